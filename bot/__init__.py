@@ -1,0 +1,1 @@
+"""Pickwick: a GitHub App for projects with release branches."""
