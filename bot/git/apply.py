@@ -1,0 +1,144 @@
+"""Apply landed changes to a target, one commit for each, or say why that cannot be done."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from bot.git import limits, messages
+from bot.git.commit import EMPTY_TREE, Commit, Identity, Span, by_id
+from bot.git.diffs import MARKER, blobs_of, edits, literal
+from bot.git.errors import ShallowHistory, TooLarge
+from bot.git.merge import Merged, merge
+from bot.git.prerequisites import find_remedy
+from bot.git.presence import find_present
+from bot.git.repo import Divergence, Repo
+from bot.git.results import (
+    Clean,
+    Conflict,
+    ConflictPath,
+    Landing,
+    NoChain,
+    Present,
+    Source,
+    Step,
+)
+
+
+@dataclass(frozen=True)
+class Signing:
+    committer: Identity
+    sign_off: Identity | None = None
+    when: datetime | None = None
+
+
+async def apply(
+    repo: Repo,
+    landings: Sequence[Landing],
+    target: Divergence,
+    signing: Signing,
+    *,
+    inherited: Collection[Landing] = (),
+    draft: bool = False,
+) -> Clean | Conflict | Present:
+    """Landings are in landing order. The `inherited` ones are in the target's own history."""
+    if sum(len(landing.commits) for landing in landings) > limits.COMMITS_PER_PICK:
+        raise TooLarge("commits in one pick", limits.COMMITS_PER_PICK)
+    onto = target.branch
+    ends = (end for landing in landings for commit in landing.commits for end in commit.span)
+    start = (await repo.trees([onto, *ends]))[onto]
+    merges: dict[tuple[Span, str], Merged] = {}
+
+    async def merge_once(change: Span, tree: str) -> Merged:
+        if (change, tree) not in merges:
+            merges[change, tree] = await merge(repo, change, tree)
+        return merges[change, tree]
+
+    async def presence(landing: Landing, within: Landing) -> Present | None:
+        merged = await merge_once(landing.span, start)
+        return await find_present(repo, landing, target, merged, inherited=within in inherited)
+
+    present: Present | None = None
+    sources: list[Source] = []
+    for landing in landings:
+        found = await presence(landing, landing)
+        for source in () if found else landing.sources:
+            # A pull request that was rebased may have been picked in part.
+            part = replace(landing, commits=(source.commit,))
+            there = await presence(part, landing) if part != landing else None
+            if there and there.commit:
+                found = there
+            else:
+                sources.append(source)
+        # With other changes before it, a change that alone does nothing may do something.
+        if found and not found.commit and sources:
+            sources += landing.sources
+        present = found or present
+
+    head, tree = onto, start
+    steps: list[Step] = []
+    failed: Commit | None = None
+    conflicts: dict[str, str] = {}
+    for source in sources:
+        merged = await merge_once(source.commit.span, tree)
+        if merged.conflicts:
+            failed, conflicts = failed or source.commit, merged.conflicts | conflicts
+        elif merged.tree == tree:
+            continue
+        commit = _write(repo, source.commit, merged.tree, head, signing)
+        steps.append(Step(source.commit, source.number, source.through, commit))
+        head, tree = commit.id, commit.tree
+        if failed and not draft:
+            break
+    if failed:
+        paths = await _describe(repo, tree, conflicts)
+        remedy = await find_remedy(repo, [source.commit for source in sources], target)
+        return Conflict(onto, tuple(sources), failed, paths, remedy, head if draft else None)
+    if tree == start:
+        return present or Present(None, "no change")
+    return Clean(head, onto, tuple(steps))
+
+
+async def check_commit(repo: Repo, sha: str, onto: str) -> Clean | Conflict | Present:
+    """What picking one commit onto another would give, with no trunk to consult."""
+    commit = await repo.commit(sha)
+    landings = [Landing((commit,), sha, commit.number)]
+    signing = Signing(commit.committer)
+    try:
+        target = await repo.divergence(sha, onto)
+    except ShallowHistory:
+        # The merge needs only three trees, so it is still exact.
+        plan = await apply(repo, landings, Divergence(sha, onto, [], []), signing)
+        return replace(plan, remedy=NoChain("shallow")) if isinstance(plan, Conflict) else plan
+    inherited = [] if sha in by_id(target.trunk_only) else landings
+    return await apply(repo, landings, target, signing, inherited=inherited)
+
+
+def _write(repo: Repo, source: Commit, tree: str, parent: str, signing: Signing) -> Commit:
+    sign_off = str(signing.sign_off) if signing.sign_off else None
+    seconds = int((signing.when or datetime.now(UTC)).timestamp())
+    return repo.workspace.write_commit(
+        tree,
+        [parent],
+        source.author_line,
+        f"{signing.committer} {seconds} +0000",
+        messages.with_origin(source.message, source.id, sign_off),
+    )
+
+
+async def _describe(repo: Repo, tree: str, kinds: dict[str, str]) -> tuple[ConflictPath, ...]:
+    (listed,) = await edits(repo, [Span(EMPTY_TREE, tree)], *literal(kinds))
+    entries = {path: listed[path].new for path in kinds if path in listed}
+    # Only a merge of contents writes markers, and it leaves its result on disk.
+    written = await repo.workspace.look_up(blobs_of(entries.values()))
+    contents = await repo.workspace.read(written)
+    ids = {path: entry.id for path, entry in entries.items()}
+    return tuple(
+        ConflictPath(path, kind, _is_marked(contents.get(ids.get(path, ""), b"")), ids.get(path))
+        for path, kind in sorted(kinds.items())
+    )
+
+
+def _is_marked(content: bytes) -> bool:
+    return any(
+        content.startswith(b" target", found.end() - 1) for found in MARKER.finditer(content)
+    )

@@ -1,0 +1,128 @@
+"""Commits, and walks over a set of them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from bot.git import messages
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+FULL_ID = re.compile(r"[0-9a-f]{40}")
+
+_SIGNATURE = re.compile(r"([^<]*)<?([^>]*)>?\s*(\d{0,11})")
+
+
+class Span(NamedTuple):
+    """A change, as the commits or trees before and after it."""
+
+    old: str
+    new: str
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    name: str
+    email: str
+
+    def __str__(self) -> str:
+        name, email = (re.sub(r"[<>\n\0]", "", part).strip() for part in (self.name, self.email))
+        return f"{name} <{email}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    id: str
+    tree: str
+    parents: tuple[str, ...]
+    author_line: str
+    committer_line: str
+    message: str
+
+    @property
+    def author(self) -> Identity:
+        return _signature(self.author_line)[0]
+
+    @property
+    def authored_at(self) -> datetime:
+        return _signature(self.author_line)[1]
+
+    @property
+    def committer(self) -> Identity:
+        return _signature(self.committer_line)[0]
+
+    @property
+    def committed_at(self) -> datetime:
+        return _signature(self.committer_line)[1]
+
+    @property
+    def subject(self) -> str:
+        return messages.subject(self.message)
+
+    @property
+    def title(self) -> str:
+        return messages.title(self.subject)
+
+    @property
+    def number(self) -> int | None:
+        """The pull request that the message names."""
+        return messages.pull_number(self.message)
+
+    @property
+    def span(self) -> Span:
+        """The change against the first parent, as `git cherry-pick -m 1` takes it."""
+        return Span(self.parents[0] if self.parents else EMPTY_TREE, self.id)
+
+
+def net_span(run: Sequence[Commit]) -> Span:
+    return Span(run[0].span.old, run[-1].id)
+
+
+def parse_commit(commit_id: str, raw: bytes) -> Commit:
+    declared = re.search(rb"^encoding (\S+)$", raw.partition(b"\n\n")[0], re.MULTILINE)
+    try:
+        text = raw.decode(declared[1].decode() if declared else "utf-8", errors="replace")
+    except (LookupError, ValueError):
+        text = raw.decode(errors="replace")
+    head, _, message = text.partition("\n\n")
+    headers = [row.partition(" ")[::2] for row in head.split("\n")]
+    first = dict(reversed(headers))
+    parents = tuple(value for key, value in headers if key == "parent")
+    return Commit(
+        commit_id, first["tree"], parents, first.get("author", ""), first["committer"], message
+    )
+
+
+def walk(known: Mapping[str, Commit], tips: Iterable[str]) -> list[Commit]:
+    """The known commits that the tips reach, in landing order: parents first."""
+    ordered: list[Commit] = []
+    seen: set[str] = set()
+    stack = [(tip, False) for tip in tips]
+    while stack:
+        commit_id, expanded = stack.pop()
+        if expanded:
+            ordered.append(known[commit_id])
+        elif commit_id in known and commit_id not in seen:
+            seen.add(commit_id)
+            stack.append((commit_id, True))
+            stack.extend((parent, False) for parent in reversed(known[commit_id].parents))
+    return ordered
+
+
+def by_id(commits: Iterable[Commit]) -> dict[str, Commit]:
+    return {commit.id: commit for commit in commits}
+
+
+def first_parents(known: Mapping[str, Commit], tip: str) -> list[Commit]:
+    """The tip and its known first parents, oldest first."""
+    line: list[Commit] = []
+    while tip in known:
+        line.append(known[tip])
+        tip = known[tip].span.old
+    return line[::-1]
+
+
+def _signature(line: str) -> tuple[Identity, datetime]:
+    name, email, seconds = _SIGNATURE.findall(line)[0]
+    return Identity(name.strip(), email), datetime.fromtimestamp(int(seconds or 0), UTC)

@@ -1,0 +1,155 @@
+"""What changed between trees: paths, which need no blobs, and lines, which do."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bot.git.commit import Commit, Span
+from bot.git.errors import CommandFailed
+from bot.git.process import lines
+from bot.git.repo import Repo
+
+MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)
+
+_ABSENT, _SUBMODULE = "000000", "160000"
+_RAW = re.compile(rb"(\w{40} \w{40})\n|:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0")
+_PAIR = re.compile(rb"^\w{40} \w{40}\n", re.MULTILINE)
+_FILE = re.compile(rb"^(diff --git .*)\n", re.MULTILINE)
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_SPANS_AT_ONCE = 200
+_PATHS_AS_ARGUMENTS = 500
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def exists(self) -> bool:
+        return self.mode != _ABSENT
+
+    @property
+    def is_blob(self) -> bool:
+        return self.mode not in (_ABSENT, _SUBMODULE)
+
+
+class Edit(NamedTuple):
+    old: Entry
+    new: Entry
+
+
+class Hunk(NamedTuple):
+    """Half-open ranges of lines, counted from zero."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
+
+
+@dataclass(frozen=True)
+class FilePatch:
+    hunks: tuple[Hunk, ...]
+    # The removed and added lines with their signs, and a note for a change that has no lines.
+    # There is no context and no line number, so it is equal wherever the same edit is made.
+    lines: tuple[bytes, ...]
+
+
+Edits = dict[str, Edit]
+Patch = dict[str, FilePatch]
+
+
+def blobs_of(entries: Iterable[Entry]) -> set[str]:
+    return {entry.id for entry in entries if entry.is_blob}
+
+
+async def edits(repo: Repo, spans: Sequence[Span], *pathspec: str) -> list[Edits]:
+    """The changed paths of each span. A rename is a deletion and an addition."""
+    found: list[Edits] = []
+    for match in _RAW.finditer(await _diff_trees(repo, spans, "-z", "--", *pathspec)):
+        if match[1]:
+            found.append({})
+            continue
+        old_mode, new_mode, old, new = (part.decode() for part in match.group(2, 3, 4, 5))
+        found[-1][os.fsdecode(match[6])] = Edit(Entry(old_mode, old), Entry(new_mode, new))
+    if len(found) != len(spans):
+        raise CommandFailed("git diff-tree could not read every tree")
+    return found
+
+
+def literal(paths: Collection[str]) -> list[str]:
+    """A pathspec for at least these paths."""
+    return [f":(literal){path}" for path in paths] if len(paths) <= _PATHS_AS_ARGUMENTS else []
+
+
+async def patches(
+    repo: Repo, spans: Sequence[Span], paths: Collection[str] | None = None
+) -> list[Patch]:
+    """The changed lines of each span, in all paths or in some."""
+    pathspec = literal(paths or ())
+    changed = await edits(repo, spans, *pathspec)
+    await repo.blobs(blobs_of(side for each in changed for edit in each.values() for side in edit))
+    found: list[Patch] = []
+    for start in range(0, len(spans), _SPANS_AT_ONCE):
+        batch = slice(start, start + _SPANS_AT_ONCE)
+        # Merges use the histogram algorithm, so these hunks are the ones that collide.
+        output = await _diff_trees(repo, spans[batch], "-U0", "--histogram", "--", *pathspec)
+        found += map(_parse_patch, changed[batch], _PAIR.split(output)[1:])
+    return [
+        {path: file for path, file in patch.items() if paths is None or path in paths}
+        for patch in found
+    ]
+
+
+def patch_id(patch: Patch) -> str:
+    """Equal for the same edits to the same paths. Unlike git's, it heeds whitespace."""
+    content = sorted((path, file.lines) for path, file in patch.items())
+    return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+async def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
+    """Commit id to patch id, in two fetches at most. Commits that change nothing have none."""
+    found = await patches(repo, [commit.span for commit in commits])
+    return {c.id: patch_id(patch) for c, patch in zip(commits, found, strict=True) if patch}
+
+
+async def _diff_trees(repo: Repo, spans: Sequence[Span], *options: str) -> bytes:
+    if not spans:
+        return b""
+    trees = await repo.trees(end for span in spans for end in span)
+    pairs = lines(f"{trees[span.old]} {trees[span.new]}" for span in spans)
+    return await repo.workspace.git.run(
+        "diff-tree", "--stdin", "-r", "--no-renames", *options, stdin=pairs
+    )
+
+
+def _parse_patch(changed: Edits, text: bytes) -> Patch:
+    parts = _FILE.split(text)
+    bodies: dict[bytes, bytes] = {}
+    for header, body in zip(parts[1::2], parts[2::2], strict=True):
+        # A change of type comes as two sections under one header.
+        bodies[header] = bodies.get(header, b"") + body
+    return {
+        path: _parse_file(edit, body)
+        for (path, edit), body in zip(changed.items(), bodies.values(), strict=True)
+    }
+
+
+def _parse_file(edit: Edit, body: bytes) -> FilePatch:
+    hunks = tuple(Hunk(*_lines(*found[:2]), *_lines(*found[2:])) for found in _HUNK.findall(body))
+    notes = []
+    if edit.old.mode != edit.new.mode:
+        notes.append(f"mode {edit.old.mode} -> {edit.new.mode}".encode())
+    if not hunks and edit.new.exists and edit.old.id != edit.new.id:
+        notes.append(f"content {edit.new.id}".encode())
+    rows = body.partition(b"\n@@ ")[2].split(b"\n")[1:]
+    return FilePatch(hunks, (*notes, *(row for row in rows if row.startswith((b"+", b"-", b"\\")))))
+
+
+def _lines(start: bytes, count: bytes) -> tuple[int, int]:
+    length = int(count or 1)
+    first = int(start) - bool(length)
+    return first, first + length

@@ -1,0 +1,50 @@
+"""What can go wrong in git. No message here ever holds a token."""
+
+from typing import Literal
+
+Refusal = Literal["workflows", "ruleset", "protected", "other"]
+
+
+class GitError(Exception):
+    """Git or the remote failed. Worth a retry, unless a subclass says otherwise."""
+
+
+class AuthFailed(GitError):
+    """The remote rejected the token, or hides the repository from it."""
+
+
+class PushRefused(GitError):
+    """The remote understood the push and said no. A retry will not help."""
+
+    def __init__(self, kind: Refusal, detail: str) -> None:
+        super().__init__(detail)
+        self.kind = kind
+        self.detail = detail
+
+
+class TooLarge(GitError):
+    """A stated limit was passed. A retry will not help."""
+
+    def __init__(self, what: str, limit: int) -> None:
+        super().__init__(f"more than {limit:,} {what}")
+        self.what = what
+        self.limit = limit
+
+
+class UnknownObject(GitError):
+    """The repository has no such commit."""
+
+
+class ShallowHistory(GitError):
+    """The answer lies beyond the edge of a shallow clone."""
+
+    def __init__(self) -> None:
+        super().__init__("this shallow clone lacks the history needed: run `git fetch --unshallow`")
+
+
+class NotARepository(GitError):
+    """The folder is not a clone that can be read."""
+
+
+class CommandFailed(GitError):
+    """A git command that needs no network failed, so the objects on disk are suspect."""

@@ -1,0 +1,129 @@
+"""A user's own clone, read in place and never written to."""
+
+import os
+import tempfile
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from bot.git import limits
+from bot.git.commit import Commit, walk
+from bot.git.errors import (
+    CommandFailed,
+    NotARepository,
+    PushRefused,
+    ShallowHistory,
+    TooLarge,
+    UnknownObject,
+)
+from bot.git.process import Git, config_environment, lines, personal_environment
+from bot.git.repo import HEADS, Repo
+from bot.git.wire import network_error
+from bot.git.workspace import Workspace
+
+_READ_ONLY = "a local clone is only read"
+
+
+class LocalRepo(Repo):
+    def __init__(self, workspace: Workspace, clone: Git, common: Path) -> None:
+        super().__init__(workspace)
+        workspace.borrow(common / "objects")
+        # Whatever a partial clone fetches lands in the workspace.
+        self._clone = clone.using(GIT_OBJECT_DIRECTORY=workspace.objects)
+        shallow = common / "shallow"
+        self._boundary = set(shallow.read_text().split()) if shallow.exists() else set()
+        if self._boundary:
+            (workspace.path / "shallow").write_bytes(lines(self._boundary))
+
+    async def resolve(self, revision: str) -> str | None:
+        """The commit that a revision names. As in `git switch`, `x` may stand for `origin/x`."""
+        for name in (revision, f"refs/remotes/origin/{revision}"):
+            # In two steps, since a suffix would become part of a `:/text` search.
+            if (found := await self._parse(name)) and (sha := await self._parse(f"{found}^0")):
+                return sha
+        return None
+
+    async def create_branch(self, name: str, sha: str) -> bool:
+        raise PushRefused("other", _READ_ONLY)
+
+    async def delete_branch(self, name: str, expected_sha: str) -> bool:
+        raise PushRefused("other", _READ_ONLY)
+
+    async def _parse(self, name: str) -> str | None:
+        found = await self._clone.attempt("rev-parse", "--verify", "-q", "--end-of-options", name)
+        return (
+            None if found.code or found.output.startswith(b"^") else found.output.decode().strip()
+        )
+
+    async def _refs(self, namespace: str, prefixes: Collection[str]) -> dict[str, str]:
+        """A local branch hides the one of the same name on `origin`."""
+        refs: dict[str, str] = {}
+        for space in ["refs/remotes/origin/", HEADS] if namespace == HEADS else [namespace]:
+            layout = "--format=%(refname) %(objectname) %(*objectname)"
+            patterns = (space + prefix for prefix in prefixes)
+            output = await self._clone.run("for-each-ref", layout, *patterns)
+            rows = (os.fsdecode(row).rstrip().split(" ") for row in output.splitlines())
+            refs |= {row[0].removeprefix(space): row[-1] for row in rows}
+        refs.pop("HEAD", None)
+        return refs
+
+    async def _commits(self, tips: Sequence[str], exclude: Sequence[str]) -> list[Commit]:
+        ids = await self._range(tips, exclude)
+        if len(ids) > limits.COMMITS_PER_RANGE:
+            raise TooLarge("commits in one range", limits.COMMITS_PER_RANGE)
+        if ids and self._boundary:
+            # A cut on the excluded side matters too: what lies behind it was not excluded.
+            cut = self._boundary.intersection([*ids, *await self._range(exclude, tips)])
+            if any(commit.parents for commit in (await self.workspace.read_commits(cut)).values()):
+                raise ShallowHistory
+        return walk(await self.workspace.read_commits(ids), tips)
+
+    async def _range(self, tips: Sequence[str], exclude: Sequence[str]) -> list[str]:
+        present = await self.workspace.look_up([*tips, *exclude])
+        if absent := [tip for tip in tips if tip not in present]:
+            raise ShallowHistory if self._boundary else UnknownObject(f"no commit {absent[0]}")
+        revisions = [*tips, *(f"^{sha}" for sha in exclude if sha in present)]
+        output = await self.workspace.git.run("rev-list", "--stdin", stdin=lines(revisions))
+        return output.decode().split()
+
+    async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
+        present = await self.workspace.look_up(commits)
+        if self._boundary and len(present) < len(commits):
+            raise ShallowHistory
+        if found := await self.workspace.read_commits(present):
+            await self._fetch_blobs({commit.tree for commit in found.values()})
+
+    async def _fetch_blobs(self, blobs: Collection[str]) -> None:
+        """The request that git itself makes of a partial clone's remote, for all at once."""
+        listed = await self._clone.attempt("config", "--get-regexp", r"^remote\..*\.promisor$")
+        if not listed.output:
+            return
+        remote = os.fsdecode(listed.output).removeprefix("remote.").partition(".promisor ")[0]
+        quiet = {"fetch.negotiationAlgorithm": "noop", "fetch.writeCommitGraph": "false"}
+        fetched = await self._clone.using(**config_environment(quiet)).attempt(
+            *("fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-prune"),
+            *("--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote),
+            stdin=lines(blobs),
+            seconds=limits.NETWORK_SECONDS,
+        )
+        if fetched.code:
+            raise network_error(fetched.errors)
+
+
+@asynccontextmanager
+async def open_local(directory: Path) -> AsyncIterator[LocalRepo]:
+    """Open the clone that holds a folder: bare, shallow, partial or a linked work tree."""
+    if not directory.is_dir():
+        raise NotARepository(f"{directory} is not a folder")
+    clone = Git(directory, personal_environment())
+    try:
+        output = await clone.run(
+            "rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir"
+        )
+    except CommandFailed as error:
+        raise NotARepository(f"cannot read {directory} as a git clone: {error}") from None
+    algorithm, _, common = os.fsdecode(output).removesuffix("\n").partition("\n")
+    if algorithm != "sha1":
+        raise NotARepository(f"{directory} uses {algorithm} ids, and only sha1 is supported")
+    with tempfile.TemporaryDirectory(prefix="pickwick-") as scratch:
+        yield LocalRepo(Workspace(Path(scratch)), clone, Path(common))

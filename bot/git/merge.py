@@ -1,0 +1,122 @@
+"""The three-way merge of `git cherry-pick`, without a checkout."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from bot.git import limits
+from bot.git.commit import EMPTY_TREE, Span
+from bot.git.diffs import Edits, Entry, blobs_of, edits
+from bot.git.errors import CommandFailed, TooLarge
+from bot.git.process import Finished, both
+from bot.git.repo import Repo
+
+_NOBODY = "Pickwick <> 0 +0000"
+_CONFLICT = re.compile(r"CONFLICT ?\((.*)\)")
+
+
+@dataclass(frozen=True)
+class Merged:
+    tree: str
+    # Path to kind of conflict. With any, the tree holds markers or one side's file.
+    conflicts: dict[str, str]
+
+
+async def merge(repo: Repo, change: Span, onto: str) -> Merged:
+    """Apply a change to a commit or tree, fetching only the blobs that git will read."""
+    tree = (await repo.trees([*change, onto]))[onto]
+    (theirs, ours), attributes = await both(
+        edits(repo, [change, Span(change.old, onto)]), _attribute_files(repo, tree)
+    )
+    contested = blobs_of(
+        side for path in theirs.keys() & ours.keys() for side in (*theirs[path], ours[path].new)
+    )
+    # A push needs the new blobs, so they come in the same fetch.
+    pushed = blobs_of(edit.new for edit in theirs.values())
+    sizes = await repo.blobs(contested | pushed | blobs_of(attributes.values()))
+    if any(sizes.get(blob, 0) > limits.MERGED_BLOB_BYTES for blob in contested):
+        raise TooLarge("bytes in a file that both sides changed", limits.MERGED_BLOB_BYTES)
+    if tree not in repo.attribute_folders:
+        repo.attribute_folders[tree] = await _write_attributes(repo, attributes)
+    # Git stops if it needs a blob that is absent, which here means that it is looking for renames.
+    widenings = _rename_candidates(theirs, ours)
+    while not (finished := await _merge_trees(repo, change, onto, tree)).output:
+        if (wider := next(widenings, None)) is None:
+            raise CommandFailed(f"git merge-tree failed: {finished.errors}")
+        await repo.blobs(wider)
+    return _parse(repo, finished)
+
+
+async def probe(repo: Repo, change: Span, onto: str, like: str) -> Merged:
+    """A quicker `merge` for searches. It takes `.gitattributes` from a tree merged onto before."""
+    finished = await _merge_trees(repo, change, onto, like)
+    return _parse(repo, finished) if finished.output else await merge(repo, change, onto)
+
+
+async def _merge_trees(repo: Repo, change: Span, onto: str, attributes_of: str) -> Finished:
+    trees = await repo.trees([*change, onto])
+    workspace, folder = repo.workspace, repo.attribute_folders[attributes_of]
+    # Git 2.39 cannot be told the merge base, so give it a history in which there is just one.
+    base = workspace.write_commit(trees[change.old], [], _NOBODY, _NOBODY, "base\n")
+    async with repo.merging:
+        for name, side in (("target", onto), ("source", change.new)):
+            commit = workspace.write_commit(trees[side], [base.id], _NOBODY, _NOBODY, name)
+            (workspace.path / "refs/heads" / name).write_text(commit.id + "\n")
+        git = workspace.git.inside(folder)
+        return await git.attempt("merge-tree", "--write-tree", "-z", "target", "source")
+
+
+async def _attribute_files(repo: Repo, tree: str) -> dict[str, Entry]:
+    if tree in repo.attribute_folders:
+        return {}
+    (found,) = await edits(repo, [Span(EMPTY_TREE, tree)], ":(glob)**/.gitattributes")
+    # Git ignores one that is a link, and would refuse to check out a path that climbs.
+    return {
+        path: edit.new
+        for path, edit in found.items()
+        if edit.new.mode.startswith("100") and not {"..", ""} & set(path.split("/"))
+    }
+
+
+async def _write_attributes(repo: Repo, files: dict[str, Entry]) -> Path:
+    """Git reads `.gitattributes` from a work tree, so make one that holds nothing else."""
+    contents = await repo.workspace.read(entry.id for entry in files.values())
+    folder = repo.workspace.new_folder()
+    for path, entry in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(contents[entry.id])
+    return folder
+
+
+def _rename_candidates(theirs: Edits, ours: Edits) -> Iterator[set[str]]:
+    """Most moved files keep their names, so try those before every added and deleted file."""
+    names = {PurePosixPath(path).name for path in theirs}
+    own = blobs_of(side for edit in theirs.values() for side in edit)
+    moved = {path: edit for path, edit in ours.items() if not (edit.old.exists and edit.new.exists)}
+    yield own | blobs_of(
+        side for path, edit in moved.items() if PurePosixPath(path).name in names for side in edit
+    )
+    yield blobs_of(edit.new for edit in moved.values())
+    yield blobs_of(side for edit in ours.values() for side in edit)
+
+
+def _parse(repo: Repo, finished: Finished) -> Merged:
+    if finished.code not in (0, 1):
+        raise CommandFailed(f"git merge-tree failed: {finished.errors}")
+    fields = iter(os.fsdecode(finished.output).split("\0"))
+    tree = next(fields)
+    repo.made_tree(tree)
+    if not finished.code:
+        return Merged(tree, {})
+    unmerged = [row.partition("\t")[2] for row in iter(fields.__next__, "")]
+    kinds: dict[str, str] = {}
+    # Advice about submodules may follow the records, as plain text.
+    while (count := next(fields, "")).isdigit():
+        paths = [next(fields) for _ in range(int(count))]
+        kind, _ = _CONFLICT.match(next(fields)), next(fields)
+        if kind:
+            kinds = dict.fromkeys(paths, kind[1].replace("contents", "content")) | kinds
+    # A directory that was split in two conflicts without any unmerged file.
+    return Merged(tree, {path: kinds.get(path, "content") for path in unmerged or kinds or ["."]})

@@ -1,0 +1,141 @@
+"""Run git with a known environment, a time-out, and no survivors."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any, Self, TypeVar
+
+from bot.git import limits
+from bot.git.errors import CommandFailed, GitError
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+_INHERITED = re.compile(
+    r"PATH|LD_LIBRARY_PATH|GIT_EXEC_PATH|TMPDIR|(?i:(https?|all|no)_proxy)"
+    r"|SSL_CERT_(FILE|DIR)|CURL_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)"
+)
+_PERSONAL = re.compile(r"HOME|XDG_CONFIG_HOME|SSH_\w+|GIT_SSH\w*|GIT_CONFIG_(GLOBAL|SYSTEM)")
+_NEUTRAL = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+
+
+def _inherit(names: re.Pattern[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if names.fullmatch(name)}
+
+
+def sealed_environment() -> dict[str, str]:
+    """Nothing that a user or an administrator has configured reaches git through this."""
+    ignored = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    return _inherit(_INHERITED) | _NEUTRAL | ignored | {"GIT_ATTR_NOSYSTEM": "1"}
+
+
+def personal_environment() -> dict[str, str]:
+    """For finding a user's own clone and reaching its remote, never for computing a result."""
+    return _inherit(_INHERITED) | _inherit(_PERSONAL) | _NEUTRAL
+
+
+def config_environment(config: Mapping[str, str]) -> dict[str, str]:
+    env = {"GIT_CONFIG_COUNT": str(len(config))}
+    for index, (key, value) in enumerate(config.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
+
+
+def lines(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\n" for item in items))
+
+
+async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
+    """Like `gather`, but a failure stops the other side, whose files are about to be deleted."""
+    one, two = asyncio.ensure_future(first), asyncio.ensure_future(second)
+    try:
+        return await asyncio.gather(one, two)
+    except BaseException:
+        one.cancel()
+        two.cancel()
+        await asyncio.wait([one, two])
+        raise
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    output: bytes
+    errors: str
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] = field(repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    def using(self, **env: str | Path) -> Self:
+        return replace(self, env={**self.env, **{name: str(value) for name, value in env.items()}})
+
+    def inside(self, work_tree: Path) -> Self:
+        return replace(self.using(GIT_WORK_TREE=work_tree), cwd=work_tree)
+
+    def scrub(self, output: bytes) -> str:
+        text = output.decode(errors="replace").strip()
+        for secret in self.secrets:
+            text = text.replace(secret, "***")
+        return text[-4000:]
+
+    @asynccontextmanager
+    async def spawn(
+        self, *args: str, stdin: int | IO[Any] = asyncio.subprocess.PIPE
+    ) -> AsyncIterator[asyncio.subprocess.Process]:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                "git",
+                *args,
+                cwd=self.cwd,
+                env=self.env,
+                stdin=stdin,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CommandFailed(f"cannot run git: {error}") from None
+        try:
+            yield process
+        finally:
+            if process.returncode is None:
+                # The whole group, since git leaves the network to its children.
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                await process.communicate()
+
+    async def attempt(
+        self, *args: str, stdin: bytes | IO[bytes] = b"", seconds: float = limits.LOCAL_SECONDS
+    ) -> Finished:
+        data, source = (
+            (stdin, asyncio.subprocess.PIPE) if isinstance(stdin, bytes) else (b"", stdin)
+        )
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self.spawn(*args, stdin=source if stdin else asyncio.subprocess.DEVNULL) as process,
+            ):
+                output, errors = await process.communicate(data or None)
+                return Finished(await process.wait(), output, self.scrub(errors))
+        except TimeoutError:
+            raise GitError(f"git {args[0]} took more than {seconds} s") from None
+
+    async def run(self, *args: str, stdin: bytes | IO[bytes] = b"") -> bytes:
+        finished = await self.attempt(*args, stdin=stdin)
+        if finished.code:
+            raise CommandFailed(f"git {args[0]} failed ({finished.code}): {finished.errors}")
+        return finished.output

@@ -1,0 +1,45 @@
+"""What is kept of one repository between picks: packs on disk, and recent history in memory."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+
+class Store:
+    """Only ever gains whole packs, each by a rename, so it has no refs, locks or shallow state.
+
+    One pack may rely on another, so a store is dropped whole, never in part.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.users = 0
+        self.retired = False
+        self.fetching_trees = asyncio.Lock()
+        self.fetching_history = asyncio.Lock()
+        # Commits whose trees are all here, so that the remote can send only what differs.
+        self.whole_commits: deque[str] = deque(maxlen=8)
+        self.size = self.packs = 0
+        self.measure()
+
+    @classmethod
+    def create(cls, home: Path) -> "Store":
+        home.mkdir(parents=True, exist_ok=True)
+        path = Path(tempfile.mkdtemp(prefix="", dir=home))
+        (path / "pack").mkdir()
+        return cls(path)
+
+    def measure(self) -> None:
+        with suppress(FileNotFoundError), os.scandir(self.path / "pack") as entries:
+            sizes = [entry.stat().st_size for entry in entries if entry.name.startswith("pack-")]
+            self.size, self.packs = sum(sizes), len(sizes) // 2
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        for folder in self.path.parents[:2]:
+            with suppress(OSError):
+                folder.rmdir()

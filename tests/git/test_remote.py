@@ -1,0 +1,175 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+from aiohttp import web
+
+from bot.git import AuthFailed, GitError, PushRefused, limits, patch_ids, plan_pick
+from tests.git.project import RELEASE, request, text
+from tests.git.server import BASIC, TOKEN, serve
+
+FIX = {"a": text(l5="fixed")}
+
+
+@pytest.fixture
+async def server(project):
+    async with serve(project) as server:
+        yield server
+
+
+async def test_a_pick_over_http_in_few_requests_leaves_no_token(project, cache, server, tmp_path):
+    project.commit("Release", {"a": text(l20="release")}, on=RELEASE)
+    for number, files in enumerate([FIX, {"a": text(l5="fixed", l9="nine")}]):
+        landed = project.merged(number + 1, files)
+        server.requests.clear()
+        async with cache.open(server.remote) as repo:
+            plan = await plan_pick(repo, request(landed))
+            assert await repo.create_branch(f"pick{number}", plan.head)
+            written = b"".join(f.read_bytes() for f in tmp_path.glob("cache/**/*") if f.is_file())
+        assert project.id(f"pick{number}") == plan.head
+        assert TOKEN.encode() not in written
+        assert BASIC.encode() not in written
+    assert len(server.requests) <= 10
+    assert TOKEN not in repr(server.remote)
+
+
+async def test_a_wrong_token(project, cache, server):
+    async with cache.open(replace(server.remote, token="expired")) as repo:
+        with pytest.raises(AuthFailed):
+            await repo.tip("main")
+        with pytest.raises(AuthFailed):
+            await repo.delete_branch(RELEASE, project.root)
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_a_server_error_is_worth_a_retry_and_hides_the_token(project, cache, server, method):
+    async def fail(request, body):
+        if request.method == method:
+            return web.Response(status=502, text=f"{TOKEN} {BASIC}")
+        return None
+
+    server.intercept = fail
+    async with cache.open(server.remote) as repo:
+        with pytest.raises(GitError, match="502") as caught:
+            await repo.tip("main")
+        assert type(caught.value) is GitError
+        assert TOKEN not in str(caught.value)
+        assert BASIC not in str(caught.value)
+        server.intercept = None
+        assert await repo.tip("main") == project.root
+
+
+@pytest.mark.parametrize("ending", ["time-out", "cancel"])
+@pytest.mark.parametrize("call", ["read", "push"])
+async def test_a_stalled_call_is_killed(project, cache, server, monkeypatch, ending, call):
+    asked, hung_up = asyncio.Event(), asyncio.Event()
+
+    async def stall(request, body):
+        asked.set()
+        try:
+            await asyncio.Future()
+        finally:
+            hung_up.set()
+
+    server.intercept = stall
+    if ending == "time-out":
+        monkeypatch.setattr(limits, "NETWORK_SECONDS", 0.1)
+    async with cache.open(server.remote) as repo:
+        work = repo.tip("main") if call == "read" else repo.delete_branch(RELEASE, project.root)
+        task = asyncio.create_task(work)
+        if ending == "cancel":
+            await asked.wait()
+            task.cancel()
+        with pytest.raises(GitError if ending == "time-out" else asyncio.CancelledError):
+            await task
+        if asked.is_set():
+            await hung_up.wait()
+
+
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        ("refusing to allow a GitHub App to create or update workflow `ci.yml`", "workflows"),
+        ("error: GH013: Repository rule violations found for refs/heads/pick.", "ruleset"),
+        ("error: GH006: Protected branch update failed for refs/heads/pick.", "protected"),
+        ("no reason given", "other"),
+        ("Unable to determine if workflow can be created or updated due to timeout", None),
+    ],
+)
+async def test_a_refused_push_says_why(project, cache, server, said, kind):
+    hook = project.path / ".git/hooks/pre-receive"
+    hook.parent.mkdir()
+    hook.write_text(f"#!/bin/sh\necho '{said} {TOKEN}'\nexit 1\n")
+    hook.chmod(0o755)
+    async with cache.open(server.remote) as repo:
+        with pytest.raises(GitError) as caught:
+            await repo.create_branch("pick", project.root)
+    assert getattr(caught.value, "kind", None) == kind
+    assert f"{said} ***" in str(caught.value)
+
+
+async def test_branches_are_created_and_deleted_only_as_expected(project, cache):
+    newer = project.commit("Newer", FIX)
+    async with cache.open(project.remote) as repo:
+        assert await repo.create_branch("pick", project.root)
+        assert await repo.create_branch("pick", project.root)
+        assert not await repo.create_branch("pick", newer)
+        assert not await repo.delete_branch("pick", newer)
+        assert await repo.tip("pick") == project.root
+        for name in ("pick/below", "a..b", "a:b"):
+            with pytest.raises(PushRefused):
+                await repo.create_branch(name, newer)
+        assert await repo.delete_branch("pick", project.root)
+        assert await repo.delete_branch("pick", project.root)
+        assert await repo.branches() == {"main": newer, RELEASE: project.root}
+
+
+async def test_the_target_moves_between_the_plan_and_the_push(project, cache):
+    project.commit("Release", {"b": "one\n"}, on=RELEASE)
+    project.commit("Release", {"b": "two\n"})
+    landed = project.merged(12, FIX)
+    async with cache.open(project.remote) as repo:
+        plan = await plan_pick(repo, request(landed))
+        project.commit("Meanwhile", {"c": "new\n"}, on=RELEASE)
+        assert await repo.create_branch("pick", plan.head)
+    assert project.id("pick^") == project.id(f"{RELEASE}^")
+
+
+async def test_questions_of_history(project, cache):
+    first = project.commit("First", FIX)
+    project.git("tag", "-a", "-m", "Release", "v1", first)
+    spaced = project.commit("Spaced", {"b": text(l5="fixed ")})
+    project.commit("Shift", {"a": "top\n" + text()}, on=RELEASE)
+    copy = project.commit("Copy", {"a": "top\n" + FIX["a"]})
+    unspaced = project.commit("Unspaced", {"b": FIX["a"]})
+    async with cache.open(project.remote) as repo:
+        assert await repo.tags() == {"v1": first}
+        assert [c.id for c in await repo.commits([spaced], [copy])] == [first, spaced]
+        assert await repo.merge_base(spaced, copy) == project.root
+        assert await repo.is_ancestor(first, spaced)
+        assert not await repo.is_ancestor(first, copy)
+        ids = await patch_ids(repo, await repo.commits([spaced, unspaced]))
+    assert ids[first] == ids[copy]
+    assert ids[spaced] != ids[unspaced]
+
+
+async def test_remembered_history_follows_merges_and_rewrites(project, cache):
+    moves = [
+        ("main", "commit --allow-empty -m one"),
+        ("main", "commit --allow-empty -m two"),
+        (RELEASE, "merge --ff-only main~1"),
+        (RELEASE, "commit --allow-empty -m three"),
+        (RELEASE, "merge main"),
+        ("main", "commit --allow-empty -m four"),
+        (RELEASE, f"reset --hard {project.root}"),
+        ("main", "commit --allow-empty --amend -m five"),
+    ]
+    for branch, command in moves:
+        project.switch(branch)
+        project.git(*command.split())
+        async with cache.open(project.remote) as repo:
+            found = await repo.divergence(project.id("main"), project.id(RELEASE), RELEASE)
+        for side, span in ((found.trunk_only, "{}..main"), (found.branch_only, "main..{}")):
+            assert {c.id for c in side} == set(
+                project.git("rev-list", span.format(RELEASE)).split()
+            )
