@@ -3,10 +3,12 @@
 import hashlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from bot.git import limits
 from bot.git.commit import Commit, Span
 from bot.git.errors import CommandFailed
 from bot.git.process import lines
@@ -91,16 +93,29 @@ async def patches(
     """The changed lines of each span, in all paths or in some."""
     pathspec = literal(paths or ())
     changed = await edits(repo, spans, *pathspec)
-    await repo.blobs(blobs_of(side for each in changed for edit in each.values() for side in edit))
-    found: list[Patch] = []
-    for start in range(0, len(spans), _SPANS_AT_ONCE):
-        batch = slice(start, start + _SPANS_AT_ONCE)
+    sizes = await repo.blobs(
+        blobs_of(side for c in changed for edit in c.values() for side in edit)
+    )
+    readable = {blob for blob, size in sizes.items() if size <= limits.MERGED_BLOB_BYTES}
+    # A file that is huge, or that a clone was made without, is compared by its id.
+    batches: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, each in enumerate(changed):
+        batches[tuple(p for p, edit in each.items() if not blobs_of(edit) <= readable)].append(
+            index
+        )
+    found: dict[int, Patch] = {}
+    for opaque, indexes in batches.items():
         # Merges use the histogram algorithm, so these hunks are the ones that collide.
-        output = await _diff_trees(repo, spans[batch], "-U0", "--histogram", "--", *pathspec)
-        found += map(_parse_patch, changed[batch], _PAIR.split(output)[1:])
+        options = ["-U0", "--histogram", "--", *pathspec]
+        options += [f":(exclude,literal){path}" for path in opaque]
+        for start in range(0, len(indexes), _SPANS_AT_ONCE):
+            batch = indexes[start : start + _SPANS_AT_ONCE]
+            output = await _diff_trees(repo, [spans[index] for index in batch], *options)
+            for index, text in zip(batch, _PAIR.split(output)[1:], strict=True):
+                found[index] = _parse_patch(changed[index], text, opaque)
     return [
-        {path: file for path, file in patch.items() if paths is None or path in paths}
-        for patch in found
+        {path: file for path, file in found[index].items() if paths is None or path in paths}
+        for index in range(len(spans))
     ]
 
 
@@ -126,16 +141,16 @@ async def _diff_trees(repo: Repo, spans: Sequence[Span], *options: str) -> bytes
     )
 
 
-def _parse_patch(changed: Edits, text: bytes) -> Patch:
+def _parse_patch(changed: Edits, text: bytes, opaque: Collection[str]) -> Patch:
     parts = _FILE.split(text)
     bodies: dict[bytes, bytes] = {}
     for header, body in zip(parts[1::2], parts[2::2], strict=True):
         # A change of type comes as two sections under one header.
         bodies[header] = bodies.get(header, b"") + body
-    return {
-        path: _parse_file(edit, body)
-        for (path, edit), body in zip(changed.items(), bodies.values(), strict=True)
-    }
+    shown = dict(
+        zip((path for path in changed if path not in opaque), bodies.values(), strict=True)
+    )
+    return {path: _parse_file(edit, shown.get(path, b"")) for path, edit in changed.items()}
 
 
 def _parse_file(edit: Edit, body: bytes) -> FilePatch:

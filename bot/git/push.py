@@ -44,7 +44,7 @@ async def push(git: Git, url: str, branch: str, *, old: str, new: str) -> bool:
     detail = "\n".join([*(row.rstrip() for row in finished.errors.splitlines()), *verdicts])
     if "invalid refspec" in detail or _NAME_CLASH.search(detail):
         raise PushRefused("other", detail)
-    if not verdicts and _UNREADABLE.search(detail):
+    if any(_UNREADABLE.search(row) for row in detail.split("\n") if not row.startswith("remote:")):
         raise CommandFailed(detail)
     if _PASSING.search(detail):
         raise GitError(detail)

@@ -158,12 +158,12 @@ class RemoteRepo(Repo):
                 return
             whole = set(store.whole_commits).difference(wanted)
             shape = ["thin-pack", f"deepen {depth}", *(f"shallow {sha}" for sha in whole)]
-            await self._fetch(store.path, wanted, whole, "blob:none", shape)
+            received = await self._fetch(store.path, wanted, whole, "blob:none", shape)
             if not (absent := await self._absent_trees(wanted)):
                 store.whole_commits.extend(wanted[-2:])
                 return
         found = await self.workspace.look_up(absent)
-        if all(each.kind == "commit" for each in found.values()):
+        if received and all(each.kind == "commit" for each in found.values()):
             raise CommandFailed(f"commit {absent[0]} was fetched, but cannot be read")
 
     async def _fetch_blobs(self, blobs: Collection[str]) -> None:
