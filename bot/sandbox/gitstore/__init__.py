@@ -1,0 +1,1 @@
+"""Bare repositories, handled in-process where a git process would cost milliseconds."""

@@ -1,0 +1,1 @@
+"""What GitHub stores, and the acts that change it and send webhooks."""

@@ -1,0 +1,95 @@
+"""Issue comments, reviews and inline review comments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from bot.sandbox.errors import Json, check_length, invalid
+from bot.sandbox.shapes.issues import REACTIONS
+
+if TYPE_CHECKING:
+    from bot.sandbox.model.issues import Issue
+
+# Each kind is named after its webhook.
+Kind = Literal["issue_comment", "pull_request_review", "pull_request_review_comment"]
+
+
+@dataclass
+class Reaction:
+    id: int
+    content: str
+    author: str
+    created_at: float
+
+
+class Comment:
+    def __init__(
+        self, issue: Issue, kind: Kind, body: str | None, author: str, detail: Json | None = None
+    ) -> None:
+        self.issue, self.kind, self.author, self.detail = issue, kind, author, detail or {}
+        self._check(body)
+        self.body = body or ""
+        self.id = issue.gh.next_id()
+        self.created_at = self.updated_at = issue.gh.now()
+        self.edits: list[str] = []  # Earlier bodies, oldest first.
+        self.reaction_records: list[Reaction] = []
+        self._siblings = issue.posts[kind]
+        self._siblings.append(self)
+        issue.repo.comments[self.id] = self
+        self._emit("submitted" if kind == "pull_request_review" else "created", author)
+
+    def __repr__(self) -> str:
+        return f"<Comment by {self.author}: {self.body!r}>"
+
+    @property
+    def html_url(self) -> str:
+        anchor = {
+            "issue_comment": "issuecomment-",
+            "pull_request_review": "pullrequestreview-",
+            "pull_request_review_comment": "discussion_r",
+        }
+        return f"{self.issue.html_url}#{anchor[self.kind]}{self.id}"
+
+    @property
+    def reactions(self) -> list[str]:
+        return [reaction.content for reaction in self.reaction_records]
+
+    def edit(self, body: str, *, by: str | None = None) -> None:
+        self._check(body)
+        if body == self.body:
+            return
+        self.edits.append(self.body)
+        self.body, self.updated_at = body, self.issue.gh.now()
+        self._emit("edited", by or self.author, changes={"body": {"from": self.edits[-1]}})
+
+    def delete(self, *, by: str | None = None) -> None:
+        self._siblings.remove(self)
+        del self.issue.repo.comments[self.id]
+        self._emit("deleted", by or self.author)
+
+    def react(self, content: str, *, by: str = "maintainer") -> Reaction:
+        if content not in REACTIONS:
+            raise invalid("Reaction", "invalid", field="content")
+        for reaction in self.reaction_records:
+            if (reaction.content, reaction.author) == (content, by):
+                return reaction
+        gh = self.issue.gh
+        self.reaction_records.append(Reaction(gh.next_id(), content, by, gh.now()))
+        gh.changed()
+        return self.reaction_records[-1]
+
+    def _check(self, body: str | None) -> None:
+        check_length("IssueComment", "body", body, 65536)
+        if not (body or "").strip() and self.kind != "pull_request_review":
+            message = "Body cannot be blank"
+            raise invalid("IssueComment", "unprocessable", field="data", message=message)
+
+    def _emit(self, action: str, by: str, **extra: Json) -> None:
+        self.issue.updated_at = self.issue.gh.now()
+        self.issue.gh.emit(
+            self.issue.repo,
+            self.kind,
+            by,
+            lambda: {"action": action, **extra, **self.issue.comment_payload(self)},
+        )

@@ -1,0 +1,1 @@
+"""The REST API. Each module registers its routes with `routing.route`."""

@@ -1,0 +1,121 @@
+"""Pull requests and their reviews."""
+
+from bot.sandbox.errors import ApiError, Json, invalid
+from bot.sandbox.model.pulls import Pull
+from bot.sandbox.rest.issues import arrange, find_comment, react, update
+from bot.sandbox.rest.routing import REPO, Request, route
+from bot.sandbox.shapes import commits
+from bot.sandbox.shapes import pulls as shapes
+
+PULL = REPO + "/pulls/{number}"
+REVIEW_COMMENT = REPO + "/pulls/comments/{id}"
+READ, WRITE = "pull_requests=read", "pull_requests=write"
+MAX_COMMITS, MAX_FILES = 250, 3000
+
+
+def _pull(request: Request) -> Pull:
+    return request.repo.pull(int(request.params["number"]))
+
+
+@route("GET", f"{REPO}/pulls", READ)
+def list_pulls(request: Request) -> list[Json]:
+    query = request.query
+    if query.get("sort", "created") != "created":
+        request.call.query = {"direction": "asc", **query}
+    # GitHub ignores a `head` that has no owner.
+    owner, _, branch = query.get("head", "").partition(":")
+    found = [
+        pull
+        for pull in arrange(request, request.repo.pulls)
+        if query.get("base", pull.base) == pull.base
+        and (
+            not branch
+            or (branch == pull.head and pull.head_label.lower().startswith(f"{owner.lower()}:"))
+        )
+    ]
+    return [shapes.listed(pull) for pull in request.page(found)]
+
+
+@route("GET", PULL, READ)
+def get_pull(request: Request) -> Json:
+    return shapes.full(_pull(request))
+
+
+@route("POST", f"{REPO}/pulls", WRITE, status=201)
+def create_pull(request: Request) -> Json:
+    owner, _, head = request.need("head", str).rpartition(":")
+    if not head or owner.lower() not in ("", request.repo.owner.lower()):
+        raise invalid("PullRequest", "invalid", field="head")
+    pull = request.repo.open_pull(
+        request.need("title", str),
+        head=head.removeprefix("refs/heads/"),
+        base=request.need("base", str).removeprefix("refs/heads/"),
+        body=request.get("body", str),
+        draft=bool(request.get("draft", bool)),
+        by=request.login,
+    )
+    return shapes.full(pull, fresh=True)
+
+
+@route("PATCH", PULL, WRITE)
+def update_pull(request: Request) -> Json:
+    pull, base = _pull(request), request.get("base", str)
+    if base and base != pull.base:
+        pull.retarget(base, by=request.login)
+    update(request, pull)
+    return shapes.full(pull)
+
+
+@route("GET", f"{PULL}/commits", READ)
+def list_commits(request: Request) -> list[Json]:
+    found = request.page(_pull(request).commits[:MAX_COMMITS])
+    return [commits.commit(request.repo, sha) for sha in found]
+
+
+@route("GET", f"{PULL}/files", READ)
+def list_files(request: Request) -> list[Json]:
+    pull = _pull(request)
+    found = request.page(pull.comparison.files[:MAX_FILES])
+    return [commits.file(request.repo, pull.head_sha, each) for each in found]
+
+
+@route("POST", f"{PULL}/requested_reviewers", WRITE, status=201)
+def request_reviewers(request: Request) -> Json:
+    pull, logins = _pull(request), request.get("reviewers", list) or []
+    if pull.author in logins:
+        raise ApiError(422, "Review cannot be requested from pull request author.")
+    # The sandbox has no teams, so none is a collaborator.
+    if request.get("team_reviewers", list) or any(x.lower() not in pull.repo.roles for x in logins):
+        raise ApiError(
+            422,
+            "Reviews may only be requested from collaborators. One or more of the users or teams"
+            f" you specified is not a collaborator of the {pull.repo.full_name} repository.",
+        )
+    for login in logins:
+        pull.request_review(login, by=request.login)
+    return shapes.listed(pull)
+
+
+@route("GET", f"{PULL}/reviews", READ)
+def list_reviews(request: Request) -> list[Json]:
+    return [
+        shapes.review(each) for each in request.page(_pull(request).posts["pull_request_review"])
+    ]
+
+
+@route("GET", PULL + "/reviews/{id}", READ)
+def get_review(request: Request) -> Json:
+    review = find_comment(request, "pull_request_review")
+    if review.issue is not _pull(request):
+        raise ApiError(404, "Not Found")
+    return shapes.review(review)
+
+
+@route("GET", REVIEW_COMMENT, READ)
+def get_review_comment(request: Request) -> Json:
+    return shapes.review_comment(find_comment(request, "pull_request_review_comment"))
+
+
+@route("POST", f"{REVIEW_COMMENT}/reactions", WRITE, role="read")
+def create_reaction(request: Request) -> Json:
+    return react(request, find_comment(request, "pull_request_review_comment"))
