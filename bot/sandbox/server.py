@@ -66,7 +66,7 @@ class Sandbox(World):
 
     @property
     def api_calls(self) -> list[Call]:
-        return [call for call in self.calls if call.kind in ("rest", "graphql")]
+        return [call for call in self.calls if call.is_api]
 
     def fail(
         self,
@@ -152,6 +152,9 @@ class Sandbox(World):
         return response
 
     async def _with_faults(self, request: web.BaseRequest, call: Call, body: bytes) -> web.Response:
+        if call.is_api:
+            with suppress(msgspec.DecodeError):
+                call.body = msgspec.json.decode(body)
         work = partial(self._answer, request, call, body)
         hold, fault = faults.take(self._holds, call, body), faults.take(self._faults, call, body)
         if not fault and self._random_faults:
@@ -167,6 +170,8 @@ class Sandbox(World):
 
     async def _inject(self, fault: Fault, call: Call, work: Work) -> web.Response:
         call.injected = True
+        if call.is_api:
+            dispatch.record(self, call, status=fault.status, injected=True)
         if fault.when == "late":
             self._track(_later(fault.delay, work))
         else:
@@ -185,7 +190,7 @@ class Sandbox(World):
         try:
             if call.kind == "git":
                 return await smart_http.answer(self, request, call, body)
-            if call.kind != "web":
+            if call.is_api:
                 return dispatch.answer(self, request, call, body)
             if not manifest.PATH.fullmatch(call.path):
                 raise not_found()

@@ -25,6 +25,10 @@ class Call:
     injected: bool = field(default=False, repr=False)
 
     @property
+    def is_api(self) -> bool:
+        return self.kind in ("rest", "graphql")
+
+    @property
     def is_write(self) -> bool:
         if self.kind == "graphql":
             query = self.body.get("query") if isinstance(self.body, dict) else None

@@ -13,11 +13,14 @@ class History:
         self._parents: dict[str, list[str]] = {}
         self._generations: dict[str, int] = {}
 
+    def preload(self) -> None:
+        """For an imported clone: one listing is far cheaper than reading every commit."""
+        listing = run_git(self._store.path, "rev-list", "--parents", "--topo-order", "--all")
+        for line in reversed(listing.splitlines()):
+            self._parents[line[:40]] = line[41:].split()
+            self._generation(line[:40])
+
     def parents(self, sha: str) -> list[str]:
-        if not self._parents and (self._store.path / "packed-refs").exists():
-            # An imported clone: one listing is far cheaper than reading every commit.
-            for line in run_git(self._store.path, "rev-list", "--parents", "--all").splitlines():
-                self._parents[line[:40]] = line[41:].split()
         if sha not in self._parents:
             self._parents[sha] = self._store.commit(sha).parents
         return self._parents[sha]

@@ -102,6 +102,7 @@ class World:
         if source:
             repo.default_branch = repo.store.borrow(source)
             repo.store.set_head(repo.default_branch)
+            repo.history.preload()
         if files or not source:
             with self.silent():
                 repo.commit(repo.default_branch, files or {"README.md": name}, "Initial commit")

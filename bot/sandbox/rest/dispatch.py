@@ -36,14 +36,14 @@ def answer(gh: Sandbox, http: web.BaseRequest, call: Call, body: bytes) -> web.R
         request.headers |= error.headers
     raw, headers = isinstance(result, bytes), request.headers
     data = result if raw else b"" if result is None else msgspec.json.encode(result)
-    if data:
-        kind = "application/vnd.github.raw" if raw else "application/json"
-        headers["Content-Type"] = f"{kind}; charset=utf-8"
     if call.method == "GET" and request.status == 200:
         # Headers take no part: a full page stays "not modified" when a next page appears.
         headers["ETag"] = f'W/"{hashlib.sha1(data).hexdigest()}"'
         if http.headers.get("If-None-Match") == headers["ETag"]:
             request.status, data, result = 304, b"", None
+    if data:
+        kind = "application/vnd.github.raw" if raw else "application/json"
+        headers["Content-Type"] = f"{kind}; charset=utf-8"
     if request.token:
         resource = "graphql" if call.kind == "graphql" else "core"
         if request.status != 304 and call.path != "/rate_limit":
@@ -51,17 +51,14 @@ def answer(gh: Sandbox, http: web.BaseRequest, call: Call, body: bytes) -> web.R
         report = gh.limits.report(request.payer, resource, gh.now()) | {"resource": resource}
         headers |= {f"X-RateLimit-{name.title()}": str(value) for name, value in report.items()}
     headers["X-GitHub-Api-Version-Selected"] = VERSION
-    gh.recorder.write(
-        kind=call.kind,
-        method=call.method,
-        path=_by_name(gh, call.path),
-        query=call.query,
-        request=call.body,
-        status=request.status,
-        response=None if raw else result,
-        raw=raw,
-    )
+    record(gh, call, status=request.status, response=None if raw else result, raw=raw)
     return web.Response(status=request.status, body=data or None, headers=headers)
+
+
+def record(gh: Sandbox, call: Call, **reply: Any) -> None:
+    path = _by_name(gh, call.path)
+    sent = {"method": call.method, "path": path, "query": call.query, "request": call.body}
+    gh.recorder.write(kind=call.kind, **sent, **reply)
 
 
 def _by_name(gh: Sandbox, path: str) -> str:
@@ -73,10 +70,8 @@ def _by_name(gh: Sandbox, path: str) -> str:
 
 def _handle(request: Request, http: web.BaseRequest, body: bytes) -> Any:
     gh, call = request.gh, request.call
-    try:
-        call.body = msgspec.json.decode(body) if body else None
-    except msgspec.DecodeError:
-        raise ApiError(400, "Problems parsing JSON") from None
+    if call.body is None and body not in (b"", b"null"):
+        raise ApiError(400, "Problems parsing JSON")
     if (version := http.headers.get("X-GitHub-Api-Version", VERSION)) != VERSION:
         raise ApiError(400, f"Unsupported 'X-GitHub-Api-Version' header: {version}")
     if call.kind == "rest" and call.path == "/graphql":

@@ -1,0 +1,1 @@
+"""Checks recorded sandbox traffic against GitHub's published API descriptions."""
