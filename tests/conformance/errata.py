@@ -24,7 +24,7 @@ def correct(description):
     for item in description["paths"].values():
         for operation in item.values():
             if status := UNLISTED_STATUSES.get(operation["operationId"]):
-                operation["responses"].setdefault(str(status), {})
+                operation["responses"].setdefault(str(status), {"description": "An error"})
 
 
 def _allow_merge_group(schema):

@@ -53,6 +53,9 @@ class OpenApiChecks:
             unknown = f"{record['method']} {record['path']}: no such operation"
             return [] if is_deliberate(record) else [unknown]
         name = operation["operationId"]
+        if not record.get("served", True):
+            # The client would take the sandbox's 404 for a missing resource.
+            return [f"{name}: the sandbox does not serve this operation"]
         self.operations_seen.add(name)
         problems = [] if record.get("injected") else self._reply(operation, record)
         if not is_deliberate(record):

@@ -45,6 +45,7 @@ GOOD = {
     ("change", "words"),
     [
         ({"path": "/things/x"}, "no such operation"),
+        ({"served": False, "status": 404}, "does not serve"),
         ({"query": {"size": "2"}}, "size is unknown"),
         ({"query": {"page": "x"}}, "fails type"),
         ({"request": None}, "a body is required"),

@@ -113,3 +113,10 @@ async def test_tree_merges_agree_with_git(repo):
         tree, *conflicts = run_git(repo.path, "merge-tree", ours, theirs, ok=(0, 1)).splitlines()
         ends = (repo.store.commit(sha).tree for sha in (base, ours, theirs))
         assert trees.merge(repo.store, *ends) == (None if conflicts else tree)
+
+
+async def test_a_new_branchs_push_lists_only_its_own_commits(repo, inbox):
+    repo.commit("release/1.0", {"a": "1"})
+    sha = repo.branch("pick", repo.make_commit(repo.sha("release/1.0"), {"b": "1"}, "B", "author"))
+    await inbox.take()
+    assert [each["id"] for each in inbox.last["push"]["commits"]] == [sha]

@@ -23,6 +23,7 @@ VIOLATIONS = {
     "deletion": "Cannot delete this branch",
     "required_signatures": "Commits must have verified signatures.",
 }
+NEARBY_COMMITS = 3
 WORKFLOWS = ".github/workflows"
 BAD_REF = re.compile(r"[\x00-\x20~^:?*\[\\\x7f]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$")
 
@@ -48,9 +49,18 @@ def usable_name(repo: Repo, ref: str) -> bool:
 
 
 def _added(repo: Repo, ref: str, sha: str) -> list[str]:
+    """The commits that a move adds to a branch. A new one continues another branch."""
     if sha == ZERO or not ref.startswith("refs/heads/"):
         return []
-    return repo.history.between(repo.store.refs.get(ref) or repo.tip(repo.default_branch), sha)
+    if ref in repo.store.refs:
+        return repo.history.between(repo.store.refs[ref], sha)
+    tips = {tip for name, tip in repo.store.refs.items() if name.startswith("refs/heads/")}
+    start = sha
+    for _ in range(NEARBY_COMMITS):
+        if start in tips:
+            return repo.history.between(start, sha)
+        start = next(iter(repo.history.parents(start)), start)
+    return repo.history.between(repo.tip(repo.default_branch), sha)
 
 
 def violations(repo: Repo, ref: str, sha: str, by: str) -> list[str]:

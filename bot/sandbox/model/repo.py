@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bot.sandbox.errors import ApiError, Json, check_length, invalid, not_found
 from bot.sandbox.gitstore import trees
 from bot.sandbox.gitstore.history import History
 from bot.sandbox.gitstore.objects import ZERO, Store, run_git
 from bot.sandbox.gitstore.trees import Files
-from bot.sandbox.model import pulls, pushes
+from bot.sandbox.model import opening, pushes
 from bot.sandbox.model.accounts import ROLES, Installation
 from bot.sandbox.model.checks import Checks
 from bot.sandbox.model.issues import Issue
@@ -274,8 +274,5 @@ class Repo:
         issue.announce(labels)
         return issue
 
-    def open_pull(self, title: str, **options: Any) -> Pull:
-        return pulls.open_pull(self, title, **options)
-
-    def record_merged_pull(self, number: int, title: str, commit: str, **options: Any) -> Pull:
-        return pulls.record_merged(self, number, title, commit, **options)
+    open_pull = opening.open_pull
+    record_merged_pull = opening.record_merged_pull

@@ -51,7 +51,8 @@ def answer(gh: Sandbox, http: web.BaseRequest, call: Call, body: bytes) -> web.R
         report = gh.limits.report(request.payer, resource, gh.now()) | {"resource": resource}
         headers |= {f"X-RateLimit-{name.title()}": str(value) for name, value in report.items()}
     headers["X-GitHub-Api-Version-Selected"] = VERSION
-    record(gh, call, status=request.status, response=None if raw else result, raw=raw)
+    reply = {"status": request.status, "response": None if raw else result, "raw": raw}
+    record(gh, call, served=request.served, **reply)
     return web.Response(status=request.status, body=data or None, headers=headers)
 
 
@@ -70,13 +71,14 @@ def _by_name(gh: Sandbox, path: str) -> str:
 
 def _handle(request: Request, http: web.BaseRequest, body: bytes) -> Any:
     gh, call = request.gh, request.call
+    if call.kind == "rest" and call.path == "/graphql":
+        raise not_found()
+    route, request.params = routing.find(call.method, _by_name(gh, call.path))
+    request.served = True
     if call.body is None and body not in (b"", b"null"):
         raise ApiError(400, "Problems parsing JSON")
     if (version := http.headers.get("X-GitHub-Api-Version", VERSION)) != VERSION:
         raise ApiError(400, f"Unsupported 'X-GitHub-Api-Version' header: {version}")
-    if call.kind == "rest" and call.path == "/graphql":
-        raise not_found()
-    route, request.params = routing.find(call.method, _by_name(gh, call.path))
     scheme, _, credential = http.headers.get("Authorization", "").partition(" ")
     if route.needs == "jwt":
         auth.check_jwt(gh, credential if scheme.lower() == "bearer" else "")

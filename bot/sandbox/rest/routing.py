@@ -29,6 +29,7 @@ class Request:
     accept: str
     params: dict[str, str] = field(default_factory=dict)
     token: Token | None = None
+    served: bool = False  # Whether a route matched.
     # A handler may change these two, which describe its reply.
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)

@@ -111,13 +111,6 @@ def _pushed(repo: Repo, sha: str) -> Json:
 
 def push(repo: Repo, ref: str, before: str, after: str, added: list[str], by: str) -> Json:
     tip = None if after == ZERO else repo.store.peel(after)
-    if before == ZERO:
-        # A new branch lists only the commits that no other branch has.
-        tips = {
-            sha for r, sha in repo.store.refs.items() if r != ref and r.startswith("refs/heads/")
-        }
-        known = [index for index, sha in enumerate(added) if sha in tips]
-        added = added[known[-1] + 1 :] if known else added
     commits = {sha: _pushed(repo, sha) for sha in added[-PUSHED_COMMITS:]}
     forced = tip and before != ZERO and not repo.history.contains(tip, repo.store.peel(before))
     # Only in this event are the repository's times numbers.
