@@ -39,7 +39,7 @@ def check(
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
     text = json.dumps(_as_json(plan), indent=2) if as_json else _as_text(plan, revision, onto)
-    typer.echo(text.encode(errors="surrogateescape"))
+    typer.echo(text)
     raise typer.Exit(isinstance(plan, Conflict))
 
 
@@ -81,7 +81,7 @@ def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> st
         where = f": {_name(plan.commit)}" if plan.commit else "."
         return f"Present: {onto} already has this change ({plan.reason}){where}"
     rows = [f"Conflict: {revision} does not apply to {onto}."]
-    rows += [f"  {each.path} ({each.kind})" for each in plan.paths]
+    rows += [f"  {_printable(each.path)} ({each.kind})" for each in plan.paths]
     return "\n".join([*rows, "", *_advice(plan.remedy, plan.failed, onto)])
 
 
@@ -103,5 +103,9 @@ def _advice(remedy: "Remedy", source: "Commit", onto: str) -> list[str]:
 
 
 def _name(commit: "Commit") -> str:
-    # A subject is someone else's text, and could otherwise drive the terminal.
-    return f"{commit.id[:12]} {''.join(filter(str.isprintable, commit.subject))}"
+    return f"{commit.id[:12]} {_printable(commit.subject)}"
+
+
+def _printable(text: str) -> str:
+    """Subjects and paths are other people's text, and could otherwise drive the terminal."""
+    return "".join(filter(str.isprintable, text))

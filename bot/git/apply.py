@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from bot.git import limits, messages
 from bot.git.commit import EMPTY_TREE, Commit, Identity, Span, by_id
-from bot.git.diffs import MARKER, blobs_of, edits, literal
+from bot.git.diffs import MARKER, blobs_of, edits, literal, readable
 from bot.git.errors import ShallowHistory, TooLarge
 from bot.git.merge import Merged, merge
 from bot.git.prerequisites import find_remedy
@@ -91,6 +91,8 @@ async def apply(
             break
     if failed:
         paths = await _describe(repo, tree, conflicts)
+        if all(landing in inherited for landing in landings):
+            target = replace(target, trunk_only=[])  # The target has all that came before.
         remedy = await find_remedy(repo, [source.commit for source in sources], target)
         return Conflict(onto, tuple(sources), failed, paths, remedy, head if draft else None)
     if tree == start:
@@ -131,9 +133,10 @@ async def _describe(repo: Repo, tree: str, kinds: dict[str, str]) -> tuple[Confl
     # Only a merge of contents writes markers, and it leaves its result on disk.
     written = await repo.workspace.look_up(blobs_of(entries.values()))
     contents = await repo.workspace.read(written)
+    marked = {blob for blob, content in contents.items() if _is_marked(content)}
     ids = {path: entry.id for path, entry in entries.items()}
     return tuple(
-        ConflictPath(path, kind, _is_marked(contents.get(ids.get(path, ""), b"")), ids.get(path))
+        ConflictPath(readable(path), kind, ids.get(path) in marked, ids.get(path))
         for path, kind in sorted(kinds.items())
     )
 

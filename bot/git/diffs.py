@@ -82,6 +82,11 @@ async def edits(repo: Repo, spans: Sequence[Span], *pathspec: str) -> list[Edits
     return found
 
 
+def readable(path: str) -> str:
+    """Git's paths are bytes. Those that are not UTF-8 are spelt out, to be safe to store."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def literal(paths: Collection[str]) -> list[str]:
     """A pathspec for at least these paths."""
     return [f":(literal){path}" for path in paths] if len(paths) <= _PATHS_AS_ARGUMENTS else []

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span, by_id
 from bot.git.compare import line_counts
-from bot.git.diffs import MARKER, Patch, edits, literal, patches
+from bot.git.diffs import MARKER, Patch, edits, patches, readable
 from bot.git.errors import TooLarge
 from bot.git.history import History
 from bot.git.landing import locate
@@ -66,7 +66,7 @@ async def check_fidelity(
     change = Span(fork or EMPTY_TREE, head)
     made, *wanted = await patches(repo, [change, *(landing.span for landing in landings)])
     if unresolved := {*_marked(made, wanted), *await _untouched(repo, head, unmarked or {})}:
-        return Unresolved(tuple(sorted(unresolved)))
+        return Unresolved(tuple(sorted(map(readable, unresolved))))
     for each in found:
         if not isinstance(each, Landing | Reverted):
             return NotOnTrunk(each)
@@ -91,8 +91,8 @@ def _marked(made: Patch, wanted: Sequence[Patch]) -> list[str]:
 async def _untouched(repo: Repo, head: str, unmarked: Mapping[str, str | None]) -> list[str]:
     if not unmarked:
         return []
-    (listed,) = await edits(repo, [Span(EMPTY_TREE, head)], *literal(unmarked))
-    ids = {path: edit.new.id for path, edit in listed.items()}
+    (listed,) = await edits(repo, [Span(EMPTY_TREE, head)])
+    ids = {readable(path): edit.new.id for path, edit in listed.items()}
     return [path for path, blob in unmarked.items() if ids.get(path) == blob]
 
 
@@ -140,7 +140,7 @@ def _text(lines: Sequence[bytes]) -> list[str]:
 
 
 def _shorten(rows: Sequence[str]) -> str:
-    shown = [row[:_SHOWN_WIDTH] for row in rows[:_SHOWN_LINES]]
+    shown = [readable(row)[:_SHOWN_WIDTH] for row in rows[:_SHOWN_LINES]]
     if len(rows) > _SHOWN_LINES:
         shown.append(f"… and {len(rows) - _SHOWN_LINES:,} more lines")
     return "\n".join(shown)

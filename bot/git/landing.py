@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from itertools import pairwise
 
 from bot.git import limits, messages
@@ -24,6 +25,8 @@ from bot.git.reverts import fate
 
 Found = Landing | NotLanded | Ambiguous
 
+_REBASE_PAUSE = timedelta(seconds=90)
+
 
 @heals
 async def find_landing(
@@ -39,10 +42,10 @@ async def find_landing(
 
 
 async def own_commits(repo: Repo, proposal: Proposal) -> list[Commit]:
-    """The commits on the pull request's branch. None, if it was merged with them as they are."""
-    return await repo.commits(
-        [proposal.head], filter(None, [proposal.base_sha, proposal.merge_commit])
-    )
+    """The commits of a merged pull request that the merge did not take as they are."""
+    if proposal.merge_commit is None:
+        return []
+    return await repo.commits([proposal.head], [proposal.base_sha, proposal.merge_commit])
 
 
 async def locate(
@@ -56,7 +59,7 @@ async def locate(
         found = await history.find_commit(source)
     else:
         own = await own_commits(history.repo, source) if own is None else own
-        found = await _merged(history, source, own) or await _claimed(history, source, own)
+        found = await _merged(history, source, own) or await _claimed(history, source)
     if not isinstance(found, Landing):
         return found
     return await still_standing(history, found, repository, exact=isinstance(source, str))
@@ -86,7 +89,7 @@ async def still_standing(
         if found.revert and found.reland:
             returns.append((commit, found.revert, found.reland))
     if not returns:
-        return landing
+        return await _reverted_within(history.repo, landing, later) or landing
     relands = tuple(commit for commit in later if any(commit is new for _, _, new in returns))
     if _is_run(relands) and await same_change(history.repo, landing.span, net_span(relands)):
         through = relands[-1].number if relands[-1].number != landing.number else None
@@ -98,6 +101,18 @@ async def still_standing(
             return Reverted(commit, revert, landing.number)
         return Ambiguous(relands, "relanded differently", landing.number)
     return landing
+
+
+async def _reverted_within(
+    repo: Repo, landing: Landing, later: Sequence[Commit]
+) -> Reverted | None:
+    """A merge commit brings others with it, and each of those can be reverted alone."""
+    last = landing.commits[-1]
+    for commit in await repo.commits(last.parents[1:], last.parents[:1]):
+        found = fate(commit, later)
+        if found.revert and not found.reland:
+            return Reverted(commit, found.revert, landing.number)
+    return None
 
 
 async def _merged(history: History, proposal: Proposal, own: Sequence[Commit]) -> Found | None:
@@ -150,7 +165,7 @@ async def _rewritten(
     # What the base had before the merge is a neighbour's, even if this branch holds a copy.
     ids = [commit.id for commit in line[:-1]]
     line = line[ids.index(proposal.base_sha) + 1 :] if proposal.base_sha in ids else line
-    copies = _copies(line, own)
+    copies = _last_sitting(_copies(line, own))
     if copies and await _matches(repo, change, copies):
         return copies
     await repo.trees(end for commit in line for end in commit.span)
@@ -171,17 +186,25 @@ def _copies(line: Sequence[Commit], own: Sequence[Commit]) -> Sequence[Commit]:
     return line[start:]
 
 
-async def _claimed(history: History, proposal: Proposal, own: Sequence[Commit]) -> Found:
+def _last_sitting(copies: Sequence[Commit]) -> Sequence[Commit]:
+    """One rebase writes its commits together. Earlier copies came with the pull request below."""
+    for index in reversed(range(1, len(copies))):
+        if copies[index].committed_at - copies[index - 1].committed_at > _REBASE_PAUSE:
+            return copies[index:]
+    return copies
+
+
+async def _claimed(history: History, proposal: Proposal) -> Found:
     """Look for commits that say they are the pull request, and believe only those that match."""
     repo, number = history.repo, proposal.number
-    if not own:
-        return NotLanded(number)
     for branch in history.homes(proposal.base_branch):
         since = await history.since(branch, proposal.head)
         if not (claims := [commit for commit in since if _claims(commit, proposal)]):
             continue
         # The base that the forge recorded may be older than what the branch has merged since.
-        own = await repo.commits([proposal.head], [proposal.base_sha, history.tips[branch]]) or own
+        own = await repo.commits([proposal.head], [proposal.base_sha, history.tips[branch]])
+        if not own:
+            return Ambiguous(tuple(claims), "other work", number)
         change = await _change(repo, proposal, own)
         await repo.trees([*change, *(end for commit in claims for end in commit.span)])
         known, runs = by_id(since), []

@@ -3,12 +3,12 @@
 import asyncio
 from collections import Counter, deque
 from collections.abc import Sequence
-from contextlib import suppress
 
 from bot.git import limits
 from bot.git.commit import Commit, by_id, first_parents
 from bot.git.compare import same_change
 from bot.git.diffs import patches
+from bot.git.errors import TooLarge
 from bot.git.merge import Merged, merge, probe
 from bot.git.presence import names_origin
 from bot.git.repo import Divergence, Repo
@@ -18,8 +18,8 @@ from bot.git.suspects import Failure, Line, Suspects, contested_regions, regions
 
 Trial = frozenset[Commit]
 
-# A chain in hand is good enough: looking for a shorter one gets only this many more merges.
-_MERGES_TO_SHORTEN = 40
+# Someone is waiting. With an answer in hand, looking for a better one gets only so many merges.
+_MERGES_TO_IMPROVE = 60
 
 
 class _OutOfMerges(Exception):
@@ -67,22 +67,24 @@ class _Search:
         self._budget = limits.SEARCH_MERGES
 
     async def run(self) -> None:
-        if chain := await self._grow():
-            self.best = await self._prune(chain)
-        if self.best and len(self.best) <= limits.CHAIN_LENGTH:
-            self._budget = len(self._merges) + _MERGES_TO_SHORTEN
-            with suppress(_OutOfMerges):
-                self.best = await self._shortest(len(self.best) - 1) or self.best
-            return
-        too_long, self.best = self.best is not None, None
-        if too_long:
+        grown = await self._grow()
+        found = await self._prune(grown) if grown else None
+        if found and len(found) <= limits.CHAIN_LENGTH:
+            self.best = found
+        elif found:
             self.cut_short = True
-            self._budget = len(self._merges) + _MERGES_TO_SHORTEN
         else:
             self.collision = await self._find_collision()
-        with suppress(*[_OutOfMerges] * too_long):
-            if chain := await self._shortest(limits.CHAIN_LENGTH):
-                self.best = await self._prune(chain)
+        answered = bool(found or self.collision)
+        if answered:
+            self._budget = len(self._merges) + _MERGES_TO_IMPROVE
+        try:
+            longest = len(self.best) - 1 if self.best else limits.CHAIN_LENGTH
+            if shorter := await self._shortest(longest):
+                self.best = await self._prune(shorter)
+        except _OutOfMerges:
+            if not answered:
+                raise
 
     def ordered(self, trial: Trial) -> list[Commit]:
         return sorted([*trial, *self._sources], key=self._place)
@@ -141,13 +143,18 @@ class _Search:
             if (key := (commit.id, tree)) not in self._merges:
                 if len(self._merges) >= self._budget:
                     raise _OutOfMerges
-                self._merges[key] = await probe(self._repo, commit.span, tree, like=start)
+                try:
+                    self._merges[key] = await probe(self._repo, commit.span, tree, like=start)
+                except TooLarge:
+                    return Failure(commit, tree, frozenset())
             if conflicts := self._merges[key].conflicts:
                 return Failure(commit, tree, frozenset(conflicts))
             tree = self._merges[key].tree
         return None
 
     async def _options(self, failure: Failure, taken: Trial) -> list[Commit]:
+        if not failure.paths:
+            return []
         if failure not in self._suspects:
             regions = await contested_regions(self._repo, failure)
             self._suspects[failure] = await self._trunk.blame(regions, self._place(failure.commit))
@@ -167,7 +174,7 @@ class _Search:
         return self._usable[commit.id]
 
     async def _find_collision(self) -> Commit | None:
-        """The target's own commit on the contested lines, or failing that in their files."""
+        """The target's own commit on the contested lines."""
         own = first_parents(by_id(self._target.branch_only), self._target.branch)
         branch = await Line.read(self._repo, own[-limits.SEARCH_COMMITS :])
         found = [
@@ -178,7 +185,7 @@ class _Search:
         for commit in on_lines:
             if not await self._is_faithful_pick(commit, branch):
                 return commit
-        return next(iter(on_lines or [c for each in found for c in each.same_files]), None)
+        return next(iter(on_lines), None)
 
     def _first_failures(self) -> list[Failure]:
         """The first way in which the pick failed, and each commit that was tried for it."""

@@ -16,7 +16,7 @@ from bot.git.errors import AuthFailed, GitError, UnknownObject
 from bot.git.process import Git
 
 _CONNECTIONS = 2
-_FLUSH, _DELIMITER = b"0000", b"0001"
+_FLUSH, _DELIMITER, _END = b"0000", b"0001", b"0002"
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|returned error: 40[134]"
     r"|[Rr]epository (?:'.*' )?not found"
@@ -46,11 +46,17 @@ class _Connection:
         try:
             return await self.output.readexactly(size)
         except asyncio.IncompleteReadError:
-            detail = self._git.scrub(await self._errors.read())
-            raise network_error(detail or "the remote hung up") from None
+            raise await self._failure() from None
+
+    async def _failure(self) -> GitError:
+        self.input.close()
+        detail = self._git.scrub(await self._errors.read())
+        return network_error(detail or "the remote's answer was cut short")
 
     async def read_section(self, receive: Callable[[bytes], object]) -> None:
         while (header := await self.read(4)) != _FLUSH:
+            if header == _END:
+                raise await self._failure()
             if not re.fullmatch(rb"[0-9a-f]{4}", header):
                 raise GitError("the remote does not speak version 2 of git's protocol")
             packet = await self.read(max(int(header, 16) - 4, 0))
@@ -104,7 +110,7 @@ class Wire:
                 connection = await self._connect(stack)
             connection.input.write(body)
             await connection.read_section(receive)
-            await connection.read(4)  # The transport's end-of-response packet.
+            await connection.read(len(_END))
             self._idle.append((connection, stack.pop_all()))
 
     async def _connect(self, stack: AsyncExitStack) -> _Connection:

@@ -1,5 +1,6 @@
 """A throwaway git directory that borrows objects from elsewhere and keeps its own to itself."""
 
+import asyncio
 import hashlib
 import os
 import tempfile
@@ -94,11 +95,13 @@ class Workspace:
         output = await self.git.using(GIT_OBJECT_DIRECTORY=objects).run(
             "cat-file", "--buffer", "--batch", "--batch-all-objects", "--unordered"
         )
-        return by_id(
+        commits = (
             parse_commit(object_id, content)
             for object_id, kind, content in _split_batch(output)
             if kind == "commit"
         )
+        # A long history takes long enough to keep webhooks waiting.
+        return await asyncio.to_thread(by_id, commits)
 
 
 def _split_batch(output: bytes) -> Iterator[tuple[str, str, bytes]]:

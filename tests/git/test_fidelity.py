@@ -77,6 +77,13 @@ async def test_a_draft_is_unresolved_until_every_path_is_dealt_with(project, pla
     assert isinstance(await check(landed), Differs)
 
 
+async def test_a_path_that_is_not_utf8_is_spelt_out(project, plan, check):
+    landed = project.merged(12, {"caf\udce9": b"\0trunk"})
+    project.commit("Clash", {"caf\udce9": b"\0release"}, on=RELEASE)
+    draft = await plan(landed, draft=True, push="pick")
+    assert await check(landed, unmarked=draft.unmarked) == Unresolved(("caf\\xe9",))
+
+
 async def test_markers_that_the_source_adds_are_content(project, plan, check):
     landed = project.merged(12, {"guide": "<<<<<<< ours\n=======\n>>>>>>> theirs\n"})
     await plan(landed, push="pick")

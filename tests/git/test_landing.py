@@ -52,11 +52,14 @@ async def test_a_commit_that_the_rebase_dropped_is_not_made_up_for(project, plan
     assert found.tree == project.release_with({"a": ALL["a"]})
 
 
-async def test_a_stacked_rebase_leaves_out_the_pull_request_below(project, plan):
+@pytest.mark.parametrize("stale", [False, True])
+async def test_a_stacked_rebase_leaves_out_the_pull_request_below(project, plan, stale):
     project.propose(11, {"b": text(l1="below")})
     project.propose(12, *THREE, base="pr11")
     project.land(11, "rebase")
-    assert (await plan(project.land(12, "rebase"))).tree == project.release_with(ALL)
+    landed = project.land(12, "rebase")
+    found = await plan(replace(landed, base_sha=project.root) if stale else landed)
+    assert found.tree == project.release_with(ALL)
 
 
 async def test_a_rebase_that_rewrote_messages_is_taken_whole(project, plan):
@@ -127,10 +130,11 @@ async def test_several_pushed_commits_are_taken_together(project, plan, marked):
     assert (await plan(closed)).tree == project.release_with(ALL)
 
 
-async def test_a_stacked_pull_request_that_landed_through_another(project, plan):
+@pytest.mark.parametrize("method", ["squash", "merge"])
+async def test_a_stacked_pull_request_that_landed_through_another(project, plan, method):
     project.switch("gh/author/3/base", "main")
     project.commit("Below", {"b": text(l1="below")})
-    stacked = project.merged(12, FIX, base="gh/author/3/base")
+    stacked = project.merged(12, FIX, base="gh/author/3/base", method=method)
     landed = project.commit(f"Fix (#15)\n\nghstack PR number: {URL}/12 by\n@author", FIX, on="main")
     (step,) = (await plan(stacked)).steps
     assert (step.source.id, step.number, step.through) == (landed, 12, 15)
@@ -235,10 +239,11 @@ async def test_a_reland_with_another_change_needs_a_person(project, plan):
     assert sources(await plan(landed, commit=better)) == [better]
 
 
-async def test_reverting_one_commit_of_a_rebase_stops_the_pick(project, plan):
+@pytest.mark.parametrize(("method", "part"), [("rebase", "main~1"), ("merge", "pr12~1")])
+async def test_reverting_one_of_its_commits_stops_the_pick(project, plan, method, part):
     project.propose(12, *THREE)
-    landed = project.land(12, "rebase")
-    revert = project.revert("main~1")
+    landed = project.land(12, method)
+    revert = project.revert(part)
     assert (await plan(landed)).revert.id == revert
     project.revert(revert)
     assert (await plan(landed)).tree == project.release_with(ALL)

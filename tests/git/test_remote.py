@@ -59,6 +59,17 @@ async def test_a_server_error_is_worth_a_retry_and_hides_the_token(project, cach
         assert await repo.tip("main") == project.root
 
 
+@pytest.mark.parametrize("answer", [b"", b"000dpackfile\n0009\1PACK", b"<html>", b"0000"])
+async def test_a_broken_answer_is_never_taken_for_an_empty_one(project, cache, server, answer):
+    async def cut(request, body):
+        return web.Response(body=answer) if body else None
+
+    server.intercept = cut
+    async with cache.open(server.remote) as repo:
+        with pytest.raises(GitError):
+            await repo.is_ancestor(project.root, "1" * 40)
+
+
 @pytest.mark.parametrize("ending", ["time-out", "cancel"])
 @pytest.mark.parametrize("call", ["read", "push"])
 async def test_a_stalled_call_is_killed(project, cache, server, monkeypatch, ending, call):
