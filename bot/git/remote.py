@@ -58,7 +58,8 @@ class RemoteRepo(Repo):
             config["http.extraHeader"] = f"Authorization: Basic {basic}"
             secrets = (basic, remote.token)
         self._online = replace(workspace.git, secrets=secrets).using(**config_environment(config))
-        self.wire = Wire(self._online, remote.url)
+        # Each connection is a pair of processes. In a crowd, memory matters more than a round trip.
+        self.wire = Wire(self._online, remote.url, connections=2 if store.users <= 2 else 1)
         workspace.borrow(store.path)
 
     def start_over(self) -> bool:
@@ -93,9 +94,10 @@ class RemoteRepo(Repo):
             return await super().divergence(trunk, branch)
         key = (self.store.path, name)
         async with self.store.fetching_history:
-            last = self._histories.get(key)
+            last = self.store.histories_in_use.get(name) or self._histories.get(key)
             found = await self._advance(last, trunk, branch) if last else None
             found = found or await super().divergence(trunk, branch)
+            self.store.histories_in_use[name] = found
             with suppress(ValueError):  # Too long to keep.
                 self._histories[key] = found
             return found

@@ -7,6 +7,9 @@ import tempfile
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
+
+from bot.git.repo import Divergence
 
 
 class Store:
@@ -21,6 +24,8 @@ class Store:
         self.retired = False
         self.fetching_trees = asyncio.Lock()
         self.fetching_history = asyncio.Lock()
+        # So that picks at the same time share a history that is too long for the cache to keep.
+        self.histories_in_use: WeakValueDictionary[str, Divergence] = WeakValueDictionary()
         # Commits whose trees are all here, so that the remote can send only what differs.
         self.whole_commits: deque[str] = deque(maxlen=8)
         self.size = self.packs = 0

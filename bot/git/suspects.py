@@ -75,10 +75,13 @@ async def contested_regions(repo: Repo, failure: Failure) -> dict[str, list[blam
     """The lines of the commit's parent that both the commit and the target change."""
     span = failure.commit.span
     paths = set(failure.paths)
+    (changed,) = await edits(repo, [span])
+    # A file in conflict may have had another name, on the trunk or before this very commit.
+    if not paths <= changed.keys():
+        paths.update(changed)
+    elif not all(changed[path].old.exists for path in paths):
+        paths.update(path for path, edit in changed.items() if not edit.new.exists)
     theirs, ours = await patches(repo, [span, Span(span.old, failure.onto)], paths)
-    if not paths <= theirs.keys():
-        # The file has another name on the trunk, which is one of those that the commit changes.
-        paths.update((await edits(repo, [span]))[0])
     return {path: _contested(theirs, ours, path) for path in paths}
 
 

@@ -15,7 +15,6 @@ from bot.git import limits
 from bot.git.errors import AuthFailed, GitError, UnknownObject
 from bot.git.process import Git
 
-_CONNECTIONS = 2
 _FLUSH, _DELIMITER, _END = b"0000", b"0001", b"0002"
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|returned error: 40[134]"
@@ -68,10 +67,10 @@ class _Connection:
 class Wire:
     """A few connections to one remote, each kept open between requests."""
 
-    def __init__(self, git: Git, url: str) -> None:
+    def __init__(self, git: Git, url: str, connections: int) -> None:
         self._git = git.using(GIT_PROTOCOL="version=2")
         self._url = url
-        self._slots = asyncio.Semaphore(_CONNECTIONS)
+        self._slots = asyncio.Semaphore(connections)
         self._idle: list[tuple[_Connection, AsyncExitStack]] = []
 
     async def request(

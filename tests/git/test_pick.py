@@ -87,6 +87,12 @@ async def test_a_prerequisite_that_came_by_merge_commit_and_adds_the_file(projec
     assert (found.paths[0].kind, chain(found)) == ("modify/delete", [11])
 
 
+async def test_a_prerequisite_that_adds_the_file_which_the_pick_moves(project, plan):
+    project.merged(11, {"old": text(l1="added")})
+    found = await plan(project.merged(12, {"old": None, "new": text(l1="added")}))
+    assert (found.paths[0].kind, chain(found)) == ("rename/delete", [11])
+
+
 async def test_a_reverted_commit_is_never_advised(project, plan):
     bad = project.merged(11, {"a": text(l5="bad")})
     landed = project.merged(12, {"a": text(l5="bad", l6="fixed")})
