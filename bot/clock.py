@@ -1,0 +1,16 @@
+"""The time that jobs are scheduled by."""
+
+import time
+
+
+class Clock:
+    """Wall time, which the demo and the tests can move forward rather than wait."""
+
+    def __init__(self) -> None:
+        self._skipped = 0.0
+
+    def now(self) -> float:
+        return time.time() + self._skipped
+
+    def skip(self, seconds: float) -> None:
+        self._skipped += max(seconds, 0)

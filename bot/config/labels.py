@@ -1,0 +1,74 @@
+"""The `labels` section: the gate, the `label` command and automatic labels."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from bot.config.section import Glob, LabelName, Name, Section
+
+
+class AutoLabel(Section, frozen=True):
+    label: Annotated[LabelName, Meta(description="An existing label to add.")]
+    paths: Annotated[
+        tuple[Glob, ...], Meta(description="Add it when the PR changes a path that fits.")
+    ] = ()
+    titles: Annotated[
+        tuple[Name, ...],
+        Meta(description="Add it when the title fits, in any letter case. `*` is any text."),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        if not self.paths and not self.titles:
+            raise ValueError("a rule needs `paths` or `titles`")
+
+
+class Labels(Section, frozen=True):
+    mode: Annotated[
+        Literal["require", "advise", "off"],
+        Meta(description="Without a label the check fails, is neutral, or the gate is off."),
+    ] = "require"
+    prefix: Annotated[
+        str,
+        Meta(min_length=1, max_length=44, description="A label that starts with this passes."),
+    ] = "release notes:"
+    exempt: Annotated[tuple[LabelName, ...], Meta(description="Other labels that pass.")] = ()
+    ignore_bots: Annotated[bool, Meta(description="Whether PRs by bots need no label.")] = True
+    ignore_authors: Annotated[
+        tuple[Name, ...], Meta(description="Logins whose PRs need no label.")
+    ] = ()
+    branches: Annotated[
+        tuple[Glob, ...], Meta(description="Base branches whose PRs need a label.")
+    ] = ("**",)
+    grace_seconds: Annotated[
+        float,
+        Meta(ge=0, le=86400, description="How long a PR may lack a label before the comment."),
+    ] = 5
+    policy_url: Annotated[
+        str,
+        Meta(
+            pattern=r"^(https?://\S+)?$",
+            max_length=500,
+            description="The project's page on release notes, linked from the comment.",
+        ),
+    ] = ""
+    allow: Annotated[
+        tuple[Glob, ...], Meta(description="Other labels that authors may set on their own PRs.")
+    ] = ()
+    auto: Annotated[tuple[AutoLabel, ...], Meta(description="Rules that add labels to PRs.")] = ()
+
+    @property
+    def none_label(self) -> str:
+        """The label for a change that the notes leave out."""
+        joiner = "" if self.prefix.endswith((" ", "/", "-", "_")) else " "
+        return f"{self.prefix}{joiner}none"
+
+    def topic(self, label: str) -> str:
+        """What follows the prefix, or nothing if this is no release-notes label."""
+        has_prefix = label.lower().startswith(self.prefix.lower())
+        return label[len(self.prefix) :].strip() if has_prefix else ""
+
+    def passing(self, labels: Iterable[str]) -> list[str]:
+        """Those of `labels` that satisfy the gate."""
+        exempt = {label.casefold() for label in self.exempt}
+        return [label for label in labels if self.topic(label) or label.casefold() in exempt]

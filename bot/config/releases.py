@@ -1,0 +1,36 @@
+"""The `releases` section: trackers and phases."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from bot.config.picks import Category
+from bot.config.section import LabelName, Section
+
+
+class Phase(Section, frozen=True):
+    accepts: Annotated[
+        bool, Meta(description="Whether any pick is accepted without an exception.")
+    ] = True
+    categories: Annotated[
+        tuple[Category, ...], Meta(description="The only categories accepted. Empty means all.")
+    ] = ()
+    require_fixes: Annotated[bool, Meta(description="Whether `--fixes` must be given.")] = False
+
+
+def _default_phases() -> dict[str, Phase]:
+    return {
+        "open": Phase(),
+        "blockers": Phase(categories=("regression", "critical"), require_fixes=True),
+        "closed": Phase(accepts=False),
+    }
+
+
+class Releases(Section, frozen=True):
+    tracker_label: Annotated[
+        LabelName, Meta(pattern=r"^[^,]+$", description="The label of release trackers.")
+    ] = "release tracker"
+    phases: Annotated[
+        dict[Category, Phase],
+        Meta(min_length=1, description="The phases, by name. A release starts in the first."),
+    ] = field(default_factory=_default_phases)

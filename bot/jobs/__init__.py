@@ -1,0 +1,1 @@
+"""Durable jobs: one ledger and one retry policy, above two runners."""

@@ -1,0 +1,120 @@
+"""The `jobs` table: the truth about every job, whichever runner schedules it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from bot.jobs.model import Job, Lane, NewJob, Spec, Ticket
+from bot.store.database import Database
+from bot.store.tables import deliveries, jobs
+
+QUEUED, DONE, FAILED = "queued", "done", "failed"
+# Set by `pickwick jobs retry`, from another process. The server turns it into QUEUED.
+REVIVED = "revived"
+
+_TICKET = [jobs.c[name] for name in Ticket._fields]
+_INSERT = jobs.insert().returning(*_TICKET)
+_QUEUED_JOB = sa.select(jobs).where(jobs.c.id == sa.bindparam("id"), jobs.c.state == QUEUED)
+_SAME_KEY = (jobs.c.state == QUEUED) & (jobs.c.key == sa.bindparam("key"))
+_TWINS = sa.select(jobs.c.id).where(
+    _SAME_KEY, jobs.c.spec == sa.bindparam("spec"), jobs.c.run_at <= sa.bindparam("due")
+)
+_AHEAD = (
+    sa.select(jobs.c.run_at)
+    .where(_SAME_KEY, jobs.c.id < sa.bindparam("id"))
+    .order_by(jobs.c.id.desc())
+    .limit(1)
+)
+_MOST_TWINS = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    jobs: Sequence[NewJob]
+    delivery: str | None
+    # False for jobs that another job adds: they only inherit the id, for the logs.
+    from_webhook: bool
+
+
+@dataclass(frozen=True)
+class Claim:
+    job: Job
+    # The job and its twins. All were stored before this run, so it sees what they announce.
+    ids: list[int]
+    # When the job that this one must not overtake is due.
+    behind: float | None
+
+
+def add(
+    database: Database, connection: sa.Connection, batches: Sequence[Batch]
+) -> tuple[list[bool], list[Ticket]]:
+    """Store the batches whose delivery is new. Says which those were."""
+    now = database.clock.now()
+    guids = {batch.delivery for batch in batches if batch.from_webhook}
+    unseen: set[str | None] = set()
+    if guids:
+        insert = database.insert(deliveries).on_conflict_do_nothing().returning(deliveries.c.guid)
+        # Sorted, so that two processes with the same deliveries cannot deadlock.
+        seen_now = [{"guid": guid, "received_at": now} for guid in sorted(guids, key=str)]
+        unseen.update(connection.scalars(insert, seen_now))
+    accepted = []
+    rows: list[dict[str, Any]] = []
+    for batch in batches:
+        accepted.append(not batch.from_webhook or batch.delivery in unseen)
+        if batch.from_webhook:
+            unseen.discard(batch.delivery)
+        if accepted[-1]:
+            rows.extend(_row(job, batch.delivery, now) for job in batch.jobs)
+    return accepted, _tickets(connection.execute(_INSERT, rows)) if rows else []
+
+
+def claim(connection: sa.Connection, job_id: int, now: float) -> Claim | None:
+    row = connection.execute(_QUEUED_JOB, {"id": job_id}).first()
+    if row is None:
+        return None
+    spec = msgspec.json.decode(row.spec, type=Spec)
+    job = Job(row.id, spec, Lane(row.lane), row.delivery, row.failures, row.run_at)
+    if spec.ordered:
+        return Claim(job, [job.id], connection.scalar(_AHEAD, {"key": row.key, "id": job.id}))
+    due = float("inf") if spec.debounced else now
+    twins = connection.scalars(
+        _TWINS.limit(_MOST_TWINS), {"key": row.key, "spec": row.spec, "due": due}
+    )
+    return Claim(job, list({job.id, *twins}), None)
+
+
+def update(connection: sa.Connection, ids: Sequence[int], **columns: object) -> list[Ticket]:
+    changed = jobs.update().where(jobs.c.id.in_(ids)).values(**columns)
+    return _tickets(connection.execute(changed.returning(*_TICKET)))
+
+
+def queued(connection: sa.Connection) -> list[Ticket]:
+    return _tickets(connection.execute(sa.select(*_TICKET).where(jobs.c.state == QUEUED)))
+
+
+def requeue_revived(connection: sa.Connection, now: float) -> list[Ticket]:
+    revived = jobs.update().where(jobs.c.state == REVIVED)
+    fresh = revived.values(state=QUEUED, failures=0, run_at=now)
+    return _tickets(connection.execute(fresh.returning(*_TICKET)))
+
+
+def _tickets(result: sa.Result[*tuple[Any, ...]]) -> list[Ticket]:
+    return sorted(Ticket(*row) for row in result)
+
+
+def _row(job: NewJob, delivery: str | None, now: float) -> dict[str, Any]:
+    return {
+        "kind": job.spec.kind,
+        "installation": job.spec.repo.installation,
+        "key": f"{job.spec.repo.id}:{job.key}",
+        "lane": job.lane.value,
+        "spec": msgspec.json.encode(job.spec, order="deterministic").decode(),
+        "delivery": delivery,
+        "state": QUEUED,
+        "failures": 0,
+        "created_at": now,
+        "run_at": now + job.delay,
+    }

@@ -1,0 +1,120 @@
+"""The runner for SQLite: asyncio tasks in the one process that owns the data folder."""
+
+import asyncio
+import contextvars
+import heapq
+from collections import Counter, defaultdict, deque
+from collections.abc import Awaitable, Callable, Sequence
+
+import sqlalchemy as sa
+import structlog
+
+from bot.jobs import ledger
+from bot.jobs.model import LANE_WORKERS, SPARE_WORKERS, Lane, Ticket
+from bot.store.database import Database
+
+log = structlog.get_logger()
+
+
+class LocalRunner:
+    """A ticket goes from `_delayed` to its key's line, and from the head of that to `_ready`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._run: Callable[[int], Awaitable[None]] | None = None
+        self._delayed: list[tuple[float, Ticket]] = []
+        self._lines: dict[str, deque[Ticket]] = {}
+        self._ready: dict[str, dict[int, deque[Ticket]]] = defaultdict(dict)
+        self._busy: dict[str, Counter[int]] = defaultdict(Counter)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._idle = asyncio.Event()
+
+    def stage(self, connection: sa.Connection, tickets: Sequence[Ticket]) -> None:
+        """The ledger's own rows are all that this runner resumes from."""
+
+    def release(self, tickets: Sequence[Ticket]) -> None:
+        if self._run:
+            for ticket in tickets:
+                heapq.heappush(self._delayed, (ticket.run_at, ticket))
+            self._dispatch()
+
+    async def start(self, run: Callable[[int], Awaitable[None]]) -> None:
+        unfinished = await self._database.run(ledger.queued)
+        self._run = run
+        self.release(unfinished)
+
+    async def stop(self, grace: float) -> None:
+        self._run = None
+        if self._timer:
+            self._timer.cancel()
+        if self._tasks:
+            _, unfinished = await asyncio.wait(self._tasks, timeout=grace)
+            for task in unfinished:
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+
+    async def idle(self) -> float | None:
+        """Wait until nothing is due. Returns the seconds until something is, if anything waits."""
+        self._dispatch()
+        while self._tasks:
+            await self._idle.wait()
+        return self._delayed[0][0] - self._database.clock.now() if self._delayed else None
+
+    def _dispatch(self) -> None:
+        if self._run is None:
+            return
+        now = self._database.clock.now()
+        while self._delayed and self._delayed[0][0] <= now:
+            _, ticket = heapq.heappop(self._delayed)
+            line = self._lines.setdefault(ticket.key, deque())
+            line.append(ticket)
+            if len(line) == 1:
+                self._make_ready(ticket)
+        for lane in Lane:
+            while next_up := self._take(lane):
+                # A fresh context: the job must not log under whoever woke the runner.
+                task = asyncio.create_task(
+                    self._work(self._run, next_up), context=contextvars.Context()
+                )
+                self._tasks.add(task)
+        if self._timer:
+            self._timer.cancel()
+        if self._delayed:
+            wait = self._delayed[0][0] - now
+            self._timer = asyncio.get_running_loop().call_later(wait, self._dispatch)
+        (self._idle.clear if self._tasks else self._idle.set)()
+
+    def _make_ready(self, ticket: Ticket) -> None:
+        self._ready[ticket.lane].setdefault(ticket.installation, deque()).append(ticket)
+
+    def _take(self, lane: Lane) -> Ticket | None:
+        """The next ticket of the installation that has the fewest workers."""
+        ready, busy = self._ready[lane], self._busy[lane]
+        if not ready or busy.total() >= LANE_WORKERS[lane]:
+            return None
+        installation = min(ready, key=busy.__getitem__)
+        if busy[installation] >= LANE_WORKERS[lane] - SPARE_WORKERS:
+            return None
+        tickets = ready.pop(installation)
+        ticket = tickets.popleft()
+        if tickets:
+            ready[installation] = tickets  # now last among equals
+        busy[installation] += 1
+        return ticket
+
+    async def _work(self, run: Callable[[int], Awaitable[None]], ticket: Ticket) -> None:
+        try:
+            await run(ticket.id)
+        except Exception:
+            log.exception("job left for the next start", job=ticket.id)
+        finally:
+            self._tasks.discard(asyncio.current_task())
+            self._busy[ticket.lane] -= Counter([ticket.installation])
+            line = self._lines[ticket.key]
+            line.popleft()
+            if line:
+                self._make_ready(line[0])
+            else:
+                del self._lines[ticket.key]
+            self._dispatch()

@@ -1,0 +1,152 @@
+"""Store jobs, run them through a runner, and settle how each run ended."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+import sqlalchemy as sa
+import structlog
+
+from bot import metrics
+from bot.jobs import ledger
+from bot.jobs.model import Job, NewJob, Permanent, RetryAfter, Runner, Ticket, Transient
+from bot.jobs.policy import next_delay
+from bot.logs import reason_for
+from bot.store.database import Database, DatabaseUnavailable
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+DATABASE_RETRY_SECONDS = 1
+TURN_WAIT_SECONDS = 0.05
+
+
+class Handler(Protocol):
+    async def run(self, job: Job) -> None: ...
+
+    async def setback(self, job: Job, error: Exception, delay: float | None) -> None:
+        """Tell whoever waits that the job is put off by `delay`, or (None) has failed for good."""
+
+
+class Queue:
+    def __init__(self, database: Database, runner: Runner) -> None:
+        self._database = database
+        self._runner = runner
+        self._waiting: list[tuple[ledger.Batch, asyncio.Future[bool]]] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def start(self, handler: Handler) -> None:
+        await self._runner.start(lambda job_id: self._run(handler, job_id))
+
+    async def stop(self, grace: float) -> None:
+        await self._runner.stop(grace)
+        if self._writer:
+            await self._writer
+
+    async def add(
+        self, jobs: Sequence[NewJob], *, delivery: str | None = None, from_webhook: bool = False
+    ) -> bool:
+        """Return once the jobs are on disk, or with False if this webhook came before."""
+        stored = asyncio.get_running_loop().create_future()
+        self._waiting.append((ledger.Batch(jobs, delivery, from_webhook), stored))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_waiting())
+        return bool(await stored)
+
+    async def adopt_revived(self) -> None:
+        """Take up the jobs that `pickwick jobs retry` has marked."""
+        now = self._database.clock.now()
+        await self._schedule(lambda connection: (None, ledger.requeue_revived(connection, now)))
+
+    async def _write_waiting(self) -> None:
+        """Group commit: all that arrives during one sync to disk shares the next."""
+        while self._waiting:
+            waiting, self._waiting = self._waiting, []
+            try:
+                accepted = await self._store([batch for batch, _ in waiting])
+            except Exception as error:
+                for _, stored in waiting:
+                    if not stored.done():
+                        stored.set_exception(error)
+            else:
+                for (_, stored), is_new in zip(waiting, accepted, strict=True):
+                    if not stored.done():
+                        stored.set_result(is_new)
+
+    async def _store(self, batches: list[ledger.Batch]) -> list[bool]:
+        return await self._schedule(
+            lambda connection: ledger.add(self._database, connection, batches)
+        )
+
+    async def _schedule(self, work: Callable[[sa.Connection], tuple[T, list[Ticket]]]) -> T:
+        def staged(connection: sa.Connection) -> tuple[T, list[Ticket]]:
+            result, tickets = work(connection)
+            self._runner.stage(connection, tickets)
+            return result, tickets
+
+        result, tickets = await self._database.run(staged)
+        self._runner.release(tickets)
+        return result
+
+    async def _run(self, handler: Handler, job_id: int) -> None:
+        while True:
+            try:
+                return await self._attempt(handler, job_id)
+            except DatabaseUnavailable as error:
+                # No outcome can be stored, so this worker keeps the job until one can.
+                log.warning("database unavailable", job=job_id, error=str(error))
+                await asyncio.sleep(DATABASE_RETRY_SECONDS)
+
+    async def _attempt(self, handler: Handler, job_id: int) -> None:
+        now = self._database.clock.now()
+        claim = await self._database.run(lambda connection: ledger.claim(connection, job_id, now))
+        if claim is None:
+            return None
+        job = claim.job
+        if claim.behind is not None:
+            return await self._put_off(job, max(claim.behind - now, 0) + TURN_WAIT_SECONDS)
+        with structlog.contextvars.bound_contextvars(
+            delivery=job.delivery, job=job.id, kind=job.spec.kind, repo=job.spec.repo.full_name
+        ):
+            try:
+                await handler.run(job)
+            except DatabaseUnavailable:
+                raise
+            except Exception as error:
+                return await self._settle_failure(handler, job, error)
+            await self._finish(claim.ids, state=ledger.DONE)
+            latency = self._database.clock.now() - job.run_at
+            metrics.JOBS.labels(job.spec.kind, "done").inc()
+            metrics.JOB_LATENCY.labels(job.spec.kind).observe(latency)
+            log.info("job done", seconds=round(latency, 3))
+
+    async def _settle_failure(self, handler: Handler, job: Job, error: Exception) -> None:
+        delay = next_delay(error, job.failures)
+        reason = reason_for(error)
+        waits = isinstance(error, RetryAfter)
+        outcome = "failed" if delay is None else "waiting" if waits else "retried"
+        expected = isinstance(error, RetryAfter | Transient | Permanent)
+        metrics.JOBS.labels(job.spec.kind, outcome).inc()
+        log.warning(f"job {outcome}", error=reason, retry_in=delay, exc_info=not expected)
+        try:
+            # Before the row changes: a crash here repeats the job, and loses no message.
+            await handler.setback(job, error, delay)
+        except DatabaseUnavailable:
+            raise
+        except Exception:
+            log.exception("could not report the setback")
+        failures = job.failures + (not waits)
+        if delay is None:
+            await self._finish([job.id], state=ledger.FAILED, error=reason, failures=failures)
+        else:
+            await self._put_off(job, delay, error=reason, failures=failures)
+
+    async def _finish(self, ids: list[int], **columns: object) -> None:
+        await self._database.run(lambda connection: ledger.update(connection, ids, **columns))
+
+    async def _put_off(self, job: Job, delay: float, **columns: object) -> None:
+        run_at = self._database.clock.now() + delay
+        await self._schedule(
+            lambda connection: (None, ledger.update(connection, [job.id], run_at=run_at, **columns))
+        )

@@ -1,0 +1,1 @@
+"""The database: a queue and an index. GitHub itself is the record."""
