@@ -1,0 +1,105 @@
+"""One command line being run: who asked, where, and how to answer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from msgspec import Struct
+
+from bot.commands.grammar import Line
+from bot.commands.replies import Part
+from bot.config.model import Config
+from bot.core.context import Context
+from bot.core.task import Task
+from bot.github.roles import Rights
+from bot.store.refs import Slot
+
+
+class Origin(Struct, frozen=True):
+    """The comment, as its signed event gave it.
+
+    It is not read again: by then someone else could have edited what this person is held to.
+    """
+
+    # How the id starts where a label stands for the command.
+    LABEL: ClassVar[str] = "label:"
+
+    number: int
+    # `comment:1`, `review:2` or `review-comment:3`.
+    id: str
+    # Who wrote or edited it.
+    user: str
+    on_pull: bool
+    thread_author: str
+
+    @property
+    def is_label(self) -> bool:
+        return self.id.startswith(self.LABEL)
+
+    @property
+    def first_slot(self) -> Slot:
+        """For what has to be said before any command has run."""
+        return Slot(self.number, self.user, self.id, "line:0")
+
+
+@dataclass
+class Outcome:
+    """What a comment's commands come to. It is stored in one step once all have run."""
+
+    parts: dict[str, Part] = field(default_factory=dict)
+    # Run once the parts are stored and before the tasks are queued.
+    preparations: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+    # Something was done or begun, as opposed to only refused or explained.
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    ctx: Context
+    config: Config
+    origin: Origin
+    rights: Rights
+    line: Line
+    outcome: Outcome
+
+    @property
+    def number(self) -> int:
+        return self.origin.number
+
+    @property
+    def user(self) -> str:
+        return self.origin.user
+
+    @property
+    def by_author(self) -> bool:
+        return self.origin.on_pull and self.user == self.origin.thread_author
+
+    def explain(self, message: str, /, **values: object) -> None:
+        """Answer without having done anything: a refusal, a correction or help."""
+        self._add(Part(self.ctx.render(message, **values)))
+
+    def done(self, message: str, /, *, quiet: bool = False, **values: object) -> None:
+        """Answer for work that is finished. If `quiet`, the reaction may be answer enough."""
+        self.outcome.accepted = True
+        can_react = not self.origin.id.startswith("review:")
+        self._add(Part(self.ctx.render(message, **values), quiet=quiet and can_react))
+
+    def slot(self, part: str) -> Slot:
+        return Slot(self.number, self.user, self.origin.id, part)
+
+    def later(self, task: Task, slot: Slot, message: str, /, **values: object) -> None:
+        """Leave the answer to a job, which gives it with `answer(ctx, slot, …)`.
+
+        The message, one paragraph, stands in if the job is slow.
+        """
+        self.outcome.accepted = True
+        self.outcome.parts[slot.part] = Part(self.ctx.render(message, **values), pending=True)
+        self.outcome.tasks.append(task.answering(slot))
+
+    def before_jobs(self, step: Callable[[], Awaitable[object]]) -> None:
+        """Put off writing a slot where a running job could see it, until its reply exists."""
+        self.outcome.preparations.append(step)
+
+    def _add(self, part: Part) -> None:
+        self.outcome.parts[f"line:{len(self.outcome.parts)}"] = part

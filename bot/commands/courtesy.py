@@ -1,0 +1,33 @@
+"""How often people without rights get an answer that only refuses or explains.
+
+Anyone can comment on a public repository, and each answer spends the installation's writes.
+"""
+
+from bot.commands.call import Origin, Outcome
+from bot.commands.replies import REPLIES
+from bot.core.context import Context
+from bot.store.spending import HOUR, Allowance, spend
+
+ANSWERS_PER_PERSON = 10
+SHARE_OF_WRITES = 0.1
+
+
+async def deserves_answer(ctx: Context, origin: Origin, outcome: Outcome) -> bool:
+    texts = [part.text for part in outcome.parts.values()]
+    if await ctx.records.get(REPLIES, origin.id) is None:
+        earlier = await ctx.records.all(REPLIES, bucket=str(origin.number))
+        for reply in earlier:
+            if reply.user == origin.user and [p.text for p in reply.parts.values()] == texts:
+                return False
+    return await within_ration(ctx, "courtesy", origin.user)
+
+
+async def within_ration(ctx: Context, account: str, user: str) -> bool:
+    services = ctx.services
+    wait = await spend(
+        services.database,
+        ctx.repo.installation,
+        Allowance(f"{account}:{user}", ANSWERS_PER_PERSON, HOUR),
+        Allowance(account, int(services.budgets.per_hour * SHARE_OF_WRITES), HOUR),
+    )
+    return not wait

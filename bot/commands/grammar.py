@@ -1,0 +1,189 @@
+"""How a command is declared, and how a line is read against the declarations."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from bot.commands.words import Word, plain_dashes, quote, sentence, split
+from bot.config.model import Config
+from bot.config.section import Role
+from bot.spelling import nearest
+
+if TYPE_CHECKING:
+    from bot.commands.call import Call
+
+MOST_LINE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Option:
+    # The first is the one that help shows.
+    flags: tuple[str, ...]
+    about: str
+    # What help calls the value. Without it, the option is a switch.
+    value: str = ""
+    takes: Literal["one", "many", "text"] = "one"
+    required: Callable[[Config], bool] = lambda _: False
+    choices: Callable[[Config], Sequence[str]] = lambda _: ()
+
+    @property
+    def usage(self) -> str:
+        return f"{self.flags[0]} {self.value}{'…' if self.takes == 'many' else ''}".strip()
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    about: str
+    run: Callable[["Call"], Awaitable[None]]
+    # Who may, in words, for help. `role` and the handler do the checking.
+    who: Callable[[Config], str] = lambda _: "Anyone"
+    role: Role | None = None
+    where: Literal["pull", "issue", "anywhere"] = "anywhere"
+    aliases: tuple[str, ...] = ()
+    # What help calls the words before any option. Without it, there may be none.
+    operands: str = ""
+    options: tuple[Option, ...] = ()
+
+    def usage(self, config: Config) -> str:
+        options = [
+            option.usage if option.required(config) else f"[{option.usage}]"
+            for option in self.options
+        ]
+        return " ".join(filter(None, [self.name, self.operands, *options]))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is wrong with a line. `kind` names a macro in `messages.md.j2`."""
+
+    kind: str
+    typed: str = ""
+    guess: str = ""
+
+
+@dataclass
+class Line:
+    command: Command
+    operands: list[Word] = field(default_factory=list)
+    values: dict[Option, list[str]] = field(default_factory=dict)
+    wants_help: bool = False
+    unbalanced: bool = False
+    # The values are then our best guess, good only for a corrected line.
+    problems: list[Problem] = field(default_factory=list)
+
+    def has(self, option: Option) -> bool:
+        return option in self.values
+
+    def many(self, option: Option) -> list[str]:
+        return self.values.get(option, [])
+
+    def one(self, option: Option) -> str:
+        return next(iter(self.many(option)), "")
+
+    def written(self, changes: dict[Option, list[str]] | None = None) -> str:
+        """The line in its clean form, for a reply to offer."""
+        values = self.values | (changes or {})
+        parts = [self.command.name, *(quote(word.text) for word in self.operands)]
+        for option in self.command.options:
+            if option in values and (values[option] or not option.value):
+                parts += [option.flags[0], *map(quote, values[option])]
+        return " ".join(parts)
+
+
+def parse(text: str, commands: Sequence[Command]) -> Line | None:
+    """None if the line is only talk, such as thanks."""
+    found = _verb(text[:MOST_LINE_CHARACTERS], commands)
+    if found is None:
+        return None
+    line, rest = found
+    if len(text) > MOST_LINE_CHARACTERS:
+        line.problems.append(Problem("too_long", str(MOST_LINE_CHARACTERS)))
+        return line
+    words = split(rest)
+    line.unbalanced = words.unbalanced
+    groups: list[list[Word]] = [[]]
+    for word in words.words:
+        if word.is_flag:
+            groups.append([])
+        groups[-1].append(word)
+    if line.command.operands:
+        line.operands = groups[0]
+    else:
+        _refuse_extra(line, groups[0])
+    for flag, *values in groups[1:]:
+        _take_option(line, flag.text, values)
+    return line
+
+
+def _verb(text: str, commands: Sequence[Command]) -> tuple[Line, str] | None:
+    verbs = {_squeeze(name): c for c in commands for name in (c.name, *c.aliases)}
+    text = re.sub(r"^(?:please|pls|kindly)\b,?\s*", "", text, flags=re.I)
+    # The longer first: `cherry pick` is one verb.
+    attempts = [
+        (_squeeze(found[1]), found[1], text[found.end() :])
+        for pattern in (r"(\w+\s+\w+)(?![\w-])[:.!?]*", r"([^\s:=.,!?\"“'‘]+)[:=.,!?]*")
+        if (found := re.match(pattern, text))
+    ]
+    for verb, _, rest in attempts:
+        if verb in verbs:
+            return Line(verbs[verb]), rest
+    for verb, typed, rest in reversed(attempts):
+        # Short words are near everything: `hello` is no slip for `help`, nor `not` for `notes`.
+        for guess in nearest(verb, verbs, cutoff=0.8) if len(verb) > 3 else []:
+            problem = Problem("unknown_command", typed, verbs[guess].name)
+            return Line(verbs[guess], problems=[problem]), rest
+    return None
+
+
+def _squeeze(verb: str) -> str:
+    return re.sub(r"[\s_-]", "", plain_dashes(verb)).lower()
+
+
+def _take_option(line: Line, flag: str, words: list[Word]) -> None:
+    if flag in ("h", "help"):
+        line.wants_help = True
+        return
+    known = {name.lstrip("-"): option for option in line.command.options for name in option.flags}
+    option = next((known[name] for name in known if _squeeze(name) == _squeeze(flag)), None)
+    if option is None:
+        option = next((known[guess] for guess in nearest(flag, known)), None)
+        typed = ("--" if len(flag) > 1 else "-") + flag
+        line.problems.append(Problem("unknown_option", typed, option.flags[0] if option else ""))
+    if option is None:
+        return
+    values = _values(line, option, words)
+    if option.value and not values:
+        line.problems.append(Problem("no_value", option.flags[0]))
+        return
+    merged = list(dict.fromkeys([*line.many(option), *values]))
+    if option.takes != "many" and len(merged) > 1:
+        line.problems.append(Problem("given_twice", option.flags[0]))
+    line.values[option] = merged if option.takes == "many" else merged[:1]
+
+
+def _values(line: Line, option: Option, words: list[Word]) -> list[str]:
+    if option.takes == "text":
+        return [text] if (text := sentence(words)) else []
+    if option.takes == "many":
+        names = [part for word in _meaningful(words) for part in re.split(r"[\s,]+", word.text)]
+        return [name for part in names if (name := _bare(part))]
+    taken = words[:1] if option.value else []
+    _refuse_extra(line, words[len(taken) :])
+    return [name for word in taken if (name := _bare(word.text))]
+
+
+def _refuse_extra(line: Line, words: list[Word]) -> None:
+    if extra := _meaningful(words):
+        line.problems.append(Problem("extra_words", sentence(extra)))
+
+
+def _meaningful(words: list[Word]) -> list[Word]:
+    manners = ("", "and", "&", "please", "pls", "thanks", "thx")
+    return [word for word in words if word.is_quoted or _bare(word.text).lower() not in manners]
+
+
+def _bare(value: str) -> str:
+    """Without the braces of a usage line, or the punctuation of a sentence."""
+    return plain_dashes(value).rstrip(".;!?…").strip("{}<>[]")

@@ -1,0 +1,125 @@
+"""The one reply to a command comment, put together from parts that jobs fill in."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.core.context import Context
+from bot.core.feature import Feature
+from bot.github import markers
+from bot.github.errors import Refused
+from bot.github.limits import Priority
+from bot.jobs.model import Permanent
+from bot.logs import reason_for
+from bot.store.records import Kind
+from bot.store.refs import Slot
+
+feature = Feature()
+
+# How long a reply waits for its slowest part before it shows the others.
+PATIENCE_SECONDS = 15
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    text: str
+    # The text is a stand-in until a job gives the outcome.
+    pending: bool = False
+    # A reaction says enough, unless there is a reply anyway.
+    quiet: bool = False
+    # People may have read it, so an edit would go unnoticed.
+    shown: bool = False
+
+
+class Reply(Struct, omit_defaults=True):
+    number: int
+    user: str
+    parts: dict[str, Part] = {}
+    # Names the event that made the parts, which tells a repeated job from an edited comment.
+    version: str = ""
+
+
+REPLIES = Kind("reply", Reply, bucket=lambda reply: str(reply.number), keep_days=400)
+
+
+async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
+    """Store a comment's parts before the jobs that fill them in are queued."""
+
+    def edit(stored: Reply | None) -> Reply:
+        if stored is None:
+            return reply
+        if stored.version == reply.version:
+            return replace(reply, parts=reply.parts | stored.parts)
+        # An edited comment: outcomes of what it ran before stay, complaints about it go.
+        kept = {name: part for name, part in stored.parts.items() if not name.startswith("line:")}
+        # After a notice of delay, nobody is watching for an edit.
+        late = any(part.pending and part.shown for part in stored.parts.values())
+        new = {name: replace(part, shown=late) for name, part in reply.parts.items()}
+        return replace(reply, parts=kept | new)
+
+    await ctx.records.change(REPLIES, reply_id, edit)
+
+
+async def answer(ctx: Context, slot: Slot, text: str, *, needs_person: bool = False) -> None:
+    """Fill in a part. Edits notify nobody, so late news that `needs_person` is a new comment."""
+
+    def edit(stored: Reply | None) -> Reply:
+        reply = stored or Reply(slot.number, slot.user)
+        part = reply.parts.get(slot.part)
+        if not (part and part.shown and needs_person):
+            reply.parts[slot.part] = Part(text, shown=bool(part and part.shown))
+        elif part.text != text:
+            superseded = ctx.render("commands/messages:superseded")
+            reply.parts[slot.part] = Part(superseded, shown=True)
+        return reply
+
+    reply = await ctx.records.change(REPLIES, slot.reply, edit)
+    tasks = [post.task(reply=slot.reply)]
+    if reply and reply.parts[slot.part].text != text:
+        late = f"{slot.reply}+{markers.digest(slot.part + text)}"
+        await begin(ctx, late, Reply(slot.number, slot.user, {slot.part: Part(text)}))
+        tasks.append(post.task(reply=late))
+    await ctx.enqueue(*tasks)
+
+
+async def answer_failure(ctx: Context, slot: Slot, error: Exception, job: int) -> None:
+    text = ctx.render("commands/messages:failed", user=slot.user, reason=reason_for(error), job=job)
+    await answer(ctx, slot, text, needs_person=bool(slot.user))
+
+
+async def still_pending(ctx: Context, slot: Slot, note: str) -> None:
+    """Say why a part has no outcome yet, and show the reply now."""
+
+    def edit(stored: Reply | None) -> Reply:
+        reply = stored or Reply(slot.number, slot.user)
+        part = reply.parts.get(slot.part, Part("", pending=True))
+        if part.pending:
+            first_paragraph = part.text.partition("\n\n")[0]
+            reply.parts[slot.part] = replace(part, text=f"{first_paragraph}\n\n{note}")
+        return reply
+
+    await ctx.records.change(REPLIES, slot.reply, edit)
+    await ctx.enqueue(post.task(reply=slot.reply, now=True))
+
+
+@feature.job("reply.post", key="reply:{reply}", priority=Priority.REPLY)
+async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
+    def show(stored: Reply | None) -> Reply | None:
+        if stored is None:
+            return None
+        parts = stored.parts.values()
+        if now or any(part.shown for part in parts) or not any(part.pending for part in parts):
+            stored.parts = {name: replace(part, shown=True) for name, part in stored.parts.items()}
+        return stored
+
+    stored = await ctx.records.change(REPLIES, reply, show)
+    if stored is None or not any(part.shown for part in stored.parts.values()):
+        return
+    subject = f"reply:{reply}"
+    if all(part.quiet for part in stored.parts.values()):
+        if await ctx.comments.exists(stored.number, subject):
+            await ctx.comments.remove(stored.number, subject)
+        return
+    texts = dict.fromkeys(part.text.strip() for part in stored.parts.values())
+    try:
+        await ctx.comments.put(stored.number, subject, "\n\n---\n\n".join(texts), brand_new=True)
+    except Refused as refusal:
+        raise Permanent(f"The reply on #{stored.number} could not be posted. {refusal}") from None

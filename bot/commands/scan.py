@@ -1,0 +1,67 @@
+"""Find the lines of a comment that speak to the bot."""
+
+import re
+from collections.abc import Collection
+
+from markdown_it import MarkdownIt
+
+# Only blocks matter here, and inline parsing is where the time goes.
+_BLOCKS = MarkdownIt("commonmark").disable(["inline", "text_join"])
+_NOT_SPOKEN = ("blockquote_open", "fence", "code_block")
+
+# What phones, editors and copying from a web page leave in a line.
+_CLEAN = str.maketrans(
+    dict.fromkeys("\u200b\u200c\u200e\u200f\u2060\ufeff\u00ad\x00")
+    | dict.fromkeys("\u00a0\u202f\u2007\u2009\u3000", " ")
+    | {"＠": "@"}
+)
+_MENTION = re.compile(r"^ {0,3}@([\w-]+)(?:\[bot\])?[,:.!]?[ \t]+(\S.*)$", re.I | re.M)
+_HIDDEN = re.compile(
+    r"""
+    (?<!`)(?P<ticks>`{1,16})(?!`) (?:(?!\n\s*\n).){1,2000}? (?<!`)(?P=ticks)(?!`)
+    | (?P<comment> (?P<block>^[ ]{0,3})? <!--.*?(?:(?P<closed>-->)|\Z) )
+    | (?P<element> <(?P<tag>pre|code|blockquote)\b[^<>]*> .*? (?:</(?P=tag)>|\Z) )
+    """,
+    re.VERBOSE | re.DOTALL | re.I | re.M,
+)
+# Mail programs put the quoted message below one of these, often with no `>`.
+_QUOTED_MAIL = re.compile(r"^(?:-{2,} ?Original Message ?-{2,}|_{20,})\s*\n+From: ", re.I | re.M)
+
+
+def command_lines(body: str | None, names: Collection[str] | None) -> list[tuple[str, str]]:
+    """Each line that starts with one of `names`, as (name, the rest). None takes any name."""
+    if not body or not ("@" in body or "＠" in body):
+        return []
+    text = body.replace("\r\n", "\n").replace("\r", "\n")
+    if not text.isascii() or "\x00" in text:
+        text = text.translate(_CLEAN)
+    if not _addressed(text, names):
+        return []
+    if "\n" not in text.strip():
+        # A lone line has no block around it.
+        return _addressed(_HIDDEN.sub(_blank, text), names)
+    return _addressed(_HIDDEN.sub(_blank, _spoken(text)), names)
+
+
+def _addressed(text: str, names: Collection[str] | None) -> list[tuple[str, str]]:
+    found = ((name.lower(), rest.strip()) for name, rest in _MENTION.findall(text))
+    return [(name, rest) for name, rest in found if names is None or name in names]
+
+
+def _spoken(text: str) -> str:
+    lines = _QUOTED_MAIL.split(text)[0].split("\n")
+    for token in _BLOCKS.parse("\n".join(lines)):
+        if token.type in _NOT_SPOKEN and token.map:
+            start, end = token.map
+            lines[start:end] = [""] * (end - start)
+    return "\n".join(lines)
+
+
+def _blank(found: re.Match[str]) -> str:
+    """Drop what a reader does not see, or sees as code. A span within a line may be a value."""
+    if found["ticks"] and "\n" not in found[0]:
+        return found[0]
+    if found["comment"] and not found["closed"] and found["block"] is None:
+        return found[0]
+    # The full stop keeps what follows from starting a line.
+    return "\n." if "\n" in found[0] or found.start() == 0 else ""

@@ -1,0 +1,78 @@
+"""Split a command line into words, as people type it.
+
+This is not `shlex`: an apostrophe in a sentence opens no quote, phones curl the quotes and join
+the dashes, and a quoted word is never an option.
+"""
+
+import re
+from dataclasses import dataclass
+
+_DASHES = "‐‑‒–—―−"
+_DOUBLE, _SINGLE = '"“”„«»', "'‘’‚"
+_QUOTED = "|".join(
+    rf"[{marks}](?P<{name}>.*?)[{marks}](?=$|[\s,.;!])"
+    for name, marks in (("double", _DOUBLE), ("single", _SINGLE), ("tick", "`"))
+)
+_WORD = re.compile(
+    rf"""
+    {_QUOTED}
+    | (?P<unbalanced>[{_DOUBLE}{_SINGLE}`])
+    | (?P<dashes>[-{_DASHES}]+)(?P<flag>[^\W\d][\w{_DASHES}-]*)(?:\s*[=:])?
+    | (?P<comma>,)
+    | (?P<plain>[^\s,]+)
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    is_flag: bool = False
+    is_quoted: bool = False
+    after_comma: bool = False
+
+
+@dataclass(frozen=True)
+class Words:
+    words: list[Word]
+    # An opening quote had no partner, so where a value ends is a guess.
+    unbalanced: bool
+
+
+def split(line: str) -> Words:
+    words: list[Word] = []
+    unbalanced = after_comma = False
+    quote_ended = -1
+    for found in _WORD.finditer(line):
+        kind = found.lastgroup or ""
+        if kind == "unbalanced":
+            unbalanced = True
+        elif kind == "flag":
+            words.append(Word(plain_dashes(found["flag"]).lower(), is_flag=True))
+        elif kind == "plain":
+            # The full stop of a sentence that ends in a quote.
+            if found.start() != quote_ended or found[0].strip(".;!"):
+                words.append(Word(found[0], after_comma=after_comma))
+        elif kind != "comma":
+            words.append(Word(found[kind].strip(), is_quoted=True, after_comma=after_comma))
+            quote_ended = found.end()
+        after_comma = kind == "comma"
+    return Words(words, unbalanced)
+
+
+def plain_dashes(text: str) -> str:
+    return re.sub(f"[{_DASHES}]", "-", text)
+
+
+def sentence(words: list[Word]) -> str:
+    """The words as free text again."""
+    return "".join((", " if word.after_comma else " ") + word.text for word in words).strip(", ")
+
+
+def quote(value: str) -> str:
+    """`value`, written so that `split` gives it back as one word."""
+    if re.fullmatch(r"[\w#][\w#/.:@+=?&%-]*", value):
+        return value
+    mark = next((marks[0] for marks in (_DOUBLE, _SINGLE) if not set(marks) & set(value)), "`")
+    return f"{mark}{value}{mark}"

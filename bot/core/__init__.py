@@ -1,0 +1,1 @@
+"""What every feature is built from: its router, its jobs' context, its messages."""

@@ -1,0 +1,127 @@
+"""Finding the config in force: the repository's own, else its owner's, else the defaults."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+from cachetools import LRUCache, TTLCache, cached
+from msgspec import Struct
+
+from bot.config.model import CONFIG_PATH, Config
+from bot.config.parse import MAX_BYTES, ConfigError, parse_yaml
+from bot.github.app import App
+from bot.github.client import GitHub
+from bot.github.errors import Refused
+from bot.jobs.model import Permanent
+from bot.store.cleanup import forget_kind
+from bot.store.database import Database
+from bot.store.records import Kind, Records
+from bot.store.refs import RepoRef
+
+OWNER_REPOSITORY = ".github"
+# A push refreshes the config at once. This is for an owner's repository that sends us no events.
+TRUST_SECONDS = 600
+# How long one process may miss another's refresh, when it only decides what events to keep.
+INTAKE_SECONDS = 2
+
+
+class InvalidConfig(Permanent):
+    def __init__(self, origin: str, cause: str) -> None:
+        super().__init__(f"{CONFIG_PATH} in {origin} is invalid: {cause}")
+        self.origin = origin
+        self.cause = cause
+
+
+class ConfigFile(Struct, frozen=True):
+    # The repository that holds it, or nothing where there is no file.
+    origin: str = ""
+    content: bytes = b""
+    read_at: float = 0
+
+    def parse(self) -> Config:
+        parsed = _parse(self.content)
+        if isinstance(parsed, str):
+            raise InvalidConfig(self.origin, parsed)
+        return parsed
+
+
+class _Contents(Struct):
+    size: int = 0
+    content: str = ""
+
+
+_FILES = Kind("config", ConfigFile)
+
+
+@cached(LRUCache(256))
+def _parse(content: bytes) -> Config | str:
+    try:
+        return parse_yaml(content, Config)
+    except ConfigError as error:
+        return str(error)
+
+
+async def fetch_config(app: App, repo: RepoRef, github: GitHub) -> tuple[str, bytes]:
+    """The file in force and the repository that holds it, from the default branch."""
+    if (content := await _read(github, repo.full_name)) is not None:
+        return repo.full_name, content
+    shared = f"{repo.owner}/{OWNER_REPOSITORY}"
+    if shared == repo.full_name:
+        return "", b""
+    credentials = app.credentials(repo, read_only=OWNER_REPOSITORY)
+    try:
+        await credentials.token()
+        github = GitHub(app.connection, credentials)
+    except Refused as refusal:
+        # It is not in the installation, but any token can read it if it is public.
+        if refusal.status != 422:
+            raise
+    content = await _read(github, shared)
+    return ("", b"") if content is None else (shared, content)
+
+
+async def _read(github: GitHub, repository: str) -> bytes | None:
+    shape: Any = _Contents | list[Any]
+    found = await github.find(f"/repos/{repository}/contents/{CONFIG_PATH}", shape)
+    if not isinstance(found, _Contents):
+        return None
+    # GitHub sends no content past 1 MB, which must not pass for an empty file.
+    return b" " * (MAX_BYTES + 1) if found.size > MAX_BYTES else base64.b64decode(found.content)
+
+
+@dataclass
+class Configs:
+    database: Database
+    app: App
+
+    def __post_init__(self) -> None:
+        self._recent: TTLCache[int, Config | None] = TTLCache(4096, INTAKE_SECONDS)
+
+    async def load(self, repo: RepoRef, github: GitHub, *, fresh: bool) -> Config:
+        records = Records(self.database, repo)
+        now = self.database.clock.now()
+        stored = await records.get(_FILES, "")
+        age = now - stored.read_at if stored else TRUST_SECONDS
+        if stored and not fresh and age < TRUST_SECONDS:
+            return stored.parse()
+        file = ConfigFile(*await fetch_config(self.app, repo, github), now)
+        if not stored or stored.content != file.content or age > TRUST_SECONDS / 2:
+            await records.change(
+                _FILES, "", lambda last: last if last and last.read_at > now else file
+            )
+            self._recent.pop(repo.id, None)
+        return file.parse()
+
+    async def last_known(self, repo: RepoRef) -> Config | None:
+        try:
+            return self._recent[repo.id]
+        except KeyError:
+            stored = await Records(self.database, repo).get(_FILES, "")
+            parsed = _parse(stored.content) if stored else None
+            config = self._recent[repo.id] = parsed if isinstance(parsed, Config) else None
+            return config
+
+    async def forget(self, installation: int) -> None:
+        """The owner's file has changed, and any of its repositories may be using it."""
+        await forget_kind(self.database, installation, _FILES.name)
+        self._recent.clear()

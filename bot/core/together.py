@@ -1,0 +1,23 @@
+"""Independent calls, made at once."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
+    """Like `gather`, but a failure waits for the others: none may run on into the job's retry."""
+    results = []
+    for outcome in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        results.append(outcome)
+    return results
+
+
+async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
+    calls: list[Awaitable[object]] = [first, second]
+    return tuple(await each(calls))  # type: ignore[return-value]

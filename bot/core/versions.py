@@ -1,0 +1,49 @@
+"""The versions in the names of branches, tags and trackers."""
+
+import re
+from collections.abc import Iterable
+
+from packaging.version import InvalidVersion, Version
+
+_NUMBERS = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,3}"
+_IN_BRANCH = re.compile(
+    r"(?<![0-9.])[0-9]{1,9}(?:[._-][0-9]{1,9}){0,3}(?=(?:[._-]?[a-z]+)*$)", re.I
+)
+# In order of trust: `[v1.0.0]`, `v1.0.0` or `v.1.0.0`, a bare `1.0.0`.
+_IN_TITLE = [
+    re.compile(rf"\[\s*(?:v\.?\s*)?({_NUMBERS})(?:\.x)?\s*\]", re.I),
+    re.compile(rf"\bv\.?\s?({_NUMBERS})(?![0-9])", re.I),
+    re.compile(rf"(?<![\w.])(?=[0-9]+\.[0-9])({_NUMBERS})(?![0-9])"),
+]
+
+Series = tuple[int, ...]
+
+
+def branch_series(branch: str) -> Series:
+    """(1, 0) for `release/1.0`, `release/1.0.x`, `release-1.0` and `1-0-stable`; else ()."""
+    found = _IN_BRANCH.search(branch)
+    return tuple(map(int, re.split(r"[._-]", found[0]))) if found else ()
+
+
+def title_version(title: str) -> Version | None:
+    found = next(filter(None, (pattern.search(title) for pattern in _IN_TITLE)), None)
+    return Version(found[1]) if found else None
+
+
+def tag_version(tag: str) -> Version | None:
+    try:
+        return Version(re.sub(r"^(?:release[-/_]?)?(?:v\.?)?", "", tag, flags=re.I))
+    except InvalidVersion:
+        return None
+
+
+def released(tags: Iterable[str]) -> dict[Version, str]:
+    """The tags of final releases. A release candidate ends nothing."""
+    versions = ((tag_version(tag), tag) for tag in tags)
+    return {version: tag for version, tag in versions if version and not version.is_prerelease}
+
+
+def belongs(version: Version, series: Series) -> bool:
+    """Whether a branch of this series makes this version."""
+    padded = version.release + (0,) * len(series)
+    return bool(series) and padded[: len(series)] == series

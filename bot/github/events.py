@@ -1,0 +1,119 @@
+"""Webhook payloads. They say what to look at, not what is true: they come late and reordered."""
+
+from msgspec import Struct, field
+
+from bot.github.models import GHOST, Comment, Issue, Label, Pull, RepoId, Repository, User
+from bot.store.refs import RepoRef
+
+
+class Previous(Struct, frozen=True):
+    was: str | None = field(default=None, name="from")
+
+
+class PreviousBase(Struct, frozen=True):
+    ref: Previous = Previous()
+
+
+class Changes(Struct, frozen=True):
+    body: Previous | None = None
+    title: Previous | None = None
+    name: Previous | None = None
+    base: PreviousBase | None = None
+
+
+class PushedCommit(Struct, frozen=True):
+    id: str
+    message: str = ""
+    added: tuple[str, ...] = ()
+    modified: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+class MergeGroup(Struct, frozen=True):
+    head_sha: str
+    head_ref: str
+    base_ref: str
+
+    @property
+    def number(self) -> int | None:
+        """The queued PR. Only the ref's name tells it: `gh-readonly-queue/BASE/pr-N-SHA`."""
+        prefix, _, rest = self.head_ref.rpartition("/")[2].partition("-")
+        digits = rest.partition("-")[0]
+        return int(digits) if prefix == "pr" and digits.isdecimal() else None
+
+
+class AppId(Struct, frozen=True):
+    id: int | None = None
+
+
+class CheckRef(Struct, frozen=True):
+    """A check run or a check suite."""
+
+    head_sha: str
+    name: str = ""
+    status: str | None = None
+    conclusion: str | None = None
+    external_id: str | None = None
+    app: AppId | None = None
+
+    @property
+    def number(self) -> int | None:
+        """The PR that one of our own runs was made for."""
+        digits = self.external_id or ""
+        return int(digits) if digits.isdecimal() else None
+
+
+class RequestedAction(Struct, frozen=True):
+    identifier: str = ""
+
+
+class Event(Struct, frozen=True):
+    """Every event that we take has this one shape, with the parts that it lacks left empty."""
+
+    action: str = ""
+    installation: RepoId | None = None
+    repository: Repository | None = None
+    sender: User | None = None
+    changes: Changes | None = None
+    issue: Issue | None = None
+    pull_request: Pull | None = None
+    comment: Comment | None = None
+    review: Comment | None = None
+    label: Label | None = None
+    merge_group: MergeGroup | None = None
+    check_run: CheckRef | None = None
+    check_suite: CheckRef | None = None
+    requested_action: RequestedAction | None = None
+    repositories_added: tuple[RepoId, ...] = ()
+    repositories_removed: tuple[RepoId, ...] = ()
+    # push
+    ref: str = ""
+    before: str = ""
+    after: str = ""
+    forced: bool = False
+    deleted: bool = False
+    commits: tuple[PushedCommit, ...] = ()
+    # status
+    sha: str = ""
+    state: str = ""
+
+    @property
+    def actor(self) -> User:
+        return self.sender or GHOST
+
+    @property
+    def pushed_branch(self) -> str:
+        return self.ref.removeprefix("refs/heads/") if self.ref.startswith("refs/heads/") else ""
+
+
+def repo_ref(installation: int, repository: Repository | None) -> RepoRef:
+    if repository is None:
+        return RepoRef(installation)
+    return RepoRef(
+        installation,
+        repository.id,
+        repository.full_name,
+        repository.default_branch,
+        repository.clone_url,
+        repository.html_url,
+    )

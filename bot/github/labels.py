@@ -1,0 +1,24 @@
+"""A repository's labels, and those on its threads."""
+
+from bot.github.client import GitHub
+from bot.github.errors import Refused
+from bot.github.models import Label
+
+
+async def list_labels(github: GitHub) -> list[Label]:
+    return await github.all("labels", Label)
+
+
+async def add_labels(github: GitHub, number: int, names: list[str]) -> None:
+    """GitHub creates a label that does not exist, so callers pass only ones that they mean."""
+    if names:
+        await github.send("POST", "issues/{n}/labels", {"labels": names}, n=number)
+
+
+async def create_label(github: GitHub, name: str, color: str, description: str) -> None:
+    try:
+        label = {"name": name, "color": color, "description": description}
+        await github.send("POST", "labels", label)
+    except Refused as error:
+        if "already_exists" not in error.message:
+            raise
