@@ -1,11 +1,9 @@
 """The command line's table of contents."""
 
-import pkgutil
 from importlib import import_module
+from importlib.util import find_spec
 
 import typer
-
-import bot.cli
 
 app = typer.Typer(
     help="Release-notes labels, exact cherry-picks and a live tracker for release branches.",
@@ -22,8 +20,6 @@ def main() -> None:
     pass
 
 
-for module in pkgutil.iter_modules(bot.cli.__path__):
-    if module.name != "app" and (
-        commands := getattr(import_module(f"bot.cli.{module.name}"), "app", None)
-    ):
-        app.add_typer(commands)
+for name in ("serve", "demo", "setup", "doctor", "jobs", "check", "audit", "notes", "schema"):
+    if find_spec(f"bot.cli.{name}"):
+        app.add_typer(import_module(f"bot.cli.{name}").app)

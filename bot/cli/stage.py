@@ -1,0 +1,68 @@
+"""The real server against the sandbox, in one process: the demo's stage, and the tests'."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from bot.clock import Clock
+from bot.jobs.local import LocalRunner
+from bot.sandbox import Sandbox
+from bot.server.app import Server, running
+from bot.settings import load_settings
+
+
+def sandbox_environment(github: Sandbox, data_dir: Path) -> dict[str, str]:
+    """What points a server at a sandbox, and keeps it on loopback."""
+    return {
+        "GH_APP_ID": str(github.app_id),
+        "GH_PRIVATE_KEY": github.private_key,
+        "GH_SECRET": github.secret,
+        "GH_API_URL": github.api_url,
+        "HOST": "127.0.0.1",
+        "PORT": "0",
+        "DATA_DIR": str(data_dir),
+        "WRITES_PER_MINUTE": "1000000",
+        "WRITES_PER_HOUR": "1000000",
+    }
+
+
+class Stage:
+    server: Server
+
+    def __init__(self, github: Sandbox, data_dir: Path) -> None:
+        self.github = github
+        self.data_dir = data_dir
+        self.clock = Clock()
+        self._stack = AsyncExitStack()
+
+    async def start(self, environment: Mapping[str, str] | None = None) -> None:
+        variables = sandbox_environment(self.github, self.data_dir) | {"CATCH_UP_SECONDS": "0"}
+        settings = load_settings({**variables, **(environment or {})})
+        self.server = await self._stack.enter_async_context(
+            running(settings, self.clock, drain_seconds=0)
+        )
+        self.github.webhook_url = f"http://127.0.0.1:{self.server.port}/webhook"
+
+    async def stop(self) -> None:
+        """Running jobs are cut off where they are, as in a crash."""
+        await self._stack.aclose()
+
+    async def settle(self, seconds: float = 60) -> None:
+        """Return once nothing is left to do for `seconds`, skipping the clock over each wait."""
+        runner = self.server.runner
+        if not isinstance(runner, LocalRunner):
+            raise TypeError("only SQLite's runner can tell when it is idle")
+        end = self.clock.now() + seconds
+        while True:
+            seen = len(self.github.webhooks.log), len(self.github.calls)
+            await self.github.delivered()
+            wait = await runner.idle()
+            await self.github.delivered()
+            if seen != (len(self.github.webhooks.log), len(self.github.calls)):
+                continue
+            if wait is None or (wait > 0 and self.clock.now() + wait > end):
+                return
+            if wait > 0:
+                # A write that is to land late must do so before its time is skipped.
+                await self.github.landed()
+                self.clock.skip(wait)

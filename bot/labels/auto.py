@@ -1,0 +1,70 @@
+"""Labels that the config's rules add, from a PR's paths and title."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from bot.config.labels import AutoLabel
+from bot.config.section import matches
+from bot.core.configs import InvalidConfig
+from bot.core.context import Context, Intake
+from bot.core.feature import Feature
+from bot.core.task import Task
+from bot.core.together import both
+from bot.github.events import Event
+from bot.github.labels import add_labels, list_labels
+from bot.github.models import ChangedFile, IssueEvent, Pull
+
+feature = Feature()
+
+
+@feature.on("pull_request", "opened", "reopened", "synchronize", "edited")
+async def on_pull(event: Event, intake: Intake) -> list[Task]:
+    pull, config = event.pull_request, await intake.config()
+    if pull is None or intake.is_me(pull.user) or (config and not config.labels.auto):
+        return []
+    if event.action == "edited" and not (event.changes and event.changes.title):
+        return []
+    return [auto_label.task(number=pull.number)]
+
+
+@feature.job("labels.auto", key="nag:{number}")
+async def auto_label(ctx: Context, *, number: int) -> None:
+    """It shares the comment's key, so that it is done before the gate asks for a label."""
+    try:
+        labels = (await ctx.config()).labels
+    except InvalidConfig:
+        return
+    if not labels.auto:
+        return
+    pull = await ctx.pull(number)
+    wanted = await _wanted(ctx, pull, labels.auto) if pull.is_open else set()
+    if not wanted:
+        return
+    existing, events = await both(
+        list_labels(ctx.github), ctx.github.all("issues/{n}/events", IssueEvent, n=number)
+    )
+    # Whoever removed one meant it, also through our own `unlabel`.
+    wanted -= {e.label.name.casefold() for e in events if e.event == "unlabeled" and e.label}
+    names = [label.name for label in existing if label.name.casefold() in wanted]
+    await add_labels(ctx.github, number, names)
+    if labels.passing(names):
+        again = {"sha": pull.head.sha, "number": number, "relabelled": True}
+        await ctx.enqueue(Task("gate.check", again))
+
+
+async def _wanted(ctx: Context, pull: Pull, rules: Sequence[AutoLabel]) -> set[str]:
+    present = {name.casefold() for name in pull.label_names}
+    open_rules = [rule for rule in rules if rule.label.casefold() not in present]
+    paths: list[str] = []
+    if any(rule.paths for rule in open_rules):
+        files = await ctx.github.all("pulls/{n}/files", ChangedFile, n=pull.number)
+        paths = [file.filename for file in files]
+    return {rule.label.casefold() for rule in open_rules if _fits(rule, pull.title, paths)}
+
+
+def _fits(rule: AutoLabel, title: str, paths: Sequence[str]) -> bool:
+    # Brackets are plain text here: titles are full of tags such as `[Vulkan]`.
+    patterns = (pattern.casefold().replace("[", "[[]") for pattern in rule.titles)
+    return any(fnmatchcase(title.casefold(), pattern) for pattern in patterns) or any(
+        matches(path, rule.paths) for path in paths
+    )

@@ -1,0 +1,211 @@
+"""Keep the gate's check true on every head and in merge queues."""
+
+from collections import defaultdict
+
+from msgspec import Struct
+
+from bot.config.labels import Labels
+from bot.core.configs import InvalidConfig
+from bot.core.context import Context, Intake
+from bot.core.feature import Feature
+from bot.core.task import Task
+from bot.core.together import both, each
+from bot.github.errors import Refused
+from bot.github.events import Event
+from bot.github.limits import Priority
+from bot.github.models import Pull
+from bot.jobs.model import Lane
+from bot.labels import nag
+from bot.labels.standing import Standing, deserves_nag, standing
+from bot.labels.verdict import CHECK_NAME, verdict, verdict_without_config
+from bot.store.records import Kind
+
+feature = Feature()
+
+
+class Head(Struct, frozen=True):
+    number: int
+    sha: str
+
+
+# Hints at which PRs share a commit: GitHub's own lookup can miss those from forks.
+HEADS = Kind("gate-head", Head, bucket=lambda head: head.sha, keep_days=400)
+QUEUED = Kind("gate-queued", Head, keep_days=2)
+
+
+@feature.on("pull_request", "opened", "reopened", "synchronize", "ready_for_review", "edited")
+@feature.on("pull_request", "converted_to_draft", "labeled", "unlabeled", "closed")
+async def on_pull(event: Event, intake: Intake) -> list[Task]:
+    pull, config = event.pull_request, await intake.config()
+    if pull is None or (config and config.labels.mode == "off"):
+        return []
+    if event.action == "edited" and not (event.changes and event.changes.base):
+        return []
+    if event.action == "closed":
+        sharers = await intake.records.all(HEADS, bucket=pull.head.sha)
+        if all(head.number == pull.number for head in sharers):
+            return []
+    relabelled = event.action in ("labeled", "unlabeled")
+    if relabelled:
+        irrelevant = config and event.label and not config.labels.passing([event.label.name])
+        # Where we set a label ourselves, we have asked for the check already.
+        if irrelevant or intake.is_me(event.sender):
+            return []
+    return [check.task(sha=pull.head.sha, number=pull.number, relabelled=relabelled)]
+
+
+@feature.on("merge_group", "checks_requested")
+async def on_merge_group(event: Event, intake: Intake) -> list[Task]:
+    group, config = event.merge_group, await intake.config()
+    if group is None or (config and config.labels.mode == "off"):
+        return []
+    return [check_queued.task(sha=group.head_sha, number=group.number)]
+
+
+@feature.on("check_run", "rerequested")
+@feature.on("check_suite", "rerequested")
+async def on_rerun(event: Event, intake: Intake) -> list[Task]:
+    run = event.check_run or event.check_suite
+    if run is None or (event.check_run and run.name != CHECK_NAME):
+        return []
+    return [check.task(sha=run.head_sha, number=run.number, rerun=True)]
+
+
+@feature.on("label", "edited", "deleted")
+async def on_label_changed(event: Event, intake: Intake) -> list[Task]:
+    """Renaming or deleting a label changes PRs without an event for each."""
+    renamed = event.changes.name if event.changes else None
+    if event.label is None or (event.action == "edited" and renamed is None):
+        return []
+    names = [event.label.name, (renamed and renamed.was) or ""]
+    config = await intake.config()
+    return [] if config and not config.labels.passing(names) else [sweep.task()]
+
+
+@feature.job("gate.check", key="gate:{sha}")
+async def check(
+    ctx: Context, *, sha: str, number: int | None, relabelled: bool = False, rerun: bool = False
+) -> None:
+    pull, labels = await _report(ctx, sha, number, rerun=rerun)
+    if pull is None or labels is None:
+        return
+    tasks = []
+    has_nag = await ctx.comments.exists(pull.number, nag.SUBJECT)
+    if deserves_nag(pull, labels, ctx.me):
+        if relabelled or not has_nag:
+            tasks.append(nag.post.task(number=pull.number).after(labels.grace_seconds))
+    elif standing(pull, labels, ctx.me) is not Standing.LACKING and (has_nag or relabelled):
+        tasks.append(nag.withdraw.task(number=pull.number))
+    if relabelled and (queued := await ctx.records.get(QUEUED, pull.number)):
+        tasks.append(check_queued.task(sha=queued.sha, number=pull.number))
+    await ctx.enqueue(*tasks)
+
+
+@feature.job(
+    "gate.check_quietly",
+    key="gate:{sha}",
+    lane=Lane.BACKGROUND,
+    priority=Priority.COSMETIC,
+    silent=True,
+)
+async def check_quietly(ctx: Context, *, sha: str, number: int) -> None:
+    """For a PR on which nothing has happened: it gets the check, and never a new comment."""
+    pull, labels = await _report(ctx, sha, number, rerun=False)
+    passes = pull and labels and standing(pull, labels, ctx.me) is not Standing.LACKING
+    if passes and await ctx.comments.exists(number, nag.SUBJECT):
+        await ctx.enqueue(nag.withdraw.task(number=number))
+
+
+@feature.job("gate.check_queued", key="gate:{sha}")
+async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
+    """Without a PR's number this passes: each PR had to, before it entered the queue."""
+    pulls = []
+    if number:
+        await ctx.records.put(QUEUED, number, Head(number, sha))
+        pulls.append(await ctx.pull(number))
+    await _write(ctx, sha, pulls, await _rules(ctx), rerun=False)
+
+
+@feature.job("gate.sweep", key="gate-sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
+async def sweep(ctx: Context) -> None:
+    """Check the open PRs, after an installation or a change of the rules."""
+    labels = await _rules(ctx)
+    by_head: dict[str, list[Pull]] = defaultdict(list)
+    for pull in await ctx.github.all("pulls{?state}", Pull, state="open"):
+        by_head[pull.head.sha].append(pull)
+    tasks = []
+    for sha, pulls in by_head.items():
+        if isinstance(labels, Labels):
+            if labels.mode == "off":
+                # Only what the gate left behind needs a look.
+                if not await ctx.records.get(HEADS, pulls[0].number):
+                    continue
+            elif await ctx.checks.stands(sha, CHECK_NAME, verdict(ctx, labels, pulls)):
+                continue
+        tasks += [check_quietly.task(sha=sha, number=pull.number) for pull in pulls]
+    await ctx.enqueue(*tasks)
+
+
+async def _report(
+    ctx: Context, sha: str, number: int | None, *, rerun: bool
+) -> tuple[Pull | None, Labels | None]:
+    """Write the check on a commit. Gives the PR `number` as it now is, and the rules if valid."""
+    labels, pulls = await both(_rules(ctx), _pulls_near(ctx, sha, number))
+    own = pulls.get(number or 0)
+    is_off = isinstance(labels, Labels) and labels.mode == "off"
+    if is_off and not await ctx.records.get(HEADS, number or 0):
+        return None, None
+    tasks = await _note_head(ctx, own, sha) if own else []
+    on_commit = [pull for pull in pulls.values() if pull.is_open and pull.head.sha == sha]
+    if on_commit:
+        await _write(ctx, sha, on_commit, labels, rerun=rerun)
+    await ctx.enqueue(*tasks)
+    return own, labels if isinstance(labels, Labels) else None
+
+
+async def _pulls_near(ctx: Context, sha: str, number: int | None) -> dict[int, Pull]:
+    """The PR in question, and all that may have this commit as their head."""
+    try:
+        listed = await ctx.github.all("commits/{sha}/pulls", Pull, sha=sha)
+    except Refused as refusal:
+        if refusal.status not in (404, 422):
+            raise
+        listed = []
+    pulls = {pull.number: pull for pull in listed}
+    hinted = {head.number for head in await ctx.records.all(HEADS, bucket=sha)}
+    missing = (hinted | ({number} if number else set())) - pulls.keys()
+    found = await each(ctx.github.find("pulls/{n}", Pull, n=n) for n in sorted(missing))
+    return pulls | {pull.number: pull for pull in found if pull}
+
+
+async def _note_head(ctx: Context, pull: Pull, checked: str) -> list[Task]:
+    """Record the PR's head. If it has moved, the commits at both ends need a look."""
+    last = await ctx.records.get(HEADS, pull.number)
+    tasks = []
+    if last is None or last.sha != pull.head.sha:
+        if last and last.sha != checked:
+            sharers = await ctx.records.all(HEADS, bucket=last.sha)
+            left = [head for head in sharers if head.number != pull.number]
+            await ctx.enqueue(*(check_quietly.task(sha=h.sha, number=h.number) for h in left[:1]))
+        await ctx.records.put(HEADS, pull.number, Head(pull.number, pull.head.sha))
+    if pull.is_open and pull.head.sha != checked:
+        tasks.append(check.task(sha=pull.head.sha, number=pull.number))
+    return tasks
+
+
+async def _write(
+    ctx: Context, sha: str, pulls: list[Pull], labels: Labels | InvalidConfig, *, rerun: bool
+) -> None:
+    number = pulls[0].number if pulls else 0
+    if isinstance(labels, Labels):
+        found = verdict(ctx, labels, pulls)
+    else:
+        found = await verdict_without_config(ctx, labels, number)
+    await ctx.checks.report(sha, CHECK_NAME, found, number=number, rerun=rerun)
+
+
+async def _rules(ctx: Context) -> Labels | InvalidConfig:
+    try:
+        return (await ctx.config()).labels
+    except InvalidConfig as error:
+        return error

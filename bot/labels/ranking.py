@@ -1,0 +1,53 @@
+"""Which release-notes label is likeliest for a PR."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from math import sqrt
+
+from bot.config.labels import Labels
+from bot.github.models import Label
+
+# Words that mean one thing in a label and in a path or title.
+_SYNONYMS = {
+    "documentation": "doc",
+    "md": "doc",
+    "rst": "doc",
+    "readme": "doc",
+    "testing": "test",
+    "workflow": "ci",
+    "cmake": "build",
+    "cmakelist": "build",
+    "makefile": "build",
+    "fix": "bug",
+    "fixe": "bug",
+    "bugfix": "bug",
+    "feat": "feature",
+    "perf": "performance",
+}
+
+
+def likeliest_first(
+    labels: Sequence[Label], rules: Labels, title: str, paths: Sequence[str]
+) -> list[Label]:
+    in_title = _words(title)
+    in_paths = Counter(word for path in paths for word in _words(path))
+    topics = {label: _words(rules.topic(label.name) or label.name) for label in labels}
+    # A word that many labels share, such as "backend", tells little.
+    labels_with = Counter(word for words in topics.values() for word in words)
+
+    def evidence(word: str) -> float:
+        return (word in in_title) + in_paths[word] / max(len(paths), 1)
+
+    def score(label: Label) -> float:
+        words = topics[label]
+        named = sum(evidence(word) / labels_with[word] for word in words) / sqrt(len(words) or 1)
+        described = max(map(evidence, _words(label.description or "")), default=0)
+        return named + described / 10
+
+    return sorted(labels, key=lambda label: (-score(label), label.name.casefold()))
+
+
+def _words(text: str) -> set[str]:
+    stems = (word.removesuffix("s") or word for word in re.findall(r"[^\W_]{2,}", text.lower()))
+    return {_SYNONYMS.get(stem, stem) for stem in stems}

@@ -1,0 +1,100 @@
+"""All that follows a new pick PR. None of it can undo the pick: the reply notes what failed."""
+
+from collections.abc import Awaitable
+
+from bot.config.model import Config
+from bot.config.section import matches
+from bot.core.context import Context
+from bot.core.together import both, each
+from bot.core.trackers import Tracker, post_entry
+from bot.core.versions import branch_series
+from bot.github.errors import Refused
+from bot.github.labels import add_labels
+from bot.github.models import IssueEvent, Pull
+from bot.picks import auto_merge, fidelity, options
+from bot.picks.newer import newer_branches_lacking
+from bot.store.picks import Pick
+
+
+async def announce(
+    ctx: Context, config: Config, pick: Pick, source: Pull, pull: Pull, tracker: Tracker | None
+) -> str:
+    """Finish the PR, enter it on the tracker, and give the reply's text."""
+    problems: dict[str, str] = {}
+
+    async def attempt(what: str, step: Awaitable[object]) -> None:
+        try:
+            await step
+        except Refused as refusal:
+            problems[what] = str(refusal)
+
+    await ctx.enqueue(fidelity.judge.task(sha=pull.head.sha, number=pull.number, fresh=pick.key))
+    steps = {
+        "copy the labels": _copy_labels(ctx, config, source, pull),
+        "assign it": _assign(ctx, pull, pick.request.user),
+        "ask for reviews": _ask_for_reviews(ctx, config, pull),
+        "turn on auto-merge": _auto_merge(ctx, config, pick, pull),
+    }
+    if tracker:
+        steps["add it to the tracker"] = _enter(ctx, tracker, pick)
+    _, lacking = await both(
+        each(attempt(what, step) for what, step in steps.items()),
+        newer_branches_lacking(ctx, config.picks, pick, source),
+    )
+    request = pick.request
+    return ctx.render(
+        "picks/replies:opened",
+        pick=pick,
+        pull=pull,
+        tracker=tracker and tracker.issue,
+        entered="add it to the tracker" not in problems,
+        can_track=bool(branch_series(pick.target)),
+        wants_fixes=request.category in config.picks.recommend_fixes and not request.fixes,
+        problems=sorted(problems.items()),
+        lacking=lacking,
+        lacking_line=options.written(request, *lacking),
+    )
+
+
+async def _enter(ctx: Context, tracker: Tracker, pick: Pick) -> None:
+    await post_entry(ctx, tracker, pick, brand_new=True)
+
+
+async def _assign(ctx: Context, pull: Pull, user: str) -> None:
+    await ctx.github.send("POST", "issues/{n}/assignees", {"assignees": [user]}, n=pull.number)
+
+
+async def _copy_labels(ctx: Context, config: Config, source: Pull, pull: Pull) -> None:
+    rules = config.picks
+    passing = config.labels.passing(source.label_names)
+    extra = [
+        name
+        for name in source.label_names
+        if name not in passing
+        and matches(name, rules.copy_labels, ignore_case=True)
+        and not rules.requested_branch(name)
+    ]
+    if extra:
+        # Another bot's label is its verdict on that PR, such as a signed CLA.
+        events = await ctx.github.all("issues/{n}/events", IssueEvent, n=source.number)
+        labellers = {e.label.name: e.actor for e in events if e.event == "labeled" and e.label}
+        theirs = {n for n, by in labellers.items() if by and by.is_bot and not ctx.me.is_me(by)}
+        extra = [name for name in extra if name not in theirs or name in rules.copy_labels]
+    await add_labels(ctx.github, pull.number, passing + extra)
+
+
+async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
+    names = [name.lstrip("@") for name in config.picks.reviewers]
+    if names and pull.is_open and not pull.draft:
+        wanted = {
+            "reviewers": [name for name in names if "/" not in name],
+            "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
+        }
+        await ctx.github.send("POST", "pulls/{n}/requested_reviewers", wanted, n=pull.number)
+
+
+async def _auto_merge(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:
+    is_exact = not pick.is_draft and pull.head.sha in pick.pushed
+    wanted = config.picks.auto_merge != "off" and pick.request.trusted and is_exact
+    if wanted and pull.is_open and not pull.auto_merge:
+        await auto_merge.enable(ctx.github, pull, config.picks.auto_merge)

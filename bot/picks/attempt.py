@@ -1,0 +1,171 @@
+"""Answer a pick's open asks: link a PR, wait, refuse, or pick."""
+
+import asyncio
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot import git
+from bot.config.model import Config
+from bot.core.phases import phase_of
+from bot.core.trackers import Tracker
+from bot.github.models import Pull
+from bot.picks import options, own_pull
+from bot.picks.announce import announce
+from bot.picks.outcomes import Outcome, outcome_of
+from bot.picks.planning import Plan, plan
+from bot.picks.publish import Change, discard_unopened, publish
+from bot.picks.record import Record
+from bot.store.picks import PICKS, Ask, Request, State
+from bot.store.records import Kind
+
+# Their blob ids must fit in the PR's marker.
+MOST_UNMARKED_CONFLICTS = 100
+# GitHub works out whether a PR can merge only once someone asks.
+_MERGEABLE_PAUSES = (0.5, 1, 2)
+
+
+class Stacked(Struct, frozen=True):
+    source: int
+    target: str
+
+
+# Requests for PRs merged into another PR's branch. No event of their own tells when they land.
+STACKED = Kind("pick-stacked", Stacked)
+
+
+@dataclass
+class Attempt:
+    record: Record
+    config: Config
+    source: Pull
+    tracker: Tracker | None
+    asks: list[Ask]
+
+    @property
+    def ask(self) -> Ask:
+        """The newest is a correction of the others, but an author cannot undo a maintainer's."""
+        return max(reversed(self.asks), key=lambda ask: ask.request.trusted)
+
+    async def outcome(self, pull: Pull | None) -> Outcome:
+        pick = self.record.pick
+        if pull and pick.opening:
+            return await self._opened(pull)
+        stale = pull if pull and pull.is_open else None
+        if stale and not await self._may_replace(stale):
+            return self._already_open(stale)
+        if not stale and (carrier := await self._carrier()):
+            return self._say("present", "carried", pull=carrier)
+        if not self.config.picks.is_release_branch(pick.target):
+            return self._say("failed", "no_longer_a_target")
+        if self.source.is_open and not self.ask.request.commit:
+            return await self._wait_for_merge()
+        return await self._phase_refusal() or await self._pick(stale)
+
+    async def _pick(self, stale: Pull | None) -> Outcome:
+        record, ctx, ask, rules = self.record, self.record.ctx, self.ask, self.config.picks
+        pick, base = record.pick, self.source.base.ref
+        is_stacked = base != ctx.repo.default_branch and not rules.is_release_branch(base)
+        if is_stacked and self.source.merged_at:
+            # Before the look, so that no push to the trunk can slip between the two.
+            await ctx.records.put(STACKED, pick.key, Stacked(pick.source, pick.target))
+        async with ctx.git() as repo:
+            planned_at = ctx.now()
+            found = await plan(ctx, repo, rules, self.source, pick.target, ask.request, ask.at)
+            change = _change(found)
+            if stale and change and change.conflicts and pick.is_draft:
+                return self._already_open(stale)
+            if change:
+                if stale:
+                    await own_pull.close(record, stale)
+                pull = await publish(record, repo, rules, self.source, ask, change, planned_at)
+            elif pick.opening:
+                await discard_unopened(record, repo)
+        if change:
+            return await self._opened(pull) if record.pick.opening else self._already_open(pull)
+        if is_stacked and self.source.merged_at and found == git.NotLanded(pick.source):
+            return self._say(
+                "waiting", "waiting_for_stack", base=base, trunk=ctx.repo.default_branch
+            )
+        return await self._without_pull(found)
+
+    async def _wait_for_merge(self) -> Outcome:
+        target, rules = self.record.pick.target, self.config.picks
+        async with self.record.ctx.git() as repo:
+            if await repo.tip(target):
+                return self._say("waiting", "waiting")
+            branches = tuple(filter(rules.is_release_branch, await repo.branches()))
+        return await self._without_pull(git.NoSuchBranch(target, branches))
+
+    async def _phase_refusal(self) -> Outcome | None:
+        if self.tracker is None:
+            return None
+        request, target = self.ask.request, self.record.pick.target
+        phase = await phase_of(self.record.ctx, self.tracker, self.config.releases)
+        if phase.admits(request):
+            return None
+        line = options.written(replace(self._to_repeat(), exception=True), target)
+        return self._say("refused", "phase", phase=phase, tracker=self.tracker.issue, line=line)
+
+    async def _may_replace(self, pull: Pull) -> bool:
+        for pause in _MERGEABLE_PAUSES:
+            if pull.mergeable is None and own_pull.is_untouched(self.record, pull):
+                await asyncio.sleep(pause)
+                pull = await self.record.ctx.pull(pull.number)
+        is_stuck = self.record.pick.is_draft or pull.mergeable is False
+        return is_stuck and own_pull.is_untouched(self.record, pull)
+
+    async def _carrier(self) -> Pull | None:
+        """An open pick of another PR that has this one as a prerequisite."""
+        ctx, pick = self.record.ctx, self.record.pick
+        for other in await ctx.records.all(PICKS, bucket=pick.target):
+            if other.state == "open" and other.pull and pick.source in other.numbers:
+                pull = await ctx.pull(other.pull)
+                if pull.is_open:
+                    return pull
+        return None
+
+    async def _opened(self, pull: Pull) -> Outcome:
+        ctx, pick = self.record.ctx, self.record.pick
+        text = await announce(ctx, self.config, pick, self.source, pull, self.tracker)
+        return Outcome("open", text, urgent=pick.is_draft)
+
+    def _already_open(self, pull: Pull) -> Outcome:
+        pick, request = self.record.pick, self.ask.request
+        asked, held = ((r.prerequisites, r.commit) for r in (request, pick.request))
+        return self._say(
+            "open",
+            "already_open",
+            pull=pull,
+            touched=not own_pull.is_untouched(self.record, pull),
+            differs=any(asked) and asked != held,
+        )
+
+    async def _without_pull(self, found: Plan) -> Outcome:
+        ctx, target = self.record.ctx, self.record.pick.target
+        return await outcome_of(ctx, found, self.source, target, self._to_repeat(), self._users())
+
+    def _say(self, state: State, message: str, **values: object) -> Outcome:
+        pick = self.record.pick
+        about = {"source": pick.source, "target": pick.target, "users": self._users()}
+        return Outcome(
+            state, self.record.ctx.render(f"picks/outcomes:{message}", **about, **values)
+        )
+
+    def _to_repeat(self) -> Request:
+        return options.with_category(self.ask.request, self.config.picks)
+
+    def _users(self) -> list[str]:
+        return list(dict.fromkeys(ask.request.user for ask in self.asks))
+
+
+def _change(found: Plan) -> Change | None:
+    if isinstance(found, git.Clean):
+        sources = [git.Source(step.source, step.number, step.through) for step in found.steps]
+        return Change(found.head, found.onto, sources)
+    if isinstance(found, git.Conflict) and found.draft_head:
+        if len(found.unmarked) > MOST_UNMARKED_CONFLICTS:
+            return None
+        return Change(found.draft_head, found.onto, found.sources, found.paths, found.unmarked)
+    return None

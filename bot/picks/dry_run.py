@@ -1,0 +1,34 @@
+"""`--dry-run`: the same answer, with nothing pushed and nothing stored."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.commands.replies import answer
+from bot.core.context import Context
+from bot.core.feature import Feature
+from bot.core.together import both
+from bot.github.limits import Priority
+from bot.jobs.model import Lane
+from bot.picks.options import with_category
+from bot.picks.outcomes import outcome_of
+from bot.picks.planning import plan
+from bot.store.picks import Request
+
+feature = Feature()
+
+
+@feature.job(
+    "pick.dry_run", key="dry-run:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND
+)
+async def dry_run(ctx: Context, *, source: int, target: str, request: dict[str, Any]) -> None:
+    config, pull = await both(ctx.config(), ctx.pull(source))
+    wish = replace(msgspec.convert(request, Request), draft=False)
+    async with ctx.git() as repo:
+        found = await plan(ctx, repo, config.picks, pull, target, wish, ctx.now())
+    wish = with_category(wish, config.picks)
+    outcome = await outcome_of(ctx, found, pull, target, wish, [wish.user])
+    if ctx.slot:
+        note = ctx.render("picks/outcomes:dry_run_note", unmerged=pull.is_open)
+        await answer(ctx, ctx.slot, f"{outcome.text}\n\n{note}")

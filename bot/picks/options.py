@@ -1,0 +1,107 @@
+"""The options of `cherry-pick`, and their values as people type them."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.commands.grammar import Option
+from bot.commands.words import quote
+from bot.config.picks import Picks
+from bot.core.versions import branch_series
+from bot.spelling import nearest
+from bot.store.picks import Request
+
+ONTO = Option(
+    ("--onto", "--into", "--to"),
+    "The release branches. Each gets a PR of its own.",
+    "BRANCH",
+    "many",
+    required=lambda _: True,
+)
+CATEGORY = Option(
+    ("-c", "--classification", "--category"),
+    "Why the release needs it.",
+    "CATEGORY",
+    required=lambda config: config.picks.require_category,
+    choices=lambda config: config.picks.categories,
+)
+FIXES = Option(("--fixes",), "The issue that it fixes, or a few words.", "ISSUE", "text")
+WITH = Option(("--with",), "PRs or commits to pick first, in the same PR.", "PR", "many")
+COMMIT = Option(("--commit",), "The commit that this PR landed as, where that is in doubt.", "SHA")
+DRAFT = Option(("--draft",), "On a conflict, push the markers to a draft PR.")
+DRY_RUN = Option(("--dry-run",), "Only say what would happen. It works before the merge too.")
+EXCEPTION = Option(("--exception",), "Pick despite the release's phase. It needs write access.")
+
+OPTIONS = (ONTO, CATEGORY, FIXES, WITH, COMMIT, DRAFT, DRY_RUN, EXCEPTION)
+
+_CATEGORY_SYNONYMS = {
+    "doc": "docs",
+    "documentation": "docs",
+    "example": "examples",
+    "test": "testci",
+    "tests": "testci",
+    "ci": "testci",
+}
+
+
+def category_meant(typed: str, categories: Sequence[str]) -> str | None:
+    known = {_letters(name): name for name in categories}
+    word = _letters(typed)
+    return known.get(word) or known.get(_CATEGORY_SYNONYMS.get(word, ""))
+
+
+def branch_typed(typed: str) -> str:
+    return re.sub(r"^(?:refs/heads/|origin/|upstream/)", "", typed)
+
+
+def newest_first(branches: Sequence[str]) -> list[str]:
+    return sorted(branches, key=lambda name: (branch_series(name), name), reverse=True)
+
+
+def branch_guess(typed: str, branches: Sequence[str]) -> str:
+    """The likeliest of some release branches, or else the newest."""
+    series = branch_series(typed.translate(str.maketrans("OI", "01"))) or branch_series(typed)
+    same_version = [name for name in branches if series and branch_series(name) == series]
+    near = nearest(typed, same_version, cutoff=0) or nearest(typed, branches)
+    return next(iter(near or newest_first(branches)), "")
+
+
+def commit_typed(typed: str) -> str | None:
+    found = re.fullmatch(r"(?:https?://\S+/commits?/)?([0-9a-f]{7,40})/?", typed.lower())
+    return found[1] if found else None
+
+
+def prerequisite_typed(typed: str, repository_url: str) -> str | None:
+    """`#12` for a PR of this repository, or a commit id."""
+    own = re.escape(repository_url)
+    found = re.fullmatch(
+        rf"([0-9]{{1,6}})|(?:#|{own}/pull/)([0-9]{{1,9}})(?:[/#?]\S*)?", typed, re.I
+    )
+    return f"#{int(found[1] or found[2])}" if found else commit_typed(typed)
+
+
+def with_category(request: Request, rules: Picks) -> Request:
+    """For a line to copy: labels and dry runs give no category, but the command needs one."""
+    lacks = rules.require_category and not request.category
+    return replace(request, category="CATEGORY") if lacks else request
+
+
+def written(request: Request, *targets: str) -> str:
+    """The command that makes a request."""
+    words = ["cherry-pick", ONTO.flags[0], *map(quote, targets)]
+    short = [re.sub(r"^#(?=[0-9]{1,6}$)", "", each) for each in request.prerequisites]
+    for option, values in (
+        (CATEGORY, [request.category]),
+        (FIXES, [request.fixes]),
+        (WITH, short),
+        (COMMIT, [request.commit]),
+    ):
+        if any(values):
+            words += [option.flags[0], *map(quote, values)]
+    switches = ((DRAFT, request.draft), (EXCEPTION, request.exception))
+    return " ".join([*words, *(option.flags[0] for option, is_on in switches if is_on)])
+
+
+def _letters(word: str) -> str:
+    return re.sub(r"[\W_]", "", word).casefold()

@@ -1,0 +1,131 @@
+"""Why a plan gives no PR, in words, with the way forward."""
+
+import shlex
+from dataclasses import dataclass
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from bot import git
+from bot.core.context import Context
+from bot.core.together import each
+from bot.github.models import Pull
+from bot.picks import options
+from bot.picks.planning import NoSuchPull, Plan
+from bot.store.picks import PICKS, Request, State
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # None: the request made no sense, and leaves no trace.
+    state: State | None
+    text: str
+    urgent: bool = False
+
+    @property
+    def needs_person(self) -> bool:
+        return self.urgent or self.state not in ("waiting", "open", "present", "merged")
+
+
+@dataclass(frozen=True)
+class _Needed:
+    prerequisite: git.Prerequisite
+    # As `--with` takes it.
+    name: str
+    open_pick: int | None
+
+
+async def outcome_of(
+    ctx: Context, plan: Plan, source: Pull, target: str, request: Request, users: list[str]
+) -> Outcome:
+    def say(state: State | None, message: str, **values: object) -> Outcome:
+        about = {"source": source.number, "target": target, "users": users}
+        return Outcome(state, ctx.render(f"picks/outcomes:{message}", **about, **values))
+
+    again = options.written(request, target)
+    match plan:
+        case git.Clean():
+            return say("open", "would_apply", steps=plan.steps, again=again)
+        case git.Conflict():
+            return say(
+                "conflict", "conflict", **await _conflict(ctx, plan, source, target, request)
+            )
+        case git.Present():
+            return say("present", "present", plan=plan)
+        case git.Reverted():
+            return say("reverted", "reverted", plan=plan)
+        case git.NotLanded():
+            is_own = plan.number == source.number
+            return say("closed" if is_own else "failed", "not_landed", plan=plan, again=again)
+        case git.Ambiguous():
+            lines = [
+                options.written(_settled(request, source, plan, commit), target)
+                for commit in plan.candidates
+            ]
+            return say("failed", "ambiguous", plan=plan, lines=lines)
+        case git.NoSuchBranch():
+            branches = options.newest_first(plan.branches)
+            guess = options.branch_guess(target, branches)
+            line = options.written(request, guess) if guess else ""
+            return say(None, "no_such_branch", name=plan.name, branches=branches, line=line)
+        case git.BadCommit():
+            return say("failed", "bad_commit", plan=plan)
+        case NoSuchPull():
+            return say("failed", "no_such_pull", number=plan.number)
+    assert_never(plan)
+
+
+def _settled(request: Request, source: Pull, plan: git.Ambiguous, commit: git.Commit) -> Request:
+    sha = commit.id[:12]
+    if plan.number in (source.number, None):
+        return replace(request, commit=sha)
+    others = (name for name in request.prerequisites if name != f"#{plan.number}")
+    return replace(request, prerequisites=(*others, sha))
+
+
+async def _conflict(
+    ctx: Context, plan: git.Conflict, source: Pull, target: str, request: Request
+) -> dict[str, object]:
+    chain = plan.remedy.prerequisites if isinstance(plan.remedy, git.Chain) else ()
+    picks = await ctx.records.all(PICKS, bucket=target) if chain else []
+    open_picks = {n: pick.pull for pick in picks if pick.state == "open" for n in pick.numbers}
+    names = await each(_name(ctx, prerequisite) for prerequisite in chain)
+    with_chain = tuple(dict.fromkeys([*request.prerequisites, *names]))
+    return {
+        "plan": plan,
+        "trusted": request.trusted,
+        "needed": [
+            _Needed(prerequisite, name, open_picks.get(prerequisite.number or 0))
+            for prerequisite, name in zip(chain, names, strict=True)
+        ],
+        "collision": plan.remedy.commit if isinstance(plan.remedy, git.Collision) else None,
+        "no_chain": plan.remedy if isinstance(plan.remedy, git.NoChain) else None,
+        "with_line": options.written(
+            replace(request, prerequisites=with_chain, draft=False), target
+        ),
+        "draft_line": options.written(replace(request, draft=True), target),
+        "by_hand": "" if source.is_open else _by_hand(ctx, plan, source.number, target),
+    }
+
+
+async def _name(ctx: Context, prerequisite: git.Prerequisite) -> str:
+    """The PR, if naming that gives the commit that was tested. A message's `(#12)` is a claim."""
+    commit, number = prerequisite.commit, prerequisite.number
+    pull = await ctx.github.find("pulls/{n}", Pull, n=number) if number else None
+    if pull is None or pull.is_open:
+        return commit.id[:12]
+    merged_as_another = (
+        pull.base.ref == ctx.repo.default_branch and pull.merge_commit_sha != commit.id
+    )
+    return commit.id[:12] if pull.merged_at and merged_as_another else f"#{number}"
+
+
+def _by_hand(ctx: Context, plan: git.Conflict, source: int, target: str) -> str:
+    ids = [each.commit.id for each in plan.sources]
+    mainline = ["-m", "1"] if any(len(each.commit.parents) > 1 for each in plan.sources) else []
+    steps = (
+        ["git", "fetch", ctx.repo.clone_url, f"refs/heads/{target}", *ids],
+        ["git", "switch", "-c", f"pick-{source}-{target.replace('/', '-')}", "FETCH_HEAD"],
+        ["git", "cherry-pick", "-x", *mainline, *ids],
+    )
+    return "\n".join(map(shlex.join, steps))

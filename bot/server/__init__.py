@@ -1,0 +1,1 @@
+"""The HTTP server, and the one place that wires the parts together."""

@@ -1,0 +1,90 @@
+"""Installations and repositories that come and go, and config files that change."""
+
+from bot.config.model import CONFIG_PATH
+from bot.core.configs import OWNER_REPOSITORY, InvalidConfig
+from bot.core.context import Context, Intake
+from bot.core.feature import Feature
+from bot.core.task import Task
+from bot.github.checks import Verdict
+from bot.github.events import Event, repo_ref
+from bot.github.models import Repository
+from bot.jobs.model import Lane
+from bot.store import cleanup
+
+feature = Feature()
+
+CONFIG_CHECK = "Pickwick config"
+_MISNAMED_PATH = CONFIG_PATH.replace(".yml", ".yaml")
+# A push event lists no more commits than this.
+_MOST_LISTED_COMMITS = 2048
+# What gives the PRs that are open already their checks.
+_SWEEPS = [Task("gate.sweep"), Task("fidelity.sweep")]
+
+
+@feature.on("installation", "created", "unsuspend", "new_permissions_accepted")
+@feature.on("installation_repositories", "added")
+async def on_installed(event: Event, intake: Intake) -> list[Task]:
+    intake.services.app.discard_tokens(intake.repo.installation)
+    return [scan.task(only=[added.id for added in event.repositories_added])]
+
+
+@feature.on("installation", "deleted")
+async def on_uninstalled(event: Event, intake: Intake) -> list[Task]:
+    return [forget.task(repo_id=None)]
+
+
+@feature.on("installation_repositories", "removed")
+@feature.on("repository", "deleted")
+async def on_removed(event: Event, intake: Intake) -> list[Task]:
+    gone = [event.repository] if event.action == "deleted" else event.repositories_removed
+    return [forget.task(repo_id=repository.id) for repository in gone if repository]
+
+
+@feature.on("push")
+async def on_push(event: Event, intake: Intake) -> list[Task]:
+    if event.pushed_branch != intake.repo.default_branch or event.deleted:
+        return []
+    written = {path for commit in event.commits for path in commit.added + commit.modified}
+    touched = written.union(*(commit.removed for commit in event.commits))
+    unlisted = event.forced or len(event.commits) >= _MOST_LISTED_COMMITS
+    if not unlisted and touched.isdisjoint((CONFIG_PATH, _MISNAMED_PATH)):
+        return []
+    return [reread_config.task(sha=event.after, misnamed=_MISNAMED_PATH in written)]
+
+
+@feature.job("installation.scan", key="installation", lane=Lane.BACKGROUND)
+async def scan(ctx: Context, *, only: list[int]) -> None:
+    path = "/installation/repositories"
+    repositories = await ctx.github.all(path, Repository, within="repositories")
+    await ctx.enqueue(
+        *(
+            sweep.within(repo_ref(ctx.repo.installation, repository))
+            for repository in repositories
+            for sweep in _SWEEPS
+            if not repository.archived and (not only or repository.id in only)
+        )
+    )
+
+
+@feature.job("installation.forget", key="installation", lane=Lane.BACKGROUND)
+async def forget(ctx: Context, *, repo_id: int | None) -> None:
+    installation = ctx.repo.installation
+    ctx.services.app.discard_tokens(installation)
+    await ctx.services.git.forget(installation, repo_id)
+    await cleanup.forget(ctx.services.database, installation, repo_id)
+
+
+@feature.job("config.reread", key="config")
+async def reread_config(ctx: Context, *, sha: str, misnamed: bool) -> None:
+    sweeps = _SWEEPS
+    if ctx.repo.full_name.endswith(f"/{OWNER_REPOSITORY}"):
+        await ctx.services.configs.forget(ctx.repo.installation)
+        sweeps = [scan.task(only=[]).within(repo_ref(ctx.repo.installation, None))]
+    problem = ctx.render("server/messages:misnamed") if misnamed else ""
+    try:
+        await ctx.config(fresh=True)
+    except InvalidConfig as error:
+        problem = ctx.render("server/messages:invalid", error=error)
+    await ctx.enqueue(*sweeps)
+    if problem:
+        await ctx.checks.report(sha, CONFIG_CHECK, Verdict("failure", "Not in force", problem))

@@ -1,0 +1,65 @@
+"""Run a stored job's handler, and tell people when it is held up or has failed."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from bot.commands import replies
+from bot.commands.courtesy import within_ration
+from bot.core.context import Context, Services
+from bot.core.feature import Feature
+from bot.github.errors import RateLimited
+from bot.jobs.model import Job, Permanent, RetryAfter
+from bot.logs import reason_for
+from bot.store.refs import Slot
+
+LONG_WAIT_SECONDS = 20
+# By then about 15 s have gone by.
+FAILURES_BEFORE_NOTICE = 4
+
+
+@dataclass(frozen=True)
+class Worker:
+    services: Services
+    feature: Feature
+
+    async def run(self, job: Job) -> None:
+        if job.spec.kind not in self.feature.kinds:
+            raise Permanent(f"This version of Pickwick has no job {job.spec.kind}.")
+        await self.feature.kinds[job.spec.kind].handler(await self._context(job), **job.spec.args)
+
+    async def setback(self, job: Job, error: Exception, delay: float | None) -> None:
+        slot, reason = job.spec.slot, reason_for(error)
+        if delay is None:
+            return await self._report_failure(job, error)
+        if slot and isinstance(error, RateLimited) and delay > LONG_WAIT_SECONDS:
+            # The notice comes out of the reserve that such a wait leaves, so it is rationed.
+            ctx = replace(await self._context(job), outsider=False)
+            if await within_ration(ctx, "notice", slot.user):
+                until = datetime.now(UTC) + timedelta(seconds=delay + 59)
+                note = ctx.render("commands/messages:waiting", reason=reason, until=until)
+                await replies.still_pending(ctx, slot, note)
+        elif slot and not isinstance(error, RetryAfter) and job.failures == FAILURES_BEFORE_NOTICE:
+            ctx = await self._context(job)
+            note = ctx.render("commands/messages:retrying", reason=reason)
+            await replies.still_pending(ctx, slot, note)
+
+    async def _report_failure(self, job: Job, error: Exception) -> None:
+        kind = self.feature.kinds.get(job.spec.kind)
+        if kind is None:
+            return None
+        ctx, slot = await self._context(job), job.spec.slot
+        if kind.failure_hook:
+            return await kind.failure_hook(ctx, error, job.id, **job.spec.args)
+        number = job.spec.args.get("number")
+        if slot is None and number and not kind.silent:
+            slot = Slot(number, "", f"failure:{number}", kind.name)
+        if slot:
+            await replies.answer_failure(ctx, slot, error, job.id)
+
+    async def _context(self, job: Job) -> Context:
+        spec = job.spec
+        priority = self.feature.kinds[spec.kind].priority
+        me = await self.services.app.identity()
+        return Context(
+            self.services, spec.repo, me, priority, job.delivery, spec.slot, spec.outsider
+        )
