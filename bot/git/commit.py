@@ -62,7 +62,7 @@ class Commit:
 
     @property
     def title(self) -> str:
-        return messages.title(self.subject)
+        return messages.title(messages.headline(self.message))
 
     @property
     def number(self) -> int | None:

@@ -62,7 +62,9 @@ async def locate(
         found = await _merged(history, source, own) or await _claimed(history, source)
     if not isinstance(found, Landing):
         return found
-    return await still_standing(history, found, repository, exact=isinstance(source, str))
+    return await still_standing(
+        history, found, repository, None if isinstance(source, str) else source.title
+    )
 
 
 async def open_change(history: History, proposal: Proposal) -> Landing:
@@ -76,12 +78,16 @@ async def open_change(history: History, proposal: Proposal) -> Landing:
 
 
 async def still_standing(
-    history: History, landing: Landing, repository: str | None, *, exact: bool
+    history: History, landing: Landing, repository: str | None, title: str | None
 ) -> Landing | Reverted | Ambiguous:
-    """Refuse what was reverted. If it landed again, give that, unless `exact` commits are meant."""
+    """Refuse what was reverted. If it landed again, give that.
+
+    With no pull request's title, the very commit is meant, and nothing stands in for it.
+    """
+    exact = title is None
     later = await history.after(landing.branch, landing.commits[-1])
     numbers = [landing.number] if landing.number else []
-    fates = [fate(commit, later, repository, numbers) for commit in landing.commits]
+    fates = [fate(commit, later, repository, numbers, title) for commit in landing.commits]
     returns: list[tuple[Commit, Commit, Commit]] = []
     for commit, found in zip(landing.commits, fates, strict=True):
         if found.revert and not found.reland:

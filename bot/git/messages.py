@@ -38,6 +38,12 @@ def subject(message: str) -> str:
     return message.lstrip().partition("\n")[0].strip()
 
 
+def headline(message: str) -> str:
+    """The subject, or for GitHub's merge commits the pull request's title, which follows it."""
+    first, _, rest = message.lstrip().partition("\n")
+    return (first.startswith("Merge pull request #") and subject(rest)) or first.strip()
+
+
 def title(subject_line: str) -> str:
     """A subject without what picking and merging add to it: `[release/1.0]` and `(#12)`."""
     return " ".join(_NUMBER.sub("", _RELEASE_TAGS.sub("", subject_line)).split())

@@ -1,7 +1,7 @@
 """Was a commit reverted, and did it land again? Decided from messages alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.git import messages
 from bot.git.commit import Commit
@@ -23,12 +23,16 @@ def fate(
     later: Sequence[Commit],
     repository: str | None = None,
     numbers: Iterable[int] = (),
+    title: str | None = None,
 ) -> Fate:
     """Follow a commit through the later ones of a branch, given in landing order.
 
-    `numbers` are pull requests that it belongs to, beyond those that its message names.
+    `numbers` are pull requests that it belongs to, beyond those that its message names, and
+    `title` is its pull request's. A squashed revert may keep nothing else.
     """
     carriers, pulls = [commit], {*numbers, *messages.landed_numbers(commit.message, repository)}
+    if title:
+        carriers.append(replace(commit, message=title))
     found = Fate()
     for index, other in enumerate(later):
         if found.revert and not found.reland:
@@ -61,7 +65,8 @@ def _reverts(
     # Titles repeat, so one counts only when the revert points at nothing else.
     if not any(target.title == claim.title for target in targets) or (claim.numbers and pulls):
         return False
-    return not any(other.title == claim.title for other in later[:index] if other not in targets)
+    rivals = (other for other in later[:index] if len(other.parents) < 2 and other not in targets)
+    return not any(other.title == claim.title for other in rivals)
 
 
 def _lands_again(

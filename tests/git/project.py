@@ -119,7 +119,7 @@ class Project:
             self.commit(message or f"Change {number} (#{number})")
         elif method == "merge":
             subject = f"Merge pull request #{number} from acme/pr{number}"
-            self.git("merge", "--no-ff", "-m", subject, f"pr{number}")
+            self.git("merge", "--no-ff", "-m", subject, "-m", before.title, f"pr{number}")
         elif method == "rebase":
             self.switch("rebased", f"pr{number}")
             self.git("rebase", "--no-ff", "--empty=drop", base)

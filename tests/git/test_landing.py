@@ -213,6 +213,16 @@ async def test_reverted_then_restored_then_reverted(project, plan, wording):
     assert (await plan(landed)).revert.id == again
 
 
+@pytest.mark.parametrize("method", ["squash", "rebase", "merge"])
+async def test_a_squashed_revert_that_kept_only_the_title(project, plan, method):
+    project.propose(12, FIX, {"new": "new\n"})
+    landed = project.land(12, method)
+    revert = project.commit('Revert "Change 12" (#13)', {"a": text(), "new": None})
+    assert (await plan(landed)).revert.id == revert
+    if method == "merge":
+        assert (await plan(landed, commit=landed.merge_commit)).revert.id == revert
+
+
 async def test_the_newest_landing_of_a_trailer_is_picked(project, plan):
     closed = project.propose(12, FIX)
     message = f"Fix\n\nPull Request resolved: {URL}/12"
