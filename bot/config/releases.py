@@ -30,6 +30,14 @@ class Releases(Section, frozen=True):
     tracker_label: Annotated[
         LabelName, Meta(pattern=r"^[^,]+$", description="The label of release trackers.")
     ] = "release tracker"
+    tracker_template: Annotated[
+        str,
+        Meta(
+            max_length=20_000,
+            description="The text of a new tracker, in place of the built-in one. `{version}`,"
+            " `{branch}`, `{categories}`, `{phases}` and `{bot}` are filled in.",
+        ),
+    ] = ""
     phases: Annotated[
         dict[Category, Phase],
         Meta(min_length=1, description="The phases, by name. A release starts in the first."),

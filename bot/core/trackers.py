@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from msgspec import Struct
 from packaging.version import Version
 
 from bot.core.context import Context
@@ -18,19 +17,20 @@ class Tracker:
     version: Version
 
 
-class _Ref(Struct):
-    ref: str
+def as_tracker(issue: Issue, label: str) -> Tracker | None:
+    """An open issue, not a PR, with the label and with a version in its title."""
+    is_labelled = label.casefold() in map(str.casefold, issue.label_names)
+    version = title_version(issue.title)
+    if version and is_labelled and issue.is_open and issue.pull_request is None:
+        return Tracker(issue, version)
+    return None
 
 
 async def open_trackers(ctx: Context) -> list[Tracker]:
     """Lowest version first. Not by search, whose index lags."""
     label = (await ctx.config()).releases.tracker_label
     issues = await ctx.github.all("issues{?labels,state}", Issue, labels=label, state="open")
-    trackers = [
-        Tracker(issue, version)
-        for issue in issues
-        if issue.pull_request is None and (version := title_version(issue.title))
-    ]
+    trackers = [tracker for issue in issues if (tracker := as_tracker(issue, label))]
     return sorted(trackers, key=lambda tracker: (tracker.version, tracker.issue.number))
 
 
@@ -42,21 +42,9 @@ async def find_tracker(ctx: Context, branch: str) -> Tracker | None:
     matching = [found for found in await open_trackers(ctx) if belongs(found.version, series)]
     if len(matching) < 2:
         return next(iter(matching), None)
-    for tracker in matching:
-        if not await _is_tagged(ctx, tracker.version):
-            return tracker
-    return matching[-1]
-
-
-async def _is_tagged(ctx: Context, version: Version) -> bool:
-    # By prefix: a repository can have thousands of other tags.
-    stem = ".".join(map(str, version.release[:2]))
-    for prefix in ("v", "", "release"):
-        start = prefix if prefix == "release" else prefix + stem
-        refs = await ctx.github.get("git/matching-refs/tags/{start}", list[_Ref], start=start)
-        if version in released(ref.ref.removeprefix("refs/tags/") for ref in refs):
-            return True
-    return False
+    async with ctx.git() as repo:
+        tagged = released(await repo.tags())
+    return next((found for found in matching if found.version not in tagged), matching[-1])
 
 
 def entry_subject(pull: int | None) -> str:

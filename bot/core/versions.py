@@ -47,3 +47,21 @@ def belongs(version: Version, series: Series) -> bool:
     """Whether a branch of this series makes this version."""
     padded = version.release + (0,) * len(series)
     return bool(series) and padded[: len(series)] == series
+
+
+def branches_making(version: Version, branches: Iterable[str]) -> list[str]:
+    """The likeliest first: `release/1.0` before `release/1.0-test`, and both before `release/1`."""
+    making = [name for name in branches if belongs(version, branch_series(name))]
+    return sorted(making, key=lambda name: (-len(branch_series(name)), len(name), name))
+
+
+def last_release(series: Series, versions: Iterable[Version]) -> Version | None:
+    return max((version for version in versions if belongs(version, series)), default=None)
+
+
+def next_release(series: Series, versions: Iterable[Version]) -> Version:
+    """The first of the series, or the patch after its last release."""
+    if last := last_release(series, versions):
+        *stem, patch = (*last.release, 0, 0)[: max(3, len(last.release))]
+        return Version(".".join(map(str, (*stem, patch + 1))))
+    return Version(".".join(map(str, (*series, 0, 0)[: max(3, len(series))])))

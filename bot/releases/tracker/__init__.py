@@ -1,13 +1,7 @@
-"""The release manager's desk: the tracker's board, phases, the audit and the notes."""
+"""A release's tracker issue: opening it, its phases, and its live board."""
 
-from bot.commands.grammar import Command
-from bot.core.context import Context
 from bot.core.feature import Feature
+from bot.releases.tracker import commands, entries, routes, track
 
-FEATURE = Feature()
-COMMANDS: list[Command] = []
-
-
-@FEATURE.job("board.refresh", key="board:{branch}")
-async def refresh(ctx: Context, *, branch: str) -> None:
-    pass
+FEATURE = Feature(routes.feature, entries.feature, commands.feature, track.feature)
+COMMANDS = [track.TRACK, commands.PHASE, commands.REFRESH]

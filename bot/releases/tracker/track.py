@@ -1,0 +1,155 @@
+"""`track`: open a release's tracker, once."""
+
+import re
+from collections.abc import Collection
+
+from packaging.version import Version
+
+from bot.commands.call import Call
+from bot.commands.grammar import Command
+from bot.commands.replies import answer
+from bot.commands.words import quote
+from bot.config.model import Config
+from bot.core import markdown
+from bot.core.context import Context
+from bot.core.feature import Feature
+from bot.core.trackers import Tracker, as_tracker, open_trackers
+from bot.core.versions import belongs, branch_series, next_release, released, tag_version
+from bot.github import markers
+from bot.github.intents import Intent, Post
+from bot.github.labels import create_label
+from bot.github.limits import Priority
+from bot.github.models import Issue
+from bot.jobs.model import Lane
+from bot.releases.tracker import routes
+from bot.releases.tracker.branches import TRACKER_SUBJECT, release_branches
+from bot.spelling import nearest
+
+feature = Feature()
+
+MOST_LABEL_CHARACTERS = 50
+_SAY = "releases/tracker/messages:"
+
+
+async def _track(call: Call) -> None:
+    words = [bare for word in call.line.operands if (bare := word.text.strip("{}<>[].,!"))]
+    branch, *rest = words or [""]
+    branch = re.sub(r"^(?:refs/heads/|origin/|upstream/)", "", branch)
+    task = track.task(branch=branch, version=" ".join(rest))
+    call.later(task, call.slot(f"track:{branch}"), _SAY + "tracking")
+
+
+# One key for all: two branches can make the same version.
+@feature.job("tracker.open", key="track", lane=Lane.GIT, priority=Priority.COMMAND)
+async def track(ctx: Context, *, branch: str, version: str) -> None:
+    text = await _outcome(ctx, branch, version)
+    if ctx.slot:
+        await answer(ctx, ctx.slot, text)
+
+
+async def _outcome(ctx: Context, typed_branch: str, typed_version: str) -> str:
+    config = await ctx.config()
+    async with ctx.git() as repo:
+        names = list(filter(branch_series, await release_branches(ctx, repo, config)))
+        tagged = released(await repo.tags())
+    names.sort(key=branch_series, reverse=True)
+    folded = {name.casefold(): name for name in names}
+    branch = typed_branch if typed_branch in names else folded.get(typed_branch.casefold())
+    if branch is None:
+        guess = next(iter(nearest(typed_branch, names) or names), "")
+        line = f"track {quote(guess)}" if guess else ""
+        return ctx.render(_SAY + "which_branch", typed=typed_branch, branches=names, line=line)
+
+    series = branch_series(branch)
+    due = next_release(series, tagged)
+    version = tag_version(typed_version) if typed_version else due
+    if version is None or not _may_track(version, branch, tagged):
+        return ctx.render(
+            _SAY + "which_version",
+            typed=typed_version or version,
+            branch=branch,
+            tag=tagged.get(version) if version else None,
+            line=f"track {quote(branch)} {due}" if _may_track(due, branch, tagged) else "",
+        )
+
+    def serves(found: Tracker) -> bool:
+        if typed_version:
+            return found.version == version
+        return _may_track(found.version, branch, tagged)
+
+    await _create_labels(ctx, config, branch)
+    intent = await Intent.load(ctx.records, ctx.services.database.clock, f"tracker:{version}")
+    existing = next(filter(serves, await open_trackers(ctx)), None)
+    issue = existing.issue if existing else await _opened_before(ctx, config, intent, version)
+    is_new = issue is None or bool(intent.post.unsure)
+    if issue is None:
+        intent.wait_out()
+        issue = await _open(ctx, config, intent, branch, version)
+    await intent.save(Post(issue.number, issue.html_url))
+    await ctx.enqueue(routes.refresh.task(branch=branch))
+    return ctx.render(_SAY + "tracked", branch=branch, issue=issue, is_new=is_new)
+
+
+def _may_track(version: Version, branch: str, tagged: Collection[Version]) -> bool:
+    is_final = str(version) == ".".join(map(str, version.release))
+    # What a tracker's title can hold.
+    fits = len(version.release) <= 4 and max(version.release) < 10**9
+    return is_final and fits and belongs(version, branch_series(branch)) and version not in tagged
+
+
+async def _create_labels(ctx: Context, config: Config, branch: str) -> None:
+    await create_label(ctx.github, config.releases.tracker_label, "5319e7", "Tracks a release")
+    if label := _request_label(config, branch):
+        await create_label(ctx.github, label, "0e8a16", "Asks for a cherry-pick onto this branch")
+
+
+def _request_label(config: Config, branch: str) -> str:
+    label = config.picks.request_label.replace("{branch}", branch)
+    return label if len(label) <= MOST_LABEL_CHARACTERS else ""
+
+
+async def _opened_before(
+    ctx: Context, config: Config, intent: Intent, version: Version
+) -> Issue | None:
+    """One that is too new for the list of issues."""
+    number = intent.post.id
+    issue = await ctx.github.find("issues/{n}", Issue, n=number) if number else None
+    tracker = as_tracker(issue, config.releases.tracker_label) if issue else None
+    return tracker.issue if tracker and tracker.version == version else None
+
+
+async def _open(
+    ctx: Context, config: Config, intent: Intent, branch: str, version: Version
+) -> Issue:
+    body = markers.mark(_text(ctx, config, branch, version), TRACKER_SUBJECT, branch)
+    title, labels = f"[v{version}] Release Tracker", [config.releases.tracker_label]
+    async with intent.writing(markers.digest(body)):
+        issue = {"title": title, "body": body, "labels": labels}
+        return await ctx.github.write("POST", "issues", issue, Issue)
+
+
+def _text(ctx: Context, config: Config, branch: str, version: Version) -> str:
+    template = config.releases.tracker_template
+    if not template.strip():
+        line = f"cherry-pick --onto {quote(branch)} -c CATEGORY"
+        label = _request_label(config, branch)
+        values = {"branch": branch, "version": version, "line": line, "label": label}
+        return ctx.render(_SAY + "tracker", config=config, **values)
+    filled = {
+        "version": str(version),
+        "branch": branch,
+        "categories": markdown.join(map(markdown.code, config.picks.categories)),
+        "phases": ctx.render(_SAY + "phase_list", phases=config.releases.phases),
+        "bot": f"@{ctx.name}",
+    }
+    return re.sub(r"\{(\w+)\}", lambda found: filled.get(found[1], found[0]), template)
+
+
+TRACK = Command(
+    "track",
+    "Open the tracker issue of a release branch's next release.",
+    _track,
+    who=lambda _: "Write access or more",
+    role="write",
+    operands="BRANCH [VERSION]",
+)
