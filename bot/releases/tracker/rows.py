@@ -1,6 +1,6 @@
 """Deciding the board's rows, from the PRs, the branch's history and the requests."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +21,8 @@ class Row:
     # When it ended, or was asked for.
     at: float
     sources: list[int] = field(default_factory=list)
+    # Shown where the source is a commit that no PR is known for.
+    origin: str = ""
     category: str = ""
     pull: int | None = None
     # For a direct push.
@@ -71,6 +73,8 @@ class Changes:
             if (number := picked.get(commit.id) or commit.number)
         }
         self._landed = set(self._trunk_numbers.values())
+        titles = Counter(commit.title for commit in history.trunk)
+        self._by_title = {c.title: c.id for c in history.trunk if titles[c.title] == 1}
         reverts = reverts_in(history.trunk, repository, picked)
         undone = [commit for commit in history.trunk if commit.id in reverts]
         # By short id, and by PR.
@@ -90,12 +94,15 @@ class Changes:
         commits = self._commits.get(pull.number, [])
         origins = [*pull.origins, *_origins(commits)]
         named = pull.sources if pick else entry.sources or pull.sources
+        if not named and not origins:
+            origins = self._same_title(messages.title(pull.title))
         row = Row(
             state=pull.state,
             title=pull.title,
             requester=pick.request.user if pick else pull.author,
             at=pull.ended_at,
             sources=list(dict.fromkeys([*named, *self._numbers(origins)])),
+            origin=next(iter(origins), ""),
             category=(pick.request.category if pick else "") or entry.category,
             pull=pull.number,
             delivers=pull.state != "closed",
@@ -110,14 +117,16 @@ class Changes:
         return self._with_reverts(row, commits, origins)
 
     def _of_push(self, commits: Sequence[Commit]) -> Row:
-        commit, origins = commits[-1], _origins(commits)
+        commit = commits[-1]
+        origins = _origins(commits) or self._same_title(commit.title)
         in_subject = [commit.number] if commit.number in self._landed and commit.number else []
         row = Row(
             state="merged",
             title=commit.title,
-            requester=commit.committer.name,
+            requester=commit.author.name,
             at=commit.committed_at.timestamp(),
             sources=self._numbers(origins) or in_subject,
+            origin=next(iter(origins), ""),
             commit=commit.id,
             delivers=True,
             is_past=self._history.has_shipped(commit.id),
@@ -137,6 +146,10 @@ class Changes:
             if not is_carried:
                 row.state, row.why, row.revert = "reverted", "there", revert.id
         return row
+
+    def _same_title(self, title: str) -> list[str]:
+        """Most picks made by hand name no source, but keep its title."""
+        return [self._by_title[title]] if title in self._by_title else []
 
     def _numbers(self, origins: Iterable[str]) -> list[int]:
         found = (self._trunk_numbers.get(sha[:_SHORT]) for sha in origins)

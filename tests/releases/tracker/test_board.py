@@ -111,6 +111,19 @@ async def test_direct_pushes_have_rows_and_a_pulls_own_commits_do_not(bot, repo)
     assert found["Fix"].source == ref(source)
 
 
+async def test_a_pull_that_names_no_source_is_known_by_a_title_that_is_unique(bot, repo):
+    tracker = open_tracker(repo)
+    source = merged(repo)
+    pushed = repo.commit("main", {"hot.py": "x\n"}, "Hot fix")
+    for name in "ab":
+        merged(repo, "Update the docs", {name: "x\n"})
+    for title in ("[release/1.0] Fix the crash", "Hot fix", "Update the docs"):
+        by_hand(repo, title)
+    await bot.settle()
+    link = f"[{pushed[:7]}]({repo.html_url}/commit/{pushed})"
+    assert [row.source for row in rows(tracker)] == [ref(source), link, "release-only"]
+
+
 async def test_each_pull_that_a_pick_carries_is_tracked(bot, repo):
     tracker = open_tracker(repo)
     first, second = merged(repo, "First"), merged(repo, "Second", {"app.py": "x = 3\n"})
