@@ -1,5 +1,6 @@
 """The `jobs` table: the truth about every job, whichever runner schedules it."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +29,10 @@ _AHEAD = (
     .order_by(jobs.c.id.desc())
     .limit(1)
 )
+_START = jobs.update().where(jobs.c.id == sa.bindparam("job"))
 _MOST_TWINS = 5000
+# PostgreSQL indexes no more than 2,704 bytes.
+_LONGEST_KEY = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,9 @@ class Claim:
     ids: list[int]
     # When the job that this one must not overtake is due.
     behind: float | None
+    # The last run left no outcome, and so did this many in a row before it.
+    was_cut_off: bool
+    cut_off: int
 
 
 def add(
@@ -77,22 +84,34 @@ def claim(connection: sa.Connection, job_id: int, now: float) -> Claim | None:
         return None
     spec = msgspec.json.decode(row.spec, type=Spec)
     job = Job(row.id, spec, Lane(row.lane), row.delivery, row.failures, row.run_at)
+    connection.execute(_START, {"job": job.id, "started_at": now})
+    ids, behind = {job.id}, None
     if spec.ordered:
-        return Claim(job, [job.id], connection.scalar(_AHEAD, {"key": row.key, "id": job.id}))
-    due = float("inf") if spec.debounced else now
-    twins = connection.scalars(
-        _TWINS.limit(_MOST_TWINS), {"key": row.key, "spec": row.spec, "due": due}
-    )
-    return Claim(job, list({job.id, *twins}), None)
+        behind = connection.scalar(_AHEAD, {"key": row.key, "id": job.id})
+    else:
+        due = float("inf") if spec.debounced else now
+        twin = {"key": row.key, "spec": row.spec, "due": due}
+        ids.update(connection.scalars(_TWINS.limit(_MOST_TWINS), twin))
+    return Claim(job, list(ids), behind, row.started_at is not None, row.cut_off)
 
 
 def update(connection: sa.Connection, ids: Sequence[int], **columns: object) -> list[Ticket]:
-    changed = jobs.update().where(jobs.c.id.in_(ids)).values(**columns)
+    """Store how a run ended."""
+    values = {"started_at": None, "cut_off": 0, **columns}
+    changed = jobs.update().where(jobs.c.id.in_(ids)).values(values)
     return _tickets(connection.execute(changed.returning(*_TICKET)))
 
 
-def queued(connection: sa.Connection) -> list[Ticket]:
-    return _tickets(connection.execute(sa.select(*_TICKET).where(jobs.c.state == QUEUED)))
+def queued(connection: sa.Connection, *conditions: sa.TextClause) -> list[Ticket]:
+    query = sa.select(*_TICKET).where(jobs.c.state == QUEUED, *conditions)
+    return _tickets(connection.execute(query))
+
+
+def revive(connection: sa.Connection, ids: Sequence[int] | None) -> list[int]:
+    """Mark these failed jobs, or (None) all, for a server to take up. Says which were marked."""
+    failed = jobs.update().where(jobs.c.state == FAILED).values(state=REVIVED)
+    chosen = failed if ids is None else failed.where(jobs.c.id.in_(ids))
+    return sorted(connection.scalars(chosen.returning(jobs.c.id)))
 
 
 def requeue_revived(connection: sa.Connection, now: float) -> list[Ticket]:
@@ -105,11 +124,17 @@ def _tickets(result: sa.Result[*tuple[Any, ...]]) -> list[Ticket]:
     return sorted(Ticket(*row) for row in result)
 
 
+def _storable(key: str) -> str:
+    """Keys can hold what people typed, and one bad row would fail all that share its commit."""
+    is_tame = len(key) <= _LONGEST_KEY and key.isprintable()
+    return key if is_tame else hashlib.sha256(key.encode()).hexdigest()
+
+
 def _row(job: NewJob, delivery: str | None, now: float) -> dict[str, Any]:
     return {
         "kind": job.spec.kind,
         "installation": job.spec.repo.installation,
-        "key": f"{job.spec.repo.id}:{job.key}",
+        "key": f"{job.spec.repo.id}:{_storable(job.key)}",
         "lane": job.lane.value,
         "spec": msgspec.json.encode(job.spec, order="deterministic").decode(),
         "delivery": delivery,

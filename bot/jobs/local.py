@@ -3,14 +3,15 @@
 import asyncio
 import contextvars
 import heapq
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 
 import sqlalchemy as sa
 import structlog
 
 from bot.jobs import ledger
-from bot.jobs.model import LANE_WORKERS, SPARE_WORKERS, Lane, Ticket
+from bot.jobs.fairness import Workers
+from bot.jobs.model import Lane, Ticket
 from bot.store.database import Database
 
 log = structlog.get_logger()
@@ -25,7 +26,7 @@ class LocalRunner:
         self._delayed: list[tuple[float, Ticket]] = []
         self._lines: dict[str, deque[Ticket]] = {}
         self._ready: dict[str, dict[int, deque[Ticket]]] = defaultdict(dict)
-        self._busy: dict[str, Counter[int]] = defaultdict(Counter)
+        self._workers: dict[str, Workers] = {lane: Workers(lane) for lane in Lane}
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
         self._idle = asyncio.Event()
@@ -89,18 +90,14 @@ class LocalRunner:
         self._ready[ticket.lane].setdefault(ticket.installation, deque()).append(ticket)
 
     def _take(self, lane: Lane) -> Ticket | None:
-        """The next ticket of the installation that has the fewest workers."""
-        ready, busy = self._ready[lane], self._busy[lane]
-        if not ready or busy.total() >= LANE_WORKERS[lane]:
+        ready, workers = self._ready[lane], self._workers[lane]
+        installation = workers.next_up(ready)
+        if installation is None:
             return None
-        installation = min(ready, key=busy.__getitem__)
-        if busy[installation] >= LANE_WORKERS[lane] - SPARE_WORKERS:
-            return None
-        tickets = ready.pop(installation)
-        ticket = tickets.popleft()
-        if tickets:
-            ready[installation] = tickets  # now last among equals
-        busy[installation] += 1
+        workers.take(installation)
+        ticket = ready[installation].popleft()
+        if not ready[installation]:
+            del ready[installation]
         return ticket
 
     async def _work(self, run: Callable[[int], Awaitable[None]], ticket: Ticket) -> None:
@@ -110,7 +107,7 @@ class LocalRunner:
             log.exception("job left for the next start", job=ticket.id)
         finally:
             self._tasks.discard(asyncio.current_task())
-            self._busy[ticket.lane] -= Counter([ticket.installation])
+            self._workers[ticket.lane].give_back(ticket.installation)
             line = self._lines[ticket.key]
             line.popleft()
             if line:

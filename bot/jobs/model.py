@@ -71,10 +71,10 @@ class Ticket(NamedTuple):
 class Runner(Protocol):
     """Calls `run(ticket.id)` at least once when it is due, and one at a time per key."""
 
-    def stage(self, connection: sa.Connection, tickets: Sequence[Ticket]) -> None:
+    def stage(self, connection: sa.Connection, tickets: Sequence[Ticket], /) -> None:
         """Called in the transaction that stores the jobs."""
 
-    def release(self, tickets: Sequence[Ticket]) -> None:
+    def release(self, tickets: Sequence[Ticket], /) -> None:
         """Called once that transaction has committed."""
 
     async def start(self, run: Callable[[int], Awaitable[None]]) -> None:

@@ -8,6 +8,8 @@ from bot.jobs.model import Permanent, RetryAfter, Transient
 TRANSIENT_TRIES = 45
 UNEXPECTED_TRIES = 3
 LONGEST_BACKOFF = 600
+# Runs in a row that end with their process, before the job is taken for the cause.
+MOST_CUT_OFF = 8
 
 
 def next_delay(error: Exception, failures: int) -> float | None:
@@ -18,3 +20,10 @@ def next_delay(error: Exception, failures: int) -> float | None:
     if isinstance(error, Permanent) or failures + 1 >= tries:
         return None
     return min(2.0**failures, LONGEST_BACKOFF) * random.uniform(0.75, 1)
+
+
+def delay_after_cut_off(times: int) -> float | None:
+    """As `next_delay`. The wide spread parts a job that kills its process from its neighbours."""
+    if times >= MOST_CUT_OFF:
+        return None
+    return 0 if times < 3 else 2.0**times * random.uniform(0.1, 1)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ import structlog
 from bot import metrics
 from bot.jobs import ledger
 from bot.jobs.model import Job, NewJob, Permanent, RetryAfter, Runner, Ticket, Transient
-from bot.jobs.policy import next_delay
+from bot.jobs.policy import delay_after_cut_off, next_delay
 from bot.logs import reason_for
 from bot.store.database import Database, DatabaseUnavailable
 
@@ -90,17 +91,19 @@ class Queue:
         return result
 
     async def _run(self, handler: Handler, job_id: int) -> None:
-        while True:
+        for tries in count():
             try:
-                return await self._attempt(handler, job_id)
+                return await self._attempt(handler, job_id, is_first=not tries)
             except DatabaseUnavailable as error:
                 # No outcome can be stored, so this worker keeps the job until one can.
                 log.warning("database unavailable", job=job_id, error=str(error))
                 await asyncio.sleep(DATABASE_RETRY_SECONDS)
 
-    async def _attempt(self, handler: Handler, job_id: int) -> None:
+    async def _attempt(self, handler: Handler, job_id: int, *, is_first: bool) -> None:
         now = self._database.clock.now()
-        claim = await self._database.run(lambda connection: ledger.claim(connection, job_id, now))
+        claim = await self._database.run(
+            lambda connection: ledger.claim(connection, job_id, now), durable=False
+        )
         if claim is None:
             return None
         job = claim.job
@@ -109,6 +112,8 @@ class Queue:
         with structlog.contextvars.bound_contextvars(
             delivery=job.delivery, job=job.id, kind=job.spec.kind, repo=job.spec.repo.full_name
         ):
+            if claim.was_cut_off and is_first:
+                return await self._settle_cut_off(handler, job, claim.cut_off + 1)
             try:
                 await handler.run(job)
             except DatabaseUnavailable:
@@ -120,6 +125,15 @@ class Queue:
             metrics.JOBS.labels(job.spec.kind, "done").inc()
             metrics.JOB_LATENCY.labels(job.spec.kind).observe(latency)
             log.info("job done", seconds=round(latency, 3))
+
+    async def _settle_cut_off(self, handler: Handler, job: Job, times: int) -> None:
+        delay = delay_after_cut_off(times)
+        if delay is None:
+            error = Permanent(f"Pickwick stopped {times} times in a row while it ran this job.")
+            return await self._settle_failure(handler, job, error)
+        metrics.JOBS.labels(job.spec.kind, "cut_off").inc()
+        log.warning("job was cut off", times=times, retry_in=delay)
+        await self._put_off(job, delay, cut_off=times)
 
     async def _settle_failure(self, handler: Handler, job: Job, error: Exception) -> None:
         delay = next_delay(error, job.failures)
@@ -143,7 +157,10 @@ class Queue:
             await self._put_off(job, delay, error=reason, failures=failures)
 
     async def _finish(self, ids: list[int], **columns: object) -> None:
-        await self._database.run(lambda connection: ledger.update(connection, ids, **columns))
+        # If a power cut undoes this, the job runs again, which is harmless.
+        await self._database.run(
+            lambda connection: ledger.update(connection, ids, **columns), durable=False
+        )
 
     async def _put_off(self, job: Job, delay: float, **columns: object) -> None:
         run_at = self._database.clock.now() + delay

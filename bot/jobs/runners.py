@@ -7,4 +7,8 @@ from bot.store.database import Database
 
 
 async def make_runner(database: Database, storage: Storage) -> Runner:
-    return LocalRunner(database)
+    if not storage.on_postgres:
+        return LocalRunner(database)
+    from bot.jobs.shared import SharedRunner
+
+    return SharedRunner(database)

@@ -21,6 +21,7 @@ from bot.github.limits import Budgets
 from bot.jobs.model import Runner
 from bot.jobs.queue import Queue
 from bot.jobs.runners import make_runner
+from bot.server.departures import Departures
 from bot.server.features import EVERYTHING
 from bot.server.folders import claim_storage
 from bot.server.health import Health
@@ -96,6 +97,8 @@ async def running(
             (3600, lambda: cleanup.prune(database)),
             (settings.catch_up_seconds, server.catch_up),
         ]
+        if database.on_postgres:
+            chores.append((2, Departures(services, settings.storage.data_dir).follow))
         for seconds, chore in chores:
             if seconds:
                 stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
@@ -152,6 +155,8 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             await chore()
+        except DatabaseUnavailable as error:
+            log.warning("database unavailable", error=str(error))
         except Exception:
             log.exception("a chore failed, and will run again")
         await asyncio.sleep(seconds)

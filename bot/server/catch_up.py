@@ -24,6 +24,7 @@ REACH_SECONDS = 7 * DAY
 # Each pass looks back past the last one's start: the log of deliveries can lag.
 OVERLAP_SECONDS = 300
 MOST_PER_PASS = 500
+MOST_UNANSWERED = 20
 # There are many of these, and none is a person's request.
 _CI_EVENTS = ("check_run", "check_suite", "status")
 
@@ -60,14 +61,20 @@ async def _redeliver_missed(ctx: Context, triggers: Collection[tuple[str, str]])
     failed = await _failed_since(ctx, since - OVERLAP_SECONDS)
     wanted = [attempt for attempt in failed if (attempt.event, attempt.action or "") in triggers]
     wanted.sort(key=lambda attempt: (attempt.event in _CI_EVENTS, attempt.id))
-    asked = 0
+    asked = unanswered = 0
     for attempt in wanted:
-        if asked == MOST_PER_PASS:
+        if asked == MOST_PER_PASS or unanswered == MOST_UNANSWERED:
             return
         is_stored = sa.select(deliveries).where(deliveries.c.guid == attempt.guid)
-        if not await ctx.services.database.fetch(is_stored):
+        if await ctx.services.database.fetch(is_stored):
+            continue
+        try:
             asked += await _redeliver(ctx, attempt)
-    await ctx.records.put(_CAUGHT_UP_TO, "", started)
+        except Unreachable:
+            # One that always fails must not stand in the way of those behind it.
+            unanswered += 1
+    if not unanswered:
+        await ctx.records.put(_CAUGHT_UP_TO, "", started)
 
 
 async def _failed_since(ctx: Context, since: float) -> list[_Attempt]:

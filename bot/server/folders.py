@@ -1,6 +1,7 @@
 """Claims on files in the data folder, which the system drops when a process dies."""
 
 import fcntl
+import shutil
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -31,6 +32,14 @@ def claim_storage(storage: Storage, stack: ExitStack) -> Path:
                 "SQLite serves one process; for more, set DATABASE_URL to PostgreSQL"
             )
     return cache
+
+
+def delete_unclaimed_caches(data_dir: Path) -> None:
+    """Those of processes that are no longer running."""
+    for folder in data_dir.glob("git-*/"):
+        with ExitStack() as stack:
+            if _claim(folder, stack):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _claim(path: Path, stack: ExitStack) -> bool:

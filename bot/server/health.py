@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from uuid import uuid4
 
 import sqlalchemy as sa
 from aiohttp import web
@@ -10,9 +11,16 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from bot import metrics
 from bot.jobs.ledger import FAILED, QUEUED
 from bot.store.database import Database, DatabaseUnavailable
-from bot.store.tables import jobs
+from bot.store.tables import deliveries, jobs
 
 _PROBE_SECONDS = 4
+
+
+def _try_a_write(connection: sa.Connection) -> None:
+    """A full disk and a read-only database both still answer reads."""
+    guid = f"probe-{uuid4()}"
+    connection.execute(deliveries.insert(), {"guid": guid, "received_at": 0})
+    connection.execute(deliveries.delete().where(deliveries.c.guid == guid))
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,7 @@ class Health:
         """Healthy means that a webhook would be stored. GitHub being down does not change that."""
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
-                await self.database.fetch(sa.select(jobs.c.id).limit(1))
+                await self.database.run(_try_a_write, durable=False)
         except (DatabaseUnavailable, TimeoutError):
             return web.Response(status=503, text="the database is unavailable")
         return web.Response(text="ok")

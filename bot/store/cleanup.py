@@ -5,17 +5,19 @@ import sqlalchemy as sa
 from bot.store.database import Database
 from bot.store.records import DAY
 from bot.store.spending import LONGEST_WINDOW
-from bot.store.tables import deliveries, jobs, records, spending
+from bot.store.tables import deliveries, departures, jobs, records, spending
 
 # GitHub Enterprise Server redelivers for 7 days, and a delivery must be known for as long.
 KEEP_DELIVERIES = 8 * DAY
 KEEP_JOBS = {"done": 3 * DAY, "failed": 30 * DAY}
+KEEP_DEPARTURES = 30 * DAY
 
 
 async def prune(database: Database) -> None:
     now = database.clock.now()
     for statement in (
         sa.delete(deliveries).where(deliveries.c.received_at < now - KEEP_DELIVERIES),
+        sa.delete(departures).where(departures.c.at < now - KEEP_DEPARTURES),
         sa.delete(records).where(records.c.expires_at < now),
         sa.delete(spending).where(spending.c.at < now - LONGEST_WINDOW),
         *(
@@ -39,6 +41,9 @@ async def forget(database: Database, installation: int, repo_id: int | None = No
             own_jobs = own_jobs.where(jobs.c.key.startswith(f"{repo_id}:"))
         connection.execute(own_records)
         connection.execute(own_jobs)
+        if database.on_postgres:
+            gone = {"installation": installation, "repo_id": repo_id, "at": database.clock.now()}
+            connection.execute(departures.insert(), gone)
 
     await database.run(work)
 

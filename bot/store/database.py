@@ -16,7 +16,18 @@ from bot.clock import Clock
 
 T = TypeVar("T")
 
+# The job runner has two more.
 POSTGRES_CONNECTIONS = 4
+# A server that has gone silent is given up on within about 8 s.
+_POSTGRES_DEFAULTS = {
+    "application_name": "pickwick",
+    "connect_timeout": 5,
+    "tcp_user_timeout": 8000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 1,
+}
+# The class of SQLSTATE for a value that is too large to store, which no wait will mend.
+_PAST_A_LIMIT = "54"
 
 
 class DatabaseUnavailable(Exception):
@@ -43,12 +54,13 @@ class Database:
         return database
 
     async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._threads, self._engine.dispose)
-        self._threads.shutdown()
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+        self._engine.dispose()
 
-    async def run(self, work: Callable[[sa.Connection], T]) -> T:
-        """Do `work` in one transaction."""
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._transact, work)
+    async def run(self, work: Callable[[sa.Connection], T], *, durable: bool = True) -> T:
+        """Do `work` in one transaction. Unless `durable`, a power cut may undo it."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._threads, self._transact, work, durable)
 
     async def execute(self, statement: sa.Executable) -> int:
         """Run one write, and count the rows that it touched."""
@@ -61,13 +73,20 @@ class Database:
         """An INSERT that can take ON CONFLICT."""
         return postgresql.insert(table) if self.on_postgres else sqlite.insert(table)
 
-    def _transact(self, work: Callable[[sa.Connection], T]) -> T:
+    def postgres_options(self) -> dict[str, Any]:
+        """What psycopg needs to open a connection outside the pool."""
+        return _postgres_options(self._engine.url)
+
+    def _transact(self, work: Callable[[sa.Connection], T], durable: bool) -> T:
         try:
             with self._engine.begin() as connection:
+                _set_durability(connection, durable)
                 return work(connection)
         except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
             raise
         except sa.exc.DBAPIError as error:
+            if str(getattr(error.orig, "sqlstate", "")).startswith(_PAST_A_LIMIT):
+                raise
             raise DatabaseUnavailable(str(error.orig).strip()) from None
 
 
@@ -77,6 +96,16 @@ def lock(connection: sa.Connection, name: str) -> None:
         connection.execute(
             sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0)))
         )
+
+
+def _set_durability(connection: sa.Connection, durable: bool) -> None:
+    if connection.dialect.name == "postgresql":
+        if not durable:
+            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+    elif connection.info.get("durable") != durable:
+        # FULL syncs at each commit: what was acknowledged survives a power cut.
+        connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+        connection.info["durable"] = durable
 
 
 def _migrate(connection: sa.Connection) -> None:
@@ -91,26 +120,41 @@ def _migrate(connection: sa.Connection) -> None:
         command.upgrade(config, "head")
     except CommandError as error:
         raise DatabaseUnavailable(f"a newer Pickwick wrote this database ({error})") from None
+    if connection.dialect.name == "postgresql":
+        from bot.store.migrations import queue_schema
+
+        queue_schema.upgrade(connection)
+
+
+def _postgres_options(url: sa.URL) -> dict[str, Any]:
+    address = url.translate_connect_args(username="user", database="dbname")
+    return {**_POSTGRES_DEFAULTS, **address, **url.query}
 
 
 def _postgres_engine(url: str) -> sa.Engine:
-    return sa.create_engine(
+    engine = sa.create_engine(
         url,
         pool_size=POSTGRES_CONNECTIONS,
         max_overflow=0,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 5, "tcp_user_timeout": 8000},
+        connect_args=_postgres_options(sa.make_url(url)),
     )
+
+    @sa.event.listens_for(engine, "connect")
+    def limit_pauses(connection: Any, _record: object) -> None:
+        # A process that freezes in a transaction must not keep its locks from the others.
+        connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+        connection.commit()
+
+    return engine
 
 
 def _sqlite_engine(url: str) -> sa.Engine:
     engine = sa.create_engine(url, hide_parameters=True)
 
     @sa.event.listens_for(engine, "connect")
-    def make_durable(connection: Any, _record: object) -> None:
+    def use_wal(connection: Any, _record: object) -> None:
         connection.execute("PRAGMA journal_mode=WAL")
-        # FULL syncs at each commit: what was acknowledged survives a power cut.
-        connection.execute("PRAGMA synchronous=FULL")
 
     return engine

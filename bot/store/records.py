@@ -51,14 +51,16 @@ class Records:
     async def all(
         self, kind: Kind[T], *, bucket: str | None = None, prefix: str | None = None
     ) -> list[T]:
-        query = sa.select(records.c.value).where(
+        query = sa.select(records.c.key, records.c.value).where(
             records.c.repo_id == self._repo.id, records.c.kind == kind.name
         )
         if bucket is not None:
             query = query.where(records.c.bucket == bucket)
         if prefix is not None:
-            query = query.where(records.c.key.startswith(prefix, autoescape=True))
-        rows = await self._database.fetch(query.order_by(records.c.key))
+            # Not LIKE, which ignores case on SQLite alone.
+            query = query.where(sa.func.substr(records.c.key, 1, len(prefix)) == prefix)
+        # Sorted here: PostgreSQL's order depends on its locale.
+        rows = sorted(await self._database.fetch(query), key=lambda row: row.key)
         return [kind.decode(row.value) for row in rows]
 
     async def put(self, kind: Kind[T], key: str | int, value: T | None) -> None:

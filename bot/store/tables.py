@@ -28,6 +28,9 @@ jobs = Table(
     Column("state", Text, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("error", Text),
+    # Set while a run has no outcome. Runs in a row that ended so are counted in `cut_off`.
+    Column("started_at", Double),
+    Column("cut_off", Integer, nullable=False, server_default="0"),
     Column("created_at", Double, nullable=False),
     Column("run_at", Double, nullable=False),
     Index("jobs_by_state", "state", "key"),
@@ -55,4 +58,14 @@ spending = Table(
     Column("account", Text, nullable=False),
     Column("at", Double, nullable=False),
     Index("spending_by_account", "installation", "account", "at"),
+)
+
+# Tells other processes whose clones to delete. No `repo_id` means the whole installation.
+departures = Table(
+    "departures",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("installation", BigInteger, nullable=False),
+    Column("repo_id", BigInteger),
+    Column("at", Double, nullable=False),
 )

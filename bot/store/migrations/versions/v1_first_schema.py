@@ -1,4 +1,4 @@
-"""Format 1: deliveries, jobs, records and spending."""
+"""Format 1: deliveries, jobs, records, spending and departures."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -27,6 +27,8 @@ def upgrade() -> None:
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("failures", sa.Integer, nullable=False),
         sa.Column("error", sa.Text),
+        sa.Column("started_at", sa.Double),
+        sa.Column("cut_off", sa.Integer, nullable=False, server_default="0"),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("run_at", sa.Double, nullable=False),
         sqlite_autoincrement=True,
@@ -51,3 +53,10 @@ def upgrade() -> None:
         sa.Column("at", sa.Double, nullable=False),
     )
     op.create_index("spending_by_account", "spending", ["installation", "account", "at"])
+    op.create_table(
+        "departures",
+        sa.Column("id", serial, primary_key=True),
+        sa.Column("installation", sa.BigInteger, nullable=False),
+        sa.Column("repo_id", sa.BigInteger),
+        sa.Column("at", sa.Double, nullable=False),
+    )

@@ -1,0 +1,58 @@
+"""Run it on each database, print what went wrong, and exit with 1 if anything did."""
+
+import argparse
+import asyncio
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from tests.chaos.run import Run, Scale
+from tests.jobs.databases import NO_SERVER, SERVER
+
+FULL = Scale(requests=1000, kills=50, late_seconds=10, most_seconds=2400)
+SHORT = Scale(requests=30, kills=3, late_seconds=2, most_seconds=400)
+_MOST_SHOWN = 20
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos")
+    parser.add_argument("--short", action="store_true", help="30 requests and 3 kills")
+    parser.add_argument("--database", choices=["sqlite", "postgres"], help="default: both")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--requests", type=int)
+    parser.add_argument("--kills", type=int)
+    arguments = parser.parse_args()
+    if arguments.database == "postgres" and not SERVER:
+        parser.error(NO_SERVER)
+    return arguments
+
+
+async def passes(name, scale, seed):
+    folder = Path(tempfile.mkdtemp(prefix=f"pickwick-chaos-{name}-"))
+    run = Run(name, scale, seed, folder)
+    print(await run.play(), flush=True)
+    for kind, lines in run.faults.items():
+        for line in lines[:_MOST_SHOWN]:
+            print(f"  {kind}: {line}")
+    if any(run.faults.values()):
+        print(f"  The logs, tables and repositories are in {folder}")
+        return False
+    shutil.rmtree(folder)
+    return True
+
+
+async def main(arguments):
+    sizes = {name: getattr(arguments, name) for name in ("requests", "kills")}
+    given = {name: size for name, size in sizes.items() if size is not None}
+    scale = replace(SHORT if arguments.short else FULL, **given)
+    names = [arguments.database] if arguments.database else ["sqlite", "postgres"]
+    if "postgres" in names and not SERVER:
+        print(f"Skipped {NO_SERVER}")
+        names.remove("postgres")
+    # Side by side: much of a run is spent waiting for retries.
+    return all(await asyncio.gather(*(passes(name, scale, arguments.seed) for name in names)))
+
+
+sys.exit(0 if asyncio.run(main(parse_arguments())) else 1)

@@ -1,0 +1,211 @@
+"""One run on one database."""
+
+import asyncio
+import signal
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from random import Random
+
+import sqlalchemy as sa
+
+from bot.cli.stage import sandbox_environment
+from bot.clock import Clock
+from bot.sandbox import Sandbox
+from bot.store.database import Database
+from bot.store.tables import jobs, metadata
+from tests.chaos import people, verdict
+from tests.jobs.databases import count_connections, postgres_url
+from tests.jobs.processes import ServerProcess
+from tests.jobs.relay import Relay
+
+FAILING_CALLS = 0.1
+# Of 100 deliveries, how many arrive so many times.
+COPIES = {0: 5, 1: 85, 2: 8, 5: 2}
+MOST_CONNECTIONS = 10
+# People wait while this many jobs are due, so that a slow machine only makes the run longer.
+_BACKLOG = 60
+_LIVE_JOBS = sa.select(jobs.c.run_at).where(
+    jobs.c.state == "queued", jobs.c.kind != "deliveries.catch_up"
+)
+
+
+@dataclass(frozen=True)
+class Scale:
+    requests: int
+    kills: int
+    # How long after its failure a call can still take effect.
+    late_seconds: float
+    most_seconds: float
+
+
+class Run:
+    def __init__(self, name, scale, seed, folder):
+        self.name, self.scale, self.seed, self.folder = name, scale, seed, folder
+        self.faults = {}
+        self._kills = self._connections = 0
+        self._leaks = set()
+
+    async def play(self):
+        """Returns a summary, and leaves what went wrong in `faults`."""
+        started = time.monotonic()
+        async with AsyncExitStack() as stack:
+            await self._set_up(stack)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.scale.most_seconds), asyncio.TaskGroup() as group:
+                    chores = [group.create_task(self._shuffle()), group.create_task(self._watch())]
+                    await self._storm(group)
+                    await self._calm()
+                    for chore in chores:
+                        chore.cancel()
+            for server in self.servers:
+                await server.end(signal.SIGTERM)
+            await self.github.landed()
+            await self._judge()
+            return self._summary(time.monotonic() - started)
+
+    def _dice(self, purpose):
+        return Random(f"{self.seed} {purpose}")
+
+    async def _set_up(self, stack):
+        self.github = github = await stack.enter_async_context(Sandbox(self.folder / "github"))
+        self.stories = people.plan(github, self.scale.requests, self._dice("plan"))
+        self.data = self.folder / "data"
+        is_shared = self.name == "postgres"
+        self.url = f"sqlite:///{self.data}/pickwick.db"
+        if is_shared:
+            self.url = stack.enter_context(postgres_url())
+        environment = sandbox_environment(github, self.data)
+        environment |= {"DATABASE_URL": self.url, "CATCH_UP_SECONDS": "3"}
+        self.servers = [
+            await stack.enter_async_context(ServerProcess(environment))
+            for _ in range(3 if is_shared else 1)
+        ]
+        await asyncio.gather(*(server.start() for server in self.servers))
+        observer = sa.make_url(self.url)
+        if is_shared:
+            observer = observer.update_query_dict({"application_name": "observer"})
+        self.database = Database(observer.render_as_string(hide_password=False), Clock())
+        stack.push_async_callback(self.database.close)
+
+        dice = self._dice("deliveries")
+
+        def any_server():
+            port = dice.choice(self.servers).port
+            return port and ("127.0.0.1", port)
+
+        balancer = await stack.enter_async_context(Relay(any_server))
+        github.webhook_url = f"http://127.0.0.1:{balancer.port}/webhook"
+        github.webhooks.concurrency = 8
+        github.webhooks.copies = lambda _: dice.choices(list(COPIES), list(COPIES.values()))[0]
+        github.fail_randomly(FAILING_CALLS, seed=self.seed, max_delay=self.scale.late_seconds)
+
+    async def _storm(self, group):
+        dice = self._dice("storm")
+        count, kills = len(self.stories), self.scale.kills
+        kills_after = Counter((each + 1) * count // (kills + 1) for each in range(kills))
+        starts, told = {}, []
+        for index, story in enumerate(self.stories):
+            while await self._jobs_due(within=0) > _BACKLOG:  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
+            told.append(group.create_task(people.tell(story, self._dice(index))))
+            await asyncio.sleep(dice.expovariate(6))
+            for _ in range(kills_after[index]):
+                victim = dice.choice(self.servers)
+                if victim in starts:
+                    await starts[victim]
+                # Long enough for it to be in the middle of something.
+                await asyncio.sleep(dice.uniform(0.2, 1.5))
+                await victim.end(signal.SIGKILL)
+                self._kills += 1
+                self._leaks.update(verdict.leaks(self.github, self._files(skip="pickwick.db")))
+                starts[victim] = group.create_task(victim.start())
+        await asyncio.gather(*told, *starts.values())
+
+    async def _calm(self):
+        """The faults go on. Wait until nothing that could change the verdict is still to come."""
+        quiet = 0
+        while quiet < 3:
+            await asyncio.sleep(1)
+            is_busy = await self._jobs_due(within=20) or self._undelivered()
+            if not is_busy and any(next(verdict.lost(story), None) for story in self.stories):
+                is_busy = await self._jobs_due(within=600)
+            quiet = 0 if is_busy else quiet + 1
+
+    async def _shuffle(self):
+        dice, webhooks = self._dice("order"), self.github.webhooks
+        while True:
+            webhooks.hold()
+            await asyncio.sleep(dice.uniform(0, 0.6))
+            webhooks.release(lambda held: dice.sample(held, len(held)))
+
+    async def _watch(self):
+        while True:
+            await asyncio.sleep(15)
+            if self.database.on_postgres:
+                self._connections = max(self._connections, count_connections(self.url))
+            asked = sum(len(story.commands) for story in self.stories)
+            waiting = await self._jobs_due(within=600)
+            print(f"  {self.name}: {asked} asked, {self._kills} kills, {waiting} jobs", flush=True)
+
+    async def _jobs_due(self, within):
+        return len(
+            await self.database.fetch(_LIVE_JOBS.where(jobs.c.run_at < time.time() + within))
+        )
+
+    def _undelivered(self):
+        """Counts the events that the bot has stored others of, which it therefore wants."""
+        webhooks = self.github.webhooks
+        wanted = {each.name for each in webhooks.log if each.status_code == 202}
+        arrived = {each.guid for each in webhooks.log if each.status == "OK"}
+        missed = {each.guid for each in webhooks.log if each.name in wanted} - arrived
+        return len(missed) + len(webhooks.held) + webhooks.pending
+
+    def _files(self, skip=None):
+        contents = {}
+        for path in self.data.rglob("*"):
+            # Other processes are at work in there.
+            with suppress(OSError):
+                if not (skip and path.name.startswith(skip)):
+                    contents[str(path)] = path.read_bytes()
+        return contents
+
+    async def _judge(self):
+        places = {
+            "a write to GitHub": repr([call.body for call in self.github.api_calls]).encode(),
+            "a URL": repr([(call.path, call.query) for call in self.github.calls]).encode(),
+        }
+        for table in metadata.sorted_tables:
+            rows = [tuple(row) for row in await self.database.fetch(sa.select(table))]
+            places[f"table {table.name}"] = repr(rows).encode()
+            (self.folder / f"{table.name}.txt").write_text("\n".join(map(repr, rows)))
+        for index, server in enumerate(self.servers):
+            (log := self.folder / f"server-{index}.log").write_text("".join(server.output))
+            places[str(log)] = log.read_bytes()
+        failed = await self.database.fetch(sa.select(jobs).where(jobs.c.state == "failed"))
+        self.faults = {
+            "requests lost": [line for story in self.stories for line in verdict.lost(story)],
+            "duplicates": list(verdict.duplicates(self.stories)),
+            "wrong trees": await asyncio.to_thread(
+                list, verdict.wrong_trees(self.stories, self.folder)
+            ),
+            "leaks": sorted({*self._leaks, *verdict.leaks(self.github, places | self._files())}),
+            "failed jobs": [f"{job.id} {job.kind}: {job.error}" for job in failed],
+        }
+        if self._connections > MOST_CONNECTIONS * len(self.servers):
+            self.faults["limits passed"] = [f"{self._connections} connections"]
+
+    def _summary(self, seconds):
+        log, calls = self.github.webhooks.log, self.github.calls
+        pulls = {pull for story in self.stories for pull in story.repo.pulls}
+        facts = [
+            f"{sum(len(story.commands) for story in self.stories)} requests",
+            f"{len(pulls) - len(self.stories)} pick PRs",
+            f"{self._kills} SIGKILLs",
+            f"{sum(call.injected for call in calls)} of {len(calls)} calls failed",
+            f"{sum(each.status != 'OK' for each in log)} of {len(log)} deliveries failed",
+            f"{seconds:.0f} s",
+        ]
+        counts = ", ".join(f"{len(lines)} {name}" for name, lines in self.faults.items())
+        return f"{self.name}, seed {self.seed}: {', '.join(facts)}\n  {counts}"
