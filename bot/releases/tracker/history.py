@@ -72,9 +72,9 @@ def _landings(known: Mapping[str, Commit], tip: str) -> dict[str, list[Commit]]:
 
 
 def reverts_in(
-    commits: Sequence[Commit], repository: str, pulls: Mapping[str, int]
+    commits: Sequence[Commit], among: Collection[str], repository: str, pulls: Mapping[str, int]
 ) -> dict[str, Commit]:
-    """For each commit that is undone now, its revert. `pulls` has PRs that messages omit."""
+    """Those `among` the commits that are undone, and by what. `pulls` adds to their messages."""
     claims = [c for commit in commits if (c := messages.revert_claim(commit.message, repository))]
     ids = tuple(sha for claim in claims for sha in claim.commits)
     numbers = {number for claim in claims for number in claim.numbers}
@@ -83,7 +83,7 @@ def reverts_in(
     for index, commit in enumerate(commits if claims else ()):
         own = [pulls[commit.id]] if commit.id in pulls else []
         # Following a commit reads all later ones, so only those that some revert names are.
-        if (
+        if commit.id in among and (
             any(sha.startswith(ids) for sha in (commit.id, *messages.origins(commit.message)))
             or numbers & {*own, *messages.landed_numbers(commit.message, repository)}
             or commit.title in titles

@@ -51,8 +51,10 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         await _watch(ctx, Watch(branch))
         return None
 
-    changes = await asyncio.to_thread(Changes, ledger, history, ctx.repo.full_name)
-    rows = with_requests(changes.rows(), await ctx.records.all(PICKS, bucket=branch), history)
+    changes, reverted = await asyncio.to_thread(
+        lambda: Changes(ledger, history, ctx.repo.full_name).rows()
+    )
+    rows = with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
     await _add_ci(ctx, ledger, rows)
     layout = lay_out([line_of(ctx, row) for row in rows], ledger.archive)
     phase = await phase_of(ctx, tracker, config.releases)
@@ -63,7 +65,7 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     ledger.archive = [[line.row.key for line in page] for page in layout.archive]
     ledger.subjects = board.subjects + surplus
     await ctx.records.put(LEDGERS, branch, ledger)
-    await _watch(ctx, Watch(branch, number, changes.reverted_titles))
+    await _watch(ctx, Watch(branch, number, tuple(reverted)))
     url = await publish(ctx, board)
     for subject in surplus:
         await ctx.comments.remove(number, subject)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.git import Commit, messages
+from bot.git.commit import by_id
 from bot.releases.tracker.history import History, reverts_in
 from bot.releases.tracker.ledger import BranchPull, HandEntry, Ledger
 from bot.store.picks import Pick, State
@@ -21,8 +22,8 @@ class Row:
     # When it ended, or was asked for.
     at: float
     sources: list[int] = field(default_factory=list)
-    # Shown where the source is a commit that no PR is known for.
-    origin: str = ""
+    # The sources as commits, whose ids may be abbreviated.
+    origins: Sequence[str] = ()
     category: str = ""
     pull: int | None = None
     # For a direct push.
@@ -56,37 +57,31 @@ class Changes:
     """The rows of a branch's PRs and direct pushes."""
 
     def __init__(self, ledger: Ledger, history: History, repository: str) -> None:
-        self._ledger, self._history = ledger, history
+        self._ledger, self._history, self._repository = ledger, history, repository
         merges = {pull.sha: n for n, pull in ledger.pulls.items() if pull.state == "merged"}
         owners = ledger.owners | merges
         # By PR; a direct push is under its own id.
         self._commits: dict[int | str, list[Commit]] = defaultdict(list)
         for sha, commits in history.landings.items():
             self._commits[owners.get(sha) or sha] += commits
-        self._undone_here = reverts_in(history.branch, repository, merges)
+        self._undone = reverts_in(history.branch, by_id(history.branch), repository, merges)
 
         picks = (pull.pick for pull in ledger.pulls.values() if pull.pick)
-        picked = {s.commit: s.number for pick in picks for s in pick.sources if s.number}
+        self._picked = {s.commit: s.number for pick in picks for s in pick.sources if s.number}
         self._trunk_numbers = {
             commit.id[:_SHORT]: number
             for commit in history.trunk
-            if (number := picked.get(commit.id) or commit.number)
+            if (number := self._picked.get(commit.id) or commit.number)
         }
         self._landed = set(self._trunk_numbers.values())
         titles = Counter(commit.title for commit in history.trunk)
         self._by_title = {c.title: c.id for c in history.trunk if titles[c.title] == 1}
-        reverts = reverts_in(history.trunk, repository, picked)
-        undone = [commit for commit in history.trunk if commit.id in reverts]
-        # By short id, and by PR.
-        self._undone_there: dict[int | str, Commit] = {}
-        for commit in undone:
-            names: list[int | str] = [commit.id[:_SHORT], *self._numbers([commit.id])]
-            self._undone_there |= dict.fromkeys(names, reverts[commit.id])
-        self.reverted_titles = tuple(dict.fromkeys(commit.title for commit in undone))
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> tuple[list[Row], list[str]]:
+        """With the titles of their sources that the trunk has reverted."""
         pushes = (commits for owner, commits in self._commits.items() if isinstance(owner, str))
-        return [*map(self._of_pull, self._ledger.pulls.values()), *map(self._of_push, pushes)]
+        rows = [*map(self._of_pull, self._ledger.pulls.values()), *map(self._of_push, pushes)]
+        return rows, self._mark_reverted_sources(rows)
 
     def _of_pull(self, pull: BranchPull) -> Row:
         history, pick = self._history, pull.pick
@@ -102,7 +97,7 @@ class Changes:
             requester=pick.request.user if pick else pull.author,
             at=pull.ended_at,
             sources=list(dict.fromkeys([*named, *self._numbers(origins)])),
-            origin=next(iter(origins), ""),
+            origins=origins,
             category=(pick.request.category if pick else "") or entry.category,
             pull=pull.number,
             delivers=pull.state != "closed",
@@ -114,7 +109,7 @@ class Changes:
             row.state, row.why, row.delivers = "reverted", "lost", False
         elif pull.state == "merged":
             row.is_past = history.has_shipped(pull.sha)
-        return self._with_reverts(row, commits, origins)
+        return self._with_own_revert(row, commits)
 
     def _of_push(self, commits: Sequence[Commit]) -> Row:
         commit = commits[-1]
@@ -126,26 +121,41 @@ class Changes:
             requester=commit.author.name,
             at=commit.committed_at.timestamp(),
             sources=self._numbers(origins) or in_subject,
-            origin=next(iter(origins), ""),
+            origins=origins,
             commit=commit.id,
             delivers=True,
             is_past=self._history.has_shipped(commit.id),
         )
-        return self._with_reverts(row, commits, origins)
+        return self._with_own_revert(row, commits)
 
-    def _with_reverts(self, row: Row, commits: Sequence[Commit], origins: Sequence[str]) -> Row:
-        if not row.delivers:
-            return row
-        here = (self._undone_here.get(commit.id) for commit in commits)
-        names: list[int | str] = [*row.sources, *(sha[:_SHORT] for sha in origins)]
+    def _with_own_revert(self, row: Row, commits: Sequence[Commit]) -> Row:
+        reverts = (self._undone.get(commit.id) for commit in commits)
         # A PR that undoes one of its own commits is no less merged.
-        if revert := next((each for each in here if each and each not in commits), None):
+        if revert := next((each for each in reverts if each and each not in commits), None):
             row.state, row.why, row.revert, row.delivers = "reverted", "here", revert.id, False
-        elif revert := next(filter(None, map(self._undone_there.get, names)), None):
-            is_carried = revert.id[:_SHORT] in names or revert.number in row.sources
-            if not is_carried:
-                row.state, row.why, row.revert = "reverted", "there", revert.id
         return row
+
+    def _mark_reverted_sources(self, rows: Sequence[Row]) -> list[str]:
+        """Gives the titles of those sources."""
+        carriers: dict[int | str, list[Row]] = defaultdict(list)
+        for row in (row for row in rows if row.delivers):
+            for number in row.sources:
+                carriers[number].append(row)
+            for sha in row.origins:
+                carriers[sha[:_SHORT]].append(row)
+
+        def carrying(commit: Commit) -> list[Row]:
+            short = commit.id[:_SHORT]
+            return carriers.get(short, []) + carriers.get(self._trunk_numbers.get(short, 0), [])
+
+        trunk = self._history.trunk
+        sources = by_id(filter(carrying, trunk))
+        reverts = reverts_in(trunk, sources, self._repository, self._picked)
+        for sha, revert in reverts.items():
+            for row in carrying(sources[sha]):
+                if row not in carrying(revert):
+                    row.state, row.why, row.revert = "reverted", "there", revert.id
+        return [sources[sha].title for sha in reverts]
 
     def _same_title(self, title: str) -> list[str]:
         """Most picks made by hand name no source, but keep its title."""
