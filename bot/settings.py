@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import platformdirs
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -32,11 +32,15 @@ class Storage:
 
 
 @dataclass(frozen=True)
-class Settings:
+class AppCredentials:
     app_id: str
     private_key: RSAPrivateKey = field(repr=False)
-    secret: str = field(repr=False)
     api_url: str
+
+
+@dataclass(frozen=True)
+class Settings(AppCredentials):
+    secret: str = field(repr=False)
     host: str
     port: int
     storage: Storage
@@ -79,13 +83,18 @@ def load_storage(environ: Mapping[str, str]) -> Storage:
     return storage
 
 
+def load_credentials(environ: Mapping[str, str]) -> AppCredentials:
+    reader = _Reader(environ)
+    values = _credentials(reader)
+    reader.finish()
+    return AppCredentials(**values)  # type: ignore[arg-type]  # finish() has ruled out None
+
+
 def load_settings(environ: Mapping[str, str]) -> Settings:
     reader = _Reader(environ)
     values = {
-        "app_id": reader.read("GH_APP_ID", _app_id),
-        "private_key": _private_key(reader),
+        **_credentials(reader),
         "secret": reader.read("GH_SECRET", str),
-        "api_url": reader.read("GH_API_URL", parse_api_url, PUBLIC_API),
         "host": reader.read("HOST", str, "0.0.0.0"),
         "port": reader.read("PORT", _number(0, 65535), "8080"),
         "storage": _storage(reader),
@@ -104,10 +113,45 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
 
 def parse_api_url(text: str) -> str:
     """The REST root, from that or from the address that people see in their browser."""
-    url = urlsplit(text)
-    if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query:
+    url = web_address(text)
+    if url is None or url.query:
         raise ValueError(f"must be a URL such as {PUBLIC_API} or https://HOST/api/v3")
-    return PUBLIC_API if url.hostname in ("github.com", "www.github.com") else text.rstrip("/")
+    host, path = url.hostname or "", url.path.rstrip("/")
+    if host in ("github.com", "www.github.com", "api.github.com"):
+        return PUBLIC_API
+    if host.endswith(".ghe.com"):
+        return f"https://api.{host.removeprefix('api.')}"
+    # Plain HTTP is a stand-in or a proxy, which serves the API wherever it is said to.
+    is_bare_host = not path and url.scheme == "https" and not host.startswith("api.")
+    if is_bare_host or path in ("/api", "/api/graphql"):
+        path = "/api/v3"
+    return f"{url.scheme}://{url.netloc.lower()}{path}"
+
+
+def web_root(api_url: str) -> str:
+    """Where the pages are of the GitHub that has this API."""
+    if api_url.endswith("/api/v3"):
+        return api_url.removesuffix("/api/v3")
+    return api_url.replace("://api.", "://", 1)
+
+
+def web_address(text: str) -> SplitResult | None:
+    """An HTTP address with no password in it. A dotted host name alone means HTTPS."""
+    try:
+        url = urlsplit(f"https://{text}" if re.match(r"[\w-]+\.\w", text) else text)
+        url.port  # noqa: B018  # reading it checks it
+    except ValueError:
+        return None
+    is_plain = url.hostname and not re.search(r"[\s@]", url.netloc) and " " not in url.path
+    return url if url.scheme in ("http", "https") and is_plain else None
+
+
+def _credentials(reader: _Reader) -> dict[str, object]:
+    return {
+        "app_id": reader.read("GH_APP_ID", _app_id),
+        "private_key": _private_key(reader),
+        "api_url": reader.read("GH_API_URL", parse_api_url, PUBLIC_API),
+    }
 
 
 def _storage(reader: _Reader) -> Storage:
@@ -128,15 +172,22 @@ def _storage(reader: _Reader) -> Storage:
 def _database_url(text: str) -> str:
     scheme, _, rest = text.partition("://")
     if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
-        try:
-            urlsplit(text).port  # noqa: B018  # reading it checks it
-        except ValueError:
-            # The library's own message would quote part of the password.
-            raise ValueError("is not a URL; percent-encode its password") from None
+        if not _has_clear_password(text):
+            raise ValueError("is not a URL; percent-encode its password")
         return f"postgresql+psycopg://{rest}"
     if scheme == "sqlite" and len(rest) > 1 and ":memory:" not in rest:
         return text
     raise ValueError("must be postgres://USER:PASSWORD@HOST/NAME or sqlite:///FILE")
+
+
+def _has_clear_password(text: str) -> bool:
+    """Otherwise part of it is taken for the host or the port, and is quoted in errors."""
+    try:
+        url = urlsplit(text)
+        url.port  # noqa: B018  # reading it checks it
+    except ValueError:
+        return False
+    return "@" not in (url.password or "") + url.path
 
 
 def _private_key(reader: _Reader) -> RSAPrivateKey | None:

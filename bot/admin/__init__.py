@@ -1,0 +1,1 @@
+"""What an operator runs once, or when something is wrong: `setup` and `doctor`."""
