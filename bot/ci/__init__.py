@@ -1,7 +1,7 @@
 """The summary of a PR's checks: is this failure mine?"""
 
-from bot.commands.grammar import Command
+from bot.ci import command, routes, summary
 from bot.core.feature import Feature
 
-FEATURE = Feature()
-COMMANDS: list[Command] = []
+FEATURE = Feature(routes.feature, summary.feature)
+COMMANDS = [command.CI]

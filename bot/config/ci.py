@@ -1,7 +1,86 @@
 """The `ci` section: the summary of a PR's checks."""
 
-from bot.config.section import Section
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from bot.config.section import Name, Section
+
+_PR_FIELDS = ("number", "sha", "repo", "base")
+
+Address = Annotated[str, Meta(max_length=500)]
+
+
+def _check_address(address: str, fields: tuple[str, ...]) -> None:
+    if not re.fullmatch(r"https?://[^\s/{}]+(/\S*)?", address):
+        raise ValueError("`url` must start with https:// and a fixed host, and hold no spaces")
+    for field in re.findall(r"\{([^{}]*)\}", address):
+        if field not in fields:
+            known = ", ".join(f"{{{name}}}" for name in fields)
+            raise ValueError(f"`url` has {{{field}}}, and the choices are {known}")
+
+
+class Link(Section, frozen=True):
+    title: Annotated[Name, Meta(description="The link's text.")]
+    url: Annotated[
+        Address,
+        Meta(description="Its address. `{number}`, `{sha}`, `{repo}` and `{base}` are filled in."),
+    ]
+
+    def __post_init__(self) -> None:
+        _check_address(self.url, _PR_FIELDS)
+
+
+class Reference(Section, frozen=True):
+    pattern: Annotated[
+        Name,
+        Meta(
+            description="Plain text that ends in `{id}`, which stands for letters, digits, "
+            "`-` and `_`. It is not a regular expression."
+        ),
+    ]
+    url: Annotated[
+        Address, Meta(description="The address, with `{id}` and the fields of a link filled in.")
+    ]
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(?!\^)(?=.*\w.*\{|\s*[#!])[^{}\\]+\{id\}\s*", self.pattern):
+            raise ValueError(
+                "`pattern` is plain text that ends in {id}, such as `Ticket: T{id}`, "
+                "and not a regular expression"
+            )
+        _check_address(self.url, ("id", *_PR_FIELDS))
 
 
 class CI(Section, frozen=True):
-    pass
+    mode: Annotated[
+        Literal["picks", "all", "asked", "off"],
+        Meta(
+            description="Where the summary is posted unasked: on the bot's pick PRs once a job "
+            "fails, on all PRs, or nowhere. `off` also ends the command and the board's column."
+        ),
+    ] = "picks"
+    links: Annotated[
+        tuple[Link, ...], Meta(max_length=20, description="Links that every summary shows.")
+    ] = ()
+    references: Annotated[
+        tuple[Reference, ...],
+        Meta(max_length=20, description="What to turn into a link where a PR's body has it."),
+    ] = ()
+    incident_label: Annotated[
+        str,
+        Meta(
+            pattern=r"^[^,]*$",
+            max_length=50,
+            description="Open issues with this label are listed as incidents. Empty lists none.",
+        ),
+    ] = "ci: sev"
+    stable_branch: Annotated[
+        str,
+        Meta(
+            max_length=200,
+            description="What PRs to the default branch are advised to rebase onto, such as "
+            "`viable/strict`. Empty means their base branch.",
+        ),
+    ] = ""

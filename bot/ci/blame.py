@@ -1,0 +1,101 @@
+"""Whose fault a failure is. In doubt, it is never called unrelated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from bot.ci.jobs import Attempt, Job, best_first, likeness
+from bot.ci.verdict import Class, Finding
+
+
+@dataclass(frozen=True)
+class Past:
+    """One job on other commits. A commit has several where their names do not tell them apart."""
+
+    merge_base: str
+    # By commit, newest first.
+    runs: Mapping[str, Sequence[Job]]
+
+    @property
+    def on_merge_base(self) -> Sequence[Job]:
+        return self.runs.get(self.merge_base, ())
+
+    @property
+    def is_undecided(self) -> bool:
+        outcomes = {job.last.outcome for job in self.on_merge_base}
+        return outcomes not in ({"passed"}, {"failed"})
+
+    def failures(self) -> list[Attempt]:
+        """Those whose errors can decide the class, the most telling first."""
+        found = [job.last for job in self.on_merge_base if job.last.outcome == "failed"]
+        found += [attempt for _, attempt in self.retried()]
+        streaks = self.streaks()
+        return found + [each for streak in streaks if len(streaks) > 1 for _, each in streak]
+
+    def retried(self) -> list[tuple[str, Attempt]]:
+        """Failures on a commit where the job also passed."""
+        return [
+            (sha, job.ever("failed")[-1])
+            for sha, jobs in self.runs.items()
+            for job in jobs
+            if job.ever("passed") and job.ever("failed")
+        ]
+
+    def streaks(self) -> list[list[tuple[str, Attempt]]]:
+        """Spells of failure with passes between. One alone is a breakage, not a flake."""
+        by_outcome = groupby(self.finished(), lambda run: run[1].outcome)
+        return [list(runs) for outcome, runs in by_outcome if outcome == "failed"]
+
+    def finished(self) -> list[tuple[str, Attempt]]:
+        return [
+            (sha, jobs[0].last)
+            for sha, jobs in self.runs.items()
+            if len(jobs) == 1 and jobs[0].last.outcome in ("passed", "failed")
+        ]
+
+
+@dataclass(frozen=True)
+class Errors:
+    annotations: Mapping[int, tuple[str, ...]]
+
+    def of(self, attempt: Attempt) -> tuple[str, ...]:
+        return best_first([*self.annotations.get(attempt.annotated_run, ()), *attempt.errors])
+
+    def compare(self, ours: Attempt, theirs: Attempt) -> str:
+        runs = (ours.annotated_run, theirs.annotated_run)
+        if any(run and run not in self.annotations for run in runs):
+            return "unread"
+        return likeness(self.of(ours), self.of(theirs))
+
+
+def blame(job: Job, past: Past, errors: Errors) -> Finding:
+    def finding(kind: Class, reason: str, sha: str = "", run: Attempt | None = None) -> Finding:
+        error = next(iter(errors.of(job.last)), "")
+        return Finding(job, kind, reason, sha, run.url if run else "", error)
+
+    def compared(theirs: Attempt) -> str:
+        return errors.compare(job.last, theirs)
+
+    base = [each.last for each in past.on_merge_base]
+    outcomes = {attempt.outcome for attempt in base}
+    likenesses = {compared(attempt) for attempt in base} if outcomes == {"failed"} else set()
+    if likenesses and likenesses <= {"same", "unknown"}:
+        reason = "same_error" if likenesses == {"same"} else "failed_too"
+        return finding("broken", reason, past.merge_base, base[0])
+    if passes := job.ever("passed"):
+        return finding("flaky", "passed_here", run=passes[-1])
+    for sha, attempt in past.retried():
+        if compared(attempt) in ("same", "unknown"):
+            return finding("flaky", "retried", sha, attempt)
+    alike = [[run for run in streak if compared(run[1]) == "same"] for streak in past.streaks()]
+    if len(spells := list(filter(None, alike))) > 1:
+        return finding("flaky", "on_and_off", *spells[0][0])
+    if outcomes == {"passed"}:
+        return finding("new", "passed", past.merge_base, base[0])
+    if "unread" in likenesses:
+        return finding("unclassified", "unread", past.merge_base, base[0])
+    if likenesses:
+        return finding("new", "other_error", past.merge_base, base[0])
+    if "pending" in outcomes:
+        return finding("unclassified", "running")
+    return finding("unclassified", "ambiguous" if len(outcomes) > 1 else "not_run")

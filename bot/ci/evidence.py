@@ -1,0 +1,181 @@
+"""Gather what the base branch says of a PR's failures. What is read is shared between PRs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from msgspec import Struct
+
+from bot.ci.blame import Errors, Past, blame
+from bot.ci.jobs import Attempt, Job, best_first, error_lines
+from bot.ci.reading import read_jobs
+from bot.ci.verdict import Finding, Verdict
+from bot.ci.watch import Watch, listen, tag_of
+from bot.core.context import Context
+from bot.core.together import each
+from bot.github.models import Pull
+from bot.store.records import Kind
+from bot.store.spending import HOUR, Allowance, spend
+
+HISTORY_COMMITS = 5
+# Runs whose annotations are read for one PR in an hour. A PR with many jobs has spent most of
+# its calls on listing them.
+MOST_ANNOTATED, FEWEST_ANNOTATED = 100, 20
+
+_Index = dict[tuple[str, str, str], list[Job]]
+
+
+class _Snapshot(Struct):
+    read_at: float
+    jobs: list[Job]
+
+
+class _Commit(Struct):
+    sha: str
+
+
+class _Comparison(Struct):
+    status: str
+    merge_base_commit: _Commit
+
+
+class _Annotation(Struct):
+    annotation_level: str | None = None
+    title: str | None = None
+    message: str | None = None
+
+
+_SNAPSHOTS = Kind("ci-commit", _Snapshot, keep_days=1)
+_ANNOTATIONS = Kind("ci-annotations", tuple[str, ...], keep_days=14)
+
+
+@dataclass
+class Inquiry:
+    """One look at one PR. It notes in `watch` what the next look need not ask again."""
+
+    ctx: Context
+    pull: Pull
+    watch: Watch
+    stable_branch: str
+    # How old what we know of the base branch may be, in seconds.
+    max_age: float
+    left_errors_unread: bool = False
+
+    async def verdict(self, jobs: Sequence[Job]) -> Verdict:
+        failed = [job for job in jobs if job.last.outcome == "failed"]
+        findings = await self._blame(failed, len(jobs)) if failed else []
+        findings += [
+            Finding(job, outcome)
+            for job in jobs
+            if (outcome := job.last.outcome) in ("pending", "cancelled", "awaiting")
+        ]
+        return Verdict(findings, sum(job.last.outcome == "passed" for job in jobs))
+
+    async def merge_base(self) -> str:
+        """Nothing where the head shares no history with the base, or is part of it."""
+        if not self.watch.merge_base:
+            found = await self._compare(self.pull.base.sha, self.pull.head.sha)
+            self.watch.merge_base = found.merge_base_commit.sha if found else self.pull.head.sha
+            self.watch.history_at = 0
+        return "" if self.watch.merge_base == self.pull.head.sha else self.watch.merge_base
+
+    async def _blame(self, failed: list[Job], job_count: int) -> list[Finding]:
+        base = await self.merge_base()
+        commits = await self._commits(base, failed) if base else {}
+        pasts = [(job, _past(job, base, commits)) for job in failed]
+        # A pair of errors can clear a job, so those go ahead of errors that are only shown.
+        wanted = [[job.last, *past.failures()] for job, past in pasts]
+        wanted.sort(key=lambda attempts: len(attempts) == 1)
+        errors = await self._errors((one for attempts in wanted for one in attempts), job_count)
+        findings = [blame(job, past, errors) for job, past in pasts]
+        if not any(finding.kind == "broken" for finding in findings):
+            return findings
+        branch, later = await self._later(base, commits)
+        return [_advise(finding, branch, _past(finding.job, base, later)) for finding in findings]
+
+    async def _commits(self, base: str, failed: list[Job]) -> dict[str, _Index]:
+        """The merge base and the base branch's newest commits, newest first."""
+        watch, now = self.watch, self.ctx.now()
+        if now - watch.history_at > self.max_age:
+            watch.history, watch.history_at = await self._newest(watch.base, HISTORY_COMMITS), now
+        # Once merged, the PR's own failures are on the branch, and must not excuse it.
+        shas = list(dict.fromkeys([*([] if self.pull.merged_at else watch.history), base]))
+        indexes = await each(self._jobs_on(sha, now - self.max_age) for sha in shas)
+        commits = dict(zip(shas, indexes, strict=True))
+
+        def undecided() -> set[int]:
+            return {tag_of(job) for job in failed if _past(job, base, commits).is_undecided}
+
+        if undecided() - watch.undecided:
+            await listen(self.ctx.records, base, watch.number)
+            commits[base] = await self._jobs_on(base, now)
+        watch.undecided = undecided()
+        return commits
+
+    async def _later(self, base: str, commits: dict[str, _Index]) -> tuple[str, dict[str, _Index]]:
+        """The branch to rebase onto, and its commits that are newer than the merge base."""
+        if not self.stable_branch or self.watch.base != self.ctx.repo.default_branch:
+            shas = list(commits)
+            return self.watch.base, {sha: commits[sha] for sha in shas[: shas.index(base)]}
+        later = {}
+        for tip in await self._newest(self.stable_branch, 1):
+            if (found := await self._compare(base, tip)) and found.status == "ahead":
+                later[tip] = await self._jobs_on(tip, self.ctx.now() - self.max_age)
+        return self.stable_branch, later
+
+    async def _newest(self, branch: str, count: int) -> list[str]:
+        path = "commits{?sha,per_page}"
+        found = await self.ctx.github.find(path, list[_Commit], sha=branch, per_page=count)
+        return [commit.sha for commit in found or []]
+
+    async def _compare(self, base: str, head: str) -> _Comparison | None:
+        # Only the first page carries the diff.
+        return await self.ctx.github.find(f"compare/{base}...{head}?per_page=1&page=2", _Comparison)
+
+    async def _jobs_on(self, sha: str, since: float) -> _Index:
+        snapshot = await self.ctx.records.get(_SNAPSHOTS, sha)
+        if snapshot is None or snapshot.read_at < since:
+            snapshot = _Snapshot(self.ctx.now(), await read_jobs(self.ctx, sha))
+            await self.ctx.records.put(_SNAPSHOTS, sha, snapshot)
+        index: _Index = defaultdict(list)
+        for job in snapshot.jobs:
+            index[job.key].append(job)
+        return index
+
+    async def _errors(self, attempts: Iterable[Attempt], job_count: int) -> Errors:
+        ctx, known = self.ctx, {}
+        most = max(MOST_ANNOTATED - job_count // 5, FEWEST_ANNOTATED)
+        allowance = Allowance(f"ci-errors:{ctx.repo.id}:{self.pull.number}", most, HOUR)
+        for run in dict.fromkeys(filter(None, (attempt.annotated_run for attempt in attempts))):
+            lines = await ctx.records.get(_ANNOTATIONS, run)
+            if lines is None and not self.left_errors_unread:
+                if await spend(ctx.services.database, ctx.repo.installation, allowance):
+                    self.left_errors_unread = True
+                else:
+                    lines = await _read_annotations(ctx, run)
+            if lines is not None:
+                known[run] = lines
+        return Errors(known)
+
+
+async def _read_annotations(ctx: Context, run: int) -> tuple[str, ...]:
+    found = await ctx.github.find(f"check-runs/{run}/annotations?per_page=100", list[_Annotation])
+    lines = best_first(
+        line
+        for note in found or []
+        if note.annotation_level == "failure"
+        for line in error_lines([note.message or note.title])
+    )
+    await ctx.records.put(_ANNOTATIONS, run, lines)
+    return lines
+
+
+def _past(job: Job, base: str, commits: dict[str, _Index]) -> Past:
+    return Past(base, {sha: index.get(job.key, []) for sha, index in commits.items()})
+
+
+def _advise(finding: Finding, branch: str, since: Past) -> Finding:
+    is_mended = [attempt.outcome for _, attempt in since.finished()][:1] == ["passed"]
+    return (
+        replace(finding, rebase_onto=branch) if finding.kind == "broken" and is_mended else finding
+    )

@@ -1,0 +1,180 @@
+"""A commit's jobs, from its check runs, its statuses and its workflow runs."""
+
+from collections import defaultdict
+from typing import TypeVar
+
+import structlog
+from msgspec import Struct
+
+from bot.ci.jobs import Attempt, Job, Outcome, error_lines
+from bot.core.context import Context
+from bot.core.together import both
+from bot.github.errors import Refused
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+MOST_LISTED = 3000
+
+# Any other conclusion is a failure, so one that GitHub adds later never passes.
+_CONCLUSIONS: dict[str | None, Outcome] = {
+    "success": "passed",
+    "neutral": "skipped",
+    "skipped": "skipped",
+    "cancelled": "cancelled",
+    "stale": "cancelled",
+    "action_required": "awaiting",
+}
+_STATES: dict[str, Outcome] = {"success": "passed", "pending": "pending"}
+
+
+class _App(Struct):
+    id: int = 0
+    slug: str = "app"
+
+
+class _Id(Struct):
+    id: int = 0
+
+
+class _Output(Struct):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+    annotations_count: int = 0
+
+
+class _Progress(Struct, kw_only=True):
+    id: int
+    name: str | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    html_url: str | None = None
+    app: _App | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.status == "completed":
+            return _CONCLUSIONS.get(self.conclusion, "failed")
+        return "awaiting" if self.status in ("waiting", "action_required") else "pending"
+
+
+class _Run(_Progress, kw_only=True):
+    output: _Output
+    check_suite: _Id | None = None
+
+
+class _Workflow(_Progress, kw_only=True):
+    check_suite_id: int = 0
+    workflow_id: int = 0
+    event: str = ""
+
+
+class _Status(Struct):
+    context: str
+    state: str
+    description: str | None = None
+    target_url: str | None = None
+
+
+async def read_jobs(ctx: Context, sha: str) -> list[Job]:
+    path = f"commits/{sha}/check-runs?filter=all"
+    runs, (workflows, statuses) = await both(
+        _listed(ctx, path, _Run, "check_runs"), both(_workflows(ctx, sha), _statuses(ctx, sha))
+    )
+    others = [run for run in runs if not (run.app and run.app.id == ctx.me.id)]
+    jobs = [*_check_jobs(others, workflows), *_unstarted(runs, workflows), *statuses]
+    if max(len(runs), len(statuses)) > MOST_LISTED:
+        unread = f"Jobs past the first {MOST_LISTED:,}, which are not read"
+        jobs.append(Job("", "", unread, (Attempt("pending"),)))
+    return sorted(jobs, key=lambda job: job.title)
+
+
+def _check_jobs(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
+    by_suite = {workflow.check_suite_id: workflow for workflow in workflows if workflow.workflow_id}
+    attempts: dict[tuple[str, str, str, object], list[Attempt]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.id):
+        suite = run.check_suite.id if run.check_suite else 0
+        workflow = by_suite.get(suite)
+        # A workflow that starts again gets a new suite. Where we cannot tell that from another
+        # workflow with a job of the same name, neither may hide the other.
+        series = (workflow.workflow_id, workflow.event) if workflow else suite
+        title = (workflow.name or "") if workflow else ""
+        attempts[run.name or "", (run.app or _App()).slug, title, series].append(_attempt(run))
+    return [
+        # A later run that skipped the job says nothing of it.
+        Job(*key[:3], tuple([each for each in made if each.outcome != "skipped"] or made))
+        for key, made in attempts.items()
+    ]
+
+
+def _attempt(run: _Run) -> Attempt:
+    if run.outcome != "failed":
+        return Attempt(run.outcome, run.html_url or "")
+    output = run.output
+    errors = error_lines([output.title, output.summary, output.text])
+    if run.conclusion == "timed_out":
+        errors = (*errors, "Timed out")
+    return Attempt("failed", run.html_url or "", errors, run.id if output.annotations_count else 0)
+
+
+def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
+    """Workflows with no check run: queued, awaiting approval, or too broken to start."""
+    started = {run.check_suite.id for run in runs if run.check_suite}
+    latest = {
+        (each.workflow_id or each.id, each.name, each.event): each
+        for each in sorted(workflows, key=lambda each: each.id)
+    }
+    return [
+        Job("", "github-actions", each.name or "Workflow", (Attempt(outcome, each.html_url or ""),))
+        for each in latest.values()
+        if each.check_suite_id not in started and (outcome := each.outcome) != "passed"
+    ]
+
+
+async def _workflows(ctx: Context, sha: str) -> list[_Workflow]:
+    if "actions" in ctx.me.permissions:
+        try:
+            return await _listed(ctx, f"actions/runs?head_sha={sha}", _Workflow, "workflow_runs")
+        except Refused as refusal:
+            log.info("no workflow names", reason=str(refusal))
+    suites = await _listed(ctx, f"commits/{sha}/check-suites", _Progress, "check_suites")
+    # Every App that may write checks gets a suite, and most stay queued for ever.
+    return [
+        _Workflow(
+            id=suite.id,
+            check_suite_id=suite.id,
+            name=(suite.app or _App()).slug,
+            status=suite.status,
+            conclusion=suite.conclusion,
+        )
+        for suite in suites
+        if suite.status == "completed"
+    ]
+
+
+async def _statuses(ctx: Context, sha: str) -> list[Job]:
+    try:
+        statuses = await _listed(ctx, f"commits/{sha}/status", _Status, "statuses")
+    except Refused as refusal:
+        if refusal.status != 403:
+            raise
+        unread = "Commit statuses, which this App has no permission to read"
+        return [Job("", "", unread, (Attempt("awaiting"),))]
+    return [Job(status.context, "", "", (_status_attempt(status),)) for status in statuses]
+
+
+def _status_attempt(status: _Status) -> Attempt:
+    outcome = _STATES.get(status.state, "failed")
+    errors = error_lines([status.description]) if outcome == "failed" else ()
+    return Attempt(outcome, status.target_url or "", errors)
+
+
+async def _listed(ctx: Context, path: str, shape: type[T], within: str) -> list[T]:
+    found: list[T] = []
+    async for page in ctx.github.pages(path, shape, within=within):
+        found += page
+        if len(found) > MOST_LISTED:
+            break
+    return found

@@ -1,0 +1,137 @@
+"""From events to looks. Nothing here calls GitHub while the config is known."""
+
+from weakref import WeakKeyDictionary
+
+from cachetools import LRUCache
+
+from bot.ci.incidents import forget_incidents
+from bot.ci.summary import KEY, forget, known_config, refresh
+from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, Watch, listen, stop_listening, tag
+from bot.config.model import Config
+from bot.core import pick_pulls
+from bot.core.context import Context, Intake
+from bot.core.feature import Feature
+from bot.core.task import Task
+from bot.github.events import Event
+from bot.github.limits import Priority
+from bot.jobs.model import Lane
+from bot.store.database import Database
+from bot.store.records import DAY
+
+feature = Feature()
+
+_FAILED = ("failure", "timed_out", "startup_failure", "error")
+# Commits that CI has reported on, for a PR whose own event comes after its jobs' events.
+# It is in memory because most are commits that nobody will watch.
+_REPORTED: WeakKeyDictionary[Database, LRUCache[str, bool]] = WeakKeyDictionary()
+_MOST_REPORTED = 10_000
+
+
+def _reported(database: Database) -> LRUCache[str, bool]:
+    return _REPORTED.setdefault(database, LRUCache(_MOST_REPORTED))
+
+
+@feature.on("pull_request", "opened", "reopened", "synchronize", "edited")
+async def on_pull(event: Event, intake: Intake) -> list[Task]:
+    pull, config = event.pull_request, await intake.config()
+    if pull is None:
+        return []
+    is_pick = intake.is_me(pull.user) and pick_pulls.branch_address(pull.head.ref) is not None
+    watch = await intake.records.get(WATCHES, pull.number)
+    fresh = Watch(pull.number, pull.head.sha, pull.base.ref, is_pick)
+    if watch is None and config and not fresh.is_wanted(config):
+        return []
+    if event.action == "edited":
+        changes, shows_body = event.changes, watch and config and config.ci.references
+        if not (changes and (changes.base or (changes.body and shows_body))):
+            return []
+    task = follow.task(
+        number=pull.number,
+        sha=pull.head.sha,
+        base=pull.base.ref,
+        is_pick=is_pick,
+        is_new=event.action == "opened",
+    )
+    # By then the gate has read the config, and one read serves both.
+    return [task if config else task.after(QUIET_SECONDS)]
+
+
+@feature.on("check_run", "created", "completed")
+@feature.on("check_suite", "completed")
+@feature.on("status")
+async def on_check(event: Event, intake: Intake) -> list[Task]:
+    check = event.check_run or event.check_suite
+    if check and check.app and intake.me and check.app.id == intake.me.id:
+        return []
+    sha = check.head_sha if check else event.sha
+    _reported(intake.services.database)[sha] = True
+    name = None if event.check_suite else check.name if check else ""
+    word = (check.conclusion or "pending") if check else event.state
+    outcome = "failed" if word in _FAILED else "pending" if word == "pending" else "ended"
+    numbers = await intake.records.get(WATCHERS, sha) or ()
+    return [hear.task(number=number, sha=sha, name=name, outcome=outcome) for number in numbers]
+
+
+@feature.on("issues", "opened", "closed", "reopened", "edited", "deleted", "labeled", "unlabeled")
+async def on_issue(event: Event, intake: Intake) -> list[Task]:
+    ci = (await intake.config() or Config()).ci
+    labels = [event.label] if event.label else event.issue.labels if event.issue else []
+    is_incident = any(label.name.casefold() == ci.incident_label.casefold() for label in labels)
+    return [spread_incidents.task()] if is_incident and ci.mode != "off" else []
+
+
+@feature.job("ci.follow", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
+async def follow(
+    ctx: Context, *, number: int, sha: str, base: str, is_pick: bool, is_new: bool
+) -> None:
+    stored = await ctx.records.get(WATCHES, number)
+    watch = stored or Watch(number)
+    watch.is_pick = is_pick
+    watch.move_to(sha, base)
+    config = await known_config(ctx) or Config()
+    if not watch.is_wanted(config):
+        return await forget(ctx, watch) if stored else None
+    await listen(ctx.records, sha, number)
+    # A new pick's commit is new too, so its jobs' events are still to come.
+    watch.has_news = bool(
+        stored or not (is_pick and is_new) or sha in _reported(ctx.services.database)
+    )
+    await ctx.records.put(WATCHES, number, watch)
+    if watch.has_news:
+        await ctx.enqueue(refresh.task(number=number))
+
+
+@feature.job("ci.hear", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
+async def hear(ctx: Context, *, number: int, sha: str, name: str | None, outcome: str) -> None:
+    watch, now = await ctx.records.get(WATCHES, number), ctx.now()
+    if watch and sha == watch.sha:
+        watch.hear(name, outcome, now)
+    elif watch and sha == watch.merge_base and watch.undecided:
+        if name is None or outcome == "pending" or tag(name) not in watch.undecided:
+            return None
+        watch.undecided.remove(tag(name))
+        watch.has_news = True
+    else:
+        return await stop_listening(ctx.records, sha, number)
+    # First, so that a crash between the two steps cannot lose the look.
+    await ctx.enqueue(refresh.task(number=number).after(max(watch.wait(now), QUIET_SECONDS)))
+    await ctx.records.put(WATCHES, number, watch)
+
+
+@feature.job(
+    "ci.incidents",
+    key="ci-incidents",
+    lane=Lane.BACKGROUND,
+    priority=Priority.COSMETIC,
+    debounce=QUIET_SECONDS,
+)
+async def spread_incidents(ctx: Context) -> None:
+    """To the PRs that are being worked on, and those that show an incident now."""
+    await forget_incidents(ctx)
+    await ctx.enqueue(
+        *(
+            refresh.task(number=watch.number)
+            for watch in await ctx.records.all(WATCHES)
+            if watch.shown and (watch.has_incidents or watch.read_at > ctx.now() - DAY)
+        )
+    )

@@ -1,0 +1,63 @@
+import pytest
+
+from bot.ci.blame import Errors, Past, blame
+from bot.ci.jobs import Attempt, Job, error_lines, likeness
+
+ATTEMPTS = {
+    "P": Attempt("passed"),
+    "F": Attempt("failed", errors=("FAILED test_cache",)),
+    "O": Attempt("failed", errors=("FAILED test_other",)),
+    "G": Attempt("failed", errors=("Process completed with exit code 1.",)),
+    "U": Attempt("failed", annotated_run=7),
+    "C": Attempt("cancelled"),
+    "R": Attempt("pending"),
+}
+
+
+def job(attempts):
+    return Job("test", "github-actions", "CI", tuple(ATTEMPTS[each] for each in attempts))
+
+
+@pytest.mark.parametrize(
+    ("head", "base", "others", "kind"),
+    [
+        ("F", "P", "", "new"),
+        ("F", "F", "", "broken"),
+        ("G", "G", "", "broken"),
+        ("F", "O", "", "new"),
+        ("F", "U", "", "unclassified"),
+        ("U", "F", "", "unclassified"),
+        ("F", "", "F F", "unclassified"),
+        ("F", "C", "", "unclassified"),
+        ("F", "R", "", "unclassified"),
+        ("PF", "P", "", "flaky"),
+        ("FF", "P", "", "new"),
+        ("F", "FP", "", "flaky"),
+        ("F", "OP", "", "new"),
+        ("F", "P", "F P F", "flaky"),
+        ("F", "P", "P F F", "new"),
+        ("F", "P", "F P O", "new"),
+        ("G", "P", "G P G", "new"),
+    ],
+)
+def test_classes(head, base, others, kind):
+    runs = {f"commit{n}": [job(each)] for n, each in enumerate(others.split())}
+    past = Past("base", runs | {"base": [job(base)] if base else []})
+    assert blame(job(head), past, Errors({})).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ("a.py:12: Error at 0x7f3a after 1.5s", "a.py:14: Error at 0x9c11 after 20s", "same"),
+        ("Error in /tmp/abc/out, run 9912345", "Error in /tmp/xyz/out, run 9912399", "same"),
+        ("FAILED test_1", "FAILED test_2", "other"),
+        ("5 tests failed", "2 tests failed", "other"),
+        ("FAILED a\nFAILED b", "FAILED a", "other"),
+        ("FAILED a", "FAILED a\nFAILED b", "same"),
+        ("Your tests failed on CircleCI", "Your tests failed on CircleCI", "unknown"),
+        ("Build #12 failed", "FAILED a", "unknown"),
+    ],
+)
+def test_likeness(ours, theirs, expected):
+    assert likeness(error_lines([ours]), error_lines([theirs])) == expected
