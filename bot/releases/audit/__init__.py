@@ -1,7 +1,7 @@
 """The release audit."""
 
-from bot.commands.grammar import Command
 from bot.core.feature import Feature
+from bot.releases.audit import command, notice
 
-FEATURE = Feature()
-COMMANDS: list[Command] = []
+FEATURE = Feature(command.feature, notice.feature)
+COMMANDS = [command.AUDIT]

@@ -1,7 +1,6 @@
 """The release notes."""
 
-from bot.commands.grammar import Command
-from bot.core.feature import Feature
+from bot.releases.notes import command
 
-FEATURE = Feature()
-COMMANDS: list[Command] = []
+FEATURE = command.feature
+COMMANDS = [command.NOTES]

@@ -1,0 +1,80 @@
+"""What reverted what on one line of history, without reading all of it for every change."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from bot.git import Commit, Fate, fate, messages
+from bot.releases.changes import Change
+
+_SHORTEST_ID = 7
+
+
+class Timeline:
+    def __init__(self, changes: Sequence[Change], repository: str | None) -> None:
+        self._repository = repository
+        self._claims = {
+            change: claim
+            for change in changes
+            if (claim := messages.revert_claim(change.spelt_out.message, repository))
+        }
+        self._later: dict[Change, tuple[list[Change], int]] = {}
+        for story in self._stories(changes) if self._claims else ():
+            self._later |= {change: (story, index + 1) for index, change in enumerate(story)}
+
+    def after(self, change: Change) -> list[Change]:
+        """The later changes that could bear on whether this one is in effect."""
+        story, start = self._later.get(change, ([], 0))
+        return story[start:]
+
+    def fate(self, change: Change) -> tuple[Change | None, Change | None]:
+        """The newest revert, and what brought the change back after it."""
+        later = {other.spelt_out: other for other in self.after(change)}
+        if not later:
+            return None, None
+        found = self._fate(change, list(later))
+        if found.revert is None:
+            return None, None
+        return later[found.revert], later[found.reland] if found.reland else None
+
+    def in_effect(self, change: Change) -> bool:
+        revert, reland = self.fate(change)
+        return revert is None or reland is not None
+
+    def reverts_of(self, change: Change) -> Iterator[Change]:
+        """Each later change that says it reverts this one."""
+        between = []
+        for other in self.after(change):
+            if other not in self._claims:
+                between.append(other.spelt_out)
+            elif self._fate(change, [*between, other.spelt_out]).revert:
+                yield other
+
+    def _fate(self, change: Change, later: list[Commit]) -> Fate:
+        return fate(change.spelt_out, later, self._repository, title=change.other_title)
+
+    def _stories(self, changes: Sequence[Change]) -> Iterator[list[Change]]:
+        """The groups of changes that shared ids, numbers and titles tie to some revert."""
+        names = {change: self._names(change) for change in changes}
+        bearers = defaultdict(list)
+        for change in changes:
+            for name in names[change]:
+                bearers[name].append(change)
+        position = {change: index for index, change in enumerate(changes)}
+        for revert in self._claims:
+            story, waiting = set(), [revert]
+            while waiting:
+                if (change := waiting.pop()) in names:
+                    story.add(change)
+                    waiting += [c for name in names.pop(change) for c in bearers.pop(name, [])]
+            yield sorted(story, key=position.__getitem__)
+
+    def _names(self, change: Change) -> set[str | int]:
+        commit = change.spelt_out
+        ids = [commit.id, *messages.origins(commit.message)]
+        names: list[str | int | None] = [commit.title, change.other_title]
+        names.append(messages.relanded_title(commit.message))
+        names += messages.landed_numbers(commit.message, self._repository)
+        if claim := self._claims.get(change):
+            ids += claim.commits
+            names += [*claim.numbers, claim.title]
+        return {*filter(None, names), *(sha[:_SHORTEST_ID] for sha in ids)}
