@@ -18,7 +18,9 @@ PERMISSIONS = {
     "checks": Permission(
         "write", "Report the label, fidelity and config checks, and read other checks' results"
     ),
-    "contents": Permission("write", "Read the config, fetch commits, and push pick branches"),
+    "contents": Permission(
+        "write", "Read the config, fetch commits, push pick branches, and draft releases"
+    ),
     "issues": Permission("write", "Hear of commands in comments, and keep the release tracker"),
     "merge_queues": Permission(
         "read", "Hear of merge groups, which would otherwise wait for ever on a required check"
