@@ -19,8 +19,9 @@ _MENTION = re.compile(r"^ {0,3}@([\w-]+)(?:\[bot\])?[,:.!]?[ \t]+(\S.*)$", re.I 
 _HIDDEN = re.compile(
     r"""
     (?<!`)(?P<ticks>`{1,16})(?!`) (?:(?!\n\s*\n).){1,2000}? (?<!`)(?P=ticks)(?!`)
-    | (?P<comment> (?P<block>^[ ]{0,3})? <!--.*?(?:(?P<closed>-->)|\Z) )
-    | (?P<element> <(?P<tag>pre|code|blockquote)\b[^<>]*> .*? (?:</(?P=tag)>|\Z) )
+    | ^[ ]{0,3}(?:<[^\n]*?)?<!-- .*? (?:-->|\Z)
+    | (?P<inline> <!-- (?:(?!\n\s*\n|-->).)*+ (?P<closed>-->)? )     # ends with its paragraph
+    | <(?P<tag>pre|code|blockquote)\b[^<>]*> .*? (?:</(?P=tag)>|\Z)
     """,
     re.VERBOSE | re.DOTALL | re.I | re.M,
 )
@@ -61,7 +62,7 @@ def _blank(found: re.Match[str]) -> str:
     """Drop what a reader does not see, or sees as code. A span within a line may be a value."""
     if found["ticks"] and "\n" not in found[0]:
         return found[0]
-    if found["comment"] and not found["closed"] and found["block"] is None:
+    if found["inline"] and not found["closed"]:
         return found[0]
     # The full stop keeps what follows from starting a line.
     return "\n." if "\n" in found[0] or found.start() == 0 else ""

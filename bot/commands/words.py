@@ -76,3 +76,8 @@ def quote(value: str) -> str:
         return value
     mark = next((marks[0] for marks in (_DOUBLE, _SINGLE) if not set(marks) & set(value)), "`")
     return f"{mark}{value}{mark}"
+
+
+def branch_typed(typed: str) -> str:
+    """A branch's name, without what a local clone puts before it."""
+    return re.sub(r"^(?:refs/heads/|origin/|upstream/)", "", typed)

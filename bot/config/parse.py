@@ -98,6 +98,8 @@ class _Reader:
                 }
             case inspect.CollectionType():
                 listed = isinstance(node, yaml.SequenceNode)
+                if _is_plain(node) and "," in node.value:
+                    raise _error(node, path, "for several values, write a list: [one, two]")
                 items = node.value if listed else [] if _is_empty(node) else [node]
                 return [
                     self.read(item, shape.item_type, f"{path}[{index}]")

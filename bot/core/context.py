@@ -11,8 +11,7 @@ from bot.core.configs import Configs
 from bot.core.task import Task
 from bot.git.cache import GitCache
 from bot.git.errors import AuthFailed, GitError, PushRefused, TooLarge
-from bot.git.remote import Remote
-from bot.git.repo import Repo
+from bot.git.remote import Remote, RemoteRepo
 from bot.github.app import App, Identity
 from bot.github.checks import Checks
 from bot.github.client import GitHub
@@ -123,7 +122,7 @@ class Context:
             await self.services.queue.add(jobs, delivery=self.delivery)
 
     @asynccontextmanager
-    async def git(self) -> AsyncIterator[Repo]:
+    async def git(self) -> AsyncIterator[RemoteRepo]:
         """The repository's objects, fetched as questions need them. Use it in the GIT lane."""
         credentials = self.services.app.credentials(self.repo)
         token = await credentials.token()

@@ -9,7 +9,7 @@ from markupsafe import Markup
 _SPECIAL = re.compile(
     r"""[\\`*\[\]|~$]
     | (?<![^\W_])_ | _(?![^\W_])       # inside a word, an underscore is no emphasis
-    | ^(?:\#+|[-+=]+)(?=\s|$)
+    | (?:^|(?<=^\ ))(?:[-+=]|\#(?![0-9]))  # what could start a list, a rule or a heading
     """,
     re.VERBOSE,
 )
@@ -26,8 +26,9 @@ def text(value: object) -> Markup:
     """The default for every value in a template. `Markup` is what is already Markdown."""
     if isinstance(value, Markup):
         return value
-    escaped = _SPECIAL.sub(r"\\\g<0>", one_line(value)).translate(_HTML)
-    return Markup(re.sub(r"@(?=\w)", "@&#8203;", escaped))
+    escaped = _SPECIAL.sub(r"\\\g<0>", re.sub("^ +", " ", one_line(value))).translate(_HTML)
+    escaped = re.sub(r"^( ?[0-9]+)([.)])(?=\s|$)", r"\1\\\2", escaped)
+    return Markup(re.sub(r"@(?=\\?\w)", "@&#8203;", escaped))
 
 
 def code(value: object) -> Markup:

@@ -10,12 +10,9 @@ B = TypeVar("B")
 
 async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
     """Like `gather`, but a failure waits for the others: none may run on into the job's retry."""
-    results = []
-    for outcome in await asyncio.gather(*calls, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
-        results.append(outcome)
-    return results
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return [task.result() for task in tasks]
 
 
 async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:

@@ -17,7 +17,7 @@ from bot.git.fidelity import check_fidelity
 from bot.git.landing import find_landing
 from bot.git.local import LocalRepo, open_local
 from bot.git.pick import plan_pick
-from bot.git.remote import Remote
+from bot.git.remote import Remote, RemoteRepo
 from bot.git.repo import Divergence, Repo
 from bot.git.results import (
     Ambiguous,
@@ -80,6 +80,7 @@ __all__ = [
     "PushRefused",
     "Remedy",
     "Remote",
+    "RemoteRepo",
     "Repo",
     "Reverted",
     "Same",

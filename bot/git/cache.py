@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from bot.git.errors import CommandFailed, GitError
 from bot.git.remote import Histories, Remote, RemoteRepo
-from bot.git.repo import Divergence, Repo
+from bot.git.repo import Divergence
 from bot.git.store import Store
 from bot.git.workspace import Workspace
 
@@ -43,7 +43,7 @@ class GitCache:
             self._stores[path.parent] = Store(path)
 
     @asynccontextmanager
-    async def open(self, remote: Remote) -> AsyncIterator[Repo]:
+    async def open(self, remote: Remote) -> AsyncIterator[RemoteRepo]:
         try:
             self._scratch.mkdir(parents=True, exist_ok=True)
             workspace = Workspace(Path(tempfile.mkdtemp(dir=self._scratch)))

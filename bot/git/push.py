@@ -5,7 +5,6 @@ import re
 from bot.git import limits
 from bot.git.errors import CommandFailed, GitError, PushRefused, Refusal
 from bot.git.process import Git
-from bot.git.repo import HEADS
 from bot.git.wire import network_error
 
 _REFUSALS: dict[Refusal, str] = {
@@ -24,11 +23,10 @@ _UNREADABLE = re.compile(
 _NAME_CLASH = re.compile(r"exists; cannot create|directory file conflict")
 
 
-async def push(git: Git, url: str, branch: str, *, old: str, new: str) -> bool:
-    """Move a branch from `old` to `new`, where "" is no branch. False if it is not at `old`."""
-    ref = HEADS + branch
-    if not branch.isprintable() or ":" in branch:
-        raise PushRefused("other", f"{branch!r} is not a valid branch name")
+async def push(git: Git, url: str, ref: str, *, old: str, new: str) -> bool:
+    """Move a ref from `old` to `new`, where "" is no ref. False if it is not at `old`."""
+    if not ref.isprintable() or ":" in ref:
+        raise PushRefused("other", f"{ref!r} is not a valid branch name")
     # The lease is a compare-and-swap on the server. With an empty one, nothing can be overwritten.
     lease = f"--force-with-lease={ref}:{old}"
     options = ("--porcelain", "--no-thin", lease)

@@ -4,8 +4,8 @@ import base64
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, MutableMapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, MutableMapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from bot.git.commit import Commit, by_id, walk
 from bot.git.errors import CommandFailed, GitError, TooLarge
 from bot.git.process import config_environment
 from bot.git.push import push
-from bot.git.repo import Divergence, Repo, checked_ids
+from bot.git.repo import HEADS, Divergence, Repo, checked_ids
 from bot.git.store import Store
 from bot.git.wire import Wire
 from bot.git.workspace import Workspace
@@ -75,6 +75,17 @@ class RemoteRepo(Repo):
         return found
 
     async def create_branch(self, name: str, sha: str) -> bool:
+        return await self._create_ref(HEADS + name, sha)
+
+    @asynccontextmanager
+    async def uploaded(self, sha: str) -> AsyncIterator[None]:
+        """Let the remote have a commit for a while, under a ref that starts no CI and no rule."""
+        ref = f"refs/pickwick/{sha}"
+        await self._create_ref(ref, sha)
+        yield
+        await push(self._online, self._url, ref, old=sha, new="")
+
+    async def _create_ref(self, name: str, sha: str) -> bool:
         await self.trees([sha])
         await self.wire.close()
         try:
@@ -86,7 +97,7 @@ class RemoteRepo(Repo):
 
     async def delete_branch(self, name: str, expected_sha: str) -> bool:
         checked_ids([expected_sha])
-        deleted = await push(self._online, self._url, name, old=expected_sha, new="")
+        deleted = await push(self._online, self._url, HEADS + name, old=expected_sha, new="")
         return deleted or await self.tip(name) is None
 
     async def divergence(self, trunk: str, branch: str, name: str | None = None) -> Divergence:

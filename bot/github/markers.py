@@ -47,7 +47,8 @@ def was_edited(body: str | None) -> bool:
     """Whether someone has changed a text that `mark` made."""
     text, _, last = (body or "").strip().rpartition("\n")
     marker = _parse(last)
-    return marker is None or marker.digest != digest(text)
+    has_note = not last.endswith(_CLOSE)
+    return marker is None or has_note or marker.digest != digest(text)
 
 
 def _parse(line: str) -> Marker | None:

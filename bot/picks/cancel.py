@@ -4,10 +4,11 @@ from functools import partial
 
 from bot.commands.call import Call
 from bot.commands.grammar import Command, Option
+from bot.commands.words import branch_typed
 from bot.core.context import Context
 from bot.core.pick_pulls import recover
 from bot.github.models import Pull
-from bot.picks.options import ONTO, branch_typed
+from bot.picks.options import ONTO
 from bot.picks.run import run
 from bot.store.picks import PICKS, Pick
 from bot.store.refs import Slot

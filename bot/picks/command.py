@@ -6,6 +6,7 @@ import msgspec
 
 from bot.commands.call import Call
 from bot.commands.grammar import Command, Option
+from bot.commands.words import branch_typed
 from bot.config.model import Config
 from bot.core.context import Context
 from bot.picks import options
@@ -23,7 +24,7 @@ async def _cherry_pick(call: Call) -> None:
     trusted = call.rights.at_least(call.config.picks.role)
     if refusal := _refusal(call, trusted):
         return call.explain(f"picks/refusals:{refusal}", call=call)
-    typed = list(dict.fromkeys(map(options.branch_typed, call.line.many(ONTO))))
+    typed = list(dict.fromkeys(map(branch_typed, call.line.many(ONTO))))
     if len(typed) + len(call.outcome.tasks) > MOST_TARGETS:
         return call.explain("picks/refusals:too_many", most=MOST_TARGETS, what="targets")
     if len(call.line.many(WITH)) > MOST_PREREQUISITES:

@@ -8,7 +8,9 @@ from markupsafe import Markup
 from bot.core.context import Context
 from bot.core.markdown import one_line
 from bot.core.pick_pulls import marker_line
-from bot.git import Commit, ConflictPath
+from bot.git import Commit, ConflictPath, Identity
+from bot.github.models import User
+from bot.picks.planning import git_identity
 from bot.store.picks import Pick
 
 MOST_TITLE_CHARACTERS = 256
@@ -25,20 +27,28 @@ def title(target: str, source_title: str, source_base: str) -> str:
 
 
 def body(
-    ctx: Context, pick: Pick, commits: Sequence[Commit], conflicts: Sequence[ConflictPath]
+    ctx: Context,
+    pick: Pick,
+    proposer: User,
+    commits: Sequence[Commit],
+    conflicts: Sequence[ConflictPath],
 ) -> str:
     """A squash merge takes this as its message, so it has all that the commits' own would lose."""
     text = ctx.render(
-        "picks/description:body", pick=pick, conflicts=conflicts, credits=co_author_lines(commits)
+        "picks/description:body",
+        pick=pick,
+        conflicts=conflicts,
+        credits=co_author_lines(commits, git_identity(proposer)),
     )
     return f"{marker_line(pick)}\n{text}"
 
 
-def co_author_lines(commits: Iterable[Commit]) -> list[Markup]:
+def co_author_lines(commits: Iterable[Commit], proposer: Identity | None = None) -> list[Markup]:
     """Git must parse these, so names are cleaned rather than escaped."""
     people: dict[str, Markup] = {}
     for commit in commits:
-        author = commit.author
+        # A merge commit's author is whoever pressed the button.
+        author = proposer if proposer and len(commit.parents) > 1 else commit.author
         for name, email in [(author.name, author.email), *_CO_AUTHOR.findall(commit.message)]:
             if _EMAIL.fullmatch(email):
                 plain = re.sub(r"[@`<>&*\\#]|(?<=\])[(\[]|://", "", one_line(name)).strip()[:100]

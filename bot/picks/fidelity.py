@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from bot.core.configs import InvalidConfig
 from bot.core.context import Context, Intake
 from bot.core.feature import Feature
 from bot.core.task import Task
@@ -14,6 +13,7 @@ from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.picks import auto_merge
 from bot.picks.judgement import NOT_A_PICK, judgement, same
+from bot.picks.planning import rules_or_defaults
 from bot.store.picks import PICKS
 from bot.store.records import Kind
 
@@ -88,13 +88,13 @@ async def judge(
         await ctx.records.change(JUDGED, number, lambda known: known or Judged(number, sha))
         if verdict := await _exact(ctx, fresh, sha):
             return await _report(ctx, Judged(number, sha, verdict), rerun=False)
-    config, pull = await both(ctx.config(), ctx.pull(number))
-    if not pull.is_open or not config.picks.is_release_branch(pull.base.ref):
+    rules, pull = await both(rules_or_defaults(ctx), ctx.pull(number))
+    if not pull.is_open or not (rules.is_release_branch(pull.base.ref) or ctx.me.is_me(pull.user)):
         return await ctx.records.put(JUDGED, number, None)
     if pull.head.sha != sha:
         return await ctx.enqueue(judge.task(sha=pull.head.sha, number=number))
     await ctx.records.change(JUDGED, number, lambda known: known or Judged(number, sha))
-    now = Judged(number, sha, await judgement(ctx, config.picks, pull))
+    now = Judged(number, sha, await judgement(ctx, rules, pull))
     is_doubtful = now.verdict and now.verdict.conclusion != "success"
     is_pick = now.verdict and now.verdict.title != NOT_A_PICK
     # First, because a neutral result passes a required check. One that was turned on for this
@@ -106,7 +106,7 @@ async def judge(
 
 @feature.job("fidelity.judge_queued", key="fidelity:{sha}", lane=Lane.GIT)
 async def judge_queued(ctx: Context, *, sha: str, number: int | None) -> None:
-    rules = (await ctx.config()).picks
+    rules = await rules_or_defaults(ctx)
     pull = await ctx.pull(number) if number else None
     if pull is None:
         verdict = Verdict("neutral", NOT_A_PICK, ctx.render("picks/fidelity:not_a_pick"))
@@ -133,10 +133,7 @@ async def rejudge_all(ctx: Context) -> None:
 @feature.job("fidelity.sweep", key="fidelity-all", lane=Lane.BACKGROUND)
 async def sweep(ctx: Context) -> None:
     """Judge the PRs that were open before the App came, or before their base was a release."""
-    try:
-        rules = (await ctx.config()).picks
-    except InvalidConfig:
-        return
+    rules = await rules_or_defaults(ctx)
     judged = {(each.number, each.sha) for each in await ctx.records.all(JUDGED) if each.verdict}
     await ctx.enqueue(
         *(

@@ -51,10 +51,6 @@ def category_meant(typed: str, categories: Sequence[str]) -> str | None:
     return known.get(word) or known.get(_CATEGORY_SYNONYMS.get(word, ""))
 
 
-def branch_typed(typed: str) -> str:
-    return re.sub(r"^(?:refs/heads/|origin/|upstream/)", "", typed)
-
-
 def newest_first(branches: Sequence[str]) -> list[str]:
     return sorted(branches, key=lambda name: (branch_series(name), name), reverse=True)
 

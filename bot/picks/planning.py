@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 
 from bot import git
 from bot.config.picks import Picks
+from bot.core.configs import InvalidConfig
 from bot.core.context import Context
 from bot.core.proposals import proposal
 from bot.core.together import both, each
-from bot.github.models import Pull
+from bot.github.models import Pull, User
 from bot.store.picks import Request
 
 
@@ -30,11 +31,13 @@ async def plan(
     at: float,
 ) -> Plan:
     """`at` dates the commits, so that a retry on the same tip makes the very same ones."""
-    me, (own, others) = await both(
-        committer(ctx), both(proposal(ctx, source), prerequisites(ctx, request))
+    user, (own, others) = await both(
+        ctx.services.app.bot_user(ctx.github),
+        both(proposal(ctx, source), prerequisites(ctx, request)),
     )
     if isinstance(others, NoSuchPull):
         return others
+    me = git_identity(user)
     return await git.plan_pick(
         repo,
         git.PickRequest(
@@ -67,6 +70,13 @@ async def source_named(ctx: Context, name: str) -> git.Proposal | str | NoSuchPu
     return await proposal(ctx, pull) if pull else NoSuchPull(int(name[1:]))
 
 
-async def committer(ctx: Context) -> git.Identity:
-    user = await ctx.services.app.bot_user(ctx.github)
+async def rules_or_defaults(ctx: Context) -> Picks:
+    """For work that grants nothing, and must go on while the config is invalid."""
+    try:
+        return (await ctx.config()).picks
+    except InvalidConfig:
+        return Picks()
+
+
+def git_identity(user: User) -> git.Identity:
     return git.Identity(user.login, f"{user.id}+{user.login}@users.noreply.github.com")

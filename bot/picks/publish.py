@@ -41,7 +41,7 @@ class Change(Struct, frozen=True):
 
 async def publish(
     record: Record,
-    repo: git.Repo,
+    repo: git.RemoteRepo,
     rules: Picks,
     source: Pull,
     ask: Ask,
@@ -138,7 +138,7 @@ async def _open(record: Record, source: Pull, change: Change) -> Pull:
     commits = [each.commit for each in change.sources]
     content: dict[str, object] = {
         "title": description.title(pick.target, source.title, source.base.ref),
-        "body": description.body(ctx, pick, commits, change.conflicts),
+        "body": description.body(ctx, pick, source.author, commits, change.conflicts),
         "head": pick.branch,
         "base": pick.target,
         "draft": pick.is_draft,

@@ -4,14 +4,13 @@ import msgspec
 
 from bot.commands.call import Origin
 from bot.commands.words import quote
-from bot.config.picks import Picks
-from bot.core.configs import InvalidConfig
 from bot.core.context import Context, Intake
 from bot.core.feature import Feature
 from bot.core.pick_pulls import branch_address
 from bot.core.task import Task
 from bot.github.events import Event
 from bot.picks.attempt import STACKED
+from bot.picks.planning import rules_or_defaults
 from bot.picks.run import run
 from bot.store.picks import PICKS
 
@@ -51,12 +50,7 @@ async def on_label(event: Event, intake: Intake) -> list[Task]:
 @feature.job("pick.label", key="pick-label:{number}", ordered=True)
 async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> None:
     """A request label is its labeller's command. Taking it off withdraws a request that waits."""
-    try:
-        rules = (await ctx.config()).picks
-    except InvalidConfig:
-        # The command then says what is wrong with the file.
-        rules = Picks()
-    branch = rules.requested_branch(label)
+    branch = (await rules_or_defaults(ctx)).requested_branch(label)
     if not branch or user == ctx.me.login:
         return
     pull = await ctx.pull(number)

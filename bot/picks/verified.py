@@ -19,7 +19,7 @@ class _Ref(Struct):
     object: _Object
 
 
-async def verified_head(ctx: Context, repo: git.Repo, head: str, onto: str) -> str:
+async def verified_head(ctx: Context, repo: git.RemoteRepo, head: str, onto: str) -> str:
     """Have GitHub make the commits from `onto` to `head` again, with the same trees."""
     commits: list[git.Commit] = []
     while (sha := commits[0].parents[0] if commits else head) != onto:

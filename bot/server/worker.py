@@ -3,14 +3,19 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+import structlog
+
 from bot.commands import replies
 from bot.commands.courtesy import within_ration
+from bot.core.configs import InvalidConfig
 from bot.core.context import Context, Services
 from bot.core.feature import Feature
 from bot.github.errors import RateLimited
 from bot.jobs.model import Job, Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.store.refs import Slot
+
+log = structlog.get_logger()
 
 LONG_WAIT_SECONDS = 20
 # By then about 15 s have gone by.
@@ -25,7 +30,14 @@ class Worker:
     async def run(self, job: Job) -> None:
         if job.spec.kind not in self.feature.kinds:
             raise Permanent(f"This version of Pickwick has no job {job.spec.kind}.")
-        await self.feature.kinds[job.spec.kind].handler(await self._context(job), **job.spec.args)
+        kind = self.feature.kinds[job.spec.kind]
+        try:
+            await kind.handler(await self._context(job), **job.spec.args)
+        except InvalidConfig as error:
+            # The gate's check reports the file. Only someone who waits needs to hear it again.
+            if job.spec.slot or kind.failure_hook:
+                raise
+            log.info("skipped", reason=str(error))
 
     async def setback(self, job: Job, error: Exception, delay: float | None) -> None:
         slot, reason = job.spec.slot, reason_for(error)

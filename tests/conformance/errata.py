@@ -18,6 +18,9 @@ def correct(description):
     # installations have no `slug`, which `allOf` would require.
     account = schemas["installation"]["properties"]["account"]
     account["anyOf"] = account.pop("allOf")
+    # A label without a description has null there, as the `label` schema itself says.
+    listed_label = schemas["pull-request-simple"]["properties"]["labels"]["items"]
+    listed_label["properties"]["description"]["nullable"] = True
     for name, schema in schemas.items():
         if name.startswith("webhook"):
             _allow_merge_group(schema)

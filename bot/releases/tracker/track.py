@@ -8,7 +8,7 @@ from packaging.version import Version
 from bot.commands.call import Call
 from bot.commands.grammar import Command
 from bot.commands.replies import answer
-from bot.commands.words import quote
+from bot.commands.words import branch_typed, quote
 from bot.config.model import Config
 from bot.core import markdown
 from bot.core.context import Context
@@ -34,7 +34,7 @@ _SAY = "releases/tracker/messages:"
 async def _track(call: Call) -> None:
     words = [bare for word in call.line.operands if (bare := word.text.strip("{}<>[].,!"))]
     branch, *rest = words or [""]
-    branch = re.sub(r"^(?:refs/heads/|origin/|upstream/)", "", branch)
+    branch = branch_typed(branch)
     task = track.task(branch=branch, version=" ".join(rest))
     call.later(task, call.slot(f"track:{branch}"), _SAY + "tracking")
 

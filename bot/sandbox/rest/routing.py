@@ -88,7 +88,7 @@ class Request:
         """Set the Link header. GitHub's links name a repository by its id."""
         path = self.call.path
         if "repo" in self.params:
-            path = f"/repositories/{self.repo.id}/{path.split('/', 4)[4]}"
+            path = re.sub(r"^/repos/[^/]+/[^/]+", f"/repositories/{self.repo.id}", path)
         links = [
             f'<{self.gh.api_url}{path}?{urlencode(self.query | change)}>; rel="{name}"'
             for name, change in pages.items()
