@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 TRAFFIC := $(CURDIR)/.cache/traffic
 
-.PHONY: demo test lint conformance chaos bench install
+.PHONY: demo test lint conformance chaos bench docs install
 
 demo: $(READY)
 	$(BIN)/pickwick demo
@@ -26,6 +26,9 @@ lint: $(READY)
 
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+docs: $(READY)
+	$(BIN)/python -m tests.docs.references
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)

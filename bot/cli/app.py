@@ -20,6 +20,6 @@ def main() -> None:
     pass
 
 
-for name in ("serve", "demo", "setup", "doctor", "jobs", "check", "audit", "notes", "schema"):
+for name in ("serve", "demo", "setup", "doctor", "jobs", "check", "audit", "notes", "config"):
     if find_spec(f"bot.cli.{name}"):
         app.add_typer(import_module(f"bot.cli.{name}").app)

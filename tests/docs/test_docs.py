@@ -1,0 +1,75 @@
+"""The docs say what the code does, and their examples work."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+from typer.main import get_command
+
+from bot.cli.app import app
+from bot.commands.grammar import parse
+from bot.commands.help import with_help
+from bot.config.model import Config
+from bot.config.parse import parse_yaml
+from bot.server.features import COMMANDS
+from tests.docs.references import ROOT, wanted
+from tests.support import merged, open_tracker
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TEXT = "\n".join(page.read_text() for page in PAGES)
+CONFIGS = [
+    *re.findall(r"(?ms)^```yaml\n((?:#[^\n]*\n)*(?:labels|picks|releases|ci):.*?)^```", TEXT),
+    *(path.read_text() for path in (ROOT / "examples").glob("*.yml")),
+]
+
+
+def test_the_references_match_the_code():
+    for path, text in wanted().items():
+        assert (ROOT / path).read_text() == text, "run `make docs`"
+
+
+def test_example_configs_are_valid_by_the_parser_and_by_the_schema():
+    schema = json.loads((ROOT / "docs/pickwick.schema.json").read_text())
+    assert len(CONFIGS) >= 3
+    for text in CONFIGS:
+        assert parse_yaml(text.encode(), Config) != Config()
+        jsonschema.validate(yaml.safe_load(text), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"picks": {"rol": "write"}}, schema)
+
+
+def test_example_comments_are_commands():
+    examples = re.findall(r"(?m)^(?:> )?@(?:bot|pickwick) ([^\n\[]+)$", TEXT)
+    assert len(examples) > 8
+    for text in examples:
+        assert parse(text, with_help(COMMANDS)).problems == [], text
+
+
+def test_example_command_lines_have_real_commands_and_options():
+    root = get_command(app)
+    examples = re.findall(r"(?m)(?:^|`|bin/)pickwick ([a-z][^\n`#|>]*)", TEXT)
+    assert len(examples) > 8
+    for text in examples:
+        command, words = root, text.split()
+        while hasattr(command, "commands") and words:
+            command = command.commands[words.pop(0)]
+        known = {"--help", *(flag for parameter in command.params for flag in parameter.opts)}
+        assert set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", " ".join(words))) <= known, text
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+async def test_the_readme_shows_what_the_bot_says(bot, repo):
+    open_tracker(repo)
+    merged(repo, "Load models as bytes", {"app.py": "x = 2\n"})
+    readme = (ROOT / "README.md").read_text()
+    command = re.search(r"(?m)^@bot cherry-pick .*$", readme)[0]
+    reply = await bot.ask(merged(repo, files={"app.py": "x = 3\n"}), command)
+    shown = reply.partition("Or by hand")[0].strip()
+    assert "\n".join(f"> {line}".rstrip() for line in shown.split("\n")) in readme
