@@ -19,7 +19,10 @@ PACE_SECONDS = 720
 QUIET_SECONDS = 3
 # How many looks in an hour may come ahead of the pace. News leaves some for the final state.
 EARLY_FOR_NEWS = 3
-EARLY_FOR_END = 8
+EARLY_FOR_END = 6
+# After that many false ends, it takes a longer silence to be believed.
+EARLY_IN_ALL = 9
+LONG_QUIET_SECONDS = 90
 # Up to this many jobs, every failure is news. With more, only the first is.
 FEW_JOBS = 100
 
@@ -112,8 +115,9 @@ class Watch(Struct, omit_defaults=True):
         due, early = self.read_at + PACE_SECONDS, len(self._early(now))
         if self.has_news and early < EARLY_FOR_NEWS:
             return 0
-        if not self.running and early < EARLY_FOR_END:
-            due = min(due, self.heard_at + QUIET_SECONDS)
+        if not self.running and early < EARLY_IN_ALL:
+            quiet = QUIET_SECONDS if early < EARLY_FOR_END else LONG_QUIET_SECONDS
+            due = min(due, self.heard_at + quiet)
         return max(due - now, 0)
 
     def _early(self, now: float) -> list[float]:

@@ -50,6 +50,20 @@ async def test_the_last_status_shows_at_once(bot, repo):
     assert (headline(pull), len(summaries(pull)[0].edits)) == ("No Failures", 1)
 
 
+async def test_a_pipeline_of_many_stages_is_paced_and_its_end_still_shows(bot, repo):
+    pull = open_pull(repo)
+    await bot.ask(pull, "@bot ci")
+    for stage in range(20):
+        starts(repo, pull.head_sha, f"stage-{stage}")
+        await wait(bot, 10)
+        passes(repo, pull.head_sha, f"stage-{stage}")
+        await wait(bot, 10)
+    await wait(bot, 90)
+    (comment,) = summaries(pull)
+    assert "20 jobs passed" in comment.body
+    assert len(comment.edits) <= 7
+
+
 async def test_all_summaries_take_a_third_of_the_budget_and_the_rest_wait(bot, gh, repo):
     gh.limits.primary = 150
     configure(repo, "ci: {mode: all}\nlabels: {mode: off}")
