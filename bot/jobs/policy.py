@@ -5,7 +5,7 @@ import random
 from bot.jobs.model import Permanent, RetryAfter, Transient
 
 # About six hours in all, which outlasts nearly every outage of GitHub's.
-TRANSIENT_TRIES = 45
+TRANSIENT_TRIES = 55
 UNEXPECTED_TRIES = 3
 LONGEST_BACKOFF = 600
 # Runs in a row that end with their process, before the job is taken for the cause.
@@ -19,7 +19,10 @@ def next_delay(error: Exception, failures: int) -> float | None:
     tries = TRANSIENT_TRIES if isinstance(error, Transient) else UNEXPECTED_TRIES
     if isinstance(error, Permanent) or failures + 1 >= tries:
         return None
-    return min(2.0**failures, LONGEST_BACKOFF) * random.uniform(0.75, 1)
+    # 1, 2, 4, 8 s, then gently: a job resumes within a third of the time that an outage lasted.
+    return min(2.0**failures, 8 * 1.3 ** max(failures - 3, 0), LONGEST_BACKOFF) * random.uniform(
+        0.75, 1
+    )
 
 
 def delay_after_cut_off(times: int) -> float | None:

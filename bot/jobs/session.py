@@ -4,7 +4,7 @@ All its claims go through that connection, and so does its sign of life: an advi
 PostgreSQL drops when the process dies and keeps while it is only paused.
 """
 
-from typing import Any, LiteralString, Self
+from typing import Any, LiteralString, Self, cast
 
 from procrastinate import PsycopgConnector
 from procrastinate.exceptions import UniqueViolation
@@ -55,7 +55,8 @@ class _OneConnection(PsycopgConnector):
         self._connection = connection
 
     async def execute_query_one_async(self, query: LiteralString, **values: Any) -> dict[str, Any]:
-        return await self.execute_query_one_async_with_connection(self._connection, query, **values)
+        row = await self.execute_query_one_async_with_connection(self._connection, query, **values)
+        return cast(dict[str, Any], row)
 
     async def execute_query_async(self, query: LiteralString, **values: Any) -> None:
         await self.execute_query_one_async(query, **values)
@@ -87,7 +88,7 @@ class Session:
     async def survey(self, now: float) -> tuple[list[str], float | None]:
         """The queues that have jobs which are due, and when the next delayed job is."""
         await self._connection.execute(_PROMOTE_DUE, [DELAYED, now])
-        waiting = dict(await (await self._connection.execute(_WAITING)).fetchall())
+        waiting = {queue: due async for queue, due in await self._connection.execute(_WAITING)}
         next_due = waiting.pop(DELAYED, None)
         return list(waiting), next_due
 
