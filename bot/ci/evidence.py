@@ -10,7 +10,7 @@ from bot.ci.blame import Errors, Past, blame
 from bot.ci.jobs import Attempt, Job, best_first, error_lines
 from bot.ci.reading import read_jobs
 from bot.ci.verdict import Finding, Verdict
-from bot.ci.watch import Watch, listen, tag_of
+from bot.ci.watch import Watch, listen, tag
 from bot.core.context import Context
 from bot.core.together import each
 from bot.github.models import Pull
@@ -104,7 +104,7 @@ class Inquiry:
         commits = dict(zip(shas, indexes, strict=True))
 
         def undecided() -> set[int]:
-            return {tag_of(job) for job in failed if _past(job, base, commits).is_undecided}
+            return {tag(job.name) for job in failed if _past(job, base, commits).is_undecided}
 
         if undecided() - watch.undecided:
             await listen(self.ctx.records, base, watch.number)

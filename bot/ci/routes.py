@@ -65,7 +65,7 @@ async def on_check(event: Event, intake: Intake) -> list[Task]:
         return []
     sha = check.head_sha if check else event.sha
     _reported(intake.services.database)[sha] = True
-    name = None if event.check_suite else check.name if check else ""
+    name = None if event.check_suite else check.name if check else event.context
     word = (check.conclusion or "pending") if check else event.state
     outcome = "failed" if word in _FAILED else "pending" if word == "pending" else "ended"
     numbers = await intake.records.get(WATCHERS, sha) or ()

@@ -28,12 +28,8 @@ FEW_JOBS = 100
 
 
 def tag(name: str) -> int:
-    """Short for a job's name. All statuses share one, as their events are read without names."""
+    """Short for a job's name."""
     return zlib.crc32(name.encode())
-
-
-def tag_of(job: Job) -> int:
-    return tag(job.name if job.service else "")
 
 
 class Watch(Struct, omit_defaults=True):
@@ -89,7 +85,7 @@ class Watch(Struct, omit_defaults=True):
         if outcome != "pending":
             is_cheap = self.job_count <= FEW_JOBS
             self.has_news |= outcome == "failed" and (is_cheap or not self.has_failures)
-            self.ended |= {job} if name else set()
+            self.ended.add(job)
             if job in self.running:
                 self.running.remove(job)
         # For a job that has ended it is a late event or a re-run, and only a look can tell.
@@ -101,9 +97,9 @@ class Watch(Struct, omit_defaults=True):
         self.running, self.ended = [], set()
         for job in jobs:
             if job.name and job.last.outcome == "pending":
-                self.running.append(tag_of(job))
-            elif job.name and job.service:
-                self.ended.add(tag_of(job))
+                self.running.append(tag(job.name))
+            elif job.name:
+                self.ended.add(tag(job.name))
 
     def looked(self, now: float, *, asked: bool) -> None:
         if not asked and now < self.read_at + PACE_SECONDS:

@@ -96,6 +96,7 @@ class Event(Struct, frozen=True):
     # status
     sha: str = ""
     state: str = ""
+    context: str = ""
 
     @property
     def actor(self) -> User:
