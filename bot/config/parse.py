@@ -27,6 +27,8 @@ class ConfigError(Exception):
 def parse_yaml(source: bytes, shape: type[T]) -> T:
     if len(source) > MAX_BYTES:
         raise ConfigError(f"the file is larger than {MAX_BYTES // 1024} KB")
+    # Text copied from a web page has no-break spaces, which look the same and match nothing.
+    source = source.replace("\u00a0".encode(), b" ")
     try:
         _refuse_deep_nesting(source)
         root = yaml.compose(source, yaml.BaseLoader)

@@ -26,6 +26,7 @@ def parse(text):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\u00a0"),
         f"---\n# Ours\n{CLEAN}releases:\n  # nothing yet\n",
         "labels:\n  Mode: OFF\n  exempt:\n    - topic: not user facing\n  ignore-bots: no\n"
         "  grace_seconds: '10'\npicks:\n  branches: 1.10\n",
