@@ -11,6 +11,8 @@ from bot.config.releases import Releases
 from bot.config.section import Section
 
 CONFIG_PATH = ".github/pickwick.yml"
+# Not read, which would cost every command a call. It is pointed out instead.
+MISNAMED_PATH = ".github/pickwick.yaml"
 
 
 class Config(Section, frozen=True):

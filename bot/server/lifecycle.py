@@ -1,6 +1,6 @@
 """Installations and repositories that come and go, and config files that change."""
 
-from bot.config.model import CONFIG_PATH
+from bot.config.model import CONFIG_PATH, MISNAMED_PATH
 from bot.core.configs import OWNER_REPOSITORY, InvalidConfig
 from bot.core.context import Context, Intake
 from bot.core.feature import Feature
@@ -14,7 +14,6 @@ from bot.store import cleanup
 feature = Feature()
 
 CONFIG_CHECK = "Pickwick config"
-_MISNAMED_PATH = CONFIG_PATH.replace(".yml", ".yaml")
 # A push event lists no more commits than this.
 _MOST_LISTED_COMMITS = 2048
 # What gives the PRs that are open already their checks.
@@ -47,9 +46,9 @@ async def on_push(event: Event, intake: Intake) -> list[Task]:
     written = {path for commit in event.commits for path in commit.added + commit.modified}
     touched = written.union(*(commit.removed for commit in event.commits))
     unlisted = event.forced or len(event.commits) >= _MOST_LISTED_COMMITS
-    if not unlisted and touched.isdisjoint((CONFIG_PATH, _MISNAMED_PATH)):
+    if not unlisted and touched.isdisjoint((CONFIG_PATH, MISNAMED_PATH)):
         return []
-    return [reread_config.task(sha=event.after, misnamed=_MISNAMED_PATH in written)]
+    return [reread_config.task(sha=event.after, misnamed=MISNAMED_PATH in written)]
 
 
 @feature.job("installation.scan", key="installation", lane=Lane.BACKGROUND)

@@ -5,7 +5,7 @@ from msgspec import Struct
 from bot.admin.doctor.access import Installation, Profile, check_installation
 from bot.admin.doctor.findings import Findings, fail, guarded, ok, skip, warn
 from bot.config.labels import Labels
-from bot.config.model import CONFIG_PATH, Config
+from bot.config.model import CONFIG_PATH, MISNAMED_PATH, Config
 from bot.core.configs import OWNER_REPOSITORY, ConfigFile, InvalidConfig, fetch_config
 from bot.core.versions import belongs, branch_series, title_version
 from bot.github.app import App
@@ -14,8 +14,6 @@ from bot.github.events import repo_ref
 from bot.github.labels import list_labels
 from bot.github.models import Issue, Repository
 from bot.store.refs import RepoRef
-
-_MISNAMED_PATH = CONFIG_PATH.replace(".yml", ".yaml")
 
 
 class _Branch(Struct):
@@ -65,8 +63,8 @@ async def _check_by_config(app: App, repo: RepoRef) -> Findings:
 async def _check_misnamed(github: GitHub, repo: RepoRef, origin: str) -> Findings:
     holders = [repo.full_name] if origin else [repo.full_name, f"{repo.owner}/{OWNER_REPOSITORY}"]
     for holder in dict.fromkeys(holders):
-        if await github.find(f"/repos/{holder}/contents/{_MISNAMED_PATH}", object):
-            text = f"{_MISNAMED_PATH} in {holder} is not read."
+        if await github.find(f"/repos/{holder}/contents/{MISNAMED_PATH}", object):
+            text = f"{MISNAMED_PATH} in {holder} is not read."
             yield fail("config", text, f"Move its settings to {CONFIG_PATH}, and delete it.")
 
 
