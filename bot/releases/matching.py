@@ -21,6 +21,8 @@ _NUMBER = re.compile(r"(?:#|/pull/)(\d{1,9})\b")
 _ID = re.compile(r"\b[0-9a-f]{7,40}\b")
 # The commits that a squash message lists, and a title in quotes.
 _TITLE = re.compile(r'^[ \t]*[*-] (.+)|"([^"\n]+)"', re.MULTILINE)
+# What GitHub's editor proposes.
+_DEFAULT_TITLE = re.compile(r"Update \S+", re.IGNORECASE)
 
 Found = tuple[Evidence, list[Change]]
 
@@ -145,9 +147,14 @@ def _by_words(
         shared = (lines & theirs).total()
         if shared >= _CONTAINED * theirs.total():
             contained.append(source)
-        is_named = source in titled and (len(titled) == 1 or source in numbered)
-        is_close = shared > _SIMILAR * min(lines.total(), theirs.total())
-        if (is_named and not pick.is_release_only) or (is_close and source in titled + numbered):
+        if source in titled:
+            is_sole = len(titled) == 1 or source in numbered
+            is_similar = shared > _SIMILAR * min(lines.total(), theirs.total())
+            is_similar |= is_sole and _title_suffices(pick, source)
+        else:
+            # A few lines taken from a large change are no pick of it.
+            is_similar = source in numbered and shared > _SIMILAR * theirs.total()
+        if is_similar:
             similar[source] = shared / max((lines | theirs).total(), 1)
     if not similar:
         return ("number", contained) if contained else None
@@ -155,3 +162,10 @@ def _by_words(
     best = _likeliest(pick, [source for source in similar if similar[source] == closest])
     others = [source for source in contained if source not in titled]
     return "title" if best in titled else "number", index.in_order([best, *others])
+
+
+def _title_suffices(pick: Change, source: Change) -> bool:
+    """Resolving a conflict can leave no line as it was."""
+    if pick.is_release_only or _DEFAULT_TITLE.fullmatch(pick.commit.title):
+        return False
+    return source.commit.committed_at <= pick.commit.committed_at

@@ -141,3 +141,23 @@ def test_bad_input_names_its_cause(project, tmp_path):
         result = audit(folder, branch)
         assert (result.exit_code, result.stdout) == (2, "")
         assert cause in result.stderr
+
+
+def test_look_alikes_and_upkeep_raise_no_alarm(tmp_path):
+    p = Project(tmp_path / "project")
+    first = p.commit("Step one", {"a": text(l1="one")})
+    second = p.commit("Step two", {"a": text(l1="one", l9="two")})
+    p.git("branch", "-f", RELEASE)
+    p.git("branch", NEWER)
+    revert = undo(p, f"{first}.\nThis reverts commit {second}", "Steps", {"a": text()})
+    undo(p, revert, 'Revert "Steps"', {"a": text(l1="one", l9="two")})
+    p.commit("Update b", {"b": text(l1="trunk")})
+    p.commit("Rewrite (#5)", {"c": text(l1="1", l2="2", l3="3", l4="4")})
+    p.commit("Update b", {"b": text(l20=f"see {RELEASE}")}, on=RELEASE)
+    p.commit("[Release only] Take one line of #5", {"c": text(l1="1")})
+
+    result = audit(p.path, RELEASE, "--json")
+    found = json.loads(result.stdout)
+    assert [each["sources"] for each in found["commits"]] == [[], []]
+    assert [(each["revert"], each["command"]) for each in found["findings"]] == [(revert, None)]
+    assert result.exit_code == 0

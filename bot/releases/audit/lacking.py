@@ -1,7 +1,9 @@
 """Fixes that someone would lose by upgrading from one release branch to a newer one."""
 
+import os
+
 from bot.git.commit import by_id, walk
-from bot.git.diffs import edits
+from bot.git.diffs import Patch, patches
 from bot.releases.audit.findings import Lacking
 from bot.releases.audit.survey import Survey, Surveyor
 from bot.releases.changes import Change, changes_of
@@ -50,17 +52,23 @@ async def _lacked(surveyor: Surveyor, old: Survey, name: str, is_next: bool) -> 
     # One that it picked and then reverted is a decision, not an oversight.
     picked = {change.original.commit.id for change in theirs}
     fixes = [change for change in fixes if not change.is_among(picked)]
-    changed = await edits(surveyor.repo, [change.commit.span for change in fixes])
+    diffs = await patches(surveyor.repo, [change.commit.span for change in fixes])
     lacked = []
-    for change, paths in zip(fixes, changed, strict=True):
-        # Every release branch has its own repairs to `.github` and the like.
-        if not change.source and all(path.startswith(".") for path in paths):
+    for change, diff in zip(fixes, diffs, strict=True):
+        if not change.source and _is_upkeep(diff, old.name):
             continue
         effect = await surveyor.would_change(change.original.commit.span, tip)
         # What never reached the trunk and conflicts is mostly a version or a pin.
         if effect or (effect is None and change.source):
             lacked.append(change)
     return lacked
+
+
+def _is_upkeep(diff: Patch, branch: str) -> bool:
+    """Every release branch has its own repairs to `.github`, and links that point at itself."""
+    added = (line for file in diff.values() for line in file.lines if line.startswith(b"+"))
+    name = os.fsencode(branch)
+    return all(path.startswith(".") for path in diff) or any(name in line for line in added)
 
 
 def _fixes(old: Survey) -> list[Change]:

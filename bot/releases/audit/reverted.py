@@ -1,6 +1,6 @@
 """Changes that a release branch has, picked or inherited, and that the trunk has since undone."""
 
-from bot.git import messages
+from bot.git import Repo, Span, messages
 from bot.git.commit import FULL_ID
 from bot.git.compare import same_change
 from bot.releases.audit.findings import Reverted
@@ -14,22 +14,30 @@ async def find_reverted(surveyor: Surveyor, survey: Survey) -> list[Reverted]:
     trunk = Timeline([*inherited, *survey.ahead], survey.repository)
     branch = Timeline([*inherited, *survey.own], survey.repository)
     ahead = set(survey.ahead)
-    findings: dict[tuple[Change, int | str], Reverted] = {}
+    findings: dict[tuple[Change, int | None], Reverted] = {}
     for change in [*inherited, *survey.own]:
         revert, reland = trunk.fate(change.original)
         # Where the branch has undone it and brought it back, the later commit speaks for it.
         if revert is None or revert not in ahead or change.is_revert or branch.fate(change)[0]:
             continue
+        # A pull request of several commits is one finding.
+        if (key := (revert, change.original.number)) in findings:
+            continue
         if any(step and step.is_among(survey.picked) for step in (revert, reland)):
             continue
         if await surveyor.would_change(revert.commit.span, survey.tip) is False:
             continue
-        span = change.original.commit.span
-        is_settled = bool(reland and await same_change(surveyor.repo, span, reland.commit.span))
-        # A pull request of several commits is one finding.
-        key = (revert, change.original.number or change.commit.id)
-        findings.setdefault(key, Reverted(survey.name, change, revert, reland, is_settled))
+        is_settled = bool(reland and await _restores(surveyor.repo, reland, change, revert))
+        findings[key] = Reverted(survey.name, change, revert, reland, is_settled)
     return list(findings.values())
+
+
+async def _restores(repo: Repo, reland: Change, change: Change, revert: Change) -> bool:
+    """One revert can undo several commits, and one reland bring them all back."""
+    again, undone = reland.commit.span, revert.commit.span
+    return await same_change(repo, change.original.commit.span, again) or await same_change(
+        repo, Span(undone.new, undone.old), again
+    )
 
 
 async def _inherited(surveyor: Surveyor, survey: Survey) -> list[Change]:
