@@ -113,6 +113,9 @@ def _migrate(connection: sa.Connection) -> None:
     if connection.dialect.name == "sqlite":
         # The driver begins no transaction before DDL, and a kill would leave half a schema.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        # Modules are imported between statements here, which is slow on a busy machine.
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
     config = AlembicConfig(attributes={"connection": connection})
     scripts = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(scripts).replace("%", "%%"))

@@ -79,6 +79,7 @@ async def test_its_jobs_run_whole(gh, repo, old_database, database_url, tmp_path
 
 
 async def test_its_records_decode(old_database):
+    # Each feature declares its own kinds, and nothing lists them.
     kinds = {each.name: each for each in gc.get_objects() if type(each) is Kind}
     rows = await old_database.fetch(sa.select(tables.records))
     decoded = {(row.repo_id, row.kind): kinds[row.kind].decode(row.value) for row in rows}
