@@ -11,8 +11,8 @@ from pathlib import Path
 from tests.chaos.run import Run, Scale
 from tests.jobs.databases import NO_SERVER, SERVER
 
-FULL = Scale(requests=1000, kills=50, late_seconds=10, most_seconds=2400)
-SHORT = Scale(requests=30, kills=3, late_seconds=2, most_seconds=400)
+FULL = Scale(requests=1000, kills=50, late_seconds=10, catch_up_seconds=15, most_seconds=2400)
+SHORT = Scale(requests=30, kills=3, late_seconds=2, catch_up_seconds=1, most_seconds=400)
 _MOST_SHOWN = 20
 
 

@@ -37,6 +37,8 @@ class Scale:
     kills: int
     # How long after its failure a call can still take effect.
     late_seconds: float
+    # A pass reads five minutes of deliveries, which in a long run are thousands.
+    catch_up_seconds: int
     most_seconds: float
 
 
@@ -70,6 +72,8 @@ class Run:
 
     async def _set_up(self, stack):
         self.github = github = await stack.enter_async_context(Sandbox(self.folder / "github"))
+        # Months of work come in minutes here, and the bot would rightly wait for the next hour.
+        github.limits.primary = 10**7
         self.stories = people.plan(github, self.scale.requests, self._dice("plan"))
         self.data = self.folder / "data"
         is_shared = self.name == "postgres"
@@ -77,10 +81,11 @@ class Run:
         if is_shared:
             self.url = stack.enter_context(postgres_url())
         environment = sandbox_environment(github, self.data)
-        environment |= {"DATABASE_URL": self.url, "CATCH_UP_SECONDS": "3"}
+        count = 3 if is_shared else 1
+        catch_up = str(self.scale.catch_up_seconds * count)
+        environment |= {"DATABASE_URL": self.url, "CATCH_UP_SECONDS": catch_up}
         self.servers = [
-            await stack.enter_async_context(ServerProcess(environment))
-            for _ in range(3 if is_shared else 1)
+            await stack.enter_async_context(ServerProcess(environment)) for _ in range(count)
         ]
         await asyncio.gather(*(server.start() for server in self.servers))
         observer = sa.make_url(self.url)
