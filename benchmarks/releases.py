@@ -15,6 +15,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from benchmarks.options import Options
+from benchmarks.report import against, require, table
 from bot.git import messages
 from bot.sandbox import Sandbox
 from bot.sandbox.model.repo import Repo
@@ -40,7 +42,7 @@ async def pickwick(*words: str, **variables: str) -> tuple[Any, float]:
     return json.loads(output), time.perf_counter() - started
 
 
-async def audit(clone: Path) -> bool:
+async def audit(clone: Path) -> list[str]:
     found, seconds = await pickwick("audit", "release/1.0", "-C", str(clone))
     by_bot = [each for each in found["commits"] if each["author"] == "pytorchbot"]
     ways = Counter(each["matched_by"] for each in by_bot if each["sources"])
@@ -48,13 +50,13 @@ async def audit(clone: Path) -> bool:
         each["commit"].startswith(PICK) and each.get("revert", "").startswith(REVERT)
         for each in found["findings"]
     )
-    print(f"audit release/1.0: {seconds:.1f} s, {len(found['findings'])} findings")
-    print(f"  the revert of {PICK} by {REVERT} is reported: {reported}")
-    print(f"  pytorchbot's commits with a source: {ways.total()} of {len(by_bot)}, {dict(ways)}")
-    return seconds < 10 and reported and ways.total() == len(by_bot) == 140
+    require(reported, f"the revert of {PICK} by {REVERT} is not reported")
+    require(ways.total() == len(by_bot) == 140, f"{ways.total()} of 140 picks have a source")
+    result = f"All 140 of pytorchbot's picks traced; {len(found['findings'])} findings"
+    return ["`audit release/1.0`", f"{seconds:.1f} s", result, against("10 s", seconds < 10)]
 
 
-async def large_audit(folder: Path, picks: int = 1_630, commits: int = 43_000) -> bool:
+async def large_audit(folder: Path, picks: int = 1_630, commits: int = 43_000) -> list[str]:
     """An invented history, as no real branch is this long. No pick has an origin line."""
 
     def commit(branch: str, when: int, message: str, change: int, text: str) -> str:
@@ -83,9 +85,10 @@ async def large_audit(folder: Path, picks: int = 1_630, commits: int = 43_000) -
         await git.communicate(given.encode())
     found, seconds = await pickwick("audit", "release/1.0", "-C", str(folder))
     matched = sum(bool(each["sources"]) for each in found["commits"])
-    print(f"audit of {picks:,} picks and {commits:,} trunk commits: {seconds:.1f} s")
-    print(f"  {matched:,} matched, {len(found['findings'])} of {len(reverted)} reverts found")
-    return matched == picks and len(found["findings"]) == len(reverted)
+    require(matched == picks, f"{matched} of {picks} picks have a source")
+    require(len(found["findings"]) == len(reverted), "the findings are not the reverts")
+    work = f"`audit`, generated: {picks:,} picks, {commits:,} trunk commits"
+    return [work, f"{seconds:.1f} s", f"All traced; all {len(reverted)} reverts found", ""]
 
 
 def record_pulls(repo: Repo, *tips: str) -> None:
@@ -98,7 +101,7 @@ def record_pulls(repo: Repo, *tips: str) -> None:
             repo.record_merged_pull(number, title, sha, labels=LABELS[number % len(LABELS)])
 
 
-async def notes(gh: Sandbox, repo: Repo, span: str, most_calls: int) -> bool:
+async def notes(gh: Sandbox, repo: Repo, span: str, most_calls: int) -> list[str]:
     before = len(gh.api_calls)
     variables = {"GH_TOKEN": gh.user_token("maintainer"), "GH_API_URL": gh.api_url}
     found, seconds = await pickwick("notes", repo.full_name, span, **variables)
@@ -108,14 +111,13 @@ async def notes(gh: Sandbox, repo: Repo, span: str, most_calls: int) -> bool:
     listed = {sha for entry in entries for sha in entry["commits"]}
     accounted = sorted([*listed, *(each["commit"] for each in found["left_out"])])
     is_whole = accounted == sorted(repo.git("rev-list", span).split())
-    reasons = Counter(each["reason"] for each in found["left_out"])
-    print(f"notes {span}: {found['commits']:,} commits, {seconds:.1f} s, {calls} API calls")
-    print(f"  {len(listed):,} listed, and left out: {dict(reasons)}")
-    print(f"  every commit is one or the other: {is_whole}")
-    return is_whole and calls <= most_calls
+    require(is_whole, f"not every commit of {span} is either listed or left out")
+    work = f"`notes`, {found['commits']:,} commits"
+    result = f"{len(listed):,} listed, the rest left out with a reason; {calls} API calls"
+    return [work, f"{seconds:.1f} s", result, against(f"{most_calls} calls", calls <= most_calls)]
 
 
-async def main(clone: Path) -> bool:
+async def main(clone: Path) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         (large := Path(scratch, "large")).mkdir()
         results = [await audit(clone), await large_audit(large)]
@@ -125,8 +127,15 @@ async def main(clone: Path) -> bool:
             record_pulls(repo, "refs/heads/main", "v0.7.0", "v1.0.0", f"^{root}")
             results.append(await notes(gh, repo, "v0.7.0..v1.0.0", 40))
             results.append(await notes(gh, repo, f"{root[:12]}..main", 400))
-    return all(results)
+    columns = ["Command", "Time", "Result", "Target"]
+    return table("The command line on pytorch/executorch, one run each", columns, results)
+
+
+async def measure(options: Options) -> str:
+    if options.clone is None:
+        return "The audit and the notes of a real release need `--clone`, and were left out.\n"
+    return await main(options.clone)
 
 
 if __name__ == "__main__":
-    sys.exit(not asyncio.run(main(Path(sys.argv[1]))))
+    print(asyncio.run(main(Path(sys.argv[1]))))

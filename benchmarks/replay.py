@@ -4,60 +4,23 @@
 
 CASES is a tab-separated file with the columns `source`, `onto`, `status` (clean or conflict),
 `tree` (when clean) and `prerequisites` (the length of a known chain, or `-`). Each chain is
-checked apart from the engine, with git's own plumbing. Exits 1 if any answer is wrong.
+checked apart from the engine, with git's own plumbing. Fails if any answer is wrong.
 """
 
 import argparse
 import asyncio
 import csv
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
 
+from benchmarks.options import Options
+from benchmarks.referee import Referee
+from benchmarks.report import require, table
 from bot.git import Chain, Clean, Conflict, NoChain, Present, check_commit, open_local
-
-
-class Referee:
-    """Applies commits with plain git, in a scratch repository that borrows the clone's objects."""
-
-    def __init__(self, clone: Path, scratch: Path) -> None:
-        self._folder = clone
-        objects = self._git("rev-parse", "--path-format=absolute", "--git-path", "objects")
-        self._folder = scratch
-        self._git("init", "--bare")
-        (scratch / "objects/info/alternates").write_text(objects)
-
-    def _git(self, *args: str) -> str:
-        identity = ("-c", "user.name=referee", "-c", "user.email=referee@example.com")
-        return subprocess.check_output(
-            ["git", *identity, *args],
-            cwd=self._folder,
-            env=os.environ | {"GIT_CONFIG_GLOBAL": os.devnull},
-            stderr=subprocess.DEVNULL,
-            text=True,
-        ).strip()
-
-    def applies(self, commits: list[str], onto: str) -> bool:
-        for commit in commits:
-            ours = self._git("commit-tree", "-m", "ours", "-p", f"{commit}^", f"{onto}^{{tree}}")
-            try:
-                onto = self._git("merge-tree", "--write-tree", ours, commit)
-            except subprocess.CalledProcessError as error:
-                if error.returncode != 1:
-                    raise
-                return False
-        return True
-
-    def is_minimal(self, chain: list[str], source: str, onto: str) -> bool:
-        shorter = ([other for other in chain if other != commit] for commit in chain)
-        return self.applies([*chain, source], onto) and not any(
-            self.applies([*each, source], onto) for each in shorter
-        )
 
 
 def judge(case: dict[str, str], plan: Clean | Conflict | Present, referee: Referee) -> str:
@@ -83,8 +46,9 @@ def judge(case: dict[str, str], plan: Clean | Conflict | Present, referee: Refer
     return "conflict: the colliding commit named"
 
 
-async def replay(clone: Path, cases: list[dict[str, str]], verbose: bool) -> bool:
+async def replay(clone: Path, file: Path, verbose: bool = False) -> str:
     seconds: defaultdict[str, list[float]] = defaultdict(list)
+    cases = list(csv.DictReader(file.read_text().splitlines(), delimiter="\t"))
     with tempfile.TemporaryDirectory() as scratch:
         referee = Referee(clone, Path(scratch))
         for case in cases:
@@ -94,12 +58,22 @@ async def replay(clone: Path, cases: list[dict[str, str]], verbose: bool) -> boo
             took = time.perf_counter() - started
             verdict = judge(case, plan, referee)
             seconds[verdict].append(took)
-            if verbose or verdict.startswith("WRONG") or isinstance(plan, Present):
-                print(f"{case['source'][:10]} onto {case['onto'][:10]} {took:5.2f} s  {verdict}")
-    for verdict, times in sorted(seconds.items()):
-        spread = f"median {statistics.median(times):.2f} s, max {max(times):.2f} s"
-        print(f"{len(times):5}  {verdict:50} {spread}")
-    return not any(verdict.startswith("WRONG") for verdict in seconds)
+            if verbose or verdict.startswith("WRONG"):
+                which = f"{case['source'][:10]} onto {case['onto'][:10]}"
+                print(f"{which} {took:5.2f} s  {verdict}", file=sys.stderr)
+    rows = [
+        [verdict, len(times), f"{statistics.median(times):.2f} s", f"{max(times):.2f} s"]
+        for verdict, times in sorted(seconds.items())
+    ]
+    text = table(f"Replay of {len(cases)} real picks", ["Answer", "Cases", "Median", "Most"], rows)
+    require(not any(verdict.startswith("WRONG") for verdict in seconds), text)
+    return text
+
+
+async def measure(options: Options) -> str:
+    if not (options.clone and options.cases):
+        return "The replay needs `--clone` and `--cases`, and was left out.\n"
+    return await replay(options.clone, options.cases)
 
 
 def main() -> None:
@@ -108,9 +82,7 @@ def main() -> None:
     parser.add_argument("cases", type=Path)
     parser.add_argument("--verbose", action="store_true", help="print a line for each case")
     options = parser.parse_args()
-    with options.cases.open(newline="") as file:
-        cases = list(csv.DictReader(file, delimiter="\t"))
-    sys.exit(not asyncio.run(replay(options.clone, cases, options.verbose)))
+    print(asyncio.run(replay(options.clone, options.cases, options.verbose)))
 
 
 if __name__ == "__main__":
