@@ -35,7 +35,7 @@ def check(
 
     try:
         plan = asyncio.run(_plan(directory, revision, onto))
-    except GitError as error:
+    except (GitError, OSError) as error:  # A traceback would exit 1, as a conflict does.
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
     text = json.dumps(_as_json(plan), indent=2) if as_json else _as_text(plan, revision, onto)

@@ -57,21 +57,24 @@ async def apply(
         merged = await merge_once(landing.span, start)
         return await find_present(repo, landing, target, merged, inherited=within in inherited)
 
+    async def may_matter(change: Span) -> bool:
+        """With other changes before it, a change that alone does nothing may do something."""
+        return bool(sources) and await merge_once(change, start) == Merged(start, {})
+
     present: Present | None = None
     sources: list[Source] = []
     for landing in landings:
         found = await presence(landing, landing)
+        if found and await may_matter(landing.span):
+            sources += landing.sources
         for source in () if found else landing.sources:
             # A pull request that was rebased may have been picked in part.
             part = replace(landing, commits=(source.commit,))
             there = await presence(part, landing) if part != landing else None
-            if there and there.commit:
+            if there and there.commit and not await may_matter(part.span):
                 found = there
             else:
                 sources.append(source)
-        # With other changes before it, a change that alone does nothing may do something.
-        if found and not found.commit and sources:
-            sources += landing.sources
         present = found or present
 
     head, tree = onto, start

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from bot.git import messages
@@ -19,6 +20,10 @@ class Span(NamedTuple):
 
     old: str
     new: str
+
+    @property
+    def inverse(self) -> "Span":
+        return Span(self.new, self.old)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +99,10 @@ def parse_commit(commit_id: str, raw: bytes) -> Commit:
     )
 
 
+def is_run(commits: Sequence[Commit]) -> bool:
+    return all(child.parents == (parent.id,) for parent, child in pairwise(commits))
+
+
 def walk(known: Mapping[str, Commit], tips: Iterable[str]) -> list[Commit]:
     """The known commits that the tips reach, in landing order: parents first."""
     ordered: list[Commit] = []
@@ -121,6 +130,22 @@ def first_parents(known: Mapping[str, Commit], tip: str) -> list[Commit]:
         line.append(known[tip])
         tip = known[tip].span.old
     return line[::-1]
+
+
+def descendants(commit: Commit, later: Sequence[Commit]) -> list[Commit]:
+    """Those of the later commits, given in landing order, that are built on this one."""
+    reached = {commit.id}
+    for other in later:
+        if reached.intersection(other.parents):
+            reached.add(other.id)
+    return [other for other in later if other.id in reached]
+
+
+def entry_merge(commit: Commit, later: Sequence[Commit]) -> Commit | None:
+    """The merge that brought a commit from a side line to the branch in whose tip `later` ends."""
+    built = descendants(commit, later)
+    line = first_parents(by_id(built), built[-1].id) if built else []
+    return line[0] if line and line[0].span.old != commit.id else None
 
 
 def _signature(line: str) -> tuple[Identity, datetime]:

@@ -1,9 +1,11 @@
 """Whether two changes, made in different places in history, are the same change."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+from bot.git.blame import Region, before, inverse, touches, trace_back
 from bot.git.commit import Span
-from bot.git.diffs import Patch, edits, patch_id, patches
+from bot.git.diffs import Hunk, Patch, edits, patch_id, patches
 from bot.git.merge import merge
 from bot.git.repo import Repo
 
@@ -19,9 +21,29 @@ async def same_change(repo: Repo, change: Span, other: Span) -> bool:
     if line_counts(ours) != line_counts(theirs):
         return False
     merged = await merge(repo, change, other.old)
-    if merged.conflicts:
-        return patch_id(ours) == patch_id(theirs)
-    return merged.tree == (await repo.trees([other.new]))[other.new]
+    if not merged.conflicts:
+        return merged.tree == (await repo.trees([other.new]))[other.new]
+    if patch_id(ours) != patch_id(theirs):
+        return False
+    places = await places_on(repo, other.old, change.old, ours)
+    return all(is_in_place(file.hunks, places[path]) for path, file in theirs.items())
+
+
+async def places_on(repo: Repo, onto: str, base: str, patch: Patch) -> dict[str, list[Region]]:
+    """Where, in the files of `onto`, the edits belong that a patch makes to `base`."""
+    (drift,) = await patches(repo, [Span(onto, base)], patch) if patch else [{}]
+    return {
+        path: trace_back(drift[path].hunks if path in drift else (), before(file.hunks))
+        for path, file in patch.items()
+    }
+
+
+def is_in_place(hunks: Sequence[Hunk], places: Sequence[Region]) -> bool:
+    """Every place is edited, and nowhere else."""
+    edited = inverse(hunks)
+    return all(touches(edited, [place]) for place in places) and all(
+        touches([hunk], places) for hunk in edited
+    )
 
 
 async def completes(repo: Repo, change: Span, other: Span) -> bool:

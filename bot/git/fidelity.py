@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span, by_id
-from bot.git.compare import line_counts
+from bot.git.compare import is_in_place, line_counts, places_on
 from bot.git.diffs import MARKER, Patch, edits, patches, readable
 from bot.git.errors import TooLarge
 from bot.git.history import History
@@ -56,7 +56,7 @@ async def check_fidelity(
         repo.divergence(tips[trunk], tips[base_branch], base_branch),
     )
     history.recent = by_id(target.trunk_only)
-    await prefetch(repo, head, proposals)
+    await prefetch(history, head, proposals)
     repository = proposals[0].repository if proposals else None
     found = [await locate(history, source, repository) for source in sources]
     if reverted := next((each for each in found if isinstance(each, Reverted)), None):
@@ -108,19 +108,25 @@ async def _difference(
         (extra,) = await patches(repo, [Span(expected, change.new)], uncontested)
         for path, file in extra.items():
             rows += [f"--- {path} (as picked)", f"+++ {path} (here)", *_text(file.lines)]
-    if contested and len(landings) > 1:
+    if not contested:
+        return rows
+    bases = [landing.span.old for landing in landings]
+    if len(landings) > 1:
         # Later sources may rewrite what earlier ones added, so take their sum.
-        base = landings[0].span.old
-        total, clashes = await _replay(repo, landings, base)
-        wanted = wanted if clashes else await patches(repo, [Span(base, total)])
+        total, clashes = await _replay(repo, landings, bases[0])
+        if not clashes:
+            bases, wanted = bases[:1], await patches(repo, [Span(bases[0], total)])
+    places = [await places_on(repo, change.old, *each) for each in zip(bases, wanted, strict=True)]
     for path in sorted(contested):
         theirs = [line for patch in wanted if path in patch for line in patch[path].lines]
         ours = list(made[path].lines) if path in made else []
+        heading = [f"--- {path} (the source's edits)", f"+++ {path} (the edits here)"]
         # With no edit on either side, the source's edit is under another name, and is missing.
         if theirs != ours or not ours:
-            rows += [f"--- {path} (the source's edits)", f"+++ {path} (the edits here)"]
             left, right = (_text(lines[:_COMPARED_LINES]) for lines in (theirs, ours))
-            rows += list(difflib.unified_diff(left, right, n=1, lineterm=""))[2:]
+            rows += [*heading, *list(difflib.unified_diff(left, right, n=1, lineterm=""))[2:]]
+        elif not is_in_place(made[path].hunks, [r for each in places for r in each.get(path, ())]):
+            rows += [*heading, "@@ the same lines, in another place @@", *_text(ours)]
     return rows
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import pairwise
 
 from bot.git import limits, messages
-from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, net_span
+from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, is_run, net_span
 from bot.git.compare import completes, same_change
 from bot.git.errors import TooLarge
 from bot.git.history import History
@@ -19,9 +18,9 @@ from bot.git.results import (
     NoSuchBranch,
     NotLanded,
     Proposal,
-    Reverted,
 )
 from bot.git.reverts import fate
+from bot.git.standing import still_standing
 
 Found = Landing | NotLanded | Ambiguous
 
@@ -77,50 +76,6 @@ async def open_change(history: History, proposal: Proposal) -> Landing:
     return Landing((squashed,), proposal.base_branch, proposal.number)
 
 
-async def still_standing(
-    history: History, landing: Landing, repository: str | None, title: str | None
-) -> Landing | Reverted | Ambiguous:
-    """Refuse what was reverted. If it landed again, give that.
-
-    With no pull request's title, the very commit is meant, and nothing stands in for it.
-    """
-    exact = title is None
-    later = await history.after(landing.branch, landing.commits[-1])
-    numbers = [landing.number] if landing.number else []
-    fates = [fate(commit, later, repository, numbers, title) for commit in landing.commits]
-    returns: list[tuple[Commit, Commit, Commit]] = []
-    for commit, found in zip(landing.commits, fates, strict=True):
-        if found.revert and not found.reland:
-            return Reverted(commit, found.revert, landing.number)
-        if found.revert and found.reland:
-            returns.append((commit, found.revert, found.reland))
-    if not returns:
-        return await _reverted_within(history.repo, landing, later) or landing
-    relands = tuple(commit for commit in later if any(commit is new for _, _, new in returns))
-    if _is_run(relands) and await same_change(history.repo, landing.span, net_span(relands)):
-        through = relands[-1].number if relands[-1].number != landing.number else None
-        return landing if exact else replace(landing, commits=relands, through=through)
-    for commit, revert, reland in returns:
-        if await same_change(history.repo, commit.span, reland.span):
-            continue
-        if exact:
-            return Reverted(commit, revert, landing.number)
-        return Ambiguous(relands, "relanded differently", landing.number)
-    return landing
-
-
-async def _reverted_within(
-    repo: Repo, landing: Landing, later: Sequence[Commit]
-) -> Reverted | None:
-    """A merge commit brings others with it, and each of those can be reverted alone."""
-    last = landing.commits[-1]
-    for commit in await repo.commits(last.parents[1:], last.parents[:1]):
-        found = fate(commit, later)
-        if found.revert and not found.reland:
-            return Reverted(commit, found.revert, landing.number)
-    return None
-
-
 async def _merged(history: History, proposal: Proposal, own: Sequence[Commit]) -> Found | None:
     """Start from the forge's merge commit. None if no trusted branch has that."""
     if proposal.merge_commit is None:
@@ -145,7 +100,7 @@ async def _unchanged(repo: Repo, proposal: Proposal, last: Commit) -> Sequence[C
     if last.id != proposal.head:
         return []
     run = await repo.commits([last.id], [proposal.base_sha])
-    if len(run) == proposal.commit_count and _is_run(run):
+    if len(run) == proposal.commit_count and is_run(run):
         return run
     return [last] if proposal.commit_count == 1 and len(last.parents) == 1 else []
 
@@ -262,7 +217,3 @@ async def _matches(
     if await same_change(repo, change, span):
         return True
     return not wholly and await completes(repo, change, span)
-
-
-def _is_run(commits: Sequence[Commit]) -> bool:
-    return all(child.parents == (parent.id,) for parent, child in pairwise(commits))

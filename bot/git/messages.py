@@ -15,8 +15,18 @@ _SUBJECT_NUMBER = re.compile(r"\(#(\d{1,9})\)$|^Merge pull request #(\d{1,9})\b"
 _RESOLVED = re.compile(rf"^Pull[ -]Request(?:[ -]resolved)?:\s*{_REFERENCE}", _LINE)
 _GHSTACK = re.compile(rf"^ghstack PR number:\s*{_REFERENCE}", _LINE)
 _CLOSES = re.compile(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+{_REFERENCE}", _LINE)
-_REVERTS_COMMIT = re.compile(rf"\bThis\s+reverts\s+commit\s+{_ID}", _LINE)
-_REVERTS_PULL = re.compile(rf"^(?:This\s+)?Revert(?:s|ed)?\s+(?:PR\s+)?{_REFERENCE}", _LINE)
+_AND = r"(?:(?:,?\s+(?:and|&)\s|,)\s*| +)"
+_REVERTS_COMMITS = re.compile(
+    rf"(?:\bThis\s+reverts\s+commits?|^(?:[-*] )?Reverts?(?: commits?)?)\s+((?:{_ID}{_AND}?)+)",
+    _LINE,
+)
+_REVERTS_PULLS = re.compile(
+    rf"^(?:This\s+)?Revert(?:s|ed)?\s+(?:PR\s+|(?:\w+ )?PRs\s+)?((?:{_REFERENCE}{_AND}?)+)",
+    _LINE,
+)
+# Phabricator's name for a change, by which PyTorch's projects revert what they landed from it.
+_REVISION = re.compile(r"^Differential Revision:\s*(?:\[|\S+/)?(D\d+)\b", re.MULTILINE)
+_REVERTS_REVISIONS = re.compile(rf"(?i:Revert|Back out) ((?:D\d+\b{_AND}?)+)")
 _REVERT_SUBJECT = re.compile(r'(?:Revert|Back out):? "(.+)"', re.IGNORECASE)
 _RELAND_SUBJECT = re.compile(r'\[?Re-?(?:land|apply)\b[\]:]*\s*(?:"(.+)"|(.+))', re.IGNORECASE)
 _RELEASE_TAGS = re.compile(
@@ -32,6 +42,7 @@ class RevertClaim:
     commits: tuple[str, ...]
     numbers: tuple[int, ...]
     title: str | None
+    revisions: tuple[str, ...] = ()
 
 
 def subject(message: str) -> str:
@@ -91,14 +102,22 @@ def revert_claim(message: str, repository: str | None = None) -> RevertClaim | N
     lowered = message.lower()
     if "revert" not in lowered and "back out" not in lowered:
         return None
-    commits = tuple(found.lower() for found in _REVERTS_COMMIT.findall(message))
-    numbers = _numbers(_REVERTS_PULL, message, repository)
-    quoted = _REVERT_SUBJECT.match(_RELEASE_TAGS.sub("", subject(message)))
-    if quoted and (number := pull_number(quoted[1])):
-        numbers.append(number)
-    if not (commits or numbers or quoted):
+    commits = tuple(re.findall(_ID, _listed(_REVERTS_COMMITS, message).lower()))
+    numbers = _numbers(re.compile(_REFERENCE), _listed(_REVERTS_PULLS, message), repository)
+    plain = _RELEASE_TAGS.sub("", subject(message))
+    quoted = _REVERT_SUBJECT.match(plain)
+    if quoted:
+        numbers += filter(None, map(pull_number, re.split(rf'"{_AND}"', quoted[1])))
+    listed = _REVERTS_REVISIONS.match(plain)
+    named = tuple(re.findall(r"D\d+", listed[1])) if listed else ()
+    if not (commits or numbers or quoted or named):
         return None
-    return RevertClaim(commits, tuple(numbers), title(quoted[1]) if quoted else None)
+    return RevertClaim(commits, tuple(numbers), title(quoted[1]) if quoted else None, named)
+
+
+def revisions(message: str) -> list[str]:
+    """The `D123` of each `Differential Revision:` line."""
+    return _REVISION.findall(message)
 
 
 def relanded_title(message: str) -> str | None:
@@ -125,6 +144,10 @@ def _ends_in_trailers(body: str) -> bool:
     trailers = sum(row.startswith(_GIT_TRAILERS) or bool(_TRAILER.match(row)) for row in rows)
     by_git = any(row.startswith(_GIT_TRAILERS) for row in rows)
     return trailers == len(rows) or (by_git and trailers * 4 >= len(rows))
+
+
+def _listed(pattern: re.Pattern[str], message: str) -> str:
+    return " ".join(found[1] for found in pattern.finditer(message))
 
 
 def _numbers(pattern: re.Pattern[str], message: str, repository: str | None) -> list[int]:

@@ -31,7 +31,7 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
             return await history.no_such_branch(name)
     onto = tips[request.onto]
     _, target = await both(
-        prefetch(repo, onto, proposals), repo.divergence(tips[request.trunk], onto, request.onto)
+        prefetch(history, onto, proposals), repo.divergence(tips[request.trunk], onto, request.onto)
     )
     history.recent = by_id(target.trunk_only)
 
@@ -63,11 +63,11 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
     return await apply(repo, landings, target, signing, inherited=inherited, draft=request.draft)
 
 
-async def prefetch(repo: Repo, onto: str, proposals: Iterable[Proposal]) -> None:
+async def prefetch(history: History, onto: str, proposals: Iterable[Proposal]) -> None:
     """Ask early, and in one request, for the trees that nearly every pick turns out to need."""
     merged = (each.merge_commit for each in proposals if each.merge_commit)
     with suppress(UnknownObject):
-        await repo.trees([*merged, onto], depth=2)
+        await history.repo.trees([*merged, history.tips[history.trunk], onto], depth=2)
 
 
 def in_landing_order(history: History, landings: Sequence[Landing]) -> list[Landing]:

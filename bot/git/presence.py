@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from bot.git import messages
-from bot.git.commit import Commit, Span, by_id, net_span
-from bot.git.compare import line_counts, same_change
-from bot.git.diffs import edits, patches
+from bot.git.blame import inverse, touches
+from bot.git.commit import Commit, Span, by_id, descendants, entry_merge, net_span
+from bot.git.compare import line_counts, places_on, same_change
+from bot.git.diffs import edits, literal, patches
 from bot.git.merge import Merged, merge
 from bot.git.repo import Divergence, Repo
 from bot.git.results import Landing, Present
 from bot.git.reverts import fate
+from bot.git.undoing import holds
 
 
 async def find_present(
@@ -21,13 +23,16 @@ async def find_present(
     last = landing.commits[-1]
     if inherited:
         later = await repo.commits([onto], [last.id])
-        if unchanged or await _in_effect(repo, landing.commits, later, landing, onto):
+        if unchanged or (
+            await _in_effect(repo, landing.commits, later, landing, target)
+            and not await _left_out(repo, landing, later, target, merged)
+        ):
             shared = last.id not in by_id(target.branch_only)
             return Present(last, "before the cut" if shared else "picked")
     applies = not merged.conflicts and not unchanged
     for copy in reversed(await _copies(repo, landing, target, applies=applies)):
         since = target.branch_only[target.branch_only.index(copy) + 1 :]
-        if unchanged or await _in_effect(repo, [copy], since, landing, onto):
+        if unchanged or await _in_effect(repo, [copy], since, landing, target):
             return Present(copy, "picked")
     return Present(None, "no change") if unchanged else None
 
@@ -69,12 +74,36 @@ async def _has_lines(repo: Repo, change: Span, onto: str) -> bool:
 
 
 async def _in_effect(
-    repo: Repo, run: Sequence[Commit], later: Sequence[Commit], landing: Landing, onto: str
+    repo: Repo, run: Sequence[Commit], later: Sequence[Commit], landing: Landing, target: Divergence
 ) -> bool:
     numbers = [landing.number] if landing.number else []
     if not all(fate(commit, later, None, numbers).in_effect for commit in run):
         return False
     # It may have been undone without a word. Then undoing it once more changes nothing.
-    old, new = net_span(run)
-    undone = await merge(repo, Span(new, old), onto)
-    return bool(undone.conflicts) or undone.tree != (await repo.trees([onto]))[onto]
+    undo, onto = net_span(run).inverse, target.branch
+    undone = await merge(repo, undo, onto)
+    if not undone.conflicts:
+        return undone.tree != (await repo.trees([onto]))[onto]
+    # Its lines were edited since, and perhaps only after it was undone.
+    own = by_id(target.branch_only)
+    since = [commit for commit in descendants(run[-1], later) if commit.id in own]
+    changes = await edits(repo, [commit.span for commit in since], *literal(undone.conflicts))
+    for commit, paths in zip(since, changes, strict=True):
+        if paths and await holds(repo, undo, commit.id):
+            return False
+    return True
+
+
+async def _left_out(
+    repo: Repo, landing: Landing, later: Sequence[Commit], target: Divergence, merged: Merged
+) -> bool:
+    """Whether the target merged the trunk in, but kept its own side of the contested lines."""
+    entry = entry_merge(landing.commits[-1], later)
+    if not merged.conflicts or entry is None or entry not in target.branch_only:
+        return False
+    wanted, taken = await patches(repo, [landing.span, entry.span], merged.conflicts)
+    places = await places_on(repo, entry.span.old, landing.span.old, wanted)
+    return any(
+        path not in taken or not all(touches(inverse(taken[path].hunks), [r]) for r in regions)
+        for path, regions in places.items()
+    )

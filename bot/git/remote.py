@@ -1,17 +1,26 @@
 """A repository on a server, of which only the objects that a question needs are fetched."""
 
 import base64
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, MutableMapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Collection,
+    Iterable,
+    Mapping,
+    MutableMapping,
+    Sequence,
+)
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bot.git import limits
-from bot.git.commit import Commit, by_id, walk
-from bot.git.errors import CommandFailed, GitError, TooLarge
+from bot.git.commit import Commit, by_id, first_parents, walk
+from bot.git.errors import CommandFailed, GitError, TooLarge, UnknownObject
 from bot.git.process import config_environment
 from bot.git.push import push
 from bot.git.repo import HEADS, Divergence, Repo, checked_ids
@@ -32,6 +41,10 @@ class Remote:
 
 
 Histories = MutableMapping[tuple[Path, str], Divergence]
+
+
+def _reaches_root(known: Mapping[str, Commit], tip: str) -> bool:
+    return any(not oldest.parents for oldest in first_parents(known, tip)[:1])
 
 
 class RemoteRepo(Repo):
@@ -64,6 +77,7 @@ class RemoteRepo(Repo):
 
     def start_over(self) -> bool:
         self.store = self._replace_store(self.store)
+        self.workspace.lay_out()
         self.workspace.borrow(self.store.path)
         self._forget_objects()
         return True
@@ -140,7 +154,7 @@ class RemoteRepo(Repo):
         rows: list[bytes] = []
         arguments = ["peel", *(f"ref-prefix {namespace}{prefix}" for prefix in prefixes)]
         await self.wire.request("ls-refs", arguments, rows.append)
-        refs = _REF.findall(b"".join(rows).decode(errors="replace"))
+        refs = _REF.findall(b"\n".join(rows).decode(errors="replace"))
         return {
             name.removeprefix(namespace): peeled or sha
             for sha, name, peeled in refs
@@ -158,6 +172,11 @@ class RemoteRepo(Repo):
             received = await self.workspace.commits_in(folder)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+        if exclude and any(_reaches_root(received, tip) for tip in tips):
+            # A server is free to ignore what we have. Then the subtraction is ours to do.
+            for sha in exclude:
+                with suppress(UnknownObject):
+                    received |= {} if sha in received else by_id(await self.commits([sha]))
         for commit in walk(received, exclude):
             del received[commit.id]
         return walk(received, tips)
@@ -203,14 +222,14 @@ class RemoteRepo(Repo):
 
             await self.wire.request("fetch", arguments, receive)
             pack.seek(0)
-            header = pack.read(_PACK_HEADER_BYTES)
+            # Not through the buffer, whose idea of the position git is about to upset.
+            header = os.pread(pack.fileno(), _PACK_HEADER_BYTES, 0)
             if len(header) < _PACK_HEADER_BYTES:
                 raise GitError("the remote sent no pack")
             count = int.from_bytes(header[-4:])
             if omit == "tree:0" and count > limits.COMMITS_PER_RANGE:
                 raise TooLarge("commits in one range", limits.COMMITS_PER_RANGE)
             if count:
-                pack.raw.seek(0)
                 git = self.workspace.git.using(GIT_OBJECT_DIRECTORY=objects)
                 await git.run("index-pack", "--stdin", "--fix-thin", stdin=pack)
             return count > 0

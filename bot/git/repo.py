@@ -157,6 +157,7 @@ class Repo(ABC):
     def _forget_objects(self) -> None:
         self._trees = {EMPTY_TREE: EMPTY_TREE}
         self._blob_sizes.clear()
+        self.attribute_folders.clear()
 
 
 def checked_ids(ids: Iterable[str]) -> list[str]:

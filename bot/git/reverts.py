@@ -1,6 +1,6 @@
 """Was a commit reverted, and did it land again? Decided from messages alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from bot.git import messages
@@ -24,11 +24,13 @@ def fate(
     repository: str | None = None,
     numbers: Iterable[int] = (),
     title: str | None = None,
+    proven: Collection[str] = (),
 ) -> Fate:
     """Follow a commit through the later ones of a branch, given in landing order.
 
     `numbers` are pull requests that it belongs to, beyond those that its message names, and
-    `title` is its pull request's. A squashed revert may keep nothing else.
+    `title` is its pull request's. A squashed revert may keep nothing else. The `proven`
+    ids are reverts whatever their messages say.
     """
     carriers, pulls = [commit], {*numbers, *messages.landed_numbers(commit.message, repository)}
     if title:
@@ -43,7 +45,7 @@ def fate(
                 found = Fate(found.revert, other)
                 carriers.append(other)
                 pulls |= messages.landed_numbers(other.message, repository)
-        elif _reverts(later, index, carriers, pulls, repository):
+        elif other.id in proven or _reverts(later, index, carriers, pulls, repository):
             found = Fate(other)
     return found
 
@@ -61,6 +63,10 @@ def _reverts(
     # A revert that is itself picked still names the commit on the trunk.
     ids = [sha for target in targets for sha in (target.id, *messages.origins(target.message))]
     if any(sha.startswith(claim.commits) for sha in ids) or pulls.intersection(claim.numbers):
+        return True
+    if any(
+        name in messages.revisions(each.message) for each in targets for name in claim.revisions
+    ):
         return True
     # Titles repeat, so one counts only when the revert points at nothing else.
     if not any(target.title == claim.title for target in targets) or (claim.numbers and pulls):

@@ -42,11 +42,14 @@ class Workspace:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.objects = path / "objects"
-        for folder in ("objects/info", "objects/pack", "refs/heads"):
-            (path / folder).mkdir(parents=True)
-        (path / "HEAD").write_text("ref: refs/heads/unborn\n")
-        (path / "config").write_text(_CONFIG)
         self.git = Git(path, sealed_environment()).using(GIT_DIR=path)
+        self.lay_out()
+
+    def lay_out(self) -> None:
+        for folder in ("objects/info", "objects/pack", "refs/heads"):
+            (self.path / folder).mkdir(parents=True, exist_ok=True)
+        (self.path / "HEAD").write_text("ref: refs/heads/unborn\n")
+        (self.path / "config").write_text(_CONFIG)
 
     def borrow(self, objects: Path) -> None:
         (self.objects / "info/alternates").write_bytes(os.fsencode(objects) + b"\n")

@@ -1,4 +1,5 @@
 import json
+import tempfile
 
 import pytest
 from typer.testing import CliRunner
@@ -66,6 +67,13 @@ def test_the_advice_is_a_command_that_works(project):
     assert "Prepare (#11) (files: 1, +1 -1)" in output
     project.switch("trial", RELEASE)
     project.git(*output.splitlines()[-1].split()[1:])
+
+
+def test_a_failure_is_not_taken_for_a_conflict(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    result = check(project.path, "main")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "absent" in result.stderr
 
 
 def test_bad_usage_names_the_cause(project, tmp_path):

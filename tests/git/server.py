@@ -16,11 +16,12 @@ BASIC = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
 
 @asynccontextmanager
 async def serve(project):
-    state = SimpleNamespace(requests=[], intercept=None)
+    state = SimpleNamespace(requests=[], intercept=None, rewrite=lambda body: body)
 
     async def handle(request):
         body = await request.read()
         state.requests.append(body)
+        body = state.rewrite(body)
         if state.intercept and (reply := await state.intercept(request, body)) is not None:
             return reply
         if request.headers.get("Authorization") != f"Basic {BASIC}":

@@ -97,3 +97,12 @@ async def test_the_source_must_stand_on_the_trunk(project, check):
     assert isinstance(await check(project.propose(13, {"b": "open\n"})), NotOnTrunk)
     revert = project.revert(landed.merge_commit)
     assert (await check(landed)).revert.id == revert
+
+
+@pytest.mark.parametrize(("line", "verdict"), [(5, Same), (20, Differs)])
+async def test_a_conflict_must_be_resolved_in_its_place(project, check, line, verdict):
+    landed = project.merged(12, {"a": text(l5="line 5\nguard")})
+    project.commit("Pin", {"a": "top\n" * 3 + text(l6="pinned")}, on=RELEASE)
+    guard = {f"l{line}": f"line {line}\nguard"}
+    by_hand(project, {"a": "top\n" * 3 + text(l6="pinned", **guard)})
+    assert isinstance(await check(landed), verdict)

@@ -31,6 +31,15 @@ def test_a_title_sheds_what_picking_adds():
     [
         (["Undo\n\nThis reverts\ncommit 0000000."], 1, None),
         (['Back out "Fix"'], 1, None),
+        (["Revert #11, #12 and #13 (#14)"], 1, None),
+        (["Revert Android PRs #11, #12 (#14)"], 1, None),
+        (["Revert #11 (#12)"], None, None),
+        (['Revert "Fix (#12)" and "More (#13)" (#14)'], 1, None),
+        (["Undo\n\nThis reverts commits abcdef1 and 0000000."], 1, None),
+        (["Undo\n\n- Revert 0000000, which broke the build"], 1, None),
+        (["Back out D41 and D42 (#14)"], 1, None),
+        (["Undo\n\nReverts #11\n\n#12 needs more work"], None, None),
+        (["Revert D4"], None, None),
         (["Undo\n\nReverts other/widgets#12"], None, None),
         (["Undo\n\nReverts acme/widgets#120"], None, None),
         (["Note that reverting #12 would break it"], None, None),
@@ -45,7 +54,7 @@ def test_a_title_sheds_what_picking_adds():
 def test_the_fate_of_a_commit(later, revert, reland):
     first, *rest = (
         Commit(str(index) * 40, "", (), "", "", message)
-        for index, message in enumerate(["Fix (#12)", *later])
+        for index, message in enumerate(["Fix (#12)\n\nDifferential Revision: D42", *later])
     )
     found = fate(first, rest, "acme/widgets")
     assert [each and int(each.id[0]) for each in (found.revert, found.reland)] == [revert, reland]

@@ -80,3 +80,36 @@ async def test_a_rebase_that_was_picked_in_part_or_squashed(project, plan):
     project.switch(RELEASE, project.root)
     copy = project.commit("Squashed", FIX)
     assert summary(await plan(landed)) == ("picked", copy)
+
+
+async def test_the_same_line_elsewhere_does_not_hide_a_conflict(project, plan):
+    project.commit("Pin", {"a": text(l5="pinned")}, on=RELEASE)
+    project.commit("Another guard", {"a": text(l5="pinned", l20="line 20\nguard")})
+    assert isinstance(await plan(project.merged(12, {"a": text(l5="line 5\nguard")})), Conflict)
+
+
+@pytest.mark.parametrize("inherited", [False, True])
+async def test_undone_without_a_word_and_then_edited(project, plan, inherited):
+    landed = project.merged(12, FIX)
+    project.switch(RELEASE)
+    project.git("cherry-pick", "--ff" if inherited else "-x", landed.merge_commit)
+    project.commit("Tidy up", {"a": text()})
+    project.commit("Pin", {"a": text(l5="pinned")})
+    assert isinstance(await plan(landed), Conflict)
+
+
+@pytest.mark.parametrize(("side", "outcome"), [("ours", Conflict), ("theirs", Present)])
+async def test_a_merge_of_the_trunk_may_have_left_it_out(project, plan, side, outcome):
+    landed = project.merged(12, FIX)
+    project.commit("Later", {"a": text(l5="fixed again", l20="later")})
+    project.commit("Pin", {"a": text(l5="pinned")}, on=RELEASE)
+    project.git("merge", "-X", side, "main")
+    assert isinstance(await plan(landed), outcome)
+
+
+async def test_what_an_earlier_source_takes_away_is_put_back(project, plan):
+    project.merged(10, FIX)
+    project.commit("Backport", FIX, on=RELEASE)
+    rework = project.merged(11, {"a": text(), "b": "reworked\n"})
+    found = await plan(project.merged(12, FIX), with_=[rework])
+    assert found.tree == project.release_with({"b": "reworked\n"})

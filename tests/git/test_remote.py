@@ -1,4 +1,6 @@
 import asyncio
+import re
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -31,6 +33,48 @@ async def test_a_pick_over_http_in_few_requests_leaves_no_token(project, cache, 
         assert BASIC.encode() not in written
     assert len(server.requests) <= 10
     assert TOKEN not in repr(server.remote)
+
+
+@pytest.mark.parametrize("ignored", [rb"....have \w+\n", rb"....(ref-prefix|filter) \S+\n"])
+async def test_a_server_that_sends_more_than_was_asked(project, cache, server, ignored):
+    server.rewrite = lambda body: re.sub(ignored, b"", body)
+    project.commit("Release", {"a": text(l20="release")}, on=RELEASE)
+    project.propose(12, FIX, {"b": "more\n"})
+    landed = project.land(12, "rebase")
+    async with cache.open(server.remote) as repo:
+        plan = await plan_pick(repo, request(landed))
+        assert await repo.merge_base(plan.onto, landed.merge_commit) == project.root
+    assert plan.tree == project.release_with({"a": text(l5="fixed", l20="release"), "b": "more\n"})
+
+
+async def test_a_renamed_repository_is_followed(project, cache, server):
+    async def redirect(request, body):
+        if request.path.startswith("/old"):
+            return web.Response(status=301, headers={"Location": request.path_qs[len("/old") :]})
+        return None
+
+    server.intercept = redirect
+    landed = project.merged(12, FIX)
+    old = replace(server.remote, url=server.remote.url.replace("/.git", "/old/.git"))
+    async with cache.open(old) as repo:
+        plan = await plan_pick(repo, request(landed))
+        assert await repo.create_branch("pick", plan.head)
+    assert project.id("pick") == plan.head
+
+
+@pytest.mark.parametrize("folder", ["cache", "cache/stores"])
+async def test_a_cache_that_is_deleted_during_a_fetch(project, cache, server, tmp_path, folder):
+    async def delete(request, body):
+        if b"deepen" in body:
+            server.intercept = None
+            shutil.rmtree(tmp_path / folder, ignore_errors=True)
+
+    server.intercept = delete
+    landed = project.merged(12, FIX)
+    async with cache.open(server.remote) as repo:
+        plan = await plan_pick(repo, request(landed))
+        assert await repo.create_branch("pick", plan.head)
+    assert (server.intercept, plan.tree) == (None, project.id("main^{tree}"))
 
 
 async def test_a_wrong_token(project, cache, server):
