@@ -1,11 +1,13 @@
 """One run on one database."""
 
 import asyncio
+import os
 import signal
 import time
 from collections import Counter
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 import sqlalchemy as sa
@@ -124,7 +126,9 @@ class Run:
                 await asyncio.sleep(dice.uniform(0.2, 1.5))
                 await victim.end(signal.SIGKILL)
                 self._kills += 1
-                self._leaks.update(verdict.leaks(self.github, self._files(skip="pickwick.db")))
+                # What it left behind. Not SQLite's file: closing that would drop our locks on it.
+                for cache in self.data.glob("git-*/"):
+                    self._leaks.update(verdict.leaks(self.github, _files(cache)))
                 starts[victim] = group.create_task(victim.start())
         await asyncio.gather(*told, *starts.values())
 
@@ -167,15 +171,6 @@ class Run:
         missed = {each.guid for each in webhooks.log if each.name in wanted} - arrived
         return len(missed) + len(webhooks.held) + webhooks.pending
 
-    def _files(self, skip=None):
-        contents = {}
-        for path in self.data.rglob("*"):
-            # Other processes are at work in there.
-            with suppress(OSError):
-                if not (skip and path.name.startswith(skip)):
-                    contents[str(path)] = path.read_bytes()
-        return contents
-
     async def _judge(self):
         places = {
             "a write to GitHub": repr([call.body for call in self.github.api_calls]).encode(),
@@ -195,7 +190,9 @@ class Run:
             "wrong trees": await asyncio.to_thread(
                 list, verdict.wrong_trees(self.stories, self.folder)
             ),
-            "leaks": sorted({*self._leaks, *verdict.leaks(self.github, places | self._files())}),
+            "leaks": sorted(
+                {*self._leaks, *verdict.leaks(self.github, places | _files(self.data))}
+            ),
             "failed jobs": [f"{job.id} {job.kind}: {job.error}" for job in failed],
         }
         if self._connections > MOST_CONNECTIONS * len(self.servers):
@@ -214,3 +211,13 @@ class Run:
         ]
         counts = ", ".join(f"{len(lines)} {name}" for name, lines in self.faults.items())
         return f"{self.name}, seed {self.seed}: {', '.join(facts)}\n  {counts}"
+
+
+def _files(root):
+    contents = {}
+    # Other processes are at work in there, and `rglob` fails if a folder goes meanwhile.
+    for folder, _, names in os.walk(root):
+        for name in names:
+            with suppress(OSError):
+                contents[f"{folder}/{name}"] = Path(folder, name).read_bytes()
+    return contents

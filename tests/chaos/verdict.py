@@ -13,6 +13,7 @@ _ANSWERS = {
     "abandoned": "this PR never landed",
     "mistake": "`nonsense`",
 }
+_JWT = re.compile(rb"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+")
 _NEWER = "There is a newer answer below."
 
 
@@ -75,9 +76,8 @@ def leaks(github, places):
         github.private_key.splitlines()[3].encode(),
         *(token[-24:].encode() for token in github.tokens),
     ]
-    shape = re.compile(b"|".join([*map(re.escape, secrets), rb"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+"]))
     for name, content in places.items():
-        if shape.search(content):
+        if any(secret in content for secret in secrets) or _JWT.search(content):
             yield f"a secret is in {name}"
 
 
