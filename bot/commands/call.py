@@ -31,6 +31,17 @@ class Origin(Struct, frozen=True):
     user: str
     on_pull: bool
     thread_author: str
+    is_edit: bool = False
+    created_at: str = ""
+
+    @property
+    def by_author(self) -> bool:
+        return self.on_pull and self.user == self.thread_author
+
+    def came_before(self, other: "Origin") -> bool:
+        """Times are in whole seconds, and ids count up."""
+        mine, theirs = ((each.created_at, len(each.id), each.id) for each in (self, other))
+        return bool(self.created_at) and not self.is_edit and mine < theirs
 
     @property
     def is_label(self) -> bool:
@@ -61,6 +72,8 @@ class Call:
     origin: Origin
     rights: Rights
     line: Line
+    # The lines of this command that the same edit took out of the comment.
+    replaced: list[Line]
     outcome: Outcome
 
     @property
@@ -70,10 +83,6 @@ class Call:
     @property
     def user(self) -> str:
         return self.origin.user
-
-    @property
-    def by_author(self) -> bool:
-        return self.origin.on_pull and self.user == self.origin.thread_author
 
     def explain(self, message: str, /, **values: object) -> None:
         """Answer without having done anything: a refusal, a correction or help."""

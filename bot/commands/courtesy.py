@@ -1,4 +1,4 @@
-"""How often people without rights get an answer that only refuses or explains.
+"""How much people without triage rights can have the bot do.
 
 Anyone can comment on a public repository, and each answer spends the installation's writes.
 """
@@ -6,13 +6,25 @@ Anyone can comment on a public repository, and each answer spends the installati
 from bot.commands.call import Origin, Outcome
 from bot.commands.replies import REPLIES
 from bot.core.context import Context
+from bot.github.errors import RateLimited
 from bot.store.spending import HOUR, Allowance, spend
 
 ANSWERS_PER_PERSON = 10
 SHARE_OF_WRITES = 0.1
+# An author's comment costs about two writes, so one person gets a sixth of them.
+COMMENTS_PER_WRITE = 0.08
+
+
+async def wait_for_turn(ctx: Context, user: str) -> None:
+    """An author's commands do work, so those past the ration are put off, not dropped."""
+    limit = max(int(ctx.services.budgets.per_hour * COMMENTS_PER_WRITE), 1)
+    allowance = Allowance(f"author:{user}", limit, HOUR)
+    if wait := await spend(ctx.services.database, ctx.repo.installation, allowance):
+        raise RateLimited(wait, f"without triage access, one person gets {limit} commands an hour")
 
 
 async def deserves_answer(ctx: Context, origin: Origin, outcome: Outcome) -> bool:
+    """For a reply that only refuses or explains."""
     texts = [part.text for part in outcome.parts.values()]
     if await ctx.records.get(REPLIES, origin.id) is None:
         earlier = await ctx.records.all(REPLIES, bucket=str(origin.number))

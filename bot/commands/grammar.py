@@ -73,6 +73,12 @@ class Line:
     # The values are then our best guess, good only for a corrected line.
     problems: list[Problem] = field(default_factory=list)
 
+    @property
+    def meaning(self) -> str:
+        """The same for two lines that differ only in how they are typed."""
+        kinds = [problem.kind + problem.typed for problem in self.problems]
+        return f"{self.written()} {kinds} {self.wants_help} {self.unbalanced}"
+
     def has(self, option: Option) -> bool:
         return option in self.values
 
@@ -114,7 +120,17 @@ def parse(text: str, commands: Sequence[Command]) -> Line | None:
         _refuse_extra(line, groups[0])
     for flag, *values in groups[1:]:
         _take_option(line, flag.text, values)
+    if line.problems and not line.command.operands:
+        _guess_first_option(line, groups[0])
     return line
+
+
+def _guess_first_option(line: Line, leading: list[Word]) -> None:
+    """For the corrected line: `cherry-pick to release/1.0` has only left out its `--onto`."""
+    likely = [_bare(word.text) for word in leading if re.search(r"[0-9/]", word.text)]
+    for option in line.command.options[:1]:
+        if likely and option.value and not line.has(option):
+            line.values[option] = likely if option.takes == "many" else likely[:1]
 
 
 def _verb(text: str, commands: Sequence[Command]) -> tuple[Line, str] | None:
@@ -180,8 +196,7 @@ def _refuse_extra(line: Line, words: list[Word]) -> None:
 
 
 def _meaningful(words: list[Word]) -> list[Word]:
-    manners = ("", "and", "&", "please", "pls", "thanks", "thx")
-    return [word for word in words if word.is_quoted or _bare(word.text).lower() not in manners]
+    return [word for word in words if not word.is_filler]
 
 
 def _bare(value: str) -> str:

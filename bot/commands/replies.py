@@ -1,5 +1,8 @@
 """The one reply to a command comment, put together from parts that jobs fill in."""
 
+from collections.abc import Sequence
+from functools import partial
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -59,23 +62,31 @@ async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
 
 
 async def answer(ctx: Context, slot: Slot, text: str, *, needs_person: bool = False) -> None:
-    """Fill in a part. Edits notify nobody, so late news that `needs_person` is a new comment."""
+    await answer_all(ctx, [slot], text, needs_person=needs_person)
 
-    def edit(stored: Reply | None) -> Reply:
+
+async def answer_all(
+    ctx: Context, slots: Sequence[Slot], text: str, *, needs_person: bool = False
+) -> None:
+    """Fill in parts. Edits notify nobody, so late news that `needs_person` is one new comment."""
+    superseded = ctx.render("commands/messages:superseded") if needs_person else ""
+
+    def edit(slot: Slot, stored: Reply | None) -> Reply:
         reply = stored or Reply(slot.number, slot.user)
-        part = reply.parts.get(slot.part)
-        if not (part and part.shown and needs_person):
-            reply.parts[slot.part] = Part(text, shown=bool(part and part.shown))
-        elif part.text != text:
-            superseded = ctx.render("commands/messages:superseded")
-            reply.parts[slot.part] = Part(superseded, shown=True)
+        part = reply.parts.get(slot.part, Part(""))
+        is_late = needs_person and part.shown and part.text != text
+        reply.parts[slot.part] = Part(superseded if is_late else text, shown=part.shown)
         return reply
 
-    reply = await ctx.records.change(REPLIES, slot.reply, edit)
-    tasks = [post.task(reply=slot.reply)]
-    if reply and reply.parts[slot.part].text != text:
-        late = f"{slot.reply}+{markers.digest(slot.part + text)}"
-        await begin(ctx, late, Reply(slot.number, slot.user, {slot.part: Part(text)}))
+    filled = [await ctx.records.change(REPLIES, slot.reply, partial(edit, slot)) for slot in slots]
+    tasks = [post.task(reply=slot.reply) for slot in slots]
+    texts = [
+        reply.parts[slot.part].text for slot, reply in zip(slots, filled, strict=True) if reply
+    ]
+    if slots and text not in texts:
+        last = slots[-1]
+        late = f"{last.reply}+{markers.digest(last.part + text)}"
+        await begin(ctx, late, Reply(last.number, last.user, {last.part: Part(text)}))
         tasks.append(post.task(reply=late))
     await ctx.enqueue(*tasks)
 

@@ -18,15 +18,17 @@ _CLEAN = str.maketrans(
 _MENTION = re.compile(r"^ {0,3}@([\w-]+)(?:\[bot\])?[,:.!]?[ \t]+(\S.*)$", re.I | re.M)
 _HIDDEN = re.compile(
     r"""
-    (?<!`)(?P<ticks>`{1,16})(?!`) (?:(?!\n\s*\n).){1,2000}? (?<!`)(?P=ticks)(?!`)
+    (?<!`)(?P<ticks>`{1,16})(?!`) (?:(?!\n[ \t]*+\n).){1,2000}? (?<!`)(?P=ticks)(?!`)
     | ^[ ]{0,3}(?:<[^\n]*?)?<!-- .*? (?:-->|\Z)
-    | (?P<inline> <!-- (?:(?!\n\s*\n|-->).)*+ (?P<closed>-->)? )     # ends with its paragraph
+    | (?P<inline> <!-- (?:(?!\n[ \t]*+\n|-->).)*+ (?P<closed>-->)? )     # ends with its paragraph
     | <(?P<tag>pre|code|blockquote)\b[^<>]*> .*? (?:</(?P=tag)>|\Z)
     """,
     re.VERBOSE | re.DOTALL | re.I | re.M,
 )
 # Mail programs put the quoted message below one of these, often with no `>`.
-_QUOTED_MAIL = re.compile(r"^(?:-{2,} ?Original Message ?-{2,}|_{20,})\s*\n+From: ", re.I | re.M)
+_QUOTED_MAIL = re.compile(
+    r"^(?:-{2,} ?Original Message ?-{2,}|_{20,})\s*+(?<=\n)From: ", re.I | re.M
+)
 
 
 def command_lines(body: str | None, names: Collection[str] | None) -> list[tuple[str, str]]:

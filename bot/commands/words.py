@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 
 _DASHES = "‐‑‒–—―−"
+_FILLERS = ("", "and", "&", "please", "pls", "thanks", "thx")
 _DOUBLE, _SINGLE = '"“”„«»', "'‘’‚"
 _QUOTED = "|".join(
     rf"[{marks}](?P<{name}>.*?)[{marks}](?=$|[\s,.;!])"
@@ -31,6 +32,10 @@ class Word:
     is_flag: bool = False
     is_quoted: bool = False
     after_comma: bool = False
+
+    @property
+    def is_filler(self) -> bool:
+        return not self.is_quoted and self.text.lower().rstrip(".;!?…") in _FILLERS
 
 
 @dataclass(frozen=True)

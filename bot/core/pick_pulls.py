@@ -16,7 +16,7 @@ from bot.store.picks import Pick, State
 _SUBJECT = "pick"
 _OWN_BRANCH = re.compile(r"pickwick/([0-9]+)(?:\.[0-9]+)?/(.+)")
 
-_REFERENCE = r"(?:https?://[^\s/]+/)?([\w.-]+/[\w.-]+)?(?:#|/pull/)([0-9]{1,9})\b"
+_REFERENCE = r"(?:https?://[^\s/]{1,100}/)?([\w.-]{1,39}/[\w.-]{1,100})?(?:#|/pull/)([0-9]{1,9})\b"
 _NAMING = re.compile(
     rf"""
     (?: \b(?:cherry[- ]?pick(?:ed|ing|s)?|back[- ]?port(?:ed|ing|s)?)\b

@@ -36,6 +36,9 @@ class Comment(Authored, frozen=True, kw_only=True):
 
     id: int
     html_url: str = ""
+    created_at: str | None = None
+    # A review's, in place of `created_at`.
+    submitted_at: str | None = None
 
 
 class Milestone(Struct, frozen=True):

@@ -5,14 +5,15 @@ from fnmatch import fnmatchcase
 
 from bot.config.labels import AutoLabel
 from bot.config.section import matches
-from bot.core.configs import InvalidConfig
 from bot.core.context import Context, Intake
 from bot.core.feature import Feature
 from bot.core.task import Task
 from bot.core.together import both
 from bot.github.events import Event
+from bot.github.intents import LATE_WRITE_SECONDS
 from bot.github.labels import add_labels, list_labels
 from bot.github.models import ChangedFile, IssueEvent, Pull
+from bot.labels.gate import check
 
 feature = Feature()
 
@@ -30,10 +31,7 @@ async def on_pull(event: Event, intake: Intake) -> list[Task]:
 @feature.job("labels.auto", key="nag:{number}")
 async def auto_label(ctx: Context, *, number: int) -> None:
     """It shares the comment's key, so that it is done before the gate asks for a label."""
-    try:
-        labels = (await ctx.config()).labels
-    except InvalidConfig:
-        return
+    labels = (await ctx.config()).labels
     if not labels.auto:
         return
     pull = await ctx.pull(number)
@@ -46,10 +44,12 @@ async def auto_label(ctx: Context, *, number: int) -> None:
     # Whoever removed one meant it, also through our own `unlabel`.
     wanted -= {e.label.name.casefold() for e in events if e.event == "unlabeled" and e.label}
     names = [label.name for label in existing if label.name.casefold() in wanted]
+    recheck = [check.task(sha=pull.head.sha, number=number, relabelled=True)]
+    recheck = recheck if labels.passing(names) else []
+    # If the write's reply is lost, a retry finds nothing to add, and so nothing to check.
+    await ctx.enqueue(*(task.after(LATE_WRITE_SECONDS) for task in recheck))
     await add_labels(ctx.github, number, names)
-    if labels.passing(names):
-        again = {"sha": pull.head.sha, "number": number, "relabelled": True}
-        await ctx.enqueue(Task("gate.check", again))
+    await ctx.enqueue(*recheck)
 
 
 async def _wanted(ctx: Context, pull: Pull, rules: Sequence[AutoLabel]) -> set[str]:

@@ -14,9 +14,12 @@ from bot.labels.names import resolve
 from bot.spelling import nearest
 
 MOST_SUGGESTIONS = 5
+MOST_WORDS = 60
 
 
 async def _label(call: Call) -> None:
+    if _refuses_outright(call):
+        return
     github, rules = call.ctx.github, call.config.labels
     thread, labels = await both(_thread(call), list_labels(github))
     existing = [label.name for label in labels]
@@ -31,6 +34,8 @@ async def _label(call: Call) -> None:
 
 
 async def _unlabel(call: Call) -> None:
+    if _refuses_outright(call):
+        return
     github = call.ctx.github
     thread, labels = await both(_thread(call), list_labels(github))
     names = _permitted(call, [label.name for label in labels])
@@ -39,6 +44,17 @@ async def _unlabel(call: Call) -> None:
             await github.delete("issues/{n}/labels/{name}", n=call.number, name=name)
     if names:
         await _finish(call, thread, names, "unlabelled")
+
+
+def _refuses_outright(call: Call) -> bool:
+    """What needs no look at GitHub to be turned down."""
+    if not call.rights.at_least("triage") and not call.origin.by_author:
+        call.explain("labels/messages:refused", call=call, names=[], line=call.line.written())
+    elif len(call.line.operands) > MOST_WORDS:
+        call.explain("labels/messages:too_many_words", most=MOST_WORDS)
+    else:
+        return False
+    return True
 
 
 async def _thread(call: Call) -> Thread:
@@ -66,7 +82,7 @@ def _permitted(call: Call, existing: list[str]) -> list[str]:
 def _may_change(call: Call, name: str) -> bool:
     rules = call.config.labels
     open_to_authors = rules.passing([name]) or matches(name, rules.allow, ignore_case=True)
-    return call.rights.at_least("triage") or (call.by_author and bool(open_to_authors))
+    return call.rights.at_least("triage") or bool(open_to_authors)
 
 
 def _suggest(call: Call, typed: str, existing: list[str]) -> None:

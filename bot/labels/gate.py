@@ -150,7 +150,7 @@ async def _report(
     ctx: Context, sha: str, number: int | None, *, rerun: bool
 ) -> tuple[Pull | None, Labels | None]:
     """Write the check on a commit. Gives the PR `number` as it now is, and the rules if valid."""
-    labels, pulls = await both(_rules(ctx), _pulls_near(ctx, sha, number))
+    labels, pulls = await both(_rules(ctx, fresh=rerun), _pulls_near(ctx, sha, number))
     own = pulls.get(number or 0)
     is_off = isinstance(labels, Labels) and labels.mode == "off"
     if is_off and not await ctx.records.get(HEADS, number or 0):
@@ -204,8 +204,8 @@ async def _write(
     await ctx.checks.report(sha, CHECK_NAME, found, number=number, rerun=rerun)
 
 
-async def _rules(ctx: Context) -> Labels | InvalidConfig:
+async def _rules(ctx: Context, *, fresh: bool = False) -> Labels | InvalidConfig:
     try:
-        return (await ctx.config()).labels
+        return (await ctx.config(fresh=fresh)).labels
     except InvalidConfig as error:
         return error

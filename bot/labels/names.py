@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, takewhile
 
 from bot.commands.words import Word, plain_dashes, sentence
 
-# A label has 50 characters at most, so no more words than this.
-_MOST_WORDS = 25
+# A label has 50 characters at most. The rest is room for stray spaces.
+_MOST_CHARACTERS = 60
 
 
 @dataclass
@@ -44,7 +45,7 @@ def _runs(words: Sequence[Word]) -> Iterator[list[Word]]:
         if word and not word.is_quoted:
             bare.append(word)
             continue
-        if any(each.text.lower() not in ("and", "please") for each in bare):
+        if not all(each.is_filler for each in bare):
             yield bare
         bare = []
         if word:
@@ -64,12 +65,14 @@ def _cover(words: Sequence[Word], known: dict[str, str]) -> list[str] | None:
     """The labels that the words spell from end to end, preferring longer names."""
     covers: dict[int, list[str]] = {len(words): []}
     for start in reversed(range(len(words))):
-        for end in range(min(start + _MOST_WORDS, len(words)), start, -1):
+        lengths = accumulate(len(word.text) + 1 for word in words[start:])
+        most = sum(1 for _ in takewhile(lambda length: length <= _MOST_CHARACTERS, lengths))
+        for end in range(start + most, start, -1):
             if end in covers and (name := _lookup(sentence(list(words[start:end])), known)):
                 covers[start] = [name, *covers[end]]
                 break
         else:
-            if words[start].text.lower() in ("and", "please") and start + 1 in covers:
+            if words[start].is_filler and start + 1 in covers:
                 covers[start] = covers[start + 1]
     return covers.get(0) or None
 

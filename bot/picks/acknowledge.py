@@ -5,18 +5,20 @@ from bot.commands.grammar import Command
 from bot.commands.words import quote, sentence
 from bot.core.pick_pulls import recover
 from bot.picks.fidelity import judge
+from bot.picks.record import pick_behind
 from bot.store.picks import PICKS, Pick
 
 
 async def _acknowledge(call: Call) -> None:
     ctx = call.ctx
     pull = await ctx.pull(call.number)
-    own = recover(pull, ctx.me)
-    conflicted = own.unmarked if own else {}
+    own, marked = await pick_behind(ctx, pull), recover(pull, ctx.me)
+    # The marker still has those that were acknowledged before, which makes a repeat harmless.
+    conflicted = [path for pick in (marked, own) if pick for path in pick.unmarked]
     whole = sentence(call.line.operands)
     paths = [whole] if whole in conflicted else [word.text for word in call.line.operands]
-    if not own or not paths or not conflicted.keys() >= set(paths):
-        lines = [f"acknowledge {quote(path)}" for path in conflicted]
+    if not own or not paths or not set(conflicted) >= set(paths):
+        lines = [f"acknowledge {quote(path)}" for path in dict.fromkeys(conflicted)]
         unknown = [path for path in paths if path not in conflicted]
         return call.explain("picks/refusals:nothing_to_acknowledge", unknown=unknown, lines=lines)
 

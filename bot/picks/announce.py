@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable
 
+from msgspec.structs import replace
+
 from bot.config.model import Config
 from bot.config.section import matches
 from bot.core.context import Context
@@ -28,12 +30,11 @@ async def announce(
         except Refused as refusal:
             problems[what] = str(refusal)
 
-    await ctx.enqueue(fidelity.judge.task(sha=pull.head.sha, number=pull.number, fresh=pick.key))
     steps = {
         "copy the labels": _copy_labels(ctx, config, source, pull),
         "assign it": _assign(ctx, pull, pick.request.user),
         "ask for reviews": _ask_for_reviews(ctx, config, pull),
-        "turn on auto-merge": _auto_merge(ctx, config, pick, pull),
+        "turn on auto-merge": _auto_merge_and_judge(ctx, config, pick, pull),
     }
     if tracker:
         steps["add it to the tracker"] = _enter(ctx, tracker, pick)
@@ -42,6 +43,8 @@ async def announce(
         newer_branches_lacking(ctx, config.picks, pick, source),
     )
     request = pick.request
+    # An exception is to one release's phase.
+    elsewhere = replace(options.with_category(request, config.picks), exception=False, draft=False)
     return ctx.render(
         "picks/replies:opened",
         pick=pick,
@@ -52,7 +55,7 @@ async def announce(
         wants_fixes=request.category in config.picks.recommend_fixes and not request.fixes,
         problems=sorted(problems.items()),
         lacking=lacking,
-        lacking_line=options.written(request, *lacking),
+        lacking_line=options.written(elsewhere, *lacking),
     )
 
 
@@ -93,8 +96,13 @@ async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
         await ctx.github.send("POST", "pulls/{n}/requested_reviewers", wanted, n=pull.number)
 
 
-async def _auto_merge(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:
-    is_exact = not pick.is_draft and pull.head.sha in pick.pushed
-    wanted = config.picks.auto_merge != "off" and pick.request.trusted and is_exact
-    if wanted and pull.is_open and not pull.auto_merge:
-        await auto_merge.enable(ctx.github, pull, config.picks.auto_merge)
+async def _auto_merge_and_judge(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:
+    """In that order, so that a verdict which ends auto-merge always comes after it."""
+    wanted = config.picks.auto_merge != "off" and pick.request.trusted
+    try:
+        is_due = wanted and pull.is_open and not pull.auto_merge
+        if is_due and await fidelity.passes(ctx, config.picks, pick, pull):
+            await auto_merge.enable(ctx.github, pull, config.picks.auto_merge)
+    finally:
+        judge = fidelity.judge.task(sha=pull.head.sha, number=pull.number, fresh=pick.key)
+        await ctx.enqueue(judge)

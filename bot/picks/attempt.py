@@ -2,18 +2,19 @@
 
 import asyncio
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from bot import git
+from bot.commands.call import Origin
 from bot.config.model import Config
-from bot.core.phases import phase_of
 from bot.core.trackers import Tracker
 from bot.github.models import Pull
+from bot.jobs.model import RetryAfter
 from bot.picks import options, own_pull
 from bot.picks.announce import announce
-from bot.picks.outcomes import Outcome, outcome_of
+from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
 from bot.picks.planning import Plan, plan
 from bot.picks.publish import Change, discard_unopened, publish
 from bot.picks.record import Record
@@ -24,6 +25,8 @@ from bot.store.records import Kind
 MOST_UNMARKED_CONFLICTS = 100
 # GitHub works out whether a PR can merge only once someone asks.
 _MERGEABLE_PAUSES = (0.5, 1, 2)
+# How far git may be behind the API.
+_LAG_SECONDS = 60
 
 
 class Stacked(Struct, frozen=True):
@@ -45,8 +48,11 @@ class Attempt:
 
     @property
     def ask(self) -> Ask:
-        """The newest is a correction of the others, but an author cannot undo a maintainer's."""
-        return max(reversed(self.asks), key=lambda ask: ask.request.trusted)
+        """The newest corrects the others, unless it has less to say: an author's, or a label's."""
+        return max(
+            reversed(self.asks),
+            key=lambda ask: (ask.request.trusted, not ask.slot.reply.startswith(Origin.LABEL)),
+        )
 
     async def outcome(self, pull: Pull | None) -> Outcome:
         pick = self.record.pick
@@ -56,39 +62,58 @@ class Attempt:
         if stale and not await self._may_replace(stale):
             return self._already_open(stale)
         if not stale and (carrier := await self._carrier()):
-            return self._say("present", "carried", pull=carrier)
+            return self._say("waiting", "carried", pull=carrier)
         if not self.config.picks.is_release_branch(pick.target):
             return self._say("failed", "no_longer_a_target")
         if self.source.is_open and not self.ask.request.commit:
             return await self._wait_for_merge()
-        return await self._phase_refusal() or await self._pick(stale)
+        return await self._pick(stale)
 
     async def _pick(self, stale: Pull | None) -> Outcome:
         record, ctx, ask, rules = self.record, self.record.ctx, self.ask, self.config.picks
-        pick, base = record.pick, self.source.base.ref
-        is_stacked = base != ctx.repo.default_branch and not rules.is_release_branch(base)
-        if is_stacked and self.source.merged_at:
+        pick = record.pick
+        if self._is_stacked:
             # Before the look, so that no push to the trunk can slip between the two.
             await ctx.records.put(STACKED, pick.key, Stacked(pick.source, pick.target))
+        refusal = await phase_refusal(
+            ctx, self.config, self.tracker, pick.target, self._to_repeat(), self._users()
+        )
         async with ctx.git() as repo:
             planned_at = ctx.now()
             found = await plan(ctx, repo, rules, self.source, pick.target, ask.request, ask.at)
-            change = _change(found)
-            if stale and change and change.conflicts and pick.is_draft:
+            if stale and pick.is_draft and isinstance(found, git.Conflict):
                 return self._already_open(stale)
-            if change:
+            pull = None
+            if (change := _change(found)) and not refusal:
                 if stale:
                     await own_pull.close(record, stale)
+                    await record.update(state="closed")
                 pull = await publish(record, repo, rules, self.source, ask, change, planned_at)
             elif pick.opening:
                 await discard_unopened(record, repo)
-        if change:
+        if pull:
             return await self._opened(pull) if record.pick.opening else self._already_open(pull)
-        if is_stacked and self.source.merged_at and found == git.NotLanded(pick.source):
-            return self._say(
-                "waiting", "waiting_for_stack", base=base, trunk=ctx.repo.default_branch
-            )
-        return await self._without_pull(found)
+        if found == git.NotLanded(pick.source) and (waiting := self._wait_for_landing()):
+            return waiting
+        needs_a_pull = isinstance(found, git.Clean | git.Conflict)
+        outcome = (needs_a_pull and refusal) or await self._without_pull(found)
+        note = ctx.render("picks/outcomes:still_open", pull=stale) if stale else ""
+        return Outcome(outcome.state, f"{outcome.text}\n\n{note}".strip())
+
+    @property
+    def _is_stacked(self) -> bool:
+        base, trunk = self.source.base.ref, self.record.ctx.repo.default_branch
+        is_lasting = base == trunk or self.config.picks.is_release_branch(base)
+        return bool(self.source.merged_at) and not is_lasting
+
+    def _wait_for_landing(self) -> Outcome | None:
+        ctx, merged_at = self.record.ctx, self.source.merged_at
+        if self._is_stacked:
+            base, trunk = self.source.base.ref, ctx.repo.default_branch
+            return self._say("waiting", "waiting_for_stack", base=base, trunk=trunk)
+        if merged_at and ctx.now() - datetime.fromisoformat(merged_at).timestamp() < _LAG_SECONDS:
+            raise RetryAfter(2, "git does not show the merge yet")
+        return None
 
     async def _wait_for_merge(self) -> Outcome:
         target, rules = self.record.pick.target, self.config.picks
@@ -97,16 +122,6 @@ class Attempt:
                 return self._say("waiting", "waiting")
             branches = tuple(filter(rules.is_release_branch, await repo.branches()))
         return await self._without_pull(git.NoSuchBranch(target, branches))
-
-    async def _phase_refusal(self) -> Outcome | None:
-        if self.tracker is None:
-            return None
-        request, target = self.ask.request, self.record.pick.target
-        phase = await phase_of(self.record.ctx, self.tracker, self.config.releases)
-        if phase.admits(request):
-            return None
-        line = options.written(replace(self._to_repeat(), exception=True), target)
-        return self._say("refused", "phase", phase=phase, tracker=self.tracker.issue, line=line)
 
     async def _may_replace(self, pull: Pull) -> bool:
         for pause in _MERGEABLE_PAUSES:

@@ -8,13 +8,14 @@ from bot.commands.call import Call
 from bot.commands.grammar import Command, Option
 from bot.commands.words import branch_typed
 from bot.config.model import Config
-from bot.core.context import Context
 from bot.picks import options
+from bot.picks.asks import EARLY_CANCELS, store_ask
+from bot.picks.cancel import withdraw
 from bot.picks.dry_run import dry_run
 from bot.picks.options import CATEGORY, COMMIT, DRAFT, DRY_RUN, EXCEPTION, FIXES, ONTO, WITH
 from bot.picks.run import run
 from bot.spelling import nearest
-from bot.store.picks import PICKS, Ask, Pick, Request, pick_key
+from bot.store.picks import PICKS, Ask, Request
 
 MOST_TARGETS = 20
 MOST_PREREQUISITES = 20
@@ -34,7 +35,7 @@ async def _cherry_pick(call: Call) -> None:
     request, faults = _read(call, trusted)
     # The job finds out whether a branch exists, so a clean command needs no list of them.
     if typed and not faults and all(_is_plain_target(call, name) for name in typed):
-        return _accept(call, request, typed)
+        return await _accept(call, request, typed)
     branches = await _release_branches(call)
     by_folded_name = {name.casefold(): name for name in branches}
     found = {
@@ -42,14 +43,14 @@ async def _cherry_pick(call: Call) -> None:
     }
     if faults or not typed:
         return _correct(call, faults, found, branches)
-    _accept(call, request, list(dict.fromkeys(filter(None, found.values()))))
+    await _accept(call, request, list(dict.fromkeys(filter(None, found.values()))))
     if unknown := {name: None for name, branch in found.items() if branch is None}:
         _correct(call, {}, dict(unknown), branches)
 
 
 def _refusal(call: Call, trusted: bool) -> str:
     line = call.line
-    if not trusted and not (call.by_author and call.config.picks.authors):
+    if not trusted and not (call.origin.by_author and call.config.picks.authors):
         return "not_allowed"
     if not trusted and any(map(line.has, (WITH, COMMIT, DRAFT))):
         return "plain_only"
@@ -127,28 +128,35 @@ def _correct(
     )
 
 
-def _accept(call: Call, request: Request, targets: list[str]) -> None:
+async def _accept(call: Call, request: Request, targets: list[str]) -> None:
+    cancels = await call.ctx.records.get(EARLY_CANCELS, call.number) or []
     for target in targets:
         if call.line.has(DRY_RUN):
             wish = msgspec.to_builtins(request)
             task = dry_run.task(source=call.number, target=target, request=wish)
             call.later(task, call.slot(f"dry-run:{target}"), "picks/replies:trying", target=target)
-            continue
-        slot = call.slot(f"pick:{target}")
-        task = run.task(source=call.number, target=target)
-        call.later(task, slot, "picks/replies:picking", target=target)
-        call.before_jobs(partial(_store, call.ctx, target, Ask(request, slot, call.ctx.now())))
+        elif any(cancel.withdraws(call.origin, target) for cancel in cancels):
+            call.explain("picks/replies:cancelled_first", target=target)
+        else:
+            slot = call.slot(f"pick:{target}")
+            task = run.task(source=call.number, target=target)
+            call.later(task, slot, "picks/replies:picking", target=target)
+            call.before_jobs(
+                partial(store_ask, call.ctx, target, Ask(request, slot, call.ctx.now()))
+            )
+    if call.replaced and targets:
+        await _withdraw_corrected(call)
 
 
-async def _store(ctx: Context, target: str, ask: Ask) -> None:
-    source = ask.slot.number
-
-    def edit(stored: Pick | None) -> Pick:
-        pick = stored or Pick(source, target, ask.request, requested_at=ask.at)
-        pick.asks = [*(other for other in pick.asks if other.slot != ask.slot), ask]
-        return pick
-
-    await ctx.records.change(PICKS, pick_key(source, target), edit)
+async def _withdraw_corrected(call: Call) -> None:
+    """An edit that changes a target means the new one instead, while the old one still waits."""
+    earlier = {branch_typed(name).casefold() for line in call.replaced for name in line.many(ONTO)}
+    for pick in await call.ctx.records.all(PICKS, prefix=f"{call.number}:"):
+        slot = call.slot(f"pick:{pick.target}")
+        is_dropped = pick.target.casefold() in earlier and slot.part not in call.outcome.parts
+        is_only_ask = [ask.slot.reply for ask in pick.asks] == [slot.reply]
+        if is_dropped and is_only_ask and pick.state == "waiting":
+            withdraw(call, pick, slot)
 
 
 def _who(config: Config) -> str:

@@ -12,8 +12,8 @@ from bot.core.together import both
 from bot.github.limits import Priority
 from bot.jobs.model import Lane
 from bot.picks.options import with_category
-from bot.picks.outcomes import outcome_of
-from bot.picks.planning import plan
+from bot.picks.outcomes import outcome_of, phase_refusal
+from bot.picks.planning import plan, tracker_if_any
 from bot.store.picks import Request
 
 feature = Feature()
@@ -29,6 +29,10 @@ async def dry_run(ctx: Context, *, source: int, target: str, request: dict[str, 
         found = await plan(ctx, repo, config.picks, pull, target, wish, ctx.now())
     wish = with_category(wish, config.picks)
     outcome = await outcome_of(ctx, found, pull, target, wish, [wish.user])
+    texts = [outcome.text, ctx.render("picks/outcomes:dry_run_note", unmerged=pull.is_open)]
+    if outcome.state in ("open", "conflict"):
+        tracker = await tracker_if_any(ctx, target)
+        refusal = await phase_refusal(ctx, config, tracker, target, wish, [wish.user])
+        texts += [refusal.text] if refusal else []
     if ctx.slot:
-        note = ctx.render("picks/outcomes:dry_run_note", unmerged=pull.is_open)
-        await answer(ctx, ctx.slot, f"{outcome.text}\n\n{note}")
+        await answer(ctx, ctx.slot, "\n\n".join(texts))

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from bot.config.picks import Picks
 from bot.core.context import Context, Intake
 from bot.core.feature import Feature
 from bot.core.task import Task
@@ -14,7 +15,7 @@ from bot.jobs.model import Lane
 from bot.picks import auto_merge
 from bot.picks.judgement import NOT_A_PICK, judgement, same
 from bot.picks.planning import rules_or_defaults
-from bot.store.picks import PICKS
+from bot.store.picks import PICKS, Pick
 from bot.store.records import Kind
 
 feature = Feature()
@@ -99,7 +100,7 @@ async def judge(
     is_pick = now.verdict and now.verdict.title != NOT_A_PICK
     # First, because a neutral result passes a required check. One that was turned on for this
     # very verdict is a person's decision.
-    if pull.auto_merge and is_doubtful and is_pick and now != before:
+    if pull.auto_merge and is_doubtful and is_pick and (fresh or now != before):
         await auto_merge.disable(ctx.github, pull)
     await _report(ctx, now, rerun=rerun)
 
@@ -153,6 +154,13 @@ async def forget(ctx: Context, *, sha: str, number: int) -> None:
         await ctx.enqueue(
             *(judge.task(sha=sha, number=s.number) for s in sharers if s.number != number)
         )
+
+
+async def passes(ctx: Context, rules: Picks, pick: Pick, pull: Pull) -> bool:
+    if pick.is_draft:
+        return False
+    verdict = await _exact(ctx, pick.key, pull.head.sha) or await judgement(ctx, rules, pull)
+    return verdict.conclusion == "success"
 
 
 async def _exact(ctx: Context, key: str, sha: str) -> Verdict | None:

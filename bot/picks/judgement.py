@@ -7,13 +7,13 @@ from bot import git
 from bot.commands.words import quote
 from bot.config.picks import Picks
 from bot.core.context import Context
-from bot.core.pick_pulls import named_sources, recover
+from bot.core.pick_pulls import named_sources
 from bot.core.together import each
 from bot.git import limits, messages
 from bot.github.checks import Conclusion, Verdict
 from bot.github.models import Pull
 from bot.picks.planning import NoSuchPull, source_named
-from bot.store.picks import PICKS
+from bot.picks.record import pick_behind
 
 NOT_A_PICK = "Not a cherry-pick"
 MOST_NAMED_PULLS = 25
@@ -26,10 +26,8 @@ def same(ctx: Context, commits: Sequence[str]) -> Verdict:
 async def judgement(ctx: Context, rules: Picks, pull: Pull) -> Verdict:
     unmarked: dict[str, str | None] = {}
     async with ctx.git() as repo:
-        if own := recover(pull, ctx.me):
-            stored = await ctx.records.get(PICKS, own.key)
-            # The record lacks the paths that someone has acknowledged.
-            unmarked = (stored if stored and stored.pull == pull.number else own).unmarked
+        if own := await pick_behind(ctx, pull):
+            unmarked = own.unmarked
             names = [*own.request.prerequisites, own.request.commit or f"#{own.source}"]
         else:
             names = await _claims(ctx, repo, pull)

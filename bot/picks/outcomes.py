@@ -7,8 +7,11 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from bot import git
+from bot.config.model import Config
 from bot.core.context import Context
+from bot.core.phases import phase_of
 from bot.core.together import each
+from bot.core.trackers import Tracker
 from bot.github.models import Pull
 from bot.picks import options
 from bot.picks.planning import NoSuchPull, Plan
@@ -73,6 +76,22 @@ async def outcome_of(
         case NoSuchPull():
             return say("failed", "no_such_pull", number=plan.number)
     assert_never(plan)
+
+
+async def phase_refusal(
+    ctx: Context,
+    config: Config,
+    tracker: Tracker | None,
+    target: str,
+    request: Request,
+    users: list[str],
+) -> Outcome | None:
+    phase = await phase_of(ctx, tracker, config.releases) if tracker else None
+    if tracker is None or phase is None or phase.admits(request):
+        return None
+    line = options.written(replace(request, exception=True), target)
+    about = {"target": target, "users": users, "phase": phase, "tracker": tracker.issue}
+    return Outcome("refused", ctx.render("picks/outcomes:phase", line=line, **about))
 
 
 def _settled(request: Request, source: Pull, plan: git.Ambiguous, commit: git.Commit) -> Request:

@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from bot import git
-from bot.commands.replies import answer
+from bot.commands.replies import answer, answer_all
 from bot.core.pick_pulls import state_of
 from bot.github.models import Pull
 from bot.picks import options
+from bot.picks.planning import rules_or_defaults
 from bot.picks.publish import discard_unopened, find_own_pull
 from bot.picks.record import Record
 from bot.store.refs import Slot
@@ -46,8 +47,7 @@ async def cancel(record: Record, pull: Pull | None) -> None:
     text = ctx.render(
         "picks/replies:cancelled", pick=pick, pull=pull, kept=kept, merged=merged, by=slots[0].user
     )
-    for slot in slots:
-        await answer(ctx, slot, text)
+    await answer_all(ctx, slots, text)
     await record.update(state="merged" if merged else "cancelled", opening=False, cancelled=slots)
 
 
@@ -62,7 +62,8 @@ async def _follow(record: Record, pull: Pull) -> None:
     if state == "merged" or is_untouched(record, pull):
         await _delete_branch(record, pull)
     if state == "closed" and not pick.asks and not pick.cancels:
-        again = options.written(pick.request, pick.target)
+        request = options.with_category(pick.request, await rules_or_defaults(ctx))
+        again = options.written(request, pick.target)
         text = ctx.render("picks/replies:closed_unmerged", pick=pick, again=again)
         slot = Slot(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
         await answer(ctx, slot, text, needs_person=True)

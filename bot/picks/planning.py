@@ -9,6 +9,8 @@ from bot.core.configs import InvalidConfig
 from bot.core.context import Context
 from bot.core.proposals import proposal
 from bot.core.together import both, each
+from bot.core.trackers import Tracker, find_tracker
+from bot.github.errors import Refused
 from bot.github.models import Pull, User
 from bot.store.picks import Request
 
@@ -76,6 +78,16 @@ async def rules_or_defaults(ctx: Context) -> Picks:
         return (await ctx.config()).picks
     except InvalidConfig:
         return Picks()
+
+
+async def tracker_if_any(ctx: Context, target: str) -> Tracker | None:
+    try:
+        return await find_tracker(ctx, target)
+    except Refused as refusal:
+        # Issues are turned off. Any other refusal could be hiding a closed phase.
+        if refusal.is_gone:
+            return None
+        raise
 
 
 def git_identity(user: User) -> git.Identity:

@@ -6,8 +6,17 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.core.context import Context
-from bot.store.picks import PICKS, Ask, Pick
+from bot.core.pick_pulls import branch_address, recover
+from bot.github.models import Pull
+from bot.store.picks import PICKS, Ask, Pick, pick_key
 from bot.store.refs import Slot
+
+
+async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:
+    """For one of our pick PRs. Its marker is the fallback, as people edit descriptions."""
+    address = branch_address(pull.head.ref) if ctx.me.is_me(pull.user) else None
+    stored = await ctx.records.get(PICKS, pick_key(*address)) if address else None
+    return stored if stored and stored.pull == pull.number else recover(pull, ctx.me)
 
 
 @dataclass
@@ -27,6 +36,19 @@ class Record:
             return pick
 
         self.pick = await self.ctx.records.change(PICKS, self.pick.key, edit) or self.pick
+
+    async def fail(self) -> None:
+        """The asks that the job knew of have been told that it gave up."""
+
+        def edit(stored: Pick | None) -> Pick | None:
+            if stored:
+                known = self.pick.asks
+                stored.asks = [replace(a, failed=True) if a in known else a for a in stored.asks]
+                has_pull = stored.pull and stored.state in ("open", "merged")
+                stored.state = stored.state if has_pull else "failed"
+            return stored
+
+        await self.ctx.records.change(PICKS, self.pick.key, edit)
 
     async def drop(self, answered: Sequence[Ask]) -> None:
         """Forget a request that made no sense, unless there is more to the record."""

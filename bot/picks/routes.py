@@ -16,6 +16,8 @@ from bot.store.picks import PICKS
 
 feature = Feature()
 
+SECOND_LOOK_SECONDS = 30
+
 
 @feature.on("pull_request", "closed", "reopened")
 async def on_pull(event: Event, intake: Intake) -> list[Task]:
@@ -23,7 +25,9 @@ async def on_pull(event: Event, intake: Intake) -> list[Task]:
     if pull is None:
         return []
     picks = await intake.records.all(PICKS, prefix=f"{pull.number}:")
-    tasks = [run.task(source=pick.source, target=pick.target) for pick in picks if pick.asks]
+    tasks = [run.task(source=pick.source, target=pick.target) for pick in picks if pick.is_awaited]
+    # The API can be behind its own event, and no other event would follow.
+    tasks += [task.after(SECOND_LOOK_SECONDS) for task in tasks]
     if pull.author.is_bot and (address := branch_address(pull.head.ref)):
         tasks.append(run.task(source=address[0], target=address[1], pull=pull.number))
     return tasks

@@ -1,11 +1,14 @@
 """Installations and repositories that come and go, and config files that change."""
 
+from contextlib import suppress
+
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH
 from bot.core.configs import OWNER_REPOSITORY, InvalidConfig
 from bot.core.context import Context, Intake
 from bot.core.feature import Feature
 from bot.core.task import Task
 from bot.github.checks import Verdict
+from bot.github.errors import Refused
 from bot.github.events import Event, repo_ref
 from bot.github.models import Repository
 from bot.jobs.model import Lane
@@ -36,7 +39,8 @@ async def on_uninstalled(event: Event, intake: Intake) -> list[Task]:
 @feature.on("repository", "deleted")
 async def on_removed(event: Event, intake: Intake) -> list[Task]:
     gone = [event.repository] if event.action == "deleted" else event.repositories_removed
-    return [forget.task(repo_id=repository.id) for repository in gone if repository]
+    installation = repo_ref(intake.repo.installation, None)
+    return [forget.task(repo_id=each.id).within(installation) for each in gone if each]
 
 
 @feature.on("push")
@@ -53,8 +57,7 @@ async def on_push(event: Event, intake: Intake) -> list[Task]:
 
 @feature.job("installation.scan", key="installation", lane=Lane.BACKGROUND)
 async def scan(ctx: Context, *, only: list[int]) -> None:
-    path = "/installation/repositories"
-    repositories = await ctx.github.all(path, Repository, within="repositories")
+    repositories = await _installed(ctx)
     await ctx.enqueue(
         *(
             sweep.within(repo_ref(ctx.repo.installation, repository))
@@ -69,6 +72,10 @@ async def scan(ctx: Context, *, only: list[int]) -> None:
 async def forget(ctx: Context, *, repo_id: int | None) -> None:
     installation = ctx.repo.installation
     ctx.services.app.discard_tokens(installation)
+    # An installation's id is never used again, but a repository may be back by now.
+    with suppress(Refused):
+        if repo_id and repo_id in {repository.id for repository in await _installed(ctx)}:
+            return
     await ctx.services.git.forget(installation, repo_id)
     await cleanup.forget(ctx.services.database, installation, repo_id)
 
@@ -87,3 +94,7 @@ async def reread_config(ctx: Context, *, sha: str, misnamed: bool) -> None:
     await ctx.enqueue(*sweeps)
     if problem:
         await ctx.checks.report(sha, CONFIG_CHECK, Verdict("failure", "Not in force", problem))
+
+
+async def _installed(ctx: Context) -> list[Repository]:
+    return await ctx.github.all("/installation/repositories", Repository, within="repositories")

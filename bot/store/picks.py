@@ -43,6 +43,8 @@ class Ask(Struct, frozen=True):
     request: Request
     slot: Slot
     at: float
+    # Its job has given up and said so. It is kept only for `pickwick jobs retry`.
+    failed: bool = False
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
@@ -65,6 +67,7 @@ class Pick(Struct, omit_defaults=True):
     title: str = ""
     requested_at: float = 0
     asks: list[Ask] = []
+    wanted_by: list[str] = []
     # Replies that await a cancellation: its own, and those of the asks that it withdraws.
     cancels: list[Slot] = []
     pull: int | None = None
@@ -84,6 +87,16 @@ class Pick(Struct, omit_defaults=True):
     @property
     def key(self) -> str:
         return pick_key(self.source, self.target)
+
+    @property
+    def is_awaited(self) -> bool:
+        return any(not ask.failed for ask in self.asks)
+
+    @property
+    def requesters(self) -> list[str]:
+        """Everyone who has asked since it last came to an end. Empty if it has."""
+        is_live = self.asks or self.state in self.LIVE
+        return (self.wanted_by or [self.request.user]) if is_live else []
 
     @property
     def numbers(self) -> list[int]:

@@ -95,6 +95,7 @@ def test_is_no_command(body):
         ("cherry-pick --onto release/1.0 -c docs --force", "unknown_option", CLEAN),
         ("cherry-pick --onto release/1.0 -c docs -c critical", "given_twice", CLEAN),
         ("cherry-pick --onto release/1.0 -c docs if you can", "extra_words", CLEAN),
+        ("cherry-pick this to release/1.0 -c docs", "extra_words", CLEAN),
         ("cherry-pick -c docs --onto", "no_value", "cherry-pick -c docs"),
         ("cherry-pick --onto " + "x" * 1000, "too_long", "cherry-pick"),
     ],
@@ -151,8 +152,8 @@ def test_a_quoted_value_comes_back_whole(value):
 
 
 @pytest.mark.parametrize(
-    "unit", ["`", "<!--", "> ", "- ", "`` ` ", "<pre ", "\n ", '" ', "@bot \n"]
+    "unit", ["`", "<!--", "> ", "- ", "`` ` ", "<pre ", "\n ", '" ', "@bot \n", "\n"]
 )
 def test_the_longest_comment_is_read_whatever_it_repeats(unit):
-    body = f"@bot {CLEAN}\n\nx " + unit * (65_000 // len(unit))
+    body = f"@bot {CLEAN}\n\nx ` <!--\n{'_' * 20}" + unit * (65_000 // len(unit))
     assert lines(body)[0].written() == CLEAN

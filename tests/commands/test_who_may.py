@@ -99,11 +99,22 @@ async def test_a_strangers_stream_of_bad_commands_spends_little(bot, gh, repo):
     await bot.restart(WRITES_PER_HOUR="200")
     pull = merged(repo)
     for index in range(30):
-        pull.comment(f"@bot label nonsense-{index}", by="stranger")
+        pull.comment(f"@bot label nonsense-{index}\n@bot unlabel {NONE}", by="stranger")
     await bot.settle()
     assert len(pull.bot_comments) == 10
+    assert not [call for call in gh.api_calls if call.path.endswith("/labels")]
     for index in range(30):
         pull.comment("@bot help", by=f"stranger-{index}")
     await bot.settle()
     assert len(pull.bot_comments) == 20
     assert "**Picked onto" in await bot.ask(pull, PICK)
+
+
+async def test_one_authors_stream_does_not_hold_up_another(bot, repo):
+    await bot.restart(WRITES_PER_HOUR="60")
+    spam, pull = repo.open_pull("Spam", by="stranger", draft=True), repo.open_pull("Fix")
+    for index in range(16):
+        spam.comment(f"@bot cherry-pick --onto release/9.{index} -c docs", by="stranger")
+    await bot.ask(pull, f"@bot label {NONE}", by="author")
+    assert pull.labels == [NONE]
+    assert "one person gets 4 commands an hour" in "".join(c.body for c in spam.bot_comments)

@@ -36,3 +36,11 @@ async def test_a_label_that_a_person_removed_is_not_put_back(bot, repo):
     pull.push({"docs/b.md": "1\n"})
     await bot.settle()
     assert pull.labels == []
+
+
+async def test_the_check_passes_though_the_labels_reply_is_lost(bot, gh, repo):
+    configure(repo, RULES)
+    gh.fail("POST", r"/\d+/labels$", 502, when="after")
+    pull = repo.open_pull("Explain", files={"docs/a.md": "1\n"})
+    await bot.settle()
+    assert repo.check(pull.head_sha, GATE).conclusion == "success"

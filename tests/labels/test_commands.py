@@ -19,6 +19,7 @@ LABELS = [NONE, RUNTIME, "a", "b", "a b c", "ci", "ci: sev", "x, y", "won't fix"
         ("a, b", ["a", "b"], []),
         ("a and b", ["a", "b"], []),
         ('"a" and "b"', ["a", "b"], []),
+        ('"a" thanks!', ["a"], []),
         ("a b c", ["a b c"], []),
         ("ci: sev ci", ["ci: sev", "ci"], []),
         ("x, y", ["x, y"], []),

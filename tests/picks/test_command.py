@@ -178,7 +178,7 @@ async def test_a_newer_release_that_lacks_the_fix_is_named(bot, repo):
     repo.branch("release/1.1-experiment")
     pull = merged(repo)
     repo.branch("release/1.2")
-    reply = await bot.ask(pull, PICK)
+    reply = await bot.ask(pull, f"{PICK} --exception")
     assert "**`release/1.1` lacks this change too**" in reply
     assert offered(reply)[-1] == "@pickwick cherry-pick --onto release/1.1 -c critical"
 

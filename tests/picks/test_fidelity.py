@@ -40,6 +40,9 @@ async def test_it_fails_while_the_source_is_reverted(bot, repo, method):
 
 
 async def test_a_revert_between_the_plan_and_the_pull(bot, gh, repo):
+    configure(repo, "picks: {auto_merge: squash}")
+    repo.allow_auto_merge, repo.required_checks = True, ["build"]
+    gh.fail("POST", "graphql", 502, containing="enablePull")
     pull = merged(repo)
     hold = gh.hold("POST", "/pulls$")
     pull.comment(PICK)
@@ -48,7 +51,8 @@ async def test_a_revert_between_the_plan_and_the_pull(bot, gh, repo):
     await gh.delivered()
     hold.release()
     await bot.settle()
-    assert run_on(repo, picks_of(repo)[0]).conclusion == "failure"
+    (pick,) = picks_of(repo)
+    assert (run_on(repo, pick).conclusion, bool(pick.auto_merge)) == ("failure", False)
 
 
 @pytest.mark.parametrize("drafts", [True, False])
@@ -64,7 +68,8 @@ async def test_a_draft_fails_until_each_conflict_is_resolved(bot, repo, drafts):
     assert pick.draft == drafts
     assert "<<<<<<<" in repo.read(pick.head, "app.py")
     assert "- `old file.py` (modify/delete)" in pick.body
-    assert pick.html_url in await bot.ask(pull, f"{PICK} --draft")
+    assert pick.html_url in await bot.ask(pull, PICK)
+    pick.edit(body="Someone tidied the marker away.", by="maintainer")
 
     pick.push({"app.py": "x = 2\n", "logo.png": b"\0two"}, by="maintainer")
     await bot.settle()

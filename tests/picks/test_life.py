@@ -30,14 +30,15 @@ async def test_a_request_waits_for_the_merge_across_a_restart(bot, repo):
 @pytest.mark.parametrize(("end", "said"), [("close", "request is dropped"), ("merge", "conflicts")])
 async def test_late_news_that_needs_a_person_is_a_new_comment(bot, repo, end, said):
     pull = repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
-    await bot.ask(pull, PICK)
+    for login in ("maintainer", "author"):
+        await bot.ask(pull, PICK, by=login)
     repo.commit("release/1.0", {"app.py": "x = 0\n"}, "Pin x")
     getattr(pull, end)()
     await bot.settle()
-    first, news = pull.bot_comments
-    assert "Waiting" not in first.body
+    first, second, news = pull.bot_comments
+    assert "Waiting" not in first.body + second.body
     assert said in news.body
-    assert "@maintainer" in news.body
+    assert "@maintainer and @author" in news.body
 
 
 async def test_a_wrong_branch_is_told_before_the_merge(bot, repo):
@@ -156,7 +157,9 @@ async def test_a_pull_that_has_come_to_conflict_is_picked_afresh(bot, repo):
     pull, stale = await picked(bot, repo, files={"app.py": "x = 2\n", "new.py": "1\n"})
     later = merged(repo, "Later", {"other.py": "1\n"})
     repo.commit("release/1.0", {"app.py": "x = 0\n"}, "Pin x")
-    assert "it conflicts" in await bot.ask(pull, PICK)
+    reply = await bot.ask(pull, PICK)
+    assert "it conflicts" in reply
+    assert f"{stale.html_url}, is still open" in reply
     assert stale.state == "open"
     await bot.ask(pull, f"{PICK} --draft --with {later.number}")
     (draft,) = repo.open_pulls

@@ -84,3 +84,18 @@ async def test_uninstalling_deletes_clones_and_rows(bot, gh, repo):
     assert set(await database.fetch(sa.select(records.c.repo_id))) == {(other.id,)}
     assert await bot.jobs(installation=gone) == []
     assert {path.parts[-4] for path in bot.data_dir.rglob("*.pack")} == {f"_{other.id}"}
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+async def test_a_removed_repository_is_forgotten_unless_it_is_back(bot, gh, repo, is_back):
+    gh.create_repo("acme/other")
+    pull = repo.open_pull("Fix")
+    await bot.ask(pull, PICK)
+    gh.webhooks.hold()
+    repo.uninstall()
+    if is_back:
+        repo.install()
+    gh.webhooks.release()
+    await bot.settle()
+    rows = await bot.server.services.database.fetch(sa.select(records).filter_by(kind="pick"))
+    assert len(rows) == is_back
