@@ -109,7 +109,9 @@ class KeptCheckout(Checkout):
     """The git steps of cherry-picker 2.7, which miss-islington runs in a clone that it keeps."""
 
     async def prepare(self) -> Self:
-        await self.git("clone", "--shared", self.project.source, ".")
+        await self.git("clone", self.project.repo.path, ".")
+        # The remote may have a branch named HEAD, as pytorch/executorch does.
+        await self.git("remote", "set-head", "origin", "--delete")
         await self.connect()
         await self.git("fetch", "origin", "--no-tags")
         await self.git("pack-refs", "--all")

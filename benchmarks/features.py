@@ -108,7 +108,7 @@ def ci_summary(gh: Sandbox, jobs: int) -> Scene:
                 status="completed",
                 **outcome,
             )
-    return _asking(pull, "@bot ci", f"{jobs // 50} New Failures, {jobs // 50} Unrelated")
+    return _asking(pull, "@bot ci", f"{jobs // 50} New Failures")
 
 
 FEATURES: list[tuple[str, Callable[[Sandbox, int], Scene], int, str]] = [

@@ -35,8 +35,8 @@ async def measure(options: Options) -> str:
     for index, (name, (source, repeats)) in enumerate(repositories.items()):
         async with sandbox() as gh:
             project = Project(gh, source, options.seed)
-            files = project.repo.git("ls-tree", "-r", "HEAD").count("\n") + 1
-            commits = int(project.repo.git("rev-list", "--count", "HEAD"))
+            files = project.repo.git("ls-tree", "-r", project.repo.default_branch).count("\n") + 1
+            commits = int(project.repo.git("rev-list", "--count", project.repo.default_branch))
             cold, used = await _cold(project, repeats, options)
             warm = await _warm(project, repeats)
         described = f"{name}: {files:,} files, {commits:,} commits"

@@ -91,5 +91,10 @@ def memory(pid: int) -> Memory:
     return Memory(pss * 1024, rss * 1024)
 
 
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 async def disk(folder: Path) -> int:
     return int((await run("du", "-sk", folder)).split()[0]) * 1024

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from benchmarks.partial import drop_absent_files
 from benchmarks.referee import Referee
 from benchmarks.report import require
 from bot.sandbox import Call, Issue, Pull, Repo, Sandbox
@@ -33,11 +34,12 @@ def open_tracker(repo: Repo, branch: str) -> Issue:
 
 class Project:
     def __init__(self, gh: Sandbox, source: Path, seed: int) -> None:
-        self.gh, self.source = gh, source
+        self.gh = gh
         self.repo = repo = gh.create_repo("acme/widgets", source=source)
         releases = [name for name in repo.branches if re.fullmatch(r"release/\d+\.\d+", name)]
         require(releases, f"{source} has no branch like release/1.0")
         self.branch = max(releases, key=lambda name: Version(name.removeprefix("release/")))
+        drop_absent_files(repo, self.branch)
         # Clear of the numbers in the history.
         repo.last_number = 1_000_000
         open_tracker(repo, self.branch)

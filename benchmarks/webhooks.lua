@@ -46,7 +46,7 @@ end
 
 function done(_, latency)
   print(string.format(
-    '{"sent": %d, "acknowledged": %d, "seconds": %f, "p50": %f, "p99": %f, "cpu": %f}',
+    '{"sent": %d, "acknowledged": %d, "seconds": %f, "p50": %f, "p99": %f, "wrk_cpu": %f}',
     sender:get("sent"), sender:get("acknowledged"), sender:get("last") - sender:get("first"),
     latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, os.clock()
   ))

@@ -9,7 +9,7 @@ from statistics import median
 import msgspec
 
 from benchmarks.options import Options
-from benchmarks.processes import CACHE, Listener, listening, memory, run
+from benchmarks.processes import CACHE, Listener, cpu_seconds, listening, memory, run
 from benchmarks.project import LABEL
 from benchmarks.report import against, megabytes, require, table
 from benchmarks.server import sandbox, serving
@@ -34,7 +34,8 @@ class Round(msgspec.Struct):
     seconds: float
     p50: float
     p99: float
-    cpu: float
+    wrk_cpu: float
+    server_cpu: float = 0
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ class Load:
 
     def cells(self) -> list[str]:
         p50 = median(each.p50 for each in self.rounds[1:])
-        cpu = median(each.cpu / each.seconds for each in self.rounds[1:])
-        times = [f"{p50:.1f} ms", f"{self.p99:.1f} ms"]
-        return [f"{self.rate:,.0f}/s", *times, megabytes(self.rss), f"{cpu:.0%}"]
+        cost = median(each.server_cpu / each.sent for each in self.rounds[1:])
+        wrk = median(each.wrk_cpu / each.seconds for each in self.rounds[1:])
+        times = [f"{p50:.1f} ms", f"{self.p99:.1f} ms", f"{cost * 1e6:,.0f} µs"]
+        return [f"{self.rate:,.0f}/s", *times, megabytes(self.rss), f"{wrk:.0%}"]
 
 
 async def measure(options: Options) -> str:
@@ -68,7 +70,8 @@ async def measure(options: Options) -> str:
         ratio = load.rate / peer.rate
         goals = f"{against('2x', ratio >= 2)}; {against('lower p99', load.p99 < peer.p99)}"
         rows.append([f"Pickwick, workers {name}", *load.cells(), meanwhile, f"{ratio:.1f}x", goals])
-    columns = ["Server", "Rate", "p50", "p99", "RSS", "wrk's CPU", "Meanwhile", "Ratio", "Target"]
+    columns = ["Server", "Rate", "p50", "p99", "CPU each", "RSS", "wrk's CPU"]
+    columns += ["Meanwhile", "Ratio", "Target"]
     return table(f"Signed 25 KB webhooks on {CONNECTIONS} connections", columns, rows)
 
 
@@ -143,13 +146,15 @@ def _write_bodies(gh: Sandbox) -> Path:
 
 
 async def _load(listener: Listener, bodies: Path, repeats: int) -> Load:
-    rounds = []
+    rounds, pid = [], listener.process.pid
     for index in range(repeats + 1):
+        before = cpu_seconds(pid)
         output = await run(
             *("wrk", "-t1", f"-c{CONNECTIONS}", f"-d{ROUND_SECONDS + 1}", "--timeout=10"),
             *("-s", _HERE / "webhooks.lua", listener.url, "--", bodies, f"round{index}-"),
             *(str(ROUND_SECONDS), str(MOST_IN_A_ROUND)),
         )
         rounds.append(found := msgspec.json.decode(output.splitlines()[-1], type=Round))
+        found.server_cpu = cpu_seconds(pid) - before
         require(found.acknowledged == found.sent, f"not every webhook was acknowledged: {found}")
-    return Load(rounds, memory(listener.process.pid).rss)
+    return Load(rounds, memory(pid).rss)
