@@ -8,9 +8,8 @@ from bot.git import limits, messages
 from bot.git.commit import EMPTY_TREE, Commit, Identity, Span, by_id
 from bot.git.diffs import MARKER, blobs_of, edits, literal, readable
 from bot.git.errors import ShallowHistory, TooLarge
-from bot.git.merge import Merged, merge
+from bot.git.picker import Picker
 from bot.git.prerequisites import find_remedy
-from bot.git.presence import find_present
 from bot.git.repo import Divergence, Repo
 from bot.git.results import (
     Clean,
@@ -19,7 +18,6 @@ from bot.git.results import (
     Landing,
     NoChain,
     Present,
-    Source,
     Step,
 )
 
@@ -46,43 +44,16 @@ async def apply(
     onto = target.branch
     ends = (end for landing in landings for commit in landing.commits for end in commit.span)
     start = (await repo.trees([onto, *ends]))[onto]
-    merges: dict[tuple[Span, str], Merged] = {}
-
-    async def merge_once(change: Span, tree: str) -> Merged:
-        if (change, tree) not in merges:
-            merges[change, tree] = await merge(repo, change, tree)
-        return merges[change, tree]
-
-    async def presence(landing: Landing, within: Landing) -> Present | None:
-        merged = await merge_once(landing.span, start)
-        return await find_present(repo, landing, target, merged, inherited=within in inherited)
-
-    async def may_matter(change: Span) -> bool:
-        """With other changes before it, a change that alone does nothing may do something."""
-        return bool(sources) and await merge_once(change, start) == Merged(start, {})
-
-    present: Present | None = None
-    sources: list[Source] = []
+    picker = Picker(repo, target, start, inherited)
     for landing in landings:
-        found = await presence(landing, landing)
-        if found and await may_matter(landing.span):
-            sources += landing.sources
-        for source in () if found else landing.sources:
-            # A pull request that was rebased may have been picked in part.
-            part = replace(landing, commits=(source.commit,))
-            there = await presence(part, landing) if part != landing else None
-            if there and there.commit and not await may_matter(part.span):
-                found = there
-            else:
-                sources.append(source)
-        present = found or present
+        await picker.select(landing)
+    sources = [source for part in picker.parts for source in part.sources]
 
     head, tree = onto, start
     steps: list[Step] = []
     failed: Commit | None = None
     conflicts: dict[str, str] = {}
-    for source in sources:
-        merged = await merge_once(source.commit.span, tree)
+    async for source, merged in picker.merges(draft=draft):
         if merged.conflicts:
             failed, conflicts = failed or source.commit, merged.conflicts | conflicts
         elif merged.tree == tree:
@@ -90,8 +61,6 @@ async def apply(
         commit = _write(repo, source.commit, merged.tree, head, signing)
         steps.append(Step(source.commit, source.number, source.through, commit))
         head, tree = commit.id, commit.tree
-        if failed and not draft:
-            break
     if failed:
         paths = await _describe(repo, tree, conflicts)
         if all(landing in inherited for landing in landings):
@@ -99,7 +68,7 @@ async def apply(
         remedy = await find_remedy(repo, [source.commit for source in sources], target)
         return Conflict(onto, tuple(sources), failed, paths, remedy, head if draft else None)
     if tree == start:
-        return present or Present(None, "no change")
+        return picker.present or Present(None, "no change")
     return Clean(head, onto, tuple(steps))
 
 

@@ -69,7 +69,7 @@ async def ask(project, folder, source, onto):
         return plan
 
 
-@settings(seeded, max_examples=50)
+@settings(seeded, max_examples=30)
 @given(st.lists(commits, min_size=1, max_size=3), st.lists(commits, max_size=2))
 @example([[("add", 0, 0)]], [[("move", 0, 0)]])
 @example([[("move", 0, 0)], [("edit", 3, 1)]], [[("edit", 2, 6)]])

@@ -264,3 +264,10 @@ async def test_find_landing_on_a_local_clone(project):
     async with open_local(project.path) as repo:
         found = await find_landing(repo, landed, "main")
     assert ([each.id for each in found.commits], found.branch) == ([landed.merge_commit], "main")
+
+
+async def test_a_detour_within_a_rebase_takes_nothing_from_the_target(project, plan):
+    project.commit("Pin", {"b": text(l1="pinned")}, on=RELEASE)
+    project.propose(12, {"b": text(l1="pinned")}, FIX, {"b": text()})
+    found = await plan(project.land(12, "rebase"))
+    assert found.tree == project.release_with(FIX)
