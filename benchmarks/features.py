@@ -53,17 +53,20 @@ def label(gh: Sandbox, labels: int) -> Scene:
     return Scene(lambda: pull.comment(f'@bot label "{name}"'), lambda: pull.labels == [name])
 
 
-def _release(gh: Sandbox, scale: int) -> tuple[Repo, Shape]:
-    """A history with a merged, labelled PR for each commit."""
+def _release(gh: Sandbox, scale: int, *, before_cut: bool = False) -> tuple[Repo, Shape]:
+    """A history with merged PRs for the picks, their sources and the chain."""
     shape = Shape(2_000, 40, commits=850 * scale, since_cut=400 * scale, picks=150 * scale)
     repo = gh.create_repo("acme/widgets", source=histories.generated(shape))
     root = repo.git("rev-list", "--max-parents=0", "main")
     repo.tag("v0.9.0", root)
+    needed = set(re.findall(r"Change \d+", repo.git("log", "--format=%s", f"main..{BRANCH}")))
+    needed |= {f"Change {n}" for n in (*shape.chain, *range(shape.cut + 1 if before_cut else 0))}
     for base, span in (("main", f"{root}..main"), (BRANCH, f"main..{BRANCH}")):
         log = repo.git("log", "--reverse", "--format=%H %s", span)
         for commit, title, number in re.findall(r"(\w+) (.*) \(#(\d+)\)", log):
-            labels = [f"release notes: area {int(number) % 20}"]
-            repo.record_merged_pull(int(number), title, commit, labels=labels, base=base)
+            if title in needed:
+                labels = [f"release notes: area {int(number) % 20}"]
+                repo.record_merged_pull(int(number), title, commit, labels=labels, base=base)
     return repo, shape
 
 
@@ -85,7 +88,7 @@ def audit(gh: Sandbox, picks: int) -> Scene:
 
 
 def notes(gh: Sandbox, commits: int) -> Scene:
-    tracker = open_tracker(_release(gh, commits // 600)[0], BRANCH)
+    tracker = open_tracker(_release(gh, commits // 600, before_cut=True)[0], BRANCH)
 
     def lists_all() -> bool:
         # The first commit is the previous release.

@@ -14,6 +14,7 @@ from benchmarks.partial import drop_absent_files
 from benchmarks.referee import Referee
 from benchmarks.report import require
 from bot.sandbox import Call, Issue, Pull, Repo, Sandbox
+from bot.sandbox.model.pulls import Comparison
 
 LABEL = "release notes: none"
 # Requests are drawn from so many of the trunk's newest commits.
@@ -84,5 +85,25 @@ class Project:
                 continue
             tree = referee.tree([commit], onto)
             if tree and tree != repo.store.commit(onto).tree:
-                pull = repo.record_merged_pull(int(number), title, commit, labels=[LABEL])
-                yield Request(pull, commit, tree)
+                yield Request(self._squashed(int(number), title, commit), commit, tree)
+
+    def _squashed(self, number: int, title: str, commit: str) -> Pull:
+        """As on GitHub, the PR's head is another commit than the one that landed."""
+        repo, landed = self.repo, self.repo.store.commit(commit)
+        head = repo.store.write_commit(
+            landed.tree, landed.parents, title, landed.author, landed.author
+        )
+        comparison = Comparison(repo, landed.parents[0], head)
+        pull = Pull(
+            repo,
+            title,
+            None,
+            "author",
+            number,
+            head=f"change-{number}",
+            base=repo.default_branch,
+            comparison=comparison,
+        )
+        pull.announce([LABEL])
+        pull.mark_merged(landed.parents[0], commit, "maintainer")
+        return pull
