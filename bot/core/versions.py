@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 _NUMBERS = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,3}"
+# One separator throughout, so that `1.0-2` is a second try at 1.0.
 _IN_BRANCH = re.compile(
-    r"(?<![0-9.])[0-9]{1,9}(?:[._-][0-9]{1,9}){0,3}(?=(?:[._-]?[a-z]+)*$)", re.I
+    r"(?<![0-9])(?<![0-9]\.)[0-9]{1,9}(?:([._-])[0-9]{1,9}(?:\1[0-9]{1,9}){0,2})?(?!\.?[0-9])"
 )
+_GLUED_TO_A_WORD = re.compile(r"(?:[a-uw-z]|[a-z]v)$", re.I)
 # In order of trust: `[v1.0.0]`, `v1.0.0` or `v.1.0.0`, a bare `1.0.0`.
 _IN_TITLE = [
     re.compile(rf"\[\s*(?:v\.?\s*)?({_NUMBERS})(?:\.x)?\s*\]", re.I),
@@ -21,7 +23,13 @@ Series = tuple[int, ...]
 
 def branch_series(branch: str) -> Series:
     """(1, 0) for `release/1.0`, `release/1.0.x`, `release-1.0` and `1-0-stable`; else ()."""
-    found = _IN_BRANCH.search(branch)
+
+    def doubt(found: re.Match[str]) -> tuple[bool, bool]:
+        """Names hold other numbers too: `py3`, `rc1`, an issue's."""
+        before = branch[max(found.start() - 2, 0) : found.start()]
+        return "." not in found[0], bool(_GLUED_TO_A_WORD.search(before))
+
+    found = min(_IN_BRANCH.finditer(branch), key=doubt, default=None)
     return tuple(map(int, re.split(r"[._-]", found[0]))) if found else ()
 
 
@@ -32,8 +40,8 @@ def title_version(title: str) -> Version | None:
 
 def tag_version(tag: str) -> Version | None:
     try:
-        return Version(re.sub(r"^(?:release[-/_]?)?(?:v\.?)?", "", tag, flags=re.I))
-    except InvalidVersion:
+        return Version(re.sub(r"^(?:rel(?:eases?)?[-/_]?)?(?:v\.?)?", "", tag, flags=re.I))
+    except ValueError:
         return None
 
 
