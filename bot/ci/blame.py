@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from bot.ci.jobs import Attempt, Job, best_first, likeness
+from bot.ci.jobs import ACTIONS, Attempt, Job, best_first, likeness
 from bot.ci.verdict import Class, Finding
 
 
@@ -82,7 +82,7 @@ def blame(job: Job, past: Past, errors: Errors) -> Finding:
     if likenesses and likenesses <= {"same", "unknown"}:
         reason = "same_error" if likenesses == {"same"} else "failed_too"
         return finding("broken", reason, past.merge_base, base[0])
-    if passes := job.ever("passed"):
+    if passes := _passes_with_same_input(job, past):
         return finding("flaky", "passed_here", run=passes[-1])
     for sha, attempt in past.retried():
         if compared(attempt) in ("same", "unknown"):
@@ -99,3 +99,11 @@ def blame(job: Job, past: Past, errors: Errors) -> Finding:
     if "pending" in outcomes:
         return finding("unclassified", "running")
     return finding("unclassified", "ambiguous" if len(outcomes) > 1 else "not_run")
+
+
+def _passes_with_same_input(job: Job, past: Past) -> list[Attempt]:
+    """A PR's title, labels or base can change under one commit, and a check's verdict with them."""
+    # Other Apps have one suite for a commit, and those that only judge PRs never run on a branch.
+    if job.service != ACTIONS and not any(past.runs.values()):
+        return []
+    return [attempt for attempt in job.ever("passed") if attempt.suite == job.last.suite]

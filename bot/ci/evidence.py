@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from msgspec import Struct
 
 from bot.ci.blame import Errors, Past, blame
-from bot.ci.jobs import Attempt, Job, best_first, error_lines
+from bot.ci.jobs import Attempt, Job, best_first, error_lines, is_generic
 from bot.ci.reading import read_jobs
 from bot.ci.verdict import Finding, Verdict
 from bot.ci.watch import Watch, listen, tag
@@ -21,6 +21,7 @@ HISTORY_COMMITS = 5
 # Runs whose annotations are read for one PR in an hour. A PR with many jobs has spent most of
 # its calls on listing them.
 MOST_ANNOTATED, FEWEST_ANNOTATED = 100, 20
+_MOST_PLACE_CHARACTERS = 80
 
 _Index = dict[tuple[str, str, str], list[Job]]
 
@@ -43,6 +44,21 @@ class _Annotation(Struct):
     annotation_level: str | None = None
     title: str | None = None
     message: str | None = None
+    path: str = ""
+
+    @property
+    def errors(self) -> list[str]:
+        """With their place, since one message in another file or test is another error."""
+        # Actions puts those that have no file under `.github`.
+        path = "" if self.path == ".github" else self.path
+        place = [
+            part[-_MOST_PLACE_CHARACTERS:] for part in (path, self.message and self.title) if part
+        ]
+        lines = error_lines([self.message or self.title])
+        return [
+            line if is_generic(line) and not self.title else ": ".join([*place, line])
+            for line in lines
+        ]
 
 
 _SNAPSHOTS = Kind("ci-commit", _Snapshot, keep_days=1)
@@ -161,10 +177,7 @@ class Inquiry:
 async def _read_annotations(ctx: Context, run: int) -> tuple[str, ...]:
     found = await ctx.github.find(f"check-runs/{run}/annotations?per_page=100", list[_Annotation])
     lines = best_first(
-        line
-        for note in found or []
-        if note.annotation_level == "failure"
-        for line in error_lines([note.message or note.title])
+        line for note in found or [] if note.annotation_level == "failure" for line in note.errors
     )
     await ctx.records.put(_ANNOTATIONS, run, lines)
     return lines

@@ -1,13 +1,15 @@
 """CI jobs, whichever service ran them, and what their errors have in common."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
 Outcome = Literal["passed", "failed", "pending", "cancelled", "awaiting", "skipped"]
+
+ACTIONS = "github-actions"
 
 MOST_ERRORS = 100
 MOST_ERROR_CHARACTERS = 300
@@ -38,6 +40,8 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     errors: tuple[str, ...] = ()
     # The check run, if it failed and has annotations, which take a call of their own.
     annotated_run: int = 0
+    # A re-run stays in its check suite. A workflow that an event starts anew gets another.
+    suite: int = 0
 
 
 class Job(Struct, frozen=True, omit_defaults=True):
@@ -77,21 +81,28 @@ def error_lines(texts: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def best_first(lines: Iterable[str]) -> tuple[str, ...]:
-    return tuple(islice(sorted(dict.fromkeys(lines), key=_is_generic), MOST_ERRORS))
+    return tuple(islice(sorted(dict.fromkeys(lines), key=is_generic), MOST_ERRORS))
 
 
-def likeness(ours: Iterable[str], theirs: Iterable[str]) -> Literal["same", "other", "unknown"]:
+def likeness(ours: Sequence[str], theirs: Sequence[str]) -> Literal["same", "other", "unknown"]:
     """`same` only if each of our errors is among theirs: one more broken test is news."""
-    own, known = _essence(ours), _essence(theirs)
-    if not own or not known:
+    if not ours or not theirs:
         return "unknown"
-    return "same" if own <= known else "other"
+    telling = [line for line in ours if not is_generic(line)]
+    # Even lines that say little can differ: in the exit code, or in which check failed.
+    if not _essence(telling or ours) <= _essence(theirs):
+        return "other"
+    if telling:
+        return "same"
+    # A job that fails before it reaches the other's error has failed in another way.
+    return "unknown" if all(map(is_generic, theirs)) else "other"
 
 
 def _essence(lines: Iterable[str]) -> set[str]:
-    telling = (line for line in lines if not _is_generic(line))
-    return {" ".join(_INCIDENTAL.sub("", line.lower()).split()) for line in telling}
+    # A service's own words may end in a duration.
+    bare = (line.partition(" (")[0] if is_generic(line) else line for line in lines)
+    return {" ".join(_INCIDENTAL.sub("", line.lower()).split()) for line in bare}
 
 
-def _is_generic(line: str) -> bool:
+def is_generic(line: str) -> bool:
     return _GENERIC.fullmatch(line.strip("#*.!: ")) is not None

@@ -6,7 +6,7 @@ from typing import TypeVar
 import structlog
 from msgspec import Struct
 
-from bot.ci.jobs import Attempt, Job, Outcome, error_lines
+from bot.ci.jobs import ACTIONS, Attempt, Job, Outcome, error_lines
 from bot.core.context import Context
 from bot.core.together import both
 from bot.github.errors import Refused
@@ -101,7 +101,9 @@ def _check_jobs(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
         # workflow with a job of the same name, neither may hide the other.
         series = (workflow.workflow_id, workflow.event) if workflow else suite
         title = (workflow.name or "") if workflow else ""
-        attempts[run.name or "", (run.app or _App()).slug, title, series].append(_attempt(run))
+        attempts[run.name or "", (run.app or _App()).slug, title, series].append(
+            _attempt(run, suite)
+        )
     return [
         # A later run that skipped the job says nothing of it.
         Job(*key[:3], tuple([each for each in made if each.outcome != "skipped"] or made))
@@ -109,14 +111,15 @@ def _check_jobs(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
     ]
 
 
-def _attempt(run: _Run) -> Attempt:
+def _attempt(run: _Run, suite: int) -> Attempt:
     if run.outcome != "failed":
-        return Attempt(run.outcome, run.html_url or "")
+        return Attempt(run.outcome, run.html_url or "", suite=suite)
     output = run.output
     errors = error_lines([output.title, output.summary, output.text])
     if run.conclusion == "timed_out":
         errors = (*errors, "Timed out")
-    return Attempt("failed", run.html_url or "", errors, run.id if output.annotations_count else 0)
+    annotated_run = run.id if output.annotations_count else 0
+    return Attempt("failed", run.html_url or "", errors, annotated_run, suite)
 
 
 def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
@@ -127,7 +130,7 @@ def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
         for each in sorted(workflows, key=lambda each: each.id)
     }
     return [
-        Job("", "github-actions", each.name or "Workflow", (Attempt(outcome, each.html_url or ""),))
+        Job("", ACTIONS, each.name or "Workflow", (Attempt(outcome, each.html_url or ""),))
         for each in latest.values()
         if each.check_suite_id not in started and (outcome := each.outcome) != "passed"
     ]

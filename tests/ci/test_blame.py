@@ -9,6 +9,8 @@ ATTEMPTS = {
     "O": Attempt("failed", errors=("FAILED test_other",)),
     "G": Attempt("failed", errors=("Process completed with exit code 1.",)),
     "U": Attempt("failed", annotated_run=7),
+    "T": Attempt("failed", errors=("Timed out",)),
+    "N": Attempt("failed", errors=("FAILED test_cache",), suite=2),
     "C": Attempt("cancelled"),
     "R": Attempt("pending"),
 }
@@ -31,6 +33,8 @@ def job(attempts):
         ("F", "C", "", "unclassified"),
         ("F", "R", "", "unclassified"),
         ("PF", "P", "", "flaky"),
+        ("PN", "P", "", "new"),
+        ("T", "G", "", "new"),
         ("FF", "P", "", "new"),
         ("F", "FP", "", "flaky"),
         ("F", "OP", "", "new"),
@@ -56,7 +60,13 @@ def test_classes(head, base, others, kind):
         ("FAILED a\nFAILED b", "FAILED a", "other"),
         ("FAILED a", "FAILED a\nFAILED b", "same"),
         ("Your tests failed on CircleCI", "Your tests failed on CircleCI", "unknown"),
-        ("Build #12 failed", "FAILED a", "unknown"),
+        ("Build #12 failed", "FAILED a", "other"),
+        ("FAILED a", "Process completed with exit code 1.", "other"),
+        ("Build #12 failed", "Build #11 failed\nFAILED a", "other"),
+        ("Build #12 failed (1 hour, 2 minutes)", "Build #11 failed (40 seconds)", "unknown"),
+        ("Process completed with exit code 139.", "Process completed with exit code 1.", "other"),
+        ("mypy check failed", "ruff check failed", "other"),
+        ("FAILED a", "", "unknown"),
     ],
 )
 def test_likeness(ours, theirs, expected):

@@ -209,3 +209,28 @@ async def test_asking_again_keeps_one_comment_and_brings_back_a_deleted_one(bot,
     assert await bot.ask(pull, "@bot ci") == ""
     summaries(pull)[0].delete()
     assert "No Jobs Yet" in await bot.ask(pull, "@bot ci")
+
+
+async def test_what_only_looks_unrelated_is_not_excused(bot, gh, repo):
+    def report(sha, name, **note):
+        notes = [{"message": "AssertionError", **note}]
+        repo.report_check(sha, name, conclusion="failure", annotations=notes)
+
+    with gh.silent():
+        report("main", "file", path="old.py")
+        report("main", "test", title="test_old")
+        report("main", "same", path="old.py", title="test_old")
+        pull = open_pull(repo)
+        report(pull.head_sha, "file", path="new.py")
+        report(pull.head_sha, "test", title="test_new")
+        report(pull.head_sha, "same", path="old.py", title="test_old", start_line=9)
+        # The title was edited, and the commit stayed the same.
+        for conclusion in ("success", "failure"):
+            repo.report_check(pull.head_sha, "title", conclusion=conclusion, app="title-lint")
+    await bot.ask(pull, "@bot ci")
+    assert sections(pull) == {
+        "New failures": ["file", "test"],
+        "Unclassified": ["title"],
+        "Broken trunk": ["same"],
+    }
+    assert "`new.py: AssertionError`" in summary(pull)
