@@ -17,11 +17,11 @@ class Tracker:
     version: Version
 
 
-def as_tracker(issue: Issue, label: str) -> Tracker | None:
+def as_tracker(issue: Issue, label: str, *, closed_too: bool = False) -> Tracker | None:
     """An open issue, not a PR, with the label and with a version in its title."""
     is_labelled = label.casefold() in map(str.casefold, issue.label_names)
     version = title_version(issue.title)
-    if version and is_labelled and issue.is_open and issue.pull_request is None:
+    if version and is_labelled and (issue.is_open or closed_too) and issue.pull_request is None:
         return Tracker(issue, version)
     return None
 

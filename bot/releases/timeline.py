@@ -36,9 +36,13 @@ class Timeline:
             return None, None
         return later[found.revert], later[found.reland] if found.reland else None
 
-    def in_effect(self, change: Change) -> bool:
+    def undone_by(self, change: Change) -> Change | None:
+        """The revert that is in force, if one is."""
         revert, reland = self.fate(change)
-        return revert is None or reland is not None
+        return None if reland else revert
+
+    def in_effect(self, change: Change) -> bool:
+        return self.undone_by(change) is None
 
     def reverts_of(self, change: Change) -> Iterator[Change]:
         """Each later change that says it reverts this one."""
@@ -74,7 +78,8 @@ class Timeline:
         names: list[str | int | None] = [commit.title, change.other_title]
         names.append(messages.relanded_title(commit.message))
         names += messages.landed_numbers(commit.message, self._repository)
+        names += messages.revisions(commit.message)
         if claim := self._claims.get(change):
             ids += claim.commits
-            names += [*claim.numbers, claim.title]
+            names += [*claim.numbers, *claim.revisions, claim.title]
         return {*filter(None, names), *(sha[:_SHORTEST_ID] for sha in ids)}

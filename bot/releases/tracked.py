@@ -4,8 +4,7 @@ import re
 
 from bot.commands import replies
 from bot.core.context import Context
-from bot.core.trackers import Tracker
-from bot.core.versions import title_version
+from bot.core.trackers import Tracker, as_tracker
 from bot.git import Repo
 from bot.github.models import Issue
 from bot.releases.tracker.branches import branches_of
@@ -26,10 +25,10 @@ async def tracker_at(ctx: Context, number: int) -> Tracker | None:
     """The tracker that a command was given on. If the issue is none, the reply says so."""
     label = (await ctx.config()).releases.tracker_label
     issue = await ctx.github.get("issues/{number}", Issue, number=number)
-    version = title_version(issue.title)
-    if version and label.casefold() in map(str.casefold, issue.label_names):
-        return Tracker(issue, version)
-    await say(ctx, "releases/tracked:not_a_tracker", label=label, has_version=bool(version))
+    # Notes and audits are wanted after the release too.
+    if tracker := as_tracker(issue, label, closed_too=True):
+        return tracker
+    await say(ctx, "releases/tracked:not_a_tracker", label=label, issue=issue)
     return None
 
 

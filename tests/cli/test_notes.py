@@ -80,9 +80,9 @@ async def test_picks_are_credited_to_their_originals_and_announced_once(repo, no
     pick = merged(repo, "Take it", {"Fix": "1\n"}, base="release/1.0", by="maintainer")
     both, body = {"r1": "1\n", "r2": "1\n"}, f"Backport of #{rebased.number}"
     merged(repo, "Take both", both, base="release/1.0", body=body)
-    repo.tag("v1.0.0", "release/1.0")
+    repo.tag("v1.0.0", "release/1.0", message="The release")
 
-    assert await read("v0.9.0..v1.0.0") == ({"runtime": ["Fix", "Rebased"]}, [])
+    assert await read("v0.9.0..refs/tags/v1.0.0") == ({"runtime": ["Fix", "Rebased"]}, [])
     found = json.loads((await notes("v0.9.0..v1.0.0", "--json")).stdout)
     entry = found["sections"][0]["entries"][0]
     assert (entry["number"], entry["picks"]) == (fix.number, [pick.number])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.commands.words import quote
+from bot.commands.pick_line import written
 from bot.config.picks import Picks
 from bot.releases.changes import Change
 from bot.store.picks import Request
@@ -78,20 +78,8 @@ def bot_mend(finding: Reverted | Lacking, numbers: dict[str, int], rules: Picks)
         "regression" if isinstance(finding, Lacking) else "critical", rules
     )
     request = Request("", category, prerequisites=tuple(sha[:12] for sha in first))
-    return Mend(pick_line(finding.branch, request), number) if number else None
+    return Mend(written(request, finding.branch), number) if number else None
 
 
 def category_or_first(wanted: str, rules: Picks) -> str:
     return wanted if wanted in rules.categories else rules.categories[0]
-
-
-def pick_line(branch: str, request: Request, *switches: str) -> str:
-    options = {
-        "--onto": [branch],
-        "-c": [request.category],
-        "--fixes": [request.fixes],
-        "--with": request.prerequisites,
-        "--commit": [request.commit],
-    }
-    given = [" ".join([flag, *map(quote, each)]) for flag, each in options.items() if any(each)]
-    return " ".join(["cherry-pick", *given, *switches])

@@ -8,15 +8,15 @@ from bot.core.feature import Feature
 from bot.core.pick_pulls import recover
 from bot.core.task import Task
 from bot.core.trackers import find_tracker, open_trackers
-from bot.core.versions import branch_series, branches_making
-from bot.git import messages
+from bot.core.versions import branch_series
+from bot.git import Repo, messages
 from bot.github.events import Event
 from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.releases.audit.mends import Shown, with_mends
 from bot.releases.audit.reverted import find_reverted
 from bot.releases.audit.survey import Surveyor
-from bot.releases.tracker.branches import release_branches
+from bot.releases.tracker.branches import branches_among, release_branches
 from bot.store.picks import PICKS
 from bot.store.records import DAY, Kind
 
@@ -44,8 +44,7 @@ async def on_push(event: Event, intake: Intake) -> list[Task]:
 async def look(ctx: Context, *, reverts: list[str]) -> None:
     """One job for each branch, so that a locked tracker costs no other branch its notice."""
     async with ctx.git() as repo:
-        releases = await release_branches(ctx, repo, await ctx.config())
-    in_use = await _in_use(ctx, releases)
+        in_use = await _in_use(ctx, repo)
     await ctx.enqueue(*(tell.task(branch=branch, reverts=reverts) for branch in in_use))
 
 
@@ -78,11 +77,12 @@ async def tell(ctx: Context, *, branch: str, reverts: list[str]) -> None:
     await ctx.records.put(_TOLD, subject, True)
 
 
-async def _in_use(ctx: Context, releases: list[str]) -> list[str]:
+async def _in_use(ctx: Context, repo: Repo) -> list[str]:
+    releases = await release_branches(ctx, repo, await ctx.config())
     plainest = {branch_series(name): name for name in sorted(releases, key=len, reverse=True)}
     newest = [plainest[series] for series in sorted(plainest)[-NEWEST_SERIES:]]
     trackers = await open_trackers(ctx)
-    tracked = [name for each in trackers for name in branches_making(each.version, releases)[:1]]
+    tracked = [name for each in trackers for name in branches_among(ctx, releases, each)[:1]]
     since = ctx.now() - PICKED_WITHIN_SECONDS
     picked = [pick.target for pick in await ctx.records.all(PICKS) if pick.requested_at > since]
     return sorted(set(releases) & {*newest, *tracked, *picked})
@@ -91,12 +91,12 @@ async def _in_use(ctx: Context, releases: list[str]) -> list[str]:
 async def _requesters(ctx: Context, branch: str, items: Iterable[Shown]) -> list[str]:
     """Who asked the bot for each pick, or opened it by hand. Nobody asks for what is inherited."""
     picks = [pick for pick in await ctx.records.all(PICKS, bucket=branch) if pick.state == "merged"]
-    people = set()
+    people: set[str] = set()
     for shown in items:
         if not shown.finding.change.source:
             continue
-        if asked := [pick.request.user for pick in picks if shown.source in pick.numbers]:
-            people.update(asked)
+        if asked := [pick for pick in picks if shown.source in pick.numbers]:
+            people.update(user for pick in asked for user in (pick.request.user, *pick.wanted_by))
         elif shown.pull and (pull := await ctx.github.find("pulls/{n}", Pull, n=shown.pull)):
             if pick := recover(pull, ctx.me):
                 people.add(pick.request.user)

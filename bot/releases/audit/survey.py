@@ -31,6 +31,12 @@ class Survey:
         return [change for change in self.own if line.in_effect(change)]
 
     @cached_property
+    def undone(self) -> set[str]:
+        """The ids of the others, and of the merges that brought them."""
+        standing = set(self.standing)
+        return {commit.id for c in self.own if c not in standing for commit in c.landing}
+
+    @cached_property
     def picked(self) -> set[str]:
         return {change.original.commit.id for change in self.standing}
 

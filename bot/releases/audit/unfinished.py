@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 from packaging.version import Version
 
+from bot.commands.pick_line import written
 from bot.commands.words import quote
 from bot.config.picks import Picks
 from bot.core.context import Context
@@ -14,13 +15,11 @@ from bot.core.pick_pulls import named_sources, recover
 from bot.core.versions import title_version
 from bot.git import messages
 from bot.github.models import Issue, Milestone, Pull
-from bot.releases.audit.findings import Mend, Unfinished, category_or_first, pick_line
+from bot.releases.audit.findings import Mend, Unfinished, category_or_first
 from bot.releases.audit.survey import Survey
 from bot.releases.changes import Change
 from bot.releases.pull_facts import PullFacts, PullLookup
 from bot.store.picks import PICKS, Pick, Request
-
-_SWITCHES = {"conflict": ["--draft"], "refused": ["--exception"]}
 
 
 @dataclass
@@ -81,7 +80,8 @@ async def find_unfinished(
     facts = await PullLookup(ctx.github, ctx.repo.full_name).by_number(
         [*unmerged, *asked, *planned]
     )
-    claimed = {n for pull in pulls if pull.merged_at for n in sources[pull.number]}
+    kept = (pull for pull in pulls if pull.merged_at and pull.merge_commit_sha not in survey.undone)
+    claimed = {n for pull in kept for n in sources[pull.number]}
     standing = _Standing(survey, facts, claimed)
     plain = Request("", category_or_first("critical", rules))
 
@@ -126,8 +126,13 @@ def _stalled(pick: Pick, source: PullFacts, plain: Request) -> Unfinished:
     if pick.state == "waiting":
         cancel = Mend(f"cancel --onto {quote(pick.target)}", pick.source)
         return Unfinished(pick.source, source.title, "waiting", cancel)
-    request = replace(pick.request, category=pick.request.category or plain.category)
-    again = Mend(pick_line(pick.target, request, *_SWITCHES.get(pick.state, [])), pick.source)
+    request = replace(
+        pick.request,
+        category=pick.request.category or plain.category,
+        draft=pick.state == "conflict",
+        exception=pick.state == "refused",
+    )
+    again = Mend(written(request, pick.target), pick.source)
     if pick.state == "conflict" or pick.state == "failed" or pick.state == "refused":
         return Unfinished(pick.source, source.title, pick.state, again)
     return Unfinished(pick.source, source.title, "closed", again, pick.pull)
@@ -137,7 +142,7 @@ def _missed(
     pulls: list[PullFacts], standing: _Standing, plain: Request, trunk: str
 ) -> Iterable[Unfinished]:
     for pull in pulls:
-        mend = Mend(pick_line(standing.survey.name, plain), pull.number)
+        mend = Mend(written(plain, standing.survey.name), pull.number)
         if standing.is_on_branch(pull.number) or standing.is_undone(pull.number):
             continue
         if standing.landing(pull.number):

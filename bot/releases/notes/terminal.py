@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from bot.commands.words import branch_typed
 from bot.config.model import CONFIG_PATH, Config
 from bot.core.configs import OWNER_REPOSITORY
 from bot.git import GitCache, Remote
@@ -82,7 +83,7 @@ async def _fetch(
 
 
 async def _resolve(github: GitHub, repository: str, text: str, refs: dict[str, str]) -> str:
-    for name in (text, text.removeprefix("origin/")):
+    for name in (text, branch_typed(text), text.removeprefix("refs/tags/")):
         if name in refs:
             return refs[name]
     owner, _, name = repository.partition("/")

@@ -17,8 +17,12 @@ async def release_branches(ctx: Context, repo: git.Repo, config: Config) -> list
 
 
 async def branches_of(ctx: Context, repo: git.Repo, config: Config, tracker: Tracker) -> list[str]:
+    return branches_among(ctx, await release_branches(ctx, repo, config), tracker)
+
+
+def branches_among(ctx: Context, releases: list[str], tracker: Tracker) -> list[str]:
     """Those that make its version, the one that it was opened for first."""
-    names = branches_making(tracker.version, await release_branches(ctx, repo, config))
+    names = branches_making(tracker.version, releases)
     marker = markers.read(tracker.issue.body) if ctx.me.is_me(tracker.issue.user) else None
     named = marker.data if marker and marker.subject == TRACKER_SUBJECT else None
     return sorted(names, key=lambda name: name != named)

@@ -1,6 +1,6 @@
 """`phase` and `refresh`: the commands that are given on a tracker."""
 
-from bot.commands.call import Call
+from bot.commands.call import Call, Origin
 from bot.commands.grammar import Command
 from bot.commands.replies import answer
 from bot.core.context import Context
@@ -15,10 +15,13 @@ from bot.releases.tracker import routes
 from bot.releases.tracker.branches import branches_of
 from bot.releases.tracker.refresh import EVERYTHING, refresh_board
 from bot.spelling import nearest
+from bot.store.records import Kind
 
 feature = Feature()
 
 _SAY = "releases/tracker/messages:"
+# By tracker: the comment that set its phase. Deliveries come in any order.
+_SET_BY = Kind("phase-origin", Origin)
 
 
 async def _this_tracker(call: Call) -> Tracker | None:
@@ -27,7 +30,7 @@ async def _this_tracker(call: Call) -> Tracker | None:
     label = call.config.releases.tracker_label
     tracker = as_tracker(issue, label)
     if tracker is None:
-        call.explain(_SAY + "not_a_tracker", label=label)
+        call.explain("releases/tracked:not_a_tracker", label=label, issue=issue)
     return tracker
 
 
@@ -43,6 +46,10 @@ async def _phase(call: Call) -> None:
         guess = next(iter(nearest(typed, releases.phases) or others), current.name)
         values = {"typed": typed, "current": current, "phases": releases.phases, "guess": guess}
         return call.explain(_SAY + "which_phase", **values)
+    last = await ctx.records.get(_SET_BY, call.number)
+    if last and call.origin.came_before(last):
+        return call.explain(_SAY + "phase_overtaken", name=name, user=last.user)
+    await ctx.records.put(_SET_BY, call.number, call.origin)
     await ctx.records.put(PHASES, call.number, name)
     # A comment of its own each time: it notifies the release's watchers, and the last one is the
     # phase if the database is lost.

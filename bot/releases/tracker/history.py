@@ -1,4 +1,4 @@
-"""What git says of a release branch: what is on it, what has shipped, and what was reverted."""
+"""What git says of a release branch: what is on it, and what has shipped."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,8 +8,9 @@ from packaging.version import Version
 
 from bot import git
 from bot.core.versions import branch_series, last_release, released
-from bot.git import Commit, messages
+from bot.git import Commit
 from bot.git.commit import by_id, first_parents
+from bot.releases.changes import Change, changes_of
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class Start:
 @dataclass(frozen=True)
 class History:
     # Both since the cut, in landing order.
-    trunk: Sequence[Commit]
-    branch: Sequence[Commit]
+    trunk: Sequence[Change]
+    branch: Sequence[Change]
     # Each commit that was put on the branch itself, with those that it merged in and itself last.
     landings: Mapping[str, Sequence[Commit]]
     # Merged once, and since removed by a forced push.
@@ -57,7 +58,8 @@ async def read_history(
         tagged = known.get(sha) or await repo.commit(sha)
         later = by_id(await repo.commits([tip], [sha]))
         start = Start(names[previous], tagged.committed_at.timestamp(), later)
-    return History(sides.trunk_only, sides.branch_only, _landings(known, tip), lost, start)
+    ahead, own = changes_of(sides.trunk_only), changes_of(sides.branch_only)
+    return History(ahead, own, _landings(known, tip), lost, start)
 
 
 def _landings(known: Mapping[str, Commit], tip: str) -> dict[str, list[Commit]]:
@@ -69,26 +71,3 @@ def _landings(known: Mapping[str, Commit], tip: str) -> dict[str, list[Commit]]:
         if commit.id in line:
             landings[commit.id], brought = brought, []
     return landings
-
-
-def reverts_in(
-    commits: Sequence[Commit], among: Collection[str], repository: str, pulls: Mapping[str, int]
-) -> dict[str, Commit]:
-    """Those `among` the commits that are undone, and by what. `pulls` adds to their messages."""
-    claims = [c for commit in commits if (c := messages.revert_claim(commit.message, repository))]
-    ids = tuple(sha for claim in claims for sha in claim.commits)
-    numbers = {number for claim in claims for number in claim.numbers}
-    titles = {claim.title for claim in claims}
-    found = {}
-    for index, commit in enumerate(commits if claims else ()):
-        own = [pulls[commit.id]] if commit.id in pulls else []
-        # Following a commit reads all later ones, so only those that some revert names are.
-        if commit.id in among and (
-            any(sha.startswith(ids) for sha in (commit.id, *messages.origins(commit.message)))
-            or numbers & {*own, *messages.landed_numbers(commit.message, repository)}
-            or commit.title in titles
-        ):
-            fate = git.fate(commit, commits[index + 1 :], repository, own)
-            if fate.revert and not fate.in_effect:
-                found[commit.id] = fate.revert
-    return found

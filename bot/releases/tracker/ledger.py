@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from bot.releases.changes import Evidence
 from bot.store.picks import Pick
 from bot.store.records import Kind
 
@@ -33,6 +34,13 @@ class HandEntry(Struct, frozen=True, omit_defaults=True):
     category: str = ""
 
 
+class Match(Struct, frozen=True, omit_defaults=True):
+    """The commits on the trunk that one on the branch was picked from."""
+
+    sources: tuple[str, ...] = ()
+    evidence: Evidence | None = None
+
+
 class Ledger(Struct, omit_defaults=True):
     tracker: int = 0
     pulls: dict[int, BranchPull] = {}
@@ -41,6 +49,9 @@ class Ledger(Struct, omit_defaults=True):
     hand_entries: dict[int, HandEntry] = {}
     # The PR that brought each commit which is no PR's merge commit; 0 for a direct push.
     owners: dict[str, int] = {}
+    # By commit, and the trunk's tip when they were last looked for.
+    matches: dict[str, Match] = {}
+    matched_until: str = ""
     # The keys of the rows in each comment of finished rows.
     archive: list[list[str]] = []
     # Every comment of the board's that may be on the tracker.

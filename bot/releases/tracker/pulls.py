@@ -1,9 +1,6 @@
-"""Reading the PRs to a release branch, and finding the PR behind each of its commits."""
+"""Reading the PRs to a release branch."""
 
-from collections.abc import Sequence
 from datetime import datetime
-
-from msgspec import Struct
 
 from bot.core.context import Context
 from bot.core.pick_pulls import named_sources, recover
@@ -14,7 +11,6 @@ from bot.releases.tracker.ledger import BranchPull, Ledger
 _NEWEST_FIRST = "pulls?state=all&sort=updated&direction=desc{&base,per_page}"
 # A PR is some 20 kB of JSON, and few change between two refreshes.
 _FIRST_LOOK = 25
-_COMMITS_PER_QUERY = 100
 
 
 async def read_pulls(ctx: Context, branch: str, ledger: Ledger) -> None:
@@ -58,43 +54,3 @@ def _summary(ctx: Context, pull: Pull) -> BranchPull:
         origins=origins,
         pick=pick,
     )
-
-
-class _Candidate(Struct, rename="camel"):
-    number: int
-    merged: bool
-    base_ref_name: str
-
-
-class _Candidates(Struct):
-    nodes: list[_Candidate | None] = []
-
-
-class _Commit(Struct):
-    pulls: _Candidates | None = None
-
-
-class _Answer(Struct):
-    repository: dict[str, _Commit | None] | None = None
-
-
-async def find_owners(ctx: Context, branch: str, commits: Sequence[str]) -> dict[str, int]:
-    """Only GitHub can tell a direct push, 0, from an early commit of a PR that was rebased."""
-    owner, _, name = ctx.repo.full_name.partition("/")
-    owners = dict.fromkeys(commits, 0)
-    for start in range(0, len(commits), _COMMITS_PER_QUERY):
-        batch = commits[start : start + _COMMITS_PER_QUERY]
-        fields = " ".join(f'c{sha}: object(oid: "{sha}") {{ ...Pulls }}' for sha in batch)
-        query = f"""
-            query($owner: String!, $name: String!) {{
-              repository(owner: $owner, name: $name) {{ {fields} }}
-            }}
-            fragment Pulls on Commit {{
-              pulls: associatedPullRequests(first: 10) {{ nodes {{ number merged baseRefName }} }}
-            }}"""
-        answer = await ctx.github.graphql(query, _Answer, owner=owner, name=name)
-        for alias, commit in (answer.repository or {}).items():
-            for pull in commit.pulls.nodes if commit and commit.pulls else []:
-                if pull and pull.merged and pull.base_ref_name == branch:
-                    owners[alias.removeprefix("c")] = pull.number
-    return owners

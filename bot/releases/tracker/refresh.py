@@ -9,15 +9,18 @@ from bot.config.model import Config
 from bot.core.context import Context
 from bot.core.phases import phase_of
 from bot.core.trackers import Tracker, find_tracker
+from bot.releases.pull_facts import PullLookup
 from bot.releases.tracker.branches import branches_of
 from bot.releases.tracker.entries import add_missing_entries
 from bot.releases.tracker.history import History, read_history
 from bot.releases.tracker.layout import lay_out
 from bot.releases.tracker.ledger import LEDGERS, WATCHES, Ledger, Watch
 from bot.releases.tracker.publish import Board, line_of, publish
-from bot.releases.tracker.pulls import find_owners, read_pulls
-from bot.releases.tracker.rows import Changes, Row, with_requests
+from bot.releases.tracker.pulls import read_pulls
+from bot.releases.tracker.requests import with_requests
+from bot.releases.tracker.rows import Changes, Row
 from bot.releases.tracker.saved import restore, saved_picks
+from bot.releases.tracker.sources import trace
 from bot.releases.tracker.thread import adopt, hand_entries, read_thread
 from bot.store.ci import CI_RESULTS
 from bot.store.picks import PICKS
@@ -87,7 +90,7 @@ async def _read_github(
     stored = await ctx.records.get(LEDGERS, branch)
     ledger = stored if stored and stored.tracker == number else Ledger(number)
     if "pulls" in reread:
-        ledger.pulls, ledger.read_until, ledger.owners = {}, "", {}
+        ledger.pulls, ledger.read_until, ledger.owners, ledger.matches = {}, "", {}, {}
     await read_pulls(ctx, branch, ledger)
     if ledger is stored and "comments" not in reread:
         return ledger
@@ -123,8 +126,11 @@ async def _read_git(
         history = await read_history(
             repo, tips[trunk], tips[branch], branch, tracker.version, merged
         )
+        history = await trace(repo, ctx.repo.full_name, history, ledger)
     unknown = [sha for sha in history.landings if sha not in merged and sha not in ledger.owners]
-    ledger.owners |= await find_owners(ctx, branch, unknown)
+    # Only GitHub can tell a direct push from an early commit of a PR that was rebased.
+    found = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(unknown, base=branch)
+    ledger.owners |= {sha: found[sha].number if sha in found else 0 for sha in unknown}
     return history
 
 

@@ -24,11 +24,15 @@ from bot.releases.tracker.hand_entries import has_headings
 from bot.releases.tracker.ledger import WATCHES, Watch
 from bot.releases.tracker.refresh import Reread, refresh_board
 from bot.releases.tracker.saved import branch_of_subject
+from bot.store.spending import HOUR, Allowance, spend
 
 log = structlog.get_logger()
 feature = Feature()
 
 DEBOUNCE_SECONDS = 5
+# Anyone can open a PR or comment. Past this many such events an hour, one person's wait together.
+PROMPT_EVENTS = 30
+SLOW_SECONDS = 900
 
 
 @feature.job(
@@ -74,6 +78,14 @@ async def _may_have_board(intake: Intake, branch: str, *, is_new: bool = False) 
     return is_new or watch is None or watch.tracker != 0
 
 
+async def _paced(tasks: list[Task], event: Event, intake: Intake) -> list[Task]:
+    if not tasks or event.actor.is_bot:
+        return tasks
+    allowance = Allowance(f"board:{event.actor.login}", PROMPT_EVENTS, HOUR)
+    is_late = await spend(intake.services.database, intake.repo.installation, allowance)
+    return [task.after(SLOW_SECONDS) for task in tasks] if is_late else tasks
+
+
 async def _boards(intake: Intake) -> list[Watch]:
     return [watch for watch in await intake.records.all(WATCHES) if watch.tracker]
 
@@ -88,7 +100,8 @@ async def on_pull(event: Event, intake: Intake) -> list[Task]:
     if moved and moved.ref.was and await _may_have_board(intake, moved.ref.was):
         # No list of the old base's PRs tells of one that has left.
         tasks.append(_refresh(moved.ref.was, "pulls"))
-    return tasks
+    is_merge = event.action == "closed" and pull and pull.merged_at
+    return tasks if is_merge else await _paced(tasks, event, intake)
 
 
 @feature.on("push")
@@ -141,8 +154,13 @@ async def on_comment(event: Event, intake: Intake) -> list[Task]:
         branch = branch_of_subject(marker.subject) if marker else ""
         return [_refresh(branch, "comments")] if branch else []
     before = event.changes.body.was if event.changes and event.changes.body else None
-    is_request = has_headings(comment.body) or has_headings(before)
-    return [find.task(version=str(tracker.version), reread=["comments"])] if is_request else []
+    if not (has_headings(comment.body) or has_headings(before)):
+        return []
+    boards = [
+        _refresh(w.branch, "comments") for w in await _boards(intake) if w.tracker == issue.number
+    ]
+    tasks = boards or [find.task(version=str(tracker.version), reread=["comments"])]
+    return await _paced(tasks, event, intake)
 
 
 def _tracker_label(event: Event, config: Config | None) -> str:

@@ -1,12 +1,13 @@
-"""Deciding the board's rows, from the PRs, the branch's history and the requests."""
+"""Deciding the board's rows, from the PRs and the branch's history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
-from bot.git import Commit, messages
-from bot.git.commit import by_id
-from bot.releases.tracker.history import History, reverts_in
+from bot.git import messages
+from bot.releases.changes import Change
+from bot.releases.timeline import Timeline
+from bot.releases.tracker.history import History
 from bot.releases.tracker.ledger import BranchPull, HandEntry, Ledger
 from bot.store.picks import Pick, State
 
@@ -61,42 +62,51 @@ class Changes:
         merges = {pull.sha: n for n, pull in ledger.pulls.items() if pull.state == "merged"}
         owners = ledger.owners | merges
         # By PR; a direct push is under its own id.
-        self._commits: dict[int | str, list[Commit]] = defaultdict(list)
-        for sha, commits in history.landings.items():
-            self._commits[owners.get(sha) or sha] += commits
-        self._undone = reverts_in(history.branch, by_id(history.branch), repository, merges)
+        owner_of = {
+            c.id: owners.get(sha) or sha for sha in history.landings for c in history.landings[sha]
+        }
+        self._changes: dict[int | str, list[Change]] = defaultdict(list)
+        branch = []
+        for change in history.branch:
+            owner = owner_of[change.commit.id]
+            branch.append(_landed_by(change, owner))
+            self._changes[owner].append(branch[-1])
+        self._branch_line = Timeline(branch, repository)
 
         picks = (pull.pick for pull in ledger.pulls.values() if pull.pick)
-        self._picked = {s.commit: s.number for pick in picks for s in pick.sources if s.number}
+        picked = {s.commit: s.number for pick in picks for s in pick.sources}
+        self._trunk = [_landed_by(each, picked.get(each.commit.id)) for each in history.trunk]
         self._trunk_numbers = {
-            commit.id[:_SHORT]: number
-            for commit in history.trunk
-            if (number := self._picked.get(commit.id) or commit.number)
+            change.commit.id[:_SHORT]: number
+            for change in self._trunk
+            if (number := picked.get(change.commit.id) or change.number)
         }
-        self._landed = set(self._trunk_numbers.values())
-        titles = Counter(commit.title for commit in history.trunk)
-        self._by_title = {c.title: c.id for c in history.trunk if titles[c.title] == 1}
+        titles = {change.commit.id: change.commit.title for change in self._trunk}
+        counts = Counter(titles.values())
+        self._by_title = {title: sha for sha, title in titles.items() if counts[title] == 1}
 
     def rows(self) -> tuple[list[Row], list[str]]:
         """With the titles of their sources that the trunk has reverted."""
-        pushes = (commits for owner, commits in self._commits.items() if isinstance(owner, str))
+        pushes = (changes for owner, changes in self._changes.items() if isinstance(owner, str))
         rows = [*map(self._of_pull, self._ledger.pulls.values()), *map(self._of_push, pushes)]
         return rows, self._mark_reverted_sources(rows)
 
     def _of_pull(self, pull: BranchPull) -> Row:
         history, pick = self._history, pull.pick
         entry = self._ledger.hand_entries.get(pull.number, HandEntry())
-        commits = self._commits.get(pull.number, [])
-        origins = [*pull.origins, *_origins(commits)]
+        changes = self._changes.get(pull.number, [])
         named = pull.sources if pick else entry.sources or pull.sources
-        if not named and not origins:
+        origins = [*pull.origins, *_origins(changes)]
+        if not (named or origins or changes):
             origins = self._same_title(messages.title(pull.title))
+        # A stacked PR lands through another, so what was traced adds no number to those named.
+        stated = [*pull.origins, *_origins(c for c in changes if c.evidence == "origin")]
         row = Row(
             state=pull.state,
             title=pull.title,
             requester=pick.request.user if pick else pull.author,
             at=pull.ended_at,
-            sources=list(dict.fromkeys([*named, *self._numbers(origins)])),
+            sources=list(dict.fromkeys([*named, *self._numbers(stated if named else origins)])),
             origins=origins,
             category=(pick.request.category if pick else "") or entry.category,
             pull=pull.number,
@@ -109,30 +119,29 @@ class Changes:
             row.state, row.why, row.delivers = "reverted", "lost", False
         elif pull.state == "merged":
             row.is_past = history.has_shipped(pull.sha)
-        return self._with_own_revert(row, commits)
+        return self._with_own_revert(row, changes)
 
-    def _of_push(self, commits: Sequence[Commit]) -> Row:
-        commit = commits[-1]
-        origins = _origins(commits) or self._same_title(commit.title)
-        in_subject = [commit.number] if commit.number in self._landed and commit.number else []
+    def _of_push(self, changes: Sequence[Change]) -> Row:
+        commit, origins = changes[-1].commit, _origins(changes)
         row = Row(
             state="merged",
             title=commit.title,
             requester=commit.author.name,
             at=commit.committed_at.timestamp(),
-            sources=self._numbers(origins) or in_subject,
+            sources=self._numbers(origins),
             origins=origins,
             commit=commit.id,
             delivers=True,
             is_past=self._history.has_shipped(commit.id),
         )
-        return self._with_own_revert(row, commits)
+        return self._with_own_revert(row, changes)
 
-    def _with_own_revert(self, row: Row, commits: Sequence[Commit]) -> Row:
-        reverts = (self._undone.get(commit.id) for commit in commits)
+    def _with_own_revert(self, row: Row, changes: Sequence[Change]) -> Row:
+        reverts = map(self._branch_line.undone_by, changes)
         # A PR that undoes one of its own commits is no less merged.
-        if revert := next((each for each in reverts if each and each not in commits), None):
-            row.state, row.why, row.revert, row.delivers = "reverted", "here", revert.id, False
+        if revert := next((each for each in reverts if each and each not in changes), None):
+            row.state, row.why, row.revert = "reverted", "here", revert.commit.id
+            row.delivers = False
         return row
 
     def _mark_reverted_sources(self, rows: Sequence[Row]) -> list[str]:
@@ -144,21 +153,22 @@ class Changes:
             for sha in row.origins:
                 carriers[sha[:_SHORT]].append(row)
 
-        def carrying(commit: Commit) -> list[Row]:
-            short = commit.id[:_SHORT]
+        def carrying(change: Change) -> list[Row]:
+            short = change.commit.id[:_SHORT]
             return carriers.get(short, []) + carriers.get(self._trunk_numbers.get(short, 0), [])
 
-        trunk = self._history.trunk
-        sources = by_id(filter(carrying, trunk))
-        reverts = reverts_in(trunk, sources, self._repository, self._picked)
-        for sha, revert in reverts.items():
-            for row in carrying(sources[sha]):
-                if row not in carrying(revert):
-                    row.state, row.why, row.revert = "reverted", "there", revert.id
-        return [sources[sha].title for sha in reverts]
+        line, titles = Timeline(self._trunk, self._repository), []
+        for source in filter(carrying, self._trunk):
+            # That a change has landed again is no reason to undo the pick of its revert.
+            if (revert := line.undone_by(source)) and not source.is_revert:
+                titles.append(source.commit.title)
+                for row in carrying(source):
+                    if row not in carrying(revert):
+                        row.state, row.why, row.revert = "reverted", "there", revert.commit.id
+        return titles
 
     def _same_title(self, title: str) -> list[str]:
-        """Most picks made by hand name no source, but keep its title."""
+        """Until a PR is merged there is no commit to trace, but most keep their source's title."""
         return [self._by_title[title]] if title in self._by_title else []
 
     def _numbers(self, origins: Iterable[str]) -> list[int]:
@@ -166,42 +176,17 @@ class Changes:
         return list(dict.fromkeys(filter(None, found)))
 
 
-def _origins(commits: Iterable[Commit]) -> list[str]:
-    return [sha for commit in commits for sha in messages.origins(commit.message)]
+def _landed_by(change: Change, pull: int | str | None) -> Change:
+    """A revert may name a PR that the commit's message does not."""
+    return replace(change, pulls=(pull,)) if isinstance(pull, int) else change
 
 
-def with_requests(changes: Sequence[Row], picks: Iterable[Pick], history: History) -> list[Row]:
-    """Add the requests that no PR answers, and leave out what came before the board's start."""
-    by_pull = {row.pull: row for row in changes if row.pull}
-    finished_last = sorted(changes, key=lambda row: row.is_finished)
-    carriers: Mapping[int, Row] = {
-        source: row for row in finished_last if row.delivers for source in row.sources
-    }
-    rows = list(changes)
-    for pick in picks:
-        if own := by_pull.get(pick.pull or 0):
-            if own.state == "closed" and pick.state == "cancelled":
-                own.state = "cancelled"
-            if pick.asks or pick.state == "cancelled":
-                own.saved.append(pick)
-        elif pick.state != "waiting" and (carrier := carriers.get(pick.source)):
-            # If that PR is closed unmerged, the request is back on the board.
-            if not carrier.is_finished:
-                carrier.saved.append(pick)
-        else:
-            rows.append(_of_request(pick, history))
-    return [row for row in rows if not row.is_past]
-
-
-def _of_request(pick: Pick, history: History) -> Row:
-    return Row(
-        state=pick.state,
-        title=pick.title,
-        requester=pick.request.user,
-        at=pick.requested_at,
-        sources=pick.numbers,
-        category=pick.request.category,
-        pull=pick.pull,
-        is_past=pick.state not in Pick.LIVE and history.is_past(pick.requested_at),
-        saved=[pick],
-    )
+def _origins(changes: Iterable[Change]) -> list[str]:
+    """An origin line may name a commit that is not on the trunk."""
+    return [
+        sha
+        for change in changes
+        for sha in (
+            [change.source.commit.id] if change.source else messages.origins(change.commit.message)
+        )
+    ]

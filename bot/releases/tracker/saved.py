@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.context import Context
 from bot.core.task import Task
@@ -49,6 +50,8 @@ def lasting(pick: Pick) -> Pick:
         requested_at=pick.requested_at,
         # The one that counts is the newest, a maintainer's before an author's.
         asks=sorted(pick.asks, key=lambda ask: ask.request.trusted)[-MOST_ASKS:],
+        # Whoever asked alone may cancel, so two names say enough.
+        wanted_by=pick.wanted_by[:2] if pick.wanted_by != [pick.request.user] else [],
         pull=pick.pull,
         earlier_pull=pick.earlier_pull,
     )
@@ -79,13 +82,15 @@ async def restore(ctx: Context, saved: Iterable[Pick], pulls: Iterable[BranchPul
     for pick in saved:
         own = opened.get(pick.key)
         if own and own.pull == pick.pull:
-            picks[pick.key] = msgspec.structs.replace(own, state=pick.state, asks=pick.asks)
+            # With nothing left to run, the PR knows better whether it is still open.
+            state = pick.state if pick.asks or pick.state == "cancelled" else own.state
+            picks[pick.key] = replace(own, state=state, asks=pick.asks, wanted_by=pick.wanted_by)
         # Otherwise it got its PR after the board was last written.
         elif own is None or own.requested_at < pick.requested_at:
             picks[pick.key] = pick
     for key, pick in picks.items():
         await ctx.records.change(PICKS, key, partial(_unless_stored, pick))
-    waiting = [pick for pick in picks.values() if pick.asks]
+    waiting = [pick for pick in picks.values() if pick.is_awaited]
     await ctx.enqueue(
         *(Task("pick.run", {"source": p.source, "target": p.target}) for p in waiting)
     )

@@ -109,3 +109,12 @@ async def test_it_needs_a_tracker_a_branch_and_write_access(bot, repo):
         reply = await bot.ask(open_tracker(repo), command, by="triager")
         assert "write" in reply.lower()
         assert "release/1.0" not in reply.partition("\n")[0]
+
+
+async def test_a_milestone_pull_whose_pick_the_branch_undid_is_not_on_it(bot, gh, repo):
+    with gh.silent():
+        source = merged(repo)
+        source.set_milestone("1.0")
+        pick = merged(repo, "Take it", base="release/1.0", body=f"Backport of #{source.number}")
+        pick.revert().merge()
+    assert "In the milestone, but not" in await bot.ask(open_tracker(repo), "@bot audit")

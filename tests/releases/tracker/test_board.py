@@ -1,7 +1,7 @@
 from bot.core.task import Task
-from bot.store.ci import CI_RESULTS, CIResult
-from bot.store.records import Records
+from bot.releases.tracker import routes
 from bot.store.refs import RepoRef
+from tests.ci.support import fails, passes, starts
 from tests.releases.tracker.boards import (
     BRANCH,
     board,
@@ -42,21 +42,30 @@ async def test_a_request_goes_from_waiting_to_merged_in_one_comment(bot, repo):
     assert entry.body.endswith("merged")
 
 
-async def test_what_needs_a_person_comes_first(bot, repo):
+async def test_what_needs_a_person_comes_first_and_ci_is_the_summarys_verdict(bot, repo):
     tracker = open_tracker(repo)
+    fails(repo, BRANCH, "red")
+    passes(repo, BRANCH, "green")
     quiet, failing = by_hand(repo, "Quiet"), by_hand(repo, "Failing")
-    await bot.settle()
-    records = Records(bot.server.services.database, RepoRef(repo.installation.id, repo.id))
-    await records.put(CI_RESULTS, quiet.number, CIResult("an earlier head", "failing", ""))
-    await records.put(CI_RESULTS, failing.number, CIResult(failing.head_sha, "failing", ""))
+    fails(repo, quiet.head_sha, "red")
+    fails(repo, failing.head_sha, "green")
     await conflicted(bot, repo)
     assert [(row.state, row.title, row.ci) for row in rows(tracker)] == [
         ("conflict", "Fix the crash", ""),
         ("open", "Failing", "failing"),
-        ("open", "Quiet", "pending"),
+        ("open", "Quiet", "unrelated"),
         ("merged", "Pin x", ""),
     ]
     assert "**2 need a person** · 1 conflict · 2 open · 1 merged" in board(tracker).body
+
+    passes(repo, failing.head_sha, "green")
+    quiet.push({"more.py": "x\n"}, "More")
+    starts(repo, quiet.head_sha, "red")
+    await bot.settle()
+    assert {row.title: row.ci for row in rows(tracker) if row.ci} == {
+        "Quiet": "pending",
+        "Failing": "passing",
+    }
 
 
 async def test_a_conflict_stays_until_a_pull_made_by_hand_resolves_it(bot, repo):
@@ -136,7 +145,7 @@ async def test_reverts_on_the_trunk_and_on_the_branch(bot, repo):
     source, pick = await picked(bot, repo)
     pick.merge()
     await bot.settle()
-    source.revert().merge()
+    (revert := source.revert()).merge()
     await bot.settle()
     assert states(tracker) == [("reverted", ref(source))]
     assert "its source was reverted on `main`" in rows(tracker)[0].title
@@ -150,7 +159,7 @@ async def test_reverts_on_the_trunk_and_on_the_branch(bot, repo):
     undo.merge()
     await bot.settle()
     found = {row.pick: row for row in rows(tracker)}
-    assert (found[ref(pick)].state, found[ref(undo)].source) == ("reverted", "release-only")
+    assert (found[ref(pick)].state, found[ref(undo)].source) == ("reverted", ref(revert))
     assert "reverted on the branch" in found[ref(pick)].title
     assert "a person" not in visible(board(tracker).body)
 
@@ -287,3 +296,17 @@ async def test_a_long_board_overflows_and_stays_cheap(bot, gh, repo):
     assert len(rows(tracker)) == 233
     assert [len(page.edits) for page in pages(tracker)] == [1, 0, 0]
     assert ref(pull) in first.body
+
+
+async def test_one_persons_flood_of_edits_waits_but_a_merge_does_not(bot, repo, monkeypatch):
+    monkeypatch.setattr(routes, "PROMPT_EVENTS", 1)
+    tracker = open_tracker(repo)
+    pull = by_hand(repo, "First", by="stranger", fork=True)
+    await bot.settle()
+    pull.edit(title="Second")
+    tracker.comment(f"Link to release branch PR: {ref(pull)}", by="stranger")
+    await bot.settle(60)
+    assert rows(tracker)[0].title == "First"
+    pull.merge()
+    await bot.settle(60)
+    assert (rows(tracker)[0].state, rows(tracker)[0].title) == ("merged", "Second")

@@ -98,3 +98,15 @@ async def test_phase_changes_nothing_on_bad_input(bot, repo):
     for command in ("phase closed", "refresh"):
         assert "not a release tracker" in await bot.ask(look_alike, f"@bot {command}")
     assert "is in its `open` phase" in await bot.ask(tracker, "@bot phase")
+
+
+async def test_the_later_comment_sets_the_phase_in_any_order_of_delivery(bot, gh, repo):
+    tracker = open_tracker(repo)
+    await bot.settle()
+    gh.webhooks.hold()
+    tracker.comment("@bot phase open")
+    tracker.comment("@bot phase closed")
+    gh.webhooks.release(reversed)
+    await bot.settle()
+    assert "phase `closed`" in board(tracker).body
+    assert any("was not set to `open`" in comment.body for comment in tracker.bot_comments)

@@ -12,7 +12,7 @@ from tests.releases.tracker.boards import (
     rows,
     states,
 )
-from tests.support import NONE, PICK, open_tracker, picks_of
+from tests.support import NONE, PICK, merged, open_tracker, picks_of
 
 
 async def waiting(bot, repo, title="Not merged yet"):
@@ -109,3 +109,41 @@ def test_markers_of_other_versions_give_what_can_be_understood():
     }
     newest = {subject: Marker(subject, data=data) for subject, data in found.items()}
     assert [pick.source for pick in saved_picks(BRANCH, newest)] == [1, 2]
+
+
+async def test_a_carried_request_and_who_asked_for_what_outlive_the_database(bot, repo):
+    tracker = open_tracker(repo)
+    first, second = merged(repo, "First"), merged(repo, "Second", {"app.py": "x = 3\n"})
+    await bot.ask(second, f"{PICK} --with {first.number}")
+    await bot.ask(first, PICK, by="author")
+    await bot.ask(first, PICK)
+    carrier = ("open", f"{ref(first)}, {ref(second)}")
+    assert states(tracker) == [carrier]
+
+    await bot.restart(wipe=True)
+    await bot.ask(tracker, "@bot refresh")
+    assert states(tracker) == [carrier]
+    # It is the maintainer's request too, so the author cannot withdraw it.
+    await bot.ask(first, "@bot cancel", by="author")
+    picks_of(repo)[0].close()
+    await bot.settle()
+    assert states(tracker) == [("open", ref(first)), ("closed", carrier[1])]
+
+
+async def test_a_failure_after_a_closed_pick_is_shown_and_a_restore_does_not_rerun_it(
+    bot, gh, repo
+):
+    tracker = open_tracker(repo)
+    source, pick = await picked(bot, repo)
+    pick.close()
+    await bot.settle()
+    fault = gh.fail("GET", f"pulls/{source.number}$", 422, times=None)
+    await bot.ask(source, PICK)
+    fault.clear()
+    assert [kind for kind, _ in await bot.failed_jobs()] == ["pick.run"]
+    before = [("failed", ref(source)), ("closed", ref(source))]
+    assert states(tracker) == before
+
+    await bot.restart(wipe=True)
+    await bot.ask(tracker, "@bot refresh")
+    assert (states(tracker), picks_of(repo)) == (before, [pick])
