@@ -16,6 +16,7 @@ from bot.git.errors import AuthFailed, GitError, UnknownObject
 from bot.git.process import Git
 
 _FLUSH, _DELIMITER, _END = b"0000", b"0001", b"0002"
+_RETRY_PAUSES = (0, 0.05)
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|returned error: 40[134]"
     r"|[Rr]epository (?:'.*' )?not found"
@@ -83,7 +84,7 @@ class Wire:
                 if address.scheme == "file":
                     await self._ask_folder(unquote(address.path), body, receive)
                 else:
-                    await self._ask_server(body, receive)
+                    await self._ask_patiently(body, receive)
         except TimeoutError:
             raise GitError(f"{command} took more than {limits.NETWORK_SECONDS} s") from None
 
@@ -98,6 +99,24 @@ class Wire:
             connection.input.write(body)
             await connection.read_section(receive)
             await process.wait()
+
+    async def _ask_patiently(self, body: bytes, receive: Callable[[bytes], object]) -> None:
+        """A pick makes several requests, and one blip should not waste the others."""
+        has_begun = False
+
+        def note_and_receive(packet: bytes) -> None:
+            nonlocal has_begun
+            has_begun = True
+            receive(packet)
+
+        for pause in _RETRY_PAUSES:
+            try:
+                return await self._ask_server(body, note_and_receive)
+            except GitError as error:
+                if has_begun or type(error) is not GitError:
+                    raise
+            await asyncio.sleep(pause)
+        await self._ask_server(body, receive)
 
     async def _ask_server(self, body: bytes, receive: Callable[[bytes], object]) -> None:
         # A request that fails or is cancelled takes its connection with it.

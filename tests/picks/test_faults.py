@@ -186,3 +186,11 @@ async def test_an_archived_repository_is_not_tried_for_ever(bot, gh, repo):
     assert await bot.jobs(state="queued") == []
     assert all("archived" in error for _, error in await bot.failed_jobs())
     assert "pick.run" in dict(await bot.failed_jobs())
+
+
+async def test_a_blip_in_a_fetch_does_not_restart_the_pick(bot, gh, repo):
+    faults = [gh.fail("GET", "info/refs$", 502), gh.fail("POST", "git-upload-pack$", 503)]
+    await bot.ask(merged(repo), PICK)
+    assert [fault.hits for fault in faults] == [1, 1]
+    assert {job.failures for job in await bot.jobs(kind="pick.run")} == {0}
+    assert len(picks_of(repo)) == 1
