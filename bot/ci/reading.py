@@ -16,6 +16,8 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 MOST_LISTED = 3000
+# Sorts after any time.
+_NOT_YET = "z"
 
 # Any other conclusion is a failure, so one that GitHub adds later never passes.
 _CONCLUSIONS: dict[str | None, Outcome] = {
@@ -63,6 +65,12 @@ class _Progress(Struct, kw_only=True):
 class _Run(_Progress, kw_only=True):
     output: _Output
     check_suite: _Id | None = None
+    started_at: str | None = None
+    completed_at: str | None = None
+
+    @property
+    def suite(self) -> int:
+        return self.check_suite.id if self.check_suite else 0
 
 
 class _Workflow(_Progress, kw_only=True):
@@ -93,38 +101,55 @@ async def read_jobs(ctx: Context, sha: str) -> list[Job]:
 
 def _check_jobs(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
     by_suite = {workflow.check_suite_id: workflow for workflow in workflows if workflow.workflow_id}
-    attempts: dict[tuple[str, str, str, object], list[Attempt]] = defaultdict(list)
+    named: dict[tuple[str, str, str, object], list[_Run]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.id):
-        suite = run.check_suite.id if run.check_suite else 0
-        workflow = by_suite.get(suite)
+        workflow = by_suite.get(run.suite)
         # A workflow that starts again gets a new suite. Where we cannot tell that from another
         # workflow with a job of the same name, neither may hide the other.
-        series = (workflow.workflow_id, workflow.event) if workflow else suite
+        series = (workflow.workflow_id, workflow.event) if workflow else run.suite
         title = (workflow.name or "") if workflow else ""
-        attempts[run.name or "", (run.app or _App()).slug, title, series].append(
-            _attempt(run, suite)
-        )
-    return [
+        named[run.name or "", (run.app or _App()).slug, title, series].append(run)
+    jobs = []
+    for (name, service, title, _), made in named.items():
         # A later run that skipped the job says nothing of it.
-        Job(*key[:3], tuple([each for each in made if each.outcome != "skipped"] or made))
-        for key, made in attempts.items()
-    ]
+        counted = [run for run in made if run.outcome != "skipped"] or made
+        twins = _side_by_side(counted) if service == ACTIONS else []
+        for attempts in [[run] for run in twins] if len(twins) > 1 else [counted]:
+            jobs.append(Job(name, service, title, tuple(map(_attempt, attempts))))
+    return jobs
 
 
-def _attempt(run: _Run, suite: int) -> Attempt:
+def _side_by_side(runs: list[_Run]) -> list[_Run]:
+    """A matrix can give several jobs one name. Only a run that starts after another replaces it."""
+    # A re-run of some jobs lists the others again, as they were.
+    distinct = {
+        (run.started_at, run.completed_at, run.outcome): run
+        for run in runs
+        if run.suite == runs[-1].suite
+    }
+    current: list[_Run] = []
+    for run in sorted(distinct.values(), key=lambda run: (run.started_at or _NOT_YET, run.id)):
+        start = run.started_at or _NOT_YET
+        if ended := [other for other in current if (other.completed_at or _NOT_YET) <= start]:
+            current.remove(min(ended, key=lambda other: other.outcome == "passed"))
+        current.append(run)
+    return current
+
+
+def _attempt(run: _Run) -> Attempt:
     if run.outcome != "failed":
-        return Attempt(run.outcome, run.html_url or "", suite=suite)
+        return Attempt(run.outcome, run.html_url or "", suite=run.suite)
     output = run.output
     errors = error_lines([output.title, output.summary, output.text])
     if run.conclusion == "timed_out":
         errors = (*errors, "Timed out")
     annotated_run = run.id if output.annotations_count else 0
-    return Attempt("failed", run.html_url or "", errors, annotated_run, suite)
+    return Attempt("failed", run.html_url or "", errors, annotated_run, run.suite)
 
 
 def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[Job]:
     """Workflows with no check run: queued, awaiting approval, or too broken to start."""
-    started = {run.check_suite.id for run in runs if run.check_suite}
+    started = {run.suite for run in runs}
     latest = {
         (each.workflow_id or each.id, each.name, each.event): each
         for each in sorted(workflows, key=lambda each: each.id)

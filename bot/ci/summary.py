@@ -121,10 +121,11 @@ async def _keep_result(ctx: Context, pull: Pull, config: Config, verdict: Verdic
     result = CIResult(pull.head.sha, state, verdict.headline) if state and is_on_board else None
     if result == before:
         return
-    await ctx.records.put(CI_RESULTS, pull.number, result)
     # The board does not show the headline, and takes a result for an older head as pending.
     if is_on_board and not (before and (before.sha, before.state) == (pull.head.sha, state)):
+        # First, or a retry would find nothing new to tell. The board waits some seconds.
         await ctx.enqueue(Task("board.refresh", {"branch": pull.base.ref}))
+    await ctx.records.put(CI_RESULTS, pull.number, result)
 
 
 async def _find_comment(ctx: Context, number: int) -> bool:

@@ -234,3 +234,19 @@ async def test_what_only_looks_unrelated_is_not_excused(bot, gh, repo):
         "Broken trunk": ["same"],
     }
     assert "`new.py: AssertionError`" in summary(pull)
+
+
+async def test_a_matrix_job_that_passes_does_not_hide_its_namesake_that_fails(bot, gh, repo):
+    with gh.silent():
+        passes(repo, "main", "test")
+        pull = open_pull(repo)
+        fails(repo, pull.head_sha, "test")
+        passes(repo, pull.head_sha, "test")
+        for run, minutes in zip(repo.checks.on(pull.head_sha), "53", strict=True):
+            run.started_at, run.completed_at = (f"2020-01-01T00:0{m}:00Z" for m in ("0", minutes))
+    await bot.ask(pull, "@bot ci")
+    assert headline(pull) == "1 New Failure"
+    for rerun, expected in ((fails, "1 New Failure"), (passes, "No Failures")):
+        rerun(repo, pull.head_sha, "test")
+        await bot.settle(10)
+        assert headline(pull) == expected
