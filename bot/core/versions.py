@@ -18,6 +18,8 @@ _IN_TITLE = [
     re.compile(rf"(?<![\w.])(?=[0-9]+\.[0-9])({_NUMBERS})(?![0-9])"),
 ]
 
+_NAMED_TAG = re.compile(r"([a-z][\w-]{0,60}?[-_/@])v?([0-9]+\.[0-9].*)", re.I)
+
 Series = tuple[int, ...]
 
 
@@ -47,8 +49,13 @@ def tag_version(tag: str) -> Version | None:
 
 def released(tags: Iterable[str]) -> dict[Version, str]:
     """The tags of final releases. A release candidate ends nothing."""
-    versions = ((tag_version(tag), tag) for tag in tags)
-    return {version: tag for version, tag in versions if version and not version.is_prerelease}
+    names = list(tags)
+    versions = [(version, tag) for tag in names if (version := tag_version(tag))]
+    named = [found for tag in names if (found := _NAMED_TAG.fullmatch(tag))]
+    # As in `widgets-1.2.0`. Several names, or one beside plain tags, are other packages'.
+    if not versions and len({found[1] for found in named}) == 1:
+        versions = [(version, found[0]) for found in named if (version := tag_version(found[2]))]
+    return {version: tag for version, tag in versions if not version.is_prerelease}
 
 
 def belongs(version: Version, series: Series) -> bool:

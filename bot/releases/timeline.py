@@ -1,12 +1,34 @@
 """What reverted what on one line of history, without reading all of it for every change."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from bot.git import Commit, Fate, fate, messages
 from bot.releases.changes import Change
 
 _SHORTEST_ID = 7
+
+
+class _Story:
+    """Changes that bear on each other. Hundreds may share a title, so they are indexed."""
+
+    def __init__(self, changes: list[Change], reverts: Container[Change]) -> None:
+        self.changes = changes
+        self.reverts = [index for index, change in enumerate(changes) if change in reverts]
+        self._titled: dict[str, list[int]] = defaultdict(list)
+        for index, change in enumerate(changes):
+            if change not in reverts and len(change.spelt_out.parents) < 2:
+                self._titled[change.spelt_out.title].append(index)
+
+    def namesake(self, title: str, start: int, end: int) -> list[Commit]:
+        """One in the range, if it has any."""
+        indexes = self._titled.get(title, [])
+        at = bisect_left(indexes, start)
+        return [self.changes[index].spelt_out for index in indexes[at : at + 1] if index < end]
+
+
+_ALONE = _Story([], ()), 0
 
 
 class Timeline:
@@ -17,20 +39,21 @@ class Timeline:
             for change in changes
             if (claim := messages.revert_claim(change.spelt_out.message, repository))
         }
-        self._later: dict[Change, tuple[list[Change], int]] = {}
-        for story in self._stories(changes) if self._claims else ():
-            self._later |= {change: (story, index + 1) for index, change in enumerate(story)}
+        self._later: dict[Change, tuple[_Story, int]] = {}
+        for group in self._stories(changes) if self._claims else ():
+            story = _Story(group, self._claims)
+            self._later |= {change: (story, index + 1) for index, change in enumerate(group)}
 
     def after(self, change: Change) -> list[Change]:
         """The later changes that could bear on whether this one is in effect."""
-        story, start = self._later.get(change, ([], 0))
-        return story[start:]
+        story, start = self._later.get(change, _ALONE)
+        return story.changes[start:]
 
     def fate(self, change: Change) -> tuple[Change | None, Change | None]:
         """The newest revert, and what brought the change back after it."""
-        later = {other.spelt_out: other for other in self.after(change)}
-        if not later:
+        if not any(self.reverts_of(change)):
             return None, None
+        later = {other.spelt_out: other for other in self.after(change)}
         found = self._fate(change, list(later))
         if found.revert is None:
             return None, None
@@ -46,12 +69,13 @@ class Timeline:
 
     def reverts_of(self, change: Change) -> Iterator[Change]:
         """Each later change that says it reverts this one."""
-        between = []
-        for other in self.after(change):
-            if other not in self._claims:
-                between.append(other.spelt_out)
-            elif self._fate(change, [*between, other.spelt_out]).revert:
-                yield other
+        story, start = self._later.get(change, _ALONE)
+        for index in story.reverts[bisect_left(story.reverts, start) :]:
+            revert = story.changes[index]
+            # Of the changes in between, only one that has the quoted title matters.
+            rival = story.namesake(self._claims[revert].title or "", start, index)
+            if self._fate(change, [*rival, revert.spelt_out]).revert:
+                yield revert
 
     def _fate(self, change: Change, later: list[Commit]) -> Fate:
         return fate(change.spelt_out, later, self._repository, title=change.other_title)

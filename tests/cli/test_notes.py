@@ -196,3 +196,10 @@ async def test_bad_input_names_its_cause(repo, notes):
     assert "token is wrong" in await error("a..b", GH_TOKEN="ghp_expired")
     repo.commit("main", {".github/release.yml": "changelog: [\n"}, "Break it")
     assert "release.yml in acme/widgets is invalid: line" in await error("v0.9.0..main")
+
+
+async def test_every_step_of_a_revert_is_left_out(repo, read):
+    risky = change(repo, "Risky", commits=two("r"))
+    for name in ("r1", "r2"):
+        repo.commit("main", {name: None}, f"Drop {name}\n\nReverts #{risky.number}")
+    assert await read() == ({}, ["reverted", "revert", "revert"])

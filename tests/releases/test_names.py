@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.versions import branch_series, tag_version
+from bot.core.versions import branch_series, released, tag_version
 from bot.git import Commit
 from bot.releases.changes import Change
 from bot.releases.timeline import Timeline
@@ -32,6 +32,22 @@ def test_tags_as_projects_spell_them():
     spellings = ["v1.2.0", "V1.2", "rel/1.2.0", "releases/v1.2.0", "release-1.2.0"]
     assert {tag_version(tag) for tag in spellings} == {tag_version("1.2.0")}
     assert tag_version("9" * 5000) is None
+
+
+def test_tags_may_bear_the_projects_name_unless_there_are_several_projects():
+    own = ["s3fs-1.2.0", "s3fs-1.3.0rc1", "nightly"]
+    assert released(own) == {tag_version("1.2.0"): "s3fs-1.2.0"}
+    assert released([*own, "docs@1.3.0"]) == {}
+    assert list(released([*own, "v1.0.0"]).values()) == ["v1.0.0"]
+
+
+def test_a_revert_by_title_undoes_the_last_of_thousands_of_namesakes():
+    texts = ["Update the pin"] * 2000 + ['Revert "Update the pin"']
+    changes = [
+        Change(Commit(f"{n:07}".ljust(40, "a"), "", (), "", "", t)) for n, t in enumerate(texts)
+    ]
+    line = Timeline(changes, None)
+    assert [change for change in changes if not line.in_effect(change)] == [changes[-2]]
 
 
 def test_a_revert_that_names_only_a_phabricator_revision_is_followed():

@@ -82,9 +82,9 @@ def _tag_meant(typed: str, tags: dict[str, str]) -> str | None:
 
 
 def _tag_to_come(version: Version, releases: dict[Version, str]) -> str:
-    """Spelt as the newest release is: `v1.1.0` after `v1.0.2`, though the title says 1.1."""
-    model = max(releases, default=None)
-    prefix = re.split(r"[0-9]", releases[model])[0] if model else "v"
+    """Spelt as the last release is: `v1.1.0` after `v1.0.2`, though the title says 1.1."""
+    model = max((other for other in releases if other < version), default=None)
+    prefix = re.split(r"[0-9]+(?:\.|$)", releases[model])[0] if model else "v"
     padding = ".0" * ((len(model.release) if model else 0) - len(version.release))
     return f"{prefix}{version}{padding}"
 

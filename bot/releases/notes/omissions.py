@@ -22,7 +22,8 @@ def find_omissions(
     for change in reversed(numbered):
         if reasons.get(numbered[change]) == "shipped":
             continue
-        if revert := next((r for r in line.reverts_of(change) if r not in undone), None):
+        # It may be undone in steps, or a revert may mention the next one.
+        for revert in [each for each in line.reverts_of(change) if each not in undone]:
             undone.add(change)
             reasons[numbered[change]] = "reverted"
             reasons.setdefault(numbered[revert], "revert")
