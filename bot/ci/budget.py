@@ -19,6 +19,7 @@ OUTSIDERS_PART = 0.25
 class _Purse:
     ctx: Context
     for_outsider: bool
+    fork_author: str
     paid_ahead: int = 0
 
     async def pay(self, account: str, hourly: int, amount: int = 1) -> None:
@@ -27,6 +28,9 @@ class _Purse:
         allowances = [Allowance(account, int(share * (1 if is_favoured else UNASKED_PART)), HOUR)]
         if self.for_outsider:
             allowances.append(Allowance(f"{account}:outsiders", int(share * OUTSIDERS_PART), HOUR))
+        if self.fork_author and not is_favoured:
+            own = f"{account}:author:{self.fork_author}"
+            allowances.append(Allowance(own, int(share * OUTSIDERS_PART), HOUR))
         database, installation = ctx.services.database, ctx.repo.installation
         if wait := await spend(database, installation, *allowances, amount=amount):
             raise RateLimited(wait, "CI summaries have had their share of this hour's API calls")
@@ -63,13 +67,15 @@ class _Metered(Context):
         )
 
 
-async def metered(ctx: Context, expected_calls: int, *, for_outsider: bool) -> Context:
+async def metered(
+    ctx: Context, expected_calls: int, *, for_outsider: bool, fork_author: str
+) -> Context:
     """A context whose every call is paid for before it is made.
 
     The expected calls are paid at once, so that looks do not use up what is left by starting
     and never finishing.
     """
-    purse = _Purse(ctx, for_outsider, expected_calls)
+    purse = _Purse(ctx, for_outsider, fork_author, expected_calls)
     await purse.pay_calls(expected_calls)
     priority = Priority.OUTSIDER if ctx.outsider else ctx.priority
     meter = _Meter(ctx.services.budgets, ctx.repo.installation, priority, purse)

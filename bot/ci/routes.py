@@ -51,6 +51,7 @@ async def on_pull(event: Event, intake: Intake) -> list[Task]:
         base=pull.base.ref,
         is_pick=is_pick,
         is_new=event.action == "opened",
+        fork_author=pull.author.login if pull.head.repo != pull.base.repo else "",
     )
     # By then the gate has read the config, and one read serves both.
     return [task if config else task.after(QUIET_SECONDS)]
@@ -82,11 +83,18 @@ async def on_issue(event: Event, intake: Intake) -> list[Task]:
 
 @feature.job("ci.follow", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
 async def follow(
-    ctx: Context, *, number: int, sha: str, base: str, is_pick: bool, is_new: bool
+    ctx: Context,
+    *,
+    number: int,
+    sha: str,
+    base: str,
+    is_pick: bool,
+    is_new: bool,
+    fork_author: str = "",
 ) -> None:
     stored = await ctx.records.get(WATCHES, number)
     watch = stored or Watch(number)
-    watch.is_pick = is_pick
+    watch.is_pick, watch.fork_author = is_pick, fork_author
     watch.move_to(sha, base)
     config = await known_config(ctx) or Config()
     if not watch.is_wanted(config):

@@ -78,6 +78,7 @@ async def _look(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> N
         ctx,
         _CALLS_TO_READ + watch.job_count // 100 + _CALLS_TO_SHOW * watch.shown,
         for_outsider=ctx.outsider or (watch.for_outsider and not watch.is_wanted_unasked(config)),
+        fork_author=watch.fork_author,
     )
     pull = await ctx.pull(watch.number)
     watch.move_to(pull.head.sha, pull.base.ref)

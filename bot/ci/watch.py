@@ -43,6 +43,8 @@ class Watch(Struct, omit_defaults=True):
     shown: bool = False
     # Only people without triage rights have asked.
     for_outsider: bool = False
+    # Anyone can push to a fork, and each push is news, so each author has a ration.
+    fork_author: str = ""
 
     read_at: float = 0
     heard_at: float = 0

@@ -5,6 +5,7 @@ from tests.ci.support import (
     open_pick,
     open_pull,
     passes,
+    result,
     starts,
     summaries,
     wait,
@@ -95,3 +96,20 @@ async def test_one_stranger_is_told_when_to_stop(bot, repo):
     replies = [await bot.ask(pull, "@bot ci", by="stranger") for _ in range(12)]
     assert [n for n, reply in enumerate(replies) if reply] == [0, 10]
     assert "only a few CI summaries an hour" in replies[10]
+
+
+async def test_one_forks_pushes_leave_the_share_to_the_others(bot, gh, repo):
+    gh.limits.primary = 120
+    await bot.ask(repo.open_issue("Learn the quota"), "@bot help")
+    pull = open_pull(repo, base="release/1.0", by="stranger", fork=True)
+    heads = []
+    for n in range(5):
+        heads.append(pull.head_sha)
+        await bot.settle(10)
+        pull.push({"spam": str(n)}, "Again")
+    own = open_pull(repo, base="release/1.0")
+    fails(repo, own.head_sha, "test")
+    await bot.settle(10)
+    read = {call.path for call in gh.api_calls if call.path.endswith("/status")}
+    assert 1 <= sum(any(sha in path for path in read) for sha in heads) <= 120 / 12 / 4
+    assert (await result(bot, repo, own)).state == "failing"
