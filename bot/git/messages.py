@@ -20,13 +20,16 @@ _REVERTS_COMMITS = re.compile(
     rf"(?:\bThis\s+reverts\s+commits?|^(?:[-*] )?Reverts?(?: commits?)?)\s+((?:{_ID}{_AND}?)+)",
     _LINE,
 )
+# Not where wrapped prose happens to start a line with the word.
+_SENTENCE = r"^(?:(?<![^\n]\n)|(?=(?-i:[A-Z])))"
 _REVERTS_PULLS = re.compile(
-    rf"^(?:This\s+)?Revert(?:s|ed)?\s+(?:PR\s+|(?:\w+ )?PRs\s+)?((?:{_REFERENCE}{_AND}?)+)",
+    rf"{_SENTENCE}(?:This\s+)?Revert(?:s|ed)?\s+(?:PR\s+|(?:\w+ )?PRs\s+)?((?:{_REFERENCE}{_AND}?)+)",
     _LINE,
 )
 # Phabricator's name for a change, by which PyTorch's projects revert what they landed from it.
 _REVISION = re.compile(r"^Differential Revision:\s*(?:\[|\S+/)?(D\d+)\b", re.MULTILINE)
 _REVERTS_REVISIONS = re.compile(rf"(?i:Revert|Back out) ((?:D\d+\b{_AND}?)+)")
+_BACKED_OUT = re.compile(r"^Original Phabricator Diff: (D\d+)\b", re.MULTILINE)
 _REVERT_SUBJECT = re.compile(r'(?:Revert|Back out):? "(.+)"', re.IGNORECASE)
 _RELAND_SUBJECT = re.compile(r'\[?Re-?(?:land|apply)\b[\]:]*\s*(?:"(.+)"|(.+))', re.IGNORECASE)
 _RELEASE_TAGS = re.compile(
@@ -110,6 +113,8 @@ def revert_claim(message: str, repository: str | None = None) -> RevertClaim | N
         numbers += filter(None, map(pull_number, re.split(rf'"{_AND}"', quoted[1])))
     listed = _REVERTS_REVISIONS.match(plain)
     named = tuple(re.findall(r"D\d+", listed[1])) if listed else ()
+    if quoted:
+        named += tuple(_BACKED_OUT.findall(message))
     if not (commits or numbers or quoted or named):
         return None
     return RevertClaim(commits, tuple(numbers), title(quoted[1]) if quoted else None, named)

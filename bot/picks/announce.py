@@ -4,6 +4,7 @@ from collections.abc import Awaitable
 
 from msgspec.structs import replace
 
+from bot.commands.pick_line import with_category, written
 from bot.config.model import Config
 from bot.config.section import matches
 from bot.core.context import Context
@@ -13,7 +14,7 @@ from bot.core.versions import branch_series
 from bot.github.errors import Refused
 from bot.github.labels import add_labels
 from bot.github.models import IssueEvent, Pull
-from bot.picks import auto_merge, fidelity, options
+from bot.picks import auto_merge, fidelity
 from bot.picks.newer import newer_branches_lacking
 from bot.store.picks import Pick
 
@@ -44,7 +45,7 @@ async def announce(
     )
     request = pick.request
     # An exception is to one release's phase.
-    elsewhere = replace(options.with_category(request, config.picks), exception=False, draft=False)
+    elsewhere = replace(with_category(request, config.picks), exception=False, draft=False)
     return ctx.render(
         "picks/replies:opened",
         pick=pick,
@@ -55,7 +56,7 @@ async def announce(
         wants_fixes=request.category in config.picks.recommend_fixes and not request.fixes,
         problems=sorted(problems.items()),
         lacking=lacking,
-        lacking_line=options.written(elsewhere, *lacking),
+        lacking_line=written(elsewhere, *lacking),
     )
 
 

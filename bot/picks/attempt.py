@@ -8,11 +8,12 @@ from msgspec import Struct
 
 from bot import git
 from bot.commands.call import Origin
+from bot.commands.pick_line import with_category
 from bot.config.model import Config
 from bot.core.trackers import Tracker
 from bot.github.models import Pull
 from bot.jobs.model import RetryAfter
-from bot.picks import options, own_pull
+from bot.picks import own_pull
 from bot.picks.announce import announce
 from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
 from bot.picks.planning import Plan, plan
@@ -169,7 +170,7 @@ class Attempt:
         )
 
     def _to_repeat(self) -> Request:
-        return options.with_category(self.ask.request, self.config.picks)
+        return with_category(self.ask.request, self.config.picks)
 
     def _users(self) -> list[str]:
         return list(dict.fromkeys(ask.request.user for ask in self.asks))

@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from bot.commands.pick_line import with_category
 from bot.commands.replies import answer
 from bot.core.context import Context
 from bot.core.feature import Feature
 from bot.core.together import both
 from bot.github.limits import Priority
 from bot.jobs.model import Lane
-from bot.picks.options import with_category
 from bot.picks.outcomes import outcome_of, phase_refusal
 from bot.picks.planning import plan, tracker_if_any
 from bot.store.picks import Request

@@ -3,14 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from bot.commands.grammar import Option
-from bot.commands.words import quote
-from bot.config.picks import Picks
 from bot.core.versions import branch_series
 from bot.spelling import nearest
-from bot.store.picks import Request
 
 ONTO = Option(
     ("--onto", "--into", "--to"),
@@ -75,28 +70,6 @@ def prerequisite_typed(typed: str, repository_url: str) -> str | None:
         rf"([0-9]{{1,6}})|(?:#|{own}/pull/)([0-9]{{1,9}})(?:[/#?]\S*)?", typed, re.I
     )
     return f"#{int(found[1] or found[2])}" if found else commit_typed(typed)
-
-
-def with_category(request: Request, rules: Picks) -> Request:
-    """For a line to copy: labels and dry runs give no category, but the command needs one."""
-    lacks = rules.require_category and not request.category
-    return replace(request, category="CATEGORY") if lacks else request
-
-
-def written(request: Request, *targets: str) -> str:
-    """The command that makes a request."""
-    words = ["cherry-pick", ONTO.flags[0], *map(quote, targets)]
-    short = [re.sub(r"^#(?=[0-9]{1,6}$)", "", each) for each in request.prerequisites]
-    for option, values in (
-        (CATEGORY, [request.category]),
-        (FIXES, [request.fixes]),
-        (WITH, short),
-        (COMMIT, [request.commit]),
-    ):
-        if any(values):
-            words += [option.flags[0], *map(quote, values)]
-    switches = ((DRAFT, request.draft), (EXCEPTION, request.exception))
-    return " ".join([*words, *(option.flags[0] for option, is_on in switches if is_on)])
 
 
 def _letters(word: str) -> str:

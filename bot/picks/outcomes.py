@@ -7,6 +7,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from bot import git
+from bot.commands.pick_line import written
 from bot.config.model import Config
 from bot.core.context import Context
 from bot.core.phases import phase_of
@@ -45,7 +46,7 @@ async def outcome_of(
         about = {"source": source.number, "target": target, "users": users}
         return Outcome(state, ctx.render(f"picks/outcomes:{message}", **about, **values))
 
-    again = options.written(request, target)
+    again = written(request, target)
     match plan:
         case git.Clean():
             return say("open", "would_apply", steps=plan.steps, again=again)
@@ -62,14 +63,14 @@ async def outcome_of(
             return say("closed" if is_own else "failed", "not_landed", plan=plan, again=again)
         case git.Ambiguous():
             lines = [
-                options.written(_settled(request, source, plan, commit), target)
+                written(_settled(request, source, plan, commit), target)
                 for commit in plan.candidates
             ]
             return say("failed", "ambiguous", plan=plan, lines=lines)
         case git.NoSuchBranch():
             branches = options.newest_first(plan.branches)
             guess = options.branch_guess(target, branches)
-            line = options.written(request, guess) if guess else ""
+            line = written(request, guess) if guess else ""
             return say(None, "no_such_branch", name=plan.name, branches=branches, line=line)
         case git.BadCommit():
             return say("failed", "bad_commit", plan=plan)
@@ -89,7 +90,7 @@ async def phase_refusal(
     phase = await phase_of(ctx, tracker, config.releases) if tracker else None
     if tracker is None or phase is None or phase.admits(request):
         return None
-    line = options.written(replace(request, exception=True), target)
+    line = written(replace(request, exception=True), target)
     about = {"target": target, "users": users, "phase": phase, "tracker": tracker.issue}
     return Outcome("refused", ctx.render("picks/outcomes:phase", line=line, **about))
 
@@ -119,10 +120,8 @@ async def _conflict(
         ],
         "collision": plan.remedy.commit if isinstance(plan.remedy, git.Collision) else None,
         "no_chain": plan.remedy if isinstance(plan.remedy, git.NoChain) else None,
-        "with_line": options.written(
-            replace(request, prerequisites=with_chain, draft=False), target
-        ),
-        "draft_line": options.written(replace(request, draft=True), target),
+        "with_line": written(replace(request, prerequisites=with_chain, draft=False), target),
+        "draft_line": written(replace(request, draft=True), target),
         "by_hand": "" if source.is_open else _by_hand(ctx, plan, source.number, target),
     }
 

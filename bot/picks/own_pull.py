@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from bot import git
+from bot.commands.pick_line import with_category, written
 from bot.commands.replies import answer, answer_all
 from bot.core.pick_pulls import state_of
 from bot.github.models import Pull
-from bot.picks import options
 from bot.picks.planning import rules_or_defaults
 from bot.picks.publish import discard_unopened, find_own_pull
 from bot.picks.record import Record
@@ -62,8 +62,8 @@ async def _follow(record: Record, pull: Pull) -> None:
     if state == "merged" or is_untouched(record, pull):
         await _delete_branch(record, pull)
     if state == "closed" and not pick.asks and not pick.cancels:
-        request = options.with_category(pick.request, await rules_or_defaults(ctx))
-        again = options.written(request, pick.target)
+        request = with_category(pick.request, await rules_or_defaults(ctx))
+        again = written(request, pick.target)
         text = ctx.render("picks/replies:closed_unmerged", pick=pick, again=again)
         slot = Slot(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
         await answer(ctx, slot, text, needs_person=True)

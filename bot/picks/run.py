@@ -1,5 +1,6 @@
 """The job that brings one pick, a source onto a target, to where its record says it should be."""
 
+from bot.commands.pick_line import with_category, written
 from bot.commands.replies import answer, answer_all, answer_failure
 from bot.config.model import Config
 from bot.core.context import Context
@@ -11,7 +12,7 @@ from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.logs import redact
-from bot.picks import options, own_pull
+from bot.picks import own_pull
 from bot.picks.attempt import STACKED, Attempt
 from bot.picks.outcomes import Outcome
 from bot.picks.planning import tracker_if_any
@@ -113,7 +114,7 @@ async def report_failure(
                 user=ask.request.user,
                 kind=error.kind,
                 detail=redact(error.detail),
-                again=options.written(options.with_category(ask.request, rules), target),
+                again=written(with_category(ask.request, rules), target),
             )
             await answer(ctx, ask.slot, text, needs_person=True)
         elif not ask.failed:

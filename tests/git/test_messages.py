@@ -42,6 +42,7 @@ def test_a_title_sheds_what_picking_adds():
         (["Revert D4"], None, None),
         (["Undo\n\nReverts other/widgets#12"], None, None),
         (["Undo\n\nReverts acme/widgets#120"], None, None),
+        (["Prepare\n\nWe are about to\nrevert #12 later."], None, None),
         (["Note that reverting #12 would break it"], None, None),
         (["Fix (#20)", 'Revert "Fix" (#21)\n\nReverts acme/widgets#20'], None, None),
         (["Fix", 'Revert "Fix"\n\nThis reverts commit 1111111.'], None, None),
@@ -58,3 +59,8 @@ def test_the_fate_of_a_commit(later, revert, reland):
     )
     found = fate(first, rest, "acme/widgets")
     assert [each and int(each.id[0]) for each in (found.revert, found.reland)] == [revert, reland]
+
+
+def test_a_back_out_names_its_revision():
+    claim = messages.revert_claim('Back out "Another title"\n\nOriginal Phabricator Diff: D807\n')
+    assert claim.revisions == ("D807",)
