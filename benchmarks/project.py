@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from benchmarks.partial import drop_absent_files
 from benchmarks.referee import Referee
-from benchmarks.report import require
+from benchmarks.report import WrongAnswer, require
 from bot.sandbox import Call, Issue, Pull, Repo, Sandbox
 from bot.sandbox.model.pulls import Comparison
 
@@ -65,7 +65,11 @@ class Project:
             made = (c for c in self.gh.calls[since:] if c.path.endswith("/pulls") and c.is_write)
             return next((c for c in made if c.end and c.body["head"] == head), None)
 
-        call = await self.gh.until(creation, timeout=60)
+        try:
+            call = await self.gh.until(creation, timeout=60)
+        except TimeoutError:
+            said = [comment.body for comment in request.pull.bot_comments]
+            raise WrongAnswer(f"no PR came from {head}. The replies: {said}") from None
         (pull,) = [pull for pull in self.repo.open_pulls if pull.head == head]
         commit = self.repo.store.commit(pull.head_sha)
         is_right = (commit.tree, commit.parents) == (request.tree, [self.repo.tip(self.branch)])
@@ -81,7 +85,8 @@ class Project:
         referee = Referee(repo.path, Path(tempfile.mkdtemp(dir=self.gh.root)))
         for commit, title, number in chance.sample(landed, len(landed)):
             # One that another message names may have been reverted or picked, and is then refused.
-            if messages.count(f"{title} (#") > 1 or commit in messages:
+            is_named = max(messages.count(title), messages.count(f"#{number}")) > 1
+            if is_named or commit[:10] in messages or title.startswith("Revert"):
                 continue
             tree = referee.tree([commit], onto)
             if tree and tree != repo.store.commit(onto).tree:
