@@ -13,8 +13,10 @@ from jinja2.environment import TemplateModule
 
 from bot.core import markdown
 
+_ROOT = Path(__file__).parents[1]
+
 _environment = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
+    loader=jinja2.FileSystemLoader(_ROOT),
     autoescape=True,
     finalize=markdown.text,
     undefined=jinja2.StrictUndefined,
@@ -44,6 +46,12 @@ _environment.filters.update(
 @cache
 def _module(file: str, bot: str) -> TemplateModule:
     return _environment.get_template(f"{file}.md.j2").make_module({"bot": f"@{bot}"})
+
+
+def compile_all() -> None:
+    """At the start, so that the first person to ask does not wait for it."""
+    for file in _ROOT.rglob("*.md.j2"):
+        _environment.get_template(file.relative_to(_ROOT).as_posix())
 
 
 def render(message: str, bot: str, /, **values: object) -> str:

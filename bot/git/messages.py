@@ -23,7 +23,8 @@ _REVERTS_COMMITS = re.compile(
 # Not where wrapped prose happens to start a line with the word.
 _SENTENCE = r"^(?:(?<![^\n]\n)|(?=(?-i:[A-Z])))"
 _REVERTS_PULLS = re.compile(
-    rf"{_SENTENCE}(?:This\s+)?Revert(?:s|ed)?\s+(?:PR\s+|(?:\w+ )?PRs\s+)?((?:{_REFERENCE}{_AND}?)+)",
+    rf"{_SENTENCE}(?:This\s+)?Revert(?:s|ed)?\s+(?:PR\s+|(?:\w+ )?PRs\s+)?"
+    rf"((?:{_REFERENCE}{_AND}?)+)",
     _LINE,
 )
 # Phabricator's name for a change, by which PyTorch's projects revert what they landed from it.

@@ -18,7 +18,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bot.git import limits
+from bot.git import direct, limits
 from bot.git.commit import Commit, by_id, first_parents, walk
 from bot.git.errors import CommandFailed, GitError, TooLarge, UnknownObject
 from bot.git.process import config_environment
@@ -65,10 +65,12 @@ class RemoteRepo(Repo):
         self._foundations: set[str] = set()
         config = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": str(limits.SILENT_SECONDS)}
         secrets: tuple[str, ...] = ()
+        self._headers: dict[str, str] = {}
         if remote.token:
             # Sent with the first request, which saves the round trip of a 401.
             basic = base64.b64encode(f"x-access-token:{remote.token}".encode()).decode()
             config["http.extraHeader"] = f"Authorization: Basic {basic}"
+            self._headers["Authorization"] = f"Basic {basic}"
             secrets = (basic, remote.token)
         self._online = replace(workspace.git, secrets=secrets).using(**config_environment(config))
         # Each connection is a pair of processes. In a crowd, memory matters more than a round trip.
@@ -102,6 +104,11 @@ class RemoteRepo(Repo):
     async def _create_ref(self, name: str, sha: str) -> bool:
         await self.trees([sha])
         await self.wire.close()
+        known = self._foundations & self._trees.keys()
+        is_small = sum(self._blob_sizes.values()) < direct.MOST_BYTES
+        git, headers = self.workspace.git, self._headers
+        if is_small and await direct.create_ref(git, self._url, headers, name, sha, known):
+            return True
         try:
             return await push(self._online, self._url, name, old="", new=sha)
         except CommandFailed:

@@ -65,8 +65,9 @@ class Repo(ABC):
         """Drop what is on disk, if it can be fetched again."""
         return False
 
-    async def branches(self) -> dict[str, str]:
-        return await self._refs(HEADS, [""])
+    async def branches(self, prefix: str = "") -> dict[str, str]:
+        """At least those whose names start so."""
+        return await self._refs(HEADS, [prefix])
 
     async def tags(self) -> dict[str, str]:
         """Each tag's commit; annotated tags are peeled."""

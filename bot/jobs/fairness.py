@@ -16,6 +16,10 @@ class Workers:
         self._last_turn: Counter[int] = Counter()
         self._turns = count(1)
 
+    @property
+    def any_busy(self) -> bool:
+        return bool(self._busy)
+
     def next_up(self, waiting: Iterable[int]) -> int | None:
         """The installation with the fewest workers, if it may have another."""
         if self._busy.total() >= self.size:

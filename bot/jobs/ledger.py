@@ -66,7 +66,7 @@ def add(
         insert = database.insert(deliveries).on_conflict_do_nothing().returning(deliveries.c.guid)
         # Sorted, so that two processes with the same deliveries cannot deadlock.
         seen_now = [{"guid": guid, "received_at": now} for guid in sorted(guids, key=str)]
-        unseen.update(connection.scalars(insert, seen_now))
+        unseen.update(connection.scalars(insert, seen_now).all())
     accepted = []
     rows: list[dict[str, Any]] = []
     for batch in batches:
@@ -91,15 +91,22 @@ def claim(connection: sa.Connection, job_id: int, now: float) -> Claim | None:
     else:
         due = float("inf") if spec.debounced else now
         twin = {"key": row.key, "spec": row.spec, "due": due}
-        ids.update(connection.scalars(_TWINS.limit(_MOST_TWINS), twin))
+        ids.update(connection.scalars(_TWINS.limit(_MOST_TWINS), twin).all())
     return Claim(job, list(ids), behind, row.started_at is not None, row.cut_off)
 
 
-def update(connection: sa.Connection, ids: Sequence[int], **columns: object) -> list[Ticket]:
-    """Store how a run ended."""
+def settle(connection: sa.Connection, ids: Sequence[int], **columns: object) -> None:
+    connection.execute(_ended(ids, columns))
+
+
+def put_off(connection: sa.Connection, job_id: int, **columns: object) -> list[Ticket]:
+    return _tickets(connection.execute(_ended([job_id], columns).returning(*_TICKET)))
+
+
+def _ended(ids: Sequence[int], columns: dict[str, object]) -> sa.Update:
+    """Stores how a run ended."""
     values = {"started_at": None, "cut_off": 0, **columns}
-    changed = jobs.update().where(jobs.c.id.in_(ids)).values(values)
-    return _tickets(connection.execute(changed.returning(*_TICKET)))
+    return jobs.update().where(jobs.c.id.in_(ids)).values(values)
 
 
 def queued(connection: sa.Connection, *conditions: sa.TextClause) -> list[Ticket]:
@@ -121,7 +128,7 @@ def requeue_revived(connection: sa.Connection, now: float) -> list[Ticket]:
 
 
 def _tickets(result: sa.Result[*tuple[Any, ...]]) -> list[Ticket]:
-    return sorted(Ticket(*row) for row in result)
+    return sorted(map(Ticket._make, result.all()))
 
 
 def _storable(key: str) -> str:

@@ -4,17 +4,22 @@ import asyncio
 import contextvars
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 import structlog
 
 from bot.jobs import ledger
 from bot.jobs.fairness import Workers
-from bot.jobs.model import Lane, Ticket
+from bot.jobs.model import Lane, Run, Ticket
 from bot.store.database import Database
 
 log = structlog.get_logger()
+
+# So many jobs in one commit mean a flood. GitHub never repeats a webhook that we are too slow to
+# answer, and a stored job can wait: for a moment, each lane runs one job at a time.
+_FLOOD_JOBS = 8
+_FLOOD_SECONDS = 0.05
 
 
 class LocalRunner:
@@ -22,13 +27,14 @@ class LocalRunner:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._run: Callable[[int], Awaitable[None]] | None = None
+        self._run: Run | None = None
         self._delayed: list[tuple[float, Ticket]] = []
         self._lines: dict[str, deque[Ticket]] = {}
         self._ready: dict[str, dict[int, deque[Ticket]]] = defaultdict(dict)
         self._workers: dict[str, Workers] = {lane: Workers(lane) for lane in Lane}
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
+        self._flood: asyncio.TimerHandle | None = None
         self._idle = asyncio.Event()
 
     def stage(self, connection: sa.Connection, tickets: Sequence[Ticket]) -> None:
@@ -38,9 +44,17 @@ class LocalRunner:
         if self._run:
             for ticket in tickets:
                 heapq.heappush(self._delayed, (ticket.run_at, ticket))
+            if len(tickets) >= _FLOOD_JOBS:
+                if self._flood:
+                    self._flood.cancel()
+                self._flood = asyncio.get_running_loop().call_later(_FLOOD_SECONDS, self._ebb)
             self._dispatch()
 
-    async def start(self, run: Callable[[int], Awaitable[None]]) -> None:
+    def _ebb(self) -> None:
+        self._flood = None
+        self._dispatch()
+
+    async def start(self, run: Run) -> None:
         unfinished = await self._database.run(ledger.queued)
         self._run = run
         self.release(unfinished)
@@ -92,7 +106,7 @@ class LocalRunner:
     def _take(self, lane: Lane) -> Ticket | None:
         ready, workers = self._ready[lane], self._workers[lane]
         installation = workers.next_up(ready)
-        if installation is None:
+        if installation is None or (self._flood and workers.any_busy):
             return None
         workers.take(installation)
         ticket = ready[installation].popleft()
@@ -100,9 +114,10 @@ class LocalRunner:
             del ready[installation]
         return ticket
 
-    async def _work(self, run: Callable[[int], Awaitable[None]], ticket: Ticket) -> None:
+    async def _work(self, run: Run, ticket: Ticket) -> None:
+        served: Collection[int] = ()
         try:
-            await run(ticket.id)
+            served = await run(ticket.id)
         except Exception:
             log.exception("job left for the next start", job=ticket.id)
         finally:
@@ -110,6 +125,8 @@ class LocalRunner:
             self._workers[ticket.lane].give_back(ticket.installation)
             line = self._lines[ticket.key]
             line.popleft()
+            while line and line[0].id in served:
+                line.popleft()
             if line:
                 self._make_ready(line[0])
             else:

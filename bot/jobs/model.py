@@ -1,6 +1,6 @@
 """What a job is, and what a handler can say about its failure."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
@@ -68,6 +68,10 @@ class Ticket(NamedTuple):
     run_at: float
 
 
+# Runs a job, and gives the ids of all that the run has served: their tickets need no turn.
+Run = Callable[[int], Awaitable[Collection[int]]]
+
+
 class Runner(Protocol):
     """Calls `run(ticket.id)` at least once when it is due, and one at a time per key."""
 
@@ -77,7 +81,7 @@ class Runner(Protocol):
     def release(self, tickets: Sequence[Ticket], /) -> None:
         """Called once that transaction has committed."""
 
-    async def start(self, run: Callable[[int], Awaitable[None]]) -> None:
+    async def start(self, run: Run) -> None:
         """Begin, with whatever an earlier process left unfinished."""
 
     async def stop(self, grace: float) -> None:

@@ -1,8 +1,7 @@
 """Store jobs, run them through a runner, and settle how each run ended."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from itertools import count
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
@@ -90,16 +89,18 @@ class Queue:
         self._runner.release(tickets)
         return result
 
-    async def _run(self, handler: Handler, job_id: int) -> None:
-        for tries in count():
+    async def _run(self, handler: Handler, job_id: int) -> Collection[int]:
+        is_first = True
+        while True:
             try:
-                return await self._attempt(handler, job_id, is_first=not tries)
+                return await self._attempt(handler, job_id, is_first=is_first) or ()
             except DatabaseUnavailable as error:
+                is_first = False
                 # No outcome can be stored, so this worker keeps the job until one can.
                 log.warning("database unavailable", job=job_id, error=str(error))
                 await asyncio.sleep(DATABASE_RETRY_SECONDS)
 
-    async def _attempt(self, handler: Handler, job_id: int, *, is_first: bool) -> None:
+    async def _attempt(self, handler: Handler, job_id: int, *, is_first: bool) -> set[int] | None:
         now = self._database.clock.now()
         claim = await self._database.run(
             lambda connection: ledger.claim(connection, job_id, now), durable=False
@@ -108,23 +109,27 @@ class Queue:
             return None
         job = claim.job
         if claim.behind is not None:
-            return await self._put_off(job, max(claim.behind - now, 0) + TURN_WAIT_SECONDS)
+            await self._put_off(job, max(claim.behind - now, 0) + TURN_WAIT_SECONDS)
+            return None
         with structlog.contextvars.bound_contextvars(
             delivery=job.delivery, job=job.id, kind=job.spec.kind, repo=job.spec.repo.full_name
         ):
             if claim.was_cut_off and is_first:
-                return await self._settle_cut_off(handler, job, claim.cut_off + 1)
+                await self._settle_cut_off(handler, job, claim.cut_off + 1)
+                return None
             try:
                 await handler.run(job)
             except DatabaseUnavailable:
                 raise
             except Exception as error:
-                return await self._settle_failure(handler, job, error)
+                await self._settle_failure(handler, job, error)
+                return None
             await self._finish(claim.ids, state=ledger.DONE)
             latency = self._database.clock.now() - job.run_at
             metrics.JOBS.labels(job.spec.kind, "done").inc()
             metrics.JOB_LATENCY.labels(job.spec.kind).observe(latency)
             log.info("job done", seconds=round(latency, 3))
+            return set(claim.ids)
 
     async def _settle_cut_off(self, handler: Handler, job: Job, times: int) -> None:
         delay = delay_after_cut_off(times)
@@ -159,11 +164,11 @@ class Queue:
     async def _finish(self, ids: list[int], **columns: object) -> None:
         # If a power cut undoes this, the job runs again, which is harmless.
         await self._database.run(
-            lambda connection: ledger.update(connection, ids, **columns), durable=False
+            lambda connection: ledger.settle(connection, ids, **columns), durable=False
         )
 
     async def _put_off(self, job: Job, delay: float, **columns: object) -> None:
         run_at = self._database.clock.now() + delay
         await self._schedule(
-            lambda connection: (None, ledger.update(connection, [job.id], run_at=run_at, **columns))
+            lambda connection: (None, ledger.put_off(connection, job.id, run_at=run_at, **columns))
         )

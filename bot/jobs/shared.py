@@ -6,7 +6,7 @@ for a dead worker cannot tell one from a paused one. So this loop drives its job
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -18,7 +18,7 @@ from psycopg import AsyncConnection, sql
 
 from bot.jobs import tickets
 from bot.jobs.fairness import Workers
-from bot.jobs.model import Lane, Ticket
+from bot.jobs.model import Lane, Run, Ticket
 from bot.jobs.session import Session
 from bot.store.database import Database, DatabaseUnavailable
 
@@ -35,7 +35,7 @@ _RESIGN = sa.text("DELETE FROM procrastinate_workers WHERE id = :id")
 
 
 class SharedRunner:
-    _run: Callable[[int], Awaitable[None]]
+    _run: Run
 
     def __init__(self, database: Database, beat_seconds: float = BEAT_SECONDS) -> None:
         self._database = database
@@ -52,7 +52,7 @@ class SharedRunner:
     def release(self, staged: Sequence[Ticket]) -> None:
         """PostgreSQL tells every process of the commit, this one included."""
 
-    async def start(self, run: Callable[[int], Awaitable[None]]) -> None:
+    async def start(self, run: Run) -> None:
         now = self._database.clock.now()
         await self._database.run(lambda connection: tickets.defer_missing(connection, now))
         self._run = run

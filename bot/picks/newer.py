@@ -25,7 +25,7 @@ async def newer_branches_lacking(ctx: Context, rules: Picks, pick: Pick, source:
     lacking = []
     with suppress(Permanent):
         async with ctx.git() as repo:
-            tips = await repo.branches()
+            tips = await repo.branches(re.split(r"[0-9]", pick.target)[0])
             newer = [n for n in tips if _follows(n, pick.target) and rules.is_release_branch(n)]
             for name in sorted(set(newer) - asked, key=branch_series)[:MOST_CHECKED]:
                 if await repo.is_ancestor(pick.sources[-1].commit, tips[name]):

@@ -1,6 +1,7 @@
 """Start and stop the server."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
@@ -10,6 +11,7 @@ import structlog
 from aiohttp import web
 
 from bot.clock import Clock
+from bot.core import messages
 from bot.core.configs import Configs
 from bot.core.context import Services
 from bot.core.task import Task
@@ -38,6 +40,7 @@ log = structlog.get_logger()
 REQUEST_DRAIN_SECONDS = 2
 JOB_DRAIN_SECONDS = 18
 _IDENTITY_SECONDS = 3
+_COLLECT_AFTER_OBJECTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ async def serve(settings: Settings) -> None:
     stopping = asyncio.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
+    messages.compile_all()
+    # What is loaded by now lives for ever. Walking it at each collection would stall webhooks.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_COLLECT_AFTER_OBJECTS)
     async with running(settings, Clock()) as server:
         log.info("listening", host=settings.host, port=server.port)
         await stopping.wait()

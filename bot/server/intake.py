@@ -1,6 +1,7 @@
 """`POST /webhook`: verify, keep or drop, store, and only then acknowledge."""
 
 import asyncio
+from contextlib import nullcontext
 from urllib.parse import parse_qs
 
 import msgspec
@@ -66,12 +67,7 @@ class Webhooks:
         if not signature.startswith("sha256=") or not signature.isascii():
             raise _Rejected(401, "bad_signature", "X-Hub-Signature-256 is missing")
         try:
-            async with asyncio.timeout(_READ_SECONDS):
-                if size is not None and size <= _USUAL_BODY_BYTES:
-                    body = await request.read()
-                else:
-                    async with self._large_bodies:
-                        body = await request.read()
+            body = await self._read(request)
             sansio.validate_event(body, signature=signature, secret=self._secret)
         except web.HTTPRequestEntityTooLarge:
             raise _Rejected(413, "too_large", "the body is larger than 25 MB") from None
@@ -80,6 +76,17 @@ class Webhooks:
         except ValidationFailure:
             raise _Rejected(401, "bad_signature", "the signature does not fit GH_SECRET") from None
         return body
+
+    async def _read(self, request: web.Request) -> bytes:
+        if request.content.is_eof():
+            return await request.read()
+        size = request.content_length
+        is_usual = size is not None and size <= _USUAL_BODY_BYTES
+        async with (
+            asyncio.timeout(_READ_SECONDS),
+            nullcontext() if is_usual else self._large_bodies,
+        ):
+            return await request.read()
 
     def _decode(self, name: str, content_type: str, body: bytes) -> Event:
         try:

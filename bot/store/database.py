@@ -1,18 +1,20 @@
 """Transactions on SQLite or PostgreSQL, off the event loop."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config as AlembicConfig
-from alembic.util import CommandError
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
 
 from bot.clock import Clock
+from bot.store.tables import metadata
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql
 
 T = TypeVar("T")
 
@@ -29,6 +31,12 @@ _POSTGRES_DEFAULTS = {
 # The class of SQLSTATE for a value that is too large to store, which no wait will mend.
 _PAST_A_LIMIT = "54"
 
+# The newest migration's revision.
+FORMAT = "1"
+_VERSION = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
+
 
 class DatabaseUnavailable(Exception):
     """The database is down, the disk is full, or the file is not one that we can use."""
@@ -41,6 +49,7 @@ class Database:
         self._engine = _postgres_engine(url) if self.on_postgres else _sqlite_engine(url)
         # One thread makes SQLite's transactions serial, so none waits on a lock.
         self._threads = ThreadPoolExecutor(POSTGRES_CONNECTIONS if self.on_postgres else 1, "db")
+        self._reader: sa.Connection | None = None
 
     @classmethod
     async def open(cls, url: str, clock: Clock) -> Self:
@@ -55,12 +64,23 @@ class Database:
 
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+        if self._reader:
+            self._reader.close()
         self._engine.dispose()
 
     async def run(self, work: Callable[[sa.Connection], T], *, durable: bool = True) -> T:
         """Do `work` in one transaction. Unless `durable`, a power cut may undo it."""
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, self._transact, work, durable)
+
+    async def look_up(self, read: Callable[[sa.Connection], T]) -> T:
+        """For one row, by its key. On SQLite a thread would cost far more than the read."""
+        if self.on_postgres:
+            return await self.run(read)
+        with _unavailability():
+            # With a write-ahead log, a reader never waits for the writer.
+            self._reader = self._reader or self._engine.connect()
+            return read(self._reader)
 
     async def execute(self, statement: sa.Executable) -> int:
         """Run one write, and count the rows that it touched."""
@@ -69,25 +89,34 @@ class Database:
     async def fetch(self, query: sa.Executable) -> list[sa.Row[*tuple[Any, ...]]]:
         return await self.run(lambda connection: list(connection.execute(query)))
 
-    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    def insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
         """An INSERT that can take ON CONFLICT."""
-        return postgresql.insert(table) if self.on_postgres else sqlite.insert(table)
+        if not self.on_postgres:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)
 
     def postgres_options(self) -> dict[str, Any]:
         """What psycopg needs to open a connection outside the pool."""
         return _postgres_options(self._engine.url)
 
     def _transact(self, work: Callable[[sa.Connection], T], durable: bool) -> T:
-        try:
-            with self._engine.begin() as connection:
-                _set_durability(connection, durable)
-                return work(connection)
-        except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
+        with _unavailability(), self._engine.begin() as connection:
+            _set_durability(connection, durable)
+            return work(connection)
+
+
+@contextmanager
+def _unavailability() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
+        raise
+    except sa.exc.DBAPIError as error:
+        if str(getattr(error.orig, "sqlstate", "")).startswith(_PAST_A_LIMIT):
             raise
-        except sa.exc.DBAPIError as error:
-            if str(getattr(error.orig, "sqlstate", "")).startswith(_PAST_A_LIMIT):
-                raise
-            raise DatabaseUnavailable(str(error.orig).strip()) from None
+        raise DatabaseUnavailable(str(error.orig).strip()) from None
 
 
 def lock(connection: sa.Connection, name: str) -> None:
@@ -116,6 +145,24 @@ def _migrate(connection: sa.Connection) -> None:
     else:
         # Modules are imported between statements here, which is slow on a busy machine.
         connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
+    if not sa.inspect(connection).has_table(_VERSION.name):
+        metadata.create_all(connection)
+        _VERSION.create(connection)
+        connection.execute(_VERSION.insert(), {"version_num": FORMAT})
+    elif connection.scalar(sa.select(_VERSION)) != FORMAT:
+        upgrade(connection)
+    if connection.dialect.name == "postgresql":
+        from bot.store.migrations import queue_schema
+
+        queue_schema.upgrade(connection)
+
+
+def upgrade(connection: sa.Connection) -> None:
+    # Alembic takes 7 MB, and few starts need it.
+    from alembic import command
+    from alembic.config import Config as AlembicConfig
+    from alembic.util import CommandError
+
     config = AlembicConfig(attributes={"connection": connection})
     scripts = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(scripts).replace("%", "%%"))
@@ -123,10 +170,6 @@ def _migrate(connection: sa.Connection) -> None:
         command.upgrade(config, "head")
     except CommandError as error:
         raise DatabaseUnavailable(f"a newer Pickwick wrote this database ({error})") from None
-    if connection.dialect.name == "postgresql":
-        from bot.store.migrations import queue_schema
-
-        queue_schema.upgrade(connection)
 
 
 def _postgres_options(url: sa.URL) -> dict[str, Any]:

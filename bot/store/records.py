@@ -46,7 +46,7 @@ class Records:
         self._repo = repo
 
     async def get(self, kind: Kind[T], key: str | int) -> T | None:
-        return await self._database.run(lambda connection: self._read(connection, kind, key))
+        return await self._database.look_up(lambda connection: self._read(connection, kind, key))
 
     async def all(
         self, kind: Kind[T], *, bucket: str | None = None, prefix: str | None = None

@@ -194,3 +194,13 @@ async def test_a_blip_in_a_fetch_does_not_restart_the_pick(bot, gh, repo):
     assert [fault.hits for fault in faults] == [1, 1]
     assert {job.failures for job in await bot.jobs(kind="pick.run")} == {0}
     assert len(picks_of(repo)) == 1
+
+
+@pytest.mark.parametrize("status", [None, 400])
+async def test_git_push_stands_in_only_if_the_one_request_fails(bot, gh, repo, status):
+    if status:
+        gh.fail("POST", "git-receive-pack$", status)
+    await bot.ask(merged(repo), PICK)
+    listed = [call for call in gh.calls if call.query.get("service") == "git-receive-pack"]
+    assert (len(listed), len(picks_of(repo))) == (bool(status), 1)
+    assert {job.failures for job in await bot.jobs(kind="pick.run")} == {0}

@@ -15,8 +15,8 @@ async def fill(database, repo):
 
     def work(connection):
         _, tickets = ledger.add(database, connection, [ledger.Batch(new, str(repo.id), True)])
-        ledger.update(connection, [tickets[0].id], state="done")
-        ledger.update(connection, [tickets[1].id], state="failed")
+        ledger.settle(connection, [tickets[0].id], state="done")
+        ledger.settle(connection, [tickets[1].id], state="failed")
 
     await database.run(work)
     for kind in (KEPT, BRIEF):

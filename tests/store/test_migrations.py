@@ -7,12 +7,17 @@ from alembic.migration import MigrationContext
 from procrastinate.schema import SchemaManager
 
 from bot.clock import Clock
-from bot.store.database import Database, DatabaseUnavailable
+from bot.store.database import FORMAT, Database, DatabaseUnavailable, upgrade
 from bot.store.tables import metadata
 
 
 async def test_the_migrations_make_exactly_the_tables_that_the_code_declares(database):
     def differences(connection):
+        # A new database is made from the code's tables, so start again by the migrations.
+        metadata.drop_all(connection)
+        connection.execute(sa.text("DROP TABLE alembic_version"))
+        upgrade(connection)
+        assert MigrationContext.configure(connection).get_current_revision() == FORMAT
         options = {
             "include_name": lambda name, *_: not (name or "").startswith("procrastinate"),
             "compare_server_default": True,
