@@ -50,10 +50,6 @@ class Commit:
         return _signature(self.author_line)[0]
 
     @property
-    def authored_at(self) -> datetime:
-        return _signature(self.author_line)[1]
-
-    @property
     def committer(self) -> Identity:
         return _signature(self.committer_line)[0]
 

@@ -129,3 +129,16 @@ async def test_a_persons_edit_of_a_reply_is_not_overwritten(bot, repo):
     await bot.settle()
     assert reply.body.endswith("Agreed in the meeting.")
     assert pull.bot_comments[1].body.startswith("**Picked onto")
+
+
+@pytest.mark.parametrize(
+    ("start", "word", "said"),
+    [
+        ("label", "a", "60 words at most"),
+        ("cherry-pick -c docs --onto", "release/1.", "20 targets at most"),
+        ("cherry-pick -c docs --onto release/1.0 --with", "#", "20 prerequisites at most"),
+    ],
+)
+async def test_a_command_past_a_limit_is_refused(bot, repo, start, word, said):
+    words = " ".join(f"{word}{index}" for index in range(61))
+    assert said in await bot.ask(merged(repo), f"@bot {start} {words}")

@@ -125,3 +125,17 @@ async def test_a_twin_pull_cannot_clear_a_drafts_failure(bot, repo):
     repo.open_pull("Twin", head="twin", base="release/0.9", labels=[NONE])
     await bot.settle()
     assert run_on(repo, draft).conclusion == "failure"
+
+
+async def test_a_source_that_cannot_be_compared_is_neutral(bot, repo):
+    unmerged = repo.open_pull("Not yet", labels=[NONE])
+    bodies = [
+        f"Cherry-pick of #{unmerged.number}",
+        "Backport " + " ".join(f"#{n}" for n in range(100, 130)),
+    ]
+    pulls = [repo.open_pull("By hand", base="release/1.0", body=body) for body in bodies]
+    await bot.settle()
+    assert [(run_on(repo, pull).conclusion, run_on(repo, pull).title) for pull in pulls] == [
+        ("neutral", "Its source was not found"),
+        ("neutral", "Too large to compare"),
+    ]

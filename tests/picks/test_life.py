@@ -206,3 +206,14 @@ async def test_verified_commits_pass_a_rule_that_asks_for_signatures(bot, repo):
     assert repo.git("diff", "--name-only", "release/1.0", pick.head).split() == ["a.py", "b.py"]
     assert repo.check(pick.head_sha, FIDELITY).conclusion == "success"
     assert "refs/pickwick" not in repo.git("for-each-ref")
+
+
+async def test_a_waiting_request_is_held_to_the_config_at_its_merge(bot, repo):
+    pull = repo.open_pull("Fix", labels=[NONE])
+    await bot.ask(pull, PICK)
+    configure(repo, "picks: {branches: [release/2.*]}")
+    await bot.settle()
+    pull.merge()
+    await bot.settle()
+    assert "no longer fits `picks.branches`" in pull.bot_comments[-1].body
+    assert picks_of(repo) == []
