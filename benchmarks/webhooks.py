@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -70,6 +71,9 @@ async def measure(options: Options) -> str:
         ratio = load.rate / peer.rate
         goals = f"{against('2x', ratio >= 2)}; {against('lower p99', load.p99 < peer.p99)}"
         rows.append([f"Pickwick, workers {name}", *load.cells(), meanwhile, f"{ratio:.1f}x", goals])
+    bare = await _peer([sys.executable, "-m", "benchmarks.bare"], {}, options.slow_repeats)
+    ratio = bare.rate / peer.rate
+    rows.append(["aiohttp, storing nothing", *bare.cells(), "nothing", f"{ratio:.1f}x", ""])
     columns = ["Server", "Rate", "p50", "p99", "CPU each", "RSS", "wrk's CPU"]
     columns += ["Meanwhile", "Ratio", "Target"]
     return table(f"Signed 25 KB webhooks on {CONNECTIONS} connections", columns, rows)
@@ -90,12 +94,16 @@ async def _probot(repeats: int) -> Load:
             f"probot@{PROBOT}",
         )
         require(await npm.wait() == 0, "npm could not install Probot")
+    variables = {"NODE_PATH": str(folder / "node_modules"), "NODE_ENV": "production"}
+    return await _peer(["node", str(_HERE / "probot.cjs")], variables, repeats)
+
+
+async def _peer(command: list[str], variables: dict[str, str], repeats: int) -> Load:
     async with sandbox() as gh:
         bodies = _write_bodies(gh)
-        variables = sandbox_environment(gh, gh.root)
-        variables |= {"NODE_PATH": str(folder / "node_modules"), "NODE_ENV": "production"}
-        async with listening(["node", _HERE / "probot.cjs"], variables, gh.root / "log") as probot:
-            return await _load(probot, bodies, repeats)
+        variables = sandbox_environment(gh, gh.root) | variables
+        async with listening(command, variables, gh.root / "log") as listener:
+            return await _load(listener, bodies, repeats)
 
 
 async def _pickwick(repeats: int, latency: float) -> tuple[Load, str]:

@@ -1,9 +1,10 @@
 """The command line's table of contents."""
 
-from importlib import import_module
-from importlib.util import find_spec
+from typing import Annotated
 
 import typer
+
+from bot.cli import audit, check, config, demo, doctor, jobs, notes, serve, setup
 
 app = typer.Typer(
     help="Release-notes labels, exact cherry-picks and a live tracker for release branches.",
@@ -15,11 +16,23 @@ app = typer.Typer(
 )
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"pickwick {version('pickwick')}")
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
+def main(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
     pass
 
 
-for name in ("serve", "demo", "setup", "doctor", "jobs", "check", "audit", "notes", "config"):
-    if find_spec(f"bot.cli.{name}"):
-        app.add_typer(import_module(f"bot.cli.{name}").app)
+for module in (serve, demo, setup, doctor, jobs, check, audit, notes, config):
+    app.add_typer(module.app)

@@ -31,7 +31,9 @@ def config(
             with file.open("rb") as source:
                 result = parse_yaml(source.read(MAX_BYTES + 1), Config)
         except (OSError, ConfigError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
+            cause = error.strerror if isinstance(error, OSError) else str(error)
+            if isinstance(error, FileNotFoundError):
+                cause = "there is no such file; the defaults apply"
             typer.echo(f"pickwick: {file}: {cause}", err=True)
             raise typer.Exit(1) from None
     typer.echo(msgspec.json.format(msgspec.json.encode(result)))

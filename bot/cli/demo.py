@@ -2,6 +2,8 @@
 
 import typer
 
+from bot.cli.environment import settings_errors
+
 app = typer.Typer()
 
 
@@ -15,4 +17,5 @@ def demo() -> None:
     from bot.logs import configure_logs
 
     configure_logs(logging.WARNING)
-    asyncio.run(play())
+    with settings_errors():
+        asyncio.run(play())

@@ -18,7 +18,11 @@ def environment(env_file: Path | None) -> dict[str, str]:
     """The process's own variables win over the file's."""
     from dotenv import dotenv_values
 
-    saved = dotenv_values(env_file, interpolate=False, encoding="utf-8-sig") if env_file else {}
+    try:
+        saved = dotenv_values(env_file, interpolate=False, encoding="utf-8-sig") if env_file else {}
+    except UnicodeDecodeError:
+        typer.echo(f"pickwick: {env_file} is not UTF-8 text", err=True)
+        raise typer.Exit(2) from None
     return {name: value for name, value in saved.items() if value} | dict(os.environ)
 
 

@@ -30,9 +30,11 @@ class State(StrEnum):
 
 
 @jobs.callback(invoke_without_command=True)
-def without_command(context: typer.Context) -> None:
+def without_command(context: typer.Context, env_file: EnvFile = None) -> None:
     if context.invoked_subcommand is None:
-        list_jobs()
+        list_jobs(env_file=env_file)
+    elif env_file:
+        raise typer.BadParameter(f"put --env-file after `{context.invoked_subcommand}`")
 
 
 @jobs.command("list")

@@ -19,6 +19,7 @@ from bot.sandbox.model.comments import Comment
 from bot.sandbox.model.issues import Issue
 from bot.sandbox.model.pulls import Pull
 from bot.sandbox.model.repo import Repo
+from bot.server.app import require_git
 
 _FILES = {"runtime/loader.py": "def load(path):\n    return open(path)\n", "README.md": "Widgets\n"}
 _COLOURS = {"success": "green", "neutral": "yellow", "failure": "red"}
@@ -64,6 +65,7 @@ class Audience:
 
 
 async def play() -> None:
+    await require_git()
     with TemporaryDirectory(prefix="pickwick-demo-") as folder:
         async with Sandbox(Path(folder, "github")) as github:
             repo = github.create_repo("acme/widgets", _FILES)

@@ -19,7 +19,7 @@ Registered {app.slug}. Its credentials are in {file}, which only you can read.
      pickwick serve --env-file {file}
      docker compose up --detach    (it reads pickwick.env)
      tr '\n' '\0' < {file} | xargs -0 heroku config:set > /dev/null && git push heroku HEAD:main
-2. Install the App on your repositories, then check it with `pickwick doctor OWNER/REPO`:
+2. Install the App by this link, then run `pickwick doctor --env-file {file} OWNER/REPO`:
      {app.install_url}"""
 
 

@@ -16,6 +16,7 @@ from bot.core.configs import Configs
 from bot.core.context import Services
 from bot.core.task import Task
 from bot.git.cache import GitCache
+from bot.git.installed import UnfitGit, usable_version
 from bot.github.app import App
 from bot.github.client import Connection
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
@@ -59,6 +60,7 @@ async def serve(settings: Settings) -> None:
     stopping = asyncio.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
+    await require_git()
     messages.compile_all()
     # What is loaded by now lives for ever. Walking it at each collection would stall webhooks.
     gc.collect()
@@ -111,6 +113,13 @@ async def running(
             if seconds:
                 stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
         yield server
+
+
+async def require_git() -> None:
+    try:
+        await usable_version()
+    except UnfitGit as error:
+        raise SettingsError(str(error)) from None
 
 
 async def _open_database(settings: Settings, clock: Clock) -> Database:

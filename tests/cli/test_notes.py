@@ -191,6 +191,8 @@ async def test_bad_input_names_its_cause(repo, notes):
     assert "OWNER/REPO" in await error("a..b", repository="widgets")
     assert "no repository acme/gone" in await error("a..b", repository="acme/gone")
     assert "Did you mean v0.9.0?" in await error("v0.9..main")
+    repo.commit("main", {"later.py": "1\n"}, "Later")
+    assert "Did you mean v0.9.0..main?" in await error("main..v0.9.0")
     assert "--tag" in await error("v0.9.0..release/1.0", "--draft-release")
     assert "set GH_TOKEN" in await error("a..b", GITHUB_TOKEN=None)
     assert "token is wrong" in await error("a..b", GH_TOKEN="ghp_expired")

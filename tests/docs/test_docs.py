@@ -53,7 +53,7 @@ def test_example_command_lines_have_real_commands_and_options():
     assert len(examples) > 8
     for text in examples:
         command, words = root, text.split()
-        while hasattr(command, "commands") and words:
+        while hasattr(command, "commands") and words and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
         known = {"--help", *(flag for parameter in command.params for flag in parameter.opts)}
         assert set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", " ".join(words))) <= known, text
@@ -66,6 +66,7 @@ def test_links_between_pages_lead_somewhere():
 
 
 async def test_the_readme_shows_what_the_bot_says(bot, repo):
+    await bot.restart(BOT_MENTIONS="bot")
     open_tracker(repo)
     merged(repo, "Load models as bytes", {"app.py": "x = 2\n"})
     readme = (ROOT / "README.md").read_text()

@@ -1,8 +1,6 @@
 """Checks that need no GitHub: git, the data folder and the database."""
 
 import os
-import re
-import shutil
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -10,33 +8,18 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from bot.admin.doctor.findings import Finding, fail, ok, warn
-from bot.git.errors import GitError
-from bot.git.process import Git, sealed_environment
+from bot.git.installed import UnfitGit, usable_version
 from bot.jobs.ledger import FAILED
 from bot.settings import Storage
 from bot.store import migrations
 from bot.store.tables import jobs
 
-_OLDEST_GIT = (2, 39)
-_INSTALL_GIT = (
-    "Install git 2.39 or newer. "
-    "On Heroku: heroku buildpacks:add --index 1 heroku-community/apt, and deploy again."
-)
-
 
 async def check_git() -> Finding:
-    git = Git(Path("/"), sealed_environment())
     try:
-        version = os.fsdecode(await git.run("version")).strip()
-        helpers = os.fsdecode(await git.run("--exec-path")).strip()
-    except GitError as error:
-        return fail("git", str(error), _INSTALL_GIT)
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
-        return fail("git", f"{version} is too old to pick without a checkout.", _INSTALL_GIT)
-    if not shutil.which("git-remote-https", path=helpers):
-        remedy = "Set GIT_EXEC_PATH to the folder that holds it, or install git again."
-        return fail("git", f"git-remote-https is not in {helpers}.", remedy)
-    return ok("git", version)
+        return ok("git", await usable_version())
+    except UnfitGit as error:
+        return fail("git", error.cause, error.remedy)
 
 
 def check_data_folder(storage: Storage) -> Finding:

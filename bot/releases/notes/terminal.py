@@ -73,6 +73,11 @@ async def _fetch(
             tips, tags = await repo.branches(), await repo.tags()
             since = await _resolve(github, name, order.since, tips | tags)
             until = await _resolve(github, name, order.until, tips | tags)
+            if since != until and await repo.is_ancestor(until, since):
+                swapped = f"{order.until}..{order.since}"
+                raise Permanent(
+                    f"{order.until} comes before {order.since}. Did you mean {swapped}?"
+                )
             history = await read_history(repo, name, tips[found.default_branch], since, until)
     lookup = PullLookup(github, name, progress)
     notes = await compile_notes(lookup, history, grouping, order.since, order.until)

@@ -21,10 +21,8 @@ async def test_the_offered_command_mends_a_missed_revert(bot, repo, method):
     reply = await bot.ask(tracker, "@bot audit")
     assert reply.startswith("**Audit of `release/1.0`: 1 finding to mend.**")
     assert f"(#{source.number}), picked as {repo.tip('release/1.0')[:10]}" in reply
-    assert (
-        f"{reverted_by[:10]}. It has not landed again. To pick the revert, comment on #{revert.number}:"
-        in reply
-    )
+    assert f"{reverted_by[:10]}. It has not landed again." in reply
+    assert f"To pick the revert, comment on #{revert.number}:" in reply
 
     (command,) = offered(reply)
     await bot.ask(revert, command)
