@@ -16,7 +16,7 @@ from bot.cli.stage import sandbox_environment
 from bot.clock import Clock
 from bot.sandbox import Sandbox
 from bot.store.database import Database
-from bot.store.tables import jobs, metadata
+from bot.store.tables import deliveries, jobs, metadata
 from tests.chaos import people, verdict
 from tests.jobs.databases import count_connections, postgres_url
 from tests.jobs.processes import ServerProcess
@@ -137,7 +137,7 @@ class Run:
         quiet = 0
         while quiet < 3:
             await asyncio.sleep(1)
-            is_busy = await self._jobs_due(within=20) or self._undelivered()
+            is_busy = await self._jobs_due(within=20) or await self._undelivered()
             if not is_busy and any(next(verdict.lost(story), None) for story in self.stories):
                 is_busy = await self._jobs_due(within=600)
             quiet = 0 if is_busy else quiet + 1
@@ -156,18 +156,21 @@ class Run:
                 self._connections = max(self._connections, count_connections(self.url))
             asked = sum(len(story.commands) for story in self.stories)
             waiting = await self._jobs_due(within=600)
-            print(f"  {self.name}: {asked} asked, {self._kills} kills, {waiting} jobs", flush=True)
+            left = f"{waiting} jobs, {await self._undelivered()} deliveries to come"
+            print(f"  {self.name}: {asked} asked, {self._kills} kills, {left}", flush=True)
 
     async def _jobs_due(self, within):
         return len(
             await self.database.fetch(_LIVE_JOBS.where(jobs.c.run_at < time.time() + within))
         )
 
-    def _undelivered(self):
+    async def _undelivered(self):
         """Counts the events that the bot has stored others of, which it therefore wants."""
         webhooks = self.github.webhooks
         wanted = {each.name for each in webhooks.log if each.status_code == 202}
         arrived = {each.guid for each in webhooks.log if each.status == "OK"}
+        # A kill can come between storing a delivery and answering it.
+        arrived |= {row.guid for row in await self.database.fetch(sa.select(deliveries))}
         missed = {each.guid for each in webhooks.log if each.name in wanted} - arrived
         return len(missed) + len(webhooks.held) + webhooks.pending
 
