@@ -7,6 +7,7 @@ from bot.commands.pick_line import with_category, written
 from bot.commands.replies import answer, answer_all
 from bot.core.pick_pulls import state_of
 from bot.github.models import Pull
+from bot.picks import auto_merge
 from bot.picks.planning import rules_or_defaults
 from bot.picks.publish import discard_unopened, find_own_pull
 from bot.picks.record import Record
@@ -40,6 +41,8 @@ async def cancel(record: Record, pull: Pull | None) -> None:
     kept = pull is not None and is_open and not is_untouched(record, pull)
     if pull and is_open and not kept:
         await close(record, pull)
+    elif pull and kept and pull.auto_merge:
+        await auto_merge.disable(ctx.github, pull)
     elif pull is None and pick.opening:
         async with ctx.git() as repo:
             await discard_unopened(record, repo)

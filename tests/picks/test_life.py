@@ -217,3 +217,15 @@ async def test_a_waiting_request_is_held_to_the_config_at_its_merge(bot, repo):
     await bot.settle()
     assert "no longer fits `picks.branches`" in pull.bot_comments[-1].body
     assert picks_of(repo) == []
+
+
+async def test_a_cancelled_pull_that_stays_open_does_not_merge_by_itself(bot, repo):
+    configure(repo, "picks: {auto_merge: squash}")
+    repo.allow_auto_merge, repo.required_checks = True, ["build"]
+    pull, pick = await picked(bot, repo)
+    repo.commit("release/1.0", {"version": "1\n"}, "Bump")
+    pick.update_branch()
+    await bot.settle()
+    assert pick.auto_merge
+    await bot.ask(pull, "@bot cancel")
+    assert (pick.state, bool(pick.auto_merge)) == ("open", False)
