@@ -20,6 +20,9 @@ log = structlog.get_logger()
 
 DATABASE_RETRY_SECONDS = 1
 TURN_WAIT_SECONDS = 0.05
+_FULL_COMMIT = 64
+# Turns of the event loop from a readable socket to its webhook's jobs.
+_TURNS_FROM_SOCKET = 3
 
 
 class Handler(Protocol):
@@ -62,6 +65,7 @@ class Queue:
     async def _write_waiting(self) -> None:
         """Group commit: all that arrives during one sync to disk shares the next."""
         while self._waiting:
+            await self._gather()
             waiting, self._waiting = self._waiting, []
             try:
                 accepted = await self._store([batch for batch, _ in waiting])
@@ -73,6 +77,14 @@ class Queue:
                 for (_, stored), is_new in zip(waiting, accepted, strict=True):
                     if not stored.done():
                         stored.set_result(is_new)
+
+    async def _gather(self) -> None:
+        """Let requests that have arrived reach us first: beside the writer, they share the GIL."""
+        gathered = 0
+        while gathered < len(self._waiting) < _FULL_COMMIT:
+            gathered = len(self._waiting)
+            for _ in range(_TURNS_FROM_SOCKET):
+                await asyncio.sleep(0)
 
     async def _store(self, batches: list[ledger.Batch]) -> list[bool]:
         return await self._schedule(

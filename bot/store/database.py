@@ -202,5 +202,7 @@ def _sqlite_engine(url: str) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def use_wal(connection: Any, _record: object) -> None:
         connection.execute("PRAGMA journal_mode=WAL")
+        # In pages, so 16 MB. A busy queue rewrites the same ones, and each is copied back once.
+        connection.execute("PRAGMA wal_autocheckpoint=4000")
 
     return engine
