@@ -11,7 +11,6 @@ from bot.commands.edits import MOST_COMMANDS
 from bot.commands.grammar import Line
 from bot.commands.help import explain_command
 from bot.commands.replies import Part, Reply
-from bot.config.model import Config
 from bot.core.configs import InvalidConfig
 from bot.core.context import Context
 from bot.core.feature import Feature
@@ -34,7 +33,8 @@ _TAKEN_BACK = Kind("taken-back", list[str], keep_days=8)
 
 async def run_comment(ctx: Context, origin: Origin, lines: list[Line], gone: list[Line]) -> None:
     rights, (config, lines) = await both(
-        rights_of(ctx.github, origin.user), both(_config(ctx), _standing(ctx, origin, lines, gone))
+        rights_of(ctx.github, origin.user),
+        both(ctx.config_or_error(fresh=True), _standing(ctx, origin, lines, gone)),
     )
     if not lines:
         return
@@ -72,13 +72,6 @@ async def react(ctx: Context, *, comment: str, content: str) -> None:
         await ctx.github.send("POST", path, {"content": content})
     except Refused as refusal:
         log.info("no reaction", reason=str(refusal))
-
-
-async def _config(ctx: Context) -> Config | InvalidConfig:
-    try:
-        return await ctx.config(fresh=True)
-    except InvalidConfig as error:
-        return error
 
 
 async def _standing(

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from bot.config.model import Config
 from bot.core import messages
-from bot.core.configs import Configs
+from bot.core.configs import Configs, InvalidConfig
 from bot.core.task import Task
 from bot.git.cache import GitCache
 from bot.git.errors import AuthFailed, GitError, PushRefused, TooLarge
@@ -113,6 +113,13 @@ class Context:
     async def config(self, *, fresh: bool = False) -> Config:
         """Raises InvalidConfig. Ask for a `fresh` one before you decide who may do what."""
         return await self.services.configs.load(self.repo, self.github, fresh=fresh)
+
+    async def config_or_error(self, *, fresh: bool = False) -> Config | InvalidConfig:
+        """For work that has something to do under an invalid file too."""
+        try:
+            return await self.config(fresh=fresh)
+        except InvalidConfig as error:
+            return error
 
     async def pull(self, number: int) -> Pull:
         return await self.github.get("pulls/{number}", Pull, number=number)

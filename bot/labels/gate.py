@@ -205,7 +205,5 @@ async def _write(
 
 
 async def _rules(ctx: Context, *, fresh: bool = False) -> Labels | InvalidConfig:
-    try:
-        return (await ctx.config(fresh=fresh)).labels
-    except InvalidConfig as error:
-        return error
+    config = await ctx.config_or_error(fresh=fresh)
+    return config if isinstance(config, InvalidConfig) else config.labels

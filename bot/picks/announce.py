@@ -31,14 +31,14 @@ async def announce(
         except Refused as refusal:
             problems[what] = str(refusal)
 
-    steps = {
+    steps: dict[str, Awaitable[object]] = {
         "copy the labels": _copy_labels(ctx, config, source, pull),
         "assign it": _assign(ctx, pull, pick.request.user),
         "ask for reviews": _ask_for_reviews(ctx, config, pull),
         "turn on auto-merge": _auto_merge_and_judge(ctx, config, pick, pull),
     }
     if tracker:
-        steps["add it to the tracker"] = _enter(ctx, tracker, pick)
+        steps["add it to the tracker"] = post_entry(ctx, tracker, pick, brand_new=True)
     _, lacking = await both(
         each(attempt(what, step) for what, step in steps.items()),
         newer_branches_lacking(ctx, config.picks, pick, source),
@@ -58,10 +58,6 @@ async def announce(
         lacking=lacking,
         lacking_line=written(elsewhere, *lacking),
     )
-
-
-async def _enter(ctx: Context, tracker: Tracker, pick: Pick) -> None:
-    await post_entry(ctx, tracker, pick, brand_new=True)
 
 
 async def _assign(ctx: Context, pull: Pull, user: str) -> None:

@@ -74,10 +74,8 @@ async def source_named(ctx: Context, name: str) -> git.Proposal | str | NoSuchPu
 
 async def rules_or_defaults(ctx: Context) -> Picks:
     """For work that grants nothing, and must go on while the config is invalid."""
-    try:
-        return (await ctx.config()).picks
-    except InvalidConfig:
-        return Picks()
+    config = await ctx.config_or_error()
+    return Picks() if isinstance(config, InvalidConfig) else config.picks
 
 
 async def tracker_if_any(ctx: Context, target: str) -> Tracker | None:

@@ -87,10 +87,9 @@ async def reread_config(ctx: Context, *, sha: str, misnamed: bool) -> None:
         await ctx.services.configs.forget(ctx.repo.installation)
         sweeps = [scan.task(only=[]).within(repo_ref(ctx.repo.installation, None))]
     problem = ctx.render("server/messages:misnamed") if misnamed else ""
-    try:
-        await ctx.config(fresh=True)
-    except InvalidConfig as error:
-        problem = ctx.render("server/messages:invalid", error=error)
+    config = await ctx.config_or_error(fresh=True)
+    if isinstance(config, InvalidConfig):
+        problem = ctx.render("server/messages:invalid", error=config)
     await ctx.enqueue(*sweeps)
     if problem:
         await ctx.checks.report(sha, CONFIG_CHECK, Verdict("failure", "Not in force", problem))
