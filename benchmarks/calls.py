@@ -8,8 +8,8 @@ from benchmarks.project import LABEL, Project
 from benchmarks.report import against, require, seconds, table
 from benchmarks.server import Server, sandbox, serving
 from bot.commands.replies import PATIENCE_SECONDS
-from bot.labels.verdict import CHECK_NAME
-from bot.sandbox import Call
+from bot.labels.rules import CHECK_NAME
+from bot.sandbox.traffic import Call
 
 LATENCY = 0.05
 # Past every delayed job that a pick leaves, such as the board's.

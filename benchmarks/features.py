@@ -13,7 +13,9 @@ from benchmarks.project import LABEL, open_tracker
 from benchmarks.report import WrongAnswer, table
 from benchmarks.server import sandbox, serving
 from bot.config.model import CONFIG_PATH
-from bot.sandbox import Issue, Repo, Sandbox
+from bot.sandbox.model.issues import Issue
+from bot.sandbox.model.repo import Repo
+from bot.sandbox.server import Sandbox
 
 GROWTH = 10
 

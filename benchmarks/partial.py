@@ -2,7 +2,7 @@
 
 import subprocess
 
-from bot.sandbox import Repo
+from bot.sandbox.model.repo import Repo
 
 
 def drop_absent_files(repo: Repo, branch: str) -> None:

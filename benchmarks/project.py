@@ -13,8 +13,11 @@ from packaging.version import Version
 from benchmarks.partial import drop_absent_files
 from benchmarks.referee import Referee
 from benchmarks.report import WrongAnswer, require
-from bot.sandbox import Call, Issue, Pull, Repo, Sandbox
-from bot.sandbox.model.pulls import Comparison
+from bot.sandbox.model.issues import Issue
+from bot.sandbox.model.pulls import Comparison, Pull
+from bot.sandbox.model.repo import Repo
+from bot.sandbox.server import Sandbox
+from bot.sandbox.traffic import Call
 
 LABEL = "release notes: none"
 # Requests are drawn from so many of the trunk's newest commits.

@@ -18,8 +18,8 @@ from typing import Any
 from benchmarks.options import Options
 from benchmarks.report import against, require, table
 from bot.git import messages
-from bot.sandbox import Sandbox
 from bot.sandbox.model.repo import Repo
+from bot.sandbox.server import Sandbox
 
 PICK, REVERT = "d378c5d153", "b18243bf59"
 LABELS: tuple[list[str], ...] = (

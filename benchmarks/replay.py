@@ -20,7 +20,9 @@ from pathlib import Path
 from benchmarks.options import Options
 from benchmarks.referee import Referee
 from benchmarks.report import require, table
-from bot.git import Chain, Clean, Conflict, NoChain, Present, check_commit, open_local
+from bot.engine.apply import check_commit
+from bot.git.local import open_local
+from bot.history.results import Chain, Clean, Conflict, NoChain, Present
 
 
 def judge(case: dict[str, str], plan: Clean | Conflict | Present, referee: Referee) -> str:

@@ -17,8 +17,9 @@ from benchmarks.processes import CACHE, Listener, listening
 from benchmarks.project import Project, Request
 from benchmarks.report import require
 from bot.cli.stage import sandbox_environment
-from bot.core.pick_pulls import branch_name
-from bot.sandbox import Call, Sandbox
+from bot.domain.picks import branch_name
+from bot.sandbox.server import Sandbox
+from bot.sandbox.traffic import Call
 from bot.settings import load_storage
 
 _SETTLE_SECONDS = 120

@@ -15,7 +15,7 @@ from benchmarks.project import LABEL
 from benchmarks.report import against, megabytes, require, table
 from benchmarks.server import sandbox, serving
 from bot.cli.stage import sandbox_environment
-from bot.sandbox import Sandbox
+from bot.sandbox.server import Sandbox
 
 PROBOT = "13.4.7"
 BODY_BYTES = 25_000
@@ -23,7 +23,7 @@ CONNECTIONS = 32
 # Jobs for one commit share a run, so a single body would leave the workers with nothing to do.
 PULLS = 200
 ROUND_SECONDS = 3
-MOST_IN_A_ROUND = 60_000
+MAX_IN_A_ROUND = 60_000
 SLOW_GITHUB_SECONDS = 5
 
 _HERE = Path(__file__).parent
@@ -160,7 +160,7 @@ async def _load(listener: Listener, bodies: Path, repeats: int) -> Load:
         output = await run(
             *("wrk", "-t1", f"-c{CONNECTIONS}", f"-d{ROUND_SECONDS + 1}", "--timeout=10"),
             *("-s", _HERE / "webhooks.lua", listener.url, "--", bodies, f"round{index}-"),
-            *(str(ROUND_SECONDS), str(MOST_IN_A_ROUND)),
+            *(str(ROUND_SECONDS), str(MAX_IN_A_ROUND)),
         )
         rounds.append(found := msgspec.json.decode(output.splitlines()[-1], type=Round))
         found.server_cpu = cpu_seconds(pid) - before

@@ -6,7 +6,7 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
-from bot.sandbox import Sandbox
+from bot.sandbox.server import Sandbox
 from tests.support import Bot
 
 settings.register_profile(

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from bot.cli.app import app
 from bot.cli.stage import sandbox_environment
-from bot.sandbox import Sandbox
 from bot.sandbox.model.accounts import app_key, app_key_pem
+from bot.sandbox.server import Sandbox
 from bot.settings import load_settings, web_root
 from tests.support import GATE
 

@@ -1,20 +1,25 @@
-"""The loopback pages that take a browser to GitHub's form, and receive its answer."""
+"""Register the App: take a browser to GitHub's form, and save the credentials that come back."""
 
 import asyncio
 import json
+import os
 import re
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
+import aiohttp
 import jinja2
+import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from bot.admin.credentials import Registered, redeem
-from bot.admin.manifest import Plan, SetupError
-from bot.admin.needs import EVENTS, PERMISSIONS
+from bot.admin.manifest import EVENTS, PERMISSIONS, AppPlan, SetupError
+from bot.github.client import API_VERSION, TIMEOUT
+from bot.github.errors import error_for
 
 _PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -27,8 +32,74 @@ _HEADERS = {
 }
 
 
+class _Conversion(msgspec.Struct):
+    id: int
+    slug: str
+    html_url: str
+    pem: str
+    webhook_secret: str | None = None
+
+
+@dataclass(frozen=True)
+class Registered:
+    slug: str
+    install_url: str
+    github_has_secret: bool
+
+
+def check_creatable(path: Path) -> None:
+    _create(path).close()
+    path.unlink()
+
+
+async def redeem(api_url: str, code: str, path: Path) -> Registered:
+    # GitHub gives the key once, so the file is made before the code is spent.
+    with _create(path) as file:
+        try:
+            app = await _convert(api_url, code)
+        except BaseException:
+            path.unlink()
+            raise
+        variables = {
+            "GH_APP_ID": app.id,
+            "GH_PRIVATE_KEY": r"\n".join(app.pem.strip().splitlines()),
+            "GH_SECRET": app.webhook_secret or secrets.token_hex(20),
+            "GH_API_URL": api_url,
+        }
+        # One line each, with no quotes and no comments: dotenv, Compose, `docker --env-file` and
+        # `xargs heroku config:set` agree on nothing more.
+        file.writelines(f"{name}={value}\n" for name, value in variables.items())
+    return Registered(app.slug, f"{app.html_url}/installations/new", bool(app.webhook_secret))
+
+
+def _create(path: Path) -> TextIO:
+    try:
+        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w")
+    except FileExistsError:
+        raise SetupError(
+            f"{path} exists, and may hold an App's only key. Move it, or give another --env-file"
+        ) from None
+    except OSError as error:
+        raise SetupError(f"{path} cannot be written: {error.strerror}") from None
+
+
+async def _convert(api_url: str, code: str) -> _Conversion:
+    url = f"{api_url}/app-manifests/{code}/conversions"
+    headers = {"accept": "application/vnd.github+json", "x-github-api-version": API_VERSION}
+    try:
+        async with aiohttp.request(
+            "POST", url, headers=headers, timeout=TIMEOUT, allow_redirects=False
+        ) as response:
+            body = await response.read()
+        if response.status != 201:
+            raise SetupError(str(error_for(response.status, response.headers, body)))
+        return msgspec.json.decode(body, type=_Conversion)
+    except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+        raise SetupError(f"{api_url} gave no usable answer ({type(error).__name__})") from None
+
+
 class Registration:
-    def __init__(self, plan: Plan, env_file: Path) -> None:
+    def __init__(self, plan: AppPlan, env_file: Path) -> None:
         self._plan = plan
         self._env_file = env_file
         self._state = secrets.token_urlsafe(24)

@@ -1,11 +1,71 @@
-"""Whose fault a failure is. In doubt, it is never called unrelated."""
+"""Whose fault each failure is, and what a PR's jobs come to. In doubt, it is never unrelated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Literal
 
-from bot.ci.jobs import ACTIONS, Attempt, Job, best_first, likeness
-from bot.ci.verdict import Class, Finding
+from bot.ci.jobs import ACTIONS, CIJob, JobAttempt, best_first, likeness
+from bot.domain.ci import CIState
+from bot.markdown import plural
+
+Class = Literal["new", "unclassified", "flaky", "broken", "cancelled", "awaiting", "pending"]
+
+
+@dataclass(frozen=True)
+class ClassifiedJob:
+    job: CIJob
+    kind: Class
+    # Names the evidence in `messages.md.j2`.
+    reason: str = ""
+    # The commit that the evidence is from, and the run there.
+    sha: str = ""
+    url: str = ""
+    error: str = ""
+    # A branch on which the job has passed since.
+    rebase_onto: str = ""
+
+
+@dataclass(frozen=True)
+class Summary:
+    findings: list[ClassifiedJob]
+    passed: int
+
+    def of(self, *kinds: Class) -> list[ClassifiedJob]:
+        return [finding for finding in self.findings if finding.kind in kinds]
+
+    @property
+    def has_failures(self) -> bool:
+        return bool(self.of("new", "unclassified", "flaky", "broken"))
+
+    @property
+    def state(self) -> CIState | None:
+        """None while no job has reported."""
+        if self.of("new", "unclassified", "cancelled"):
+            return "failing"
+        if self.of("pending", "awaiting"):
+            return "pending"
+        return "unrelated" if self.findings else "passing" if self.passed else None
+
+    @property
+    def headline(self) -> str:
+        if self.state is None:
+            return "No Jobs Yet"
+        counts = [
+            (self.of("new"), "New Failure", True),
+            (self.of("cancelled"), "Cancelled Job", True),
+            (self.of("pending"), "Pending", False),
+            (self.of("awaiting"), "Awaiting Approval", False),
+            (self.of("flaky", "broken"), "Unrelated Failure", True),
+            (self.of("unclassified"), "Unclassified Failure", True),
+        ]
+        parts = [
+            plural(len(found), words) if is_noun else f"{len(found):,} {words}"
+            for found, words, is_noun in counts
+            if found
+        ]
+        is_clean = not self.has_failures and not self.of("cancelled")
+        return ", ".join(["No Failures", *parts] if is_clean else parts)
 
 
 @dataclass(frozen=True)
@@ -14,10 +74,10 @@ class Past:
 
     merge_base: str
     # By commit, newest first.
-    runs: Mapping[str, Sequence[Job]]
+    runs: Mapping[str, Sequence[CIJob]]
 
     @property
-    def on_merge_base(self) -> Sequence[Job]:
+    def on_merge_base(self) -> Sequence[CIJob]:
         return self.runs.get(self.merge_base, ())
 
     @property
@@ -25,14 +85,14 @@ class Past:
         outcomes = {job.last.outcome for job in self.on_merge_base}
         return outcomes not in ({"passed"}, {"failed"})
 
-    def failures(self) -> list[Attempt]:
+    def failures(self) -> list[JobAttempt]:
         """Those whose errors can decide the class, the most telling first."""
         found = [job.last for job in self.on_merge_base if job.last.outcome == "failed"]
         found += [attempt for _, attempt in self.retried()]
         streaks = self.streaks()
         return found + [each for streak in streaks if len(streaks) > 1 for _, each in streak]
 
-    def retried(self) -> list[tuple[str, Attempt]]:
+    def retried(self) -> list[tuple[str, JobAttempt]]:
         """Failures on a commit where the job also passed."""
         return [
             (sha, job.ever("failed")[-1])
@@ -41,12 +101,12 @@ class Past:
             if job.ever("passed") and job.ever("failed")
         ]
 
-    def streaks(self) -> list[list[tuple[str, Attempt]]]:
+    def streaks(self) -> list[list[tuple[str, JobAttempt]]]:
         """Spells of failure with passes between. One alone is a breakage, not a flake."""
         by_outcome = groupby(self.finished(), lambda run: run[1].outcome)
         return [list(runs) for outcome, runs in by_outcome if outcome == "failed"]
 
-    def finished(self) -> list[tuple[str, Attempt]]:
+    def finished(self) -> list[tuple[str, JobAttempt]]:
         return [
             (sha, jobs[0].last)
             for sha, jobs in self.runs.items()
@@ -58,22 +118,24 @@ class Past:
 class Errors:
     annotations: Mapping[int, tuple[str, ...]]
 
-    def of(self, attempt: Attempt) -> tuple[str, ...]:
+    def of(self, attempt: JobAttempt) -> tuple[str, ...]:
         return best_first([*self.annotations.get(attempt.annotated_run, ()), *attempt.errors])
 
-    def compare(self, ours: Attempt, theirs: Attempt) -> str:
+    def compare(self, ours: JobAttempt, theirs: JobAttempt) -> str:
         runs = (ours.annotated_run, theirs.annotated_run)
         if any(run and run not in self.annotations for run in runs):
             return "unread"
         return likeness(self.of(ours), self.of(theirs))
 
 
-def blame(job: Job, past: Past, errors: Errors) -> Finding:
-    def finding(kind: Class, reason: str, sha: str = "", run: Attempt | None = None) -> Finding:
+def blame(job: CIJob, past: Past, errors: Errors) -> ClassifiedJob:
+    def finding(
+        kind: Class, reason: str, sha: str = "", run: JobAttempt | None = None
+    ) -> ClassifiedJob:
         error = next(iter(errors.of(job.last)), "")
-        return Finding(job, kind, reason, sha, run.url if run else "", error)
+        return ClassifiedJob(job, kind, reason, sha, run.url if run else "", error)
 
-    def compared(theirs: Attempt) -> str:
+    def compared(theirs: JobAttempt) -> str:
         return errors.compare(job.last, theirs)
 
     base = [each.last for each in past.on_merge_base]
@@ -101,7 +163,7 @@ def blame(job: Job, past: Past, errors: Errors) -> Finding:
     return finding("unclassified", "ambiguous" if len(outcomes) > 1 else "not_run")
 
 
-def _passes_with_same_input(job: Job, past: Past) -> list[Attempt]:
+def _passes_with_same_input(job: CIJob, past: Past) -> list[JobAttempt]:
     """A PR's title, labels or base can change under one commit, and a check's verdict with them."""
     # Other Apps have one suite for a commit, and those that only judge PRs never run on a branch.
     if job.service != ACTIONS and not any(past.runs.values()):

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 
-from bot.core.context import Context
 from bot.github.client import GitHub
 from bot.github.errors import RateLimited
 from bot.github.limits import Limiter, Priority
+from bot.runtime.context import Context
 from bot.store.spending import HOUR, Allowance, spend
 
 SHARE = 1 / 3

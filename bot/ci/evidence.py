@@ -6,29 +6,27 @@ from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
-from bot.ci.blame import Errors, Past, blame
-from bot.ci.jobs import Attempt, Job, best_first, error_lines, is_generic
-from bot.ci.reading import read_jobs
-from bot.ci.verdict import Finding, Verdict
+from bot.ci.blame import ClassifiedJob, Errors, Past, Summary, blame
+from bot.ci.jobs import CIJob, JobAttempt, best_first, error_lines, is_generic, read_jobs
 from bot.ci.watch import Watch, listen, tag
-from bot.core.context import Context
-from bot.core.together import each
+from bot.concurrency import each
 from bot.github.models import Pull
+from bot.runtime.context import Context
 from bot.store.records import Kind
 from bot.store.spending import HOUR, Allowance, spend
 
 HISTORY_COMMITS = 5
 # Runs whose annotations are read for one PR in an hour. A PR with many jobs has spent most of
 # its calls on listing them.
-MOST_ANNOTATED, FEWEST_ANNOTATED = 100, 20
-_MOST_PLACE_CHARACTERS = 80
+MAX_ANNOTATED, FEWEST_ANNOTATED = 100, 20
+_MAX_PLACE_CHARACTERS = 80
 
-_Index = dict[tuple[str, str, str], list[Job]]
+_Index = dict[tuple[str, str, str], list[CIJob]]
 
 
 class _Snapshot(Struct):
     read_at: float
-    jobs: list[Job]
+    jobs: list[CIJob]
 
 
 class _Commit(Struct):
@@ -52,7 +50,7 @@ class _Annotation(Struct):
         # Actions puts those that have no file under `.github`.
         path = "" if self.path == ".github" else self.path
         place = [
-            part[-_MOST_PLACE_CHARACTERS:] for part in (path, self.message and self.title) if part
+            part[-_MAX_PLACE_CHARACTERS:] for part in (path, self.message and self.title) if part
         ]
         lines = error_lines([self.message or self.title])
         return [
@@ -66,7 +64,7 @@ _ANNOTATIONS = Kind("ci-annotations", tuple[str, ...], keep_days=14)
 
 
 @dataclass
-class Inquiry:
+class FailureAnalysis:
     """One look at one PR. It notes in `watch` what the next look need not ask again."""
 
     ctx: Context
@@ -77,15 +75,15 @@ class Inquiry:
     max_age: float
     left_errors_unread: bool = False
 
-    async def verdict(self, jobs: Sequence[Job]) -> Verdict:
+    async def verdict(self, jobs: Sequence[CIJob]) -> Summary:
         failed = [job for job in jobs if job.last.outcome == "failed"]
         findings = await self._blame(failed, len(jobs)) if failed else []
         findings += [
-            Finding(job, outcome)
+            ClassifiedJob(job, outcome)
             for job in jobs
             if (outcome := job.last.outcome) in ("pending", "cancelled", "awaiting")
         ]
-        return Verdict(findings, sum(job.last.outcome == "passed" for job in jobs))
+        return Summary(findings, sum(job.last.outcome == "passed" for job in jobs))
 
     async def merge_base(self) -> str:
         """Nothing where the head shares no history with the base, or is part of it."""
@@ -95,7 +93,7 @@ class Inquiry:
             self.watch.history_at = 0
         return "" if self.watch.merge_base == self.pull.head.sha else self.watch.merge_base
 
-    async def _blame(self, failed: list[Job], job_count: int) -> list[Finding]:
+    async def _blame(self, failed: list[CIJob], job_count: int) -> list[ClassifiedJob]:
         base = await self.merge_base()
         commits = await self._commits(base, failed) if base else {}
         pasts = [(job, _past(job, base, commits)) for job in failed]
@@ -109,7 +107,7 @@ class Inquiry:
         branch, later = await self._later(base, commits)
         return [_advise(finding, branch, _past(finding.job, base, later)) for finding in findings]
 
-    async def _commits(self, base: str, failed: list[Job]) -> dict[str, _Index]:
+    async def _commits(self, base: str, failed: list[CIJob]) -> dict[str, _Index]:
         """The merge base and the base branch's newest commits, newest first."""
         watch, now = self.watch, self.ctx.now()
         if now - watch.history_at > self.max_age:
@@ -158,9 +156,9 @@ class Inquiry:
             index[job.key].append(job)
         return index
 
-    async def _errors(self, attempts: Iterable[Attempt], job_count: int) -> Errors:
+    async def _errors(self, attempts: Iterable[JobAttempt], job_count: int) -> Errors:
         ctx, known = self.ctx, {}
-        most = max(MOST_ANNOTATED - job_count // 5, FEWEST_ANNOTATED)
+        most = max(MAX_ANNOTATED - job_count // 5, FEWEST_ANNOTATED)
         allowance = Allowance(f"ci-errors:{ctx.repo.id}:{self.pull.number}", most, HOUR)
         for run in dict.fromkeys(filter(None, (attempt.annotated_run for attempt in attempts))):
             lines = await ctx.records.get(_ANNOTATIONS, run)
@@ -183,11 +181,11 @@ async def _read_annotations(ctx: Context, run: int) -> tuple[str, ...]:
     return lines
 
 
-def _past(job: Job, base: str, commits: dict[str, _Index]) -> Past:
+def _past(job: CIJob, base: str, commits: dict[str, _Index]) -> Past:
     return Past(base, {sha: index.get(job.key, []) for sha, index in commits.items()})
 
 
-def _advise(finding: Finding, branch: str, since: Past) -> Finding:
+def _advise(finding: ClassifiedJob, branch: str, since: Past) -> ClassifiedJob:
     is_mended = [attempt.outcome for _, attempt in since.finished()][:1] == ["passed"]
     return (
         replace(finding, rebase_onto=branch) if finding.kind == "broken" and is_mended else finding

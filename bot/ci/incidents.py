@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from bot.core.context import Context
 from bot.github.models import Issue
+from bot.runtime.context import Context
 from bot.store.records import Kind
 
-MOST_INCIDENTS = 20
+MAX_INCIDENTS = 20
 
 
 class Incident(Struct, frozen=True):
@@ -29,7 +29,7 @@ async def active_incidents(ctx: Context, label: str, max_age: float) -> list[Inc
     listing, now = await ctx.records.get(_LISTING, ""), ctx.now()
     if listing is None or listing.label != label or now - listing.read_at > max_age:
         issues = await ctx.github.find(
-            "issues{?labels,per_page}", list[Issue], labels=label, per_page=MOST_INCIDENTS
+            "issues{?labels,per_page}", list[Issue], labels=label, per_page=MAX_INCIDENTS
         )
         found = [Incident(i.title, i.html_url) for i in issues or [] if not i.pull_request]
         listing = _Listing(label, now, found)

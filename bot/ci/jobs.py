@@ -1,18 +1,24 @@
-"""CI jobs, whichever service ran them, and what their errors have in common."""
+"""A commit's CI jobs, from its check runs, its statuses and its workflow runs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar
 
+import structlog
 from msgspec import Struct
 
-Outcome = Literal["passed", "failed", "pending", "cancelled", "awaiting", "skipped"]
+from bot.concurrency import both
+from bot.github.errors import Refused
+from bot.runtime.context import Context
+
+Conclusion = Literal["passed", "failed", "pending", "cancelled", "awaiting", "skipped"]
 
 ACTIONS = "github-actions"
 
-MOST_ERRORS = 100
-MOST_ERROR_CHARACTERS = 300
+MAX_ERRORS = 100
+MAX_ERROR_CHARACTERS = 300
 _SEARCHED_CHARACTERS = 20_000
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
@@ -32,9 +38,28 @@ _INCIDENTAL = re.compile(
     re.VERBOSE,
 )
 
+T = TypeVar("T")
 
-class Attempt(Struct, frozen=True, omit_defaults=True):
-    outcome: Outcome
+log = structlog.get_logger()
+
+MAX_LISTED = 3000
+# Sorts after any time.
+_NOT_YET = "z"
+
+# Any other conclusion is a failure, so one that GitHub adds later never passes.
+_CONCLUSIONS: dict[str | None, Conclusion] = {
+    "success": "passed",
+    "neutral": "skipped",
+    "skipped": "skipped",
+    "cancelled": "cancelled",
+    "stale": "cancelled",
+    "action_required": "awaiting",
+}
+_STATES: dict[str, Conclusion] = {"success": "passed", "pending": "pending"}
+
+
+class JobAttempt(Struct, frozen=True, omit_defaults=True):
+    outcome: Conclusion
     url: str = ""
     # From its output. The best is first.
     errors: tuple[str, ...] = ()
@@ -44,13 +69,13 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     suite: int = 0
 
 
-class Job(Struct, frozen=True, omit_defaults=True):
+class CIJob(Struct, frozen=True, omit_defaults=True):
     name: str
     # The App that ran it, or nothing for a commit status.
     service: str
     workflow: str
     # Oldest first. The last one counts.
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[JobAttempt, ...]
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -62,10 +87,10 @@ class Job(Struct, frozen=True, omit_defaults=True):
         return " / ".join(filter(None, [self.workflow, self.name]))
 
     @property
-    def last(self) -> Attempt:
+    def last(self) -> JobAttempt:
         return self.attempts[-1]
 
-    def ever(self, outcome: Outcome) -> list[Attempt]:
+    def ever(self, outcome: Conclusion) -> list[JobAttempt]:
         return [attempt for attempt in self.attempts if attempt.outcome == outcome]
 
 
@@ -73,7 +98,7 @@ def error_lines(texts: Iterable[str | None]) -> tuple[str, ...]:
     """The lines that speak of an error, or else the first line."""
     joined = "\n".join(filter(None, texts))[:_SEARCHED_CHARACTERS]
     lines = [
-        line.strip()[:MOST_ERROR_CHARACTERS]
+        line.strip()[:MAX_ERROR_CHARACTERS]
         for line in _COLOUR.sub("", joined).splitlines()
         if line.strip("`#-=* \t")
     ]
@@ -81,7 +106,7 @@ def error_lines(texts: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def best_first(lines: Iterable[str]) -> tuple[str, ...]:
-    return tuple(islice(sorted(dict.fromkeys(lines), key=is_generic), MOST_ERRORS))
+    return tuple(islice(sorted(dict.fromkeys(lines), key=is_generic), MAX_ERRORS))
 
 
 def likeness(ours: Sequence[str], theirs: Sequence[str]) -> Literal["same", "other", "unknown"]:
@@ -106,3 +131,180 @@ def _essence(lines: Iterable[str]) -> set[str]:
 
 def is_generic(line: str) -> bool:
     return _GENERIC.fullmatch(line.strip("#*.!: ")) is not None
+
+
+class _App(Struct):
+    id: int = 0
+    slug: str = "app"
+
+
+class _Id(Struct):
+    id: int = 0
+
+
+class _Output(Struct):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+    annotations_count: int = 0
+
+
+class _Progress(Struct, kw_only=True):
+    id: int
+    name: str | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    html_url: str | None = None
+    app: _App | None = None
+
+    @property
+    def outcome(self) -> Conclusion:
+        if self.status == "completed":
+            return _CONCLUSIONS.get(self.conclusion, "failed")
+        return "awaiting" if self.status in ("waiting", "action_required") else "pending"
+
+
+class _Run(_Progress, kw_only=True):
+    output: _Output
+    check_suite: _Id | None = None
+    started_at: str | None = None
+    completed_at: str | None = None
+
+    @property
+    def suite(self) -> int:
+        return self.check_suite.id if self.check_suite else 0
+
+
+class _Workflow(_Progress, kw_only=True):
+    check_suite_id: int = 0
+    workflow_id: int = 0
+    event: str = ""
+
+
+class _Status(Struct):
+    context: str
+    state: str
+    description: str | None = None
+    target_url: str | None = None
+
+
+async def read_jobs(ctx: Context, sha: str) -> list[CIJob]:
+    path = f"commits/{sha}/check-runs?filter=all"
+    runs, (workflows, statuses) = await both(
+        _listed(ctx, path, _Run, "check_runs"), both(_workflows(ctx, sha), _statuses(ctx, sha))
+    )
+    others = [run for run in runs if not (run.app and run.app.id == ctx.me.id)]
+    jobs = [*_check_jobs(others, workflows), *_unstarted(runs, workflows), *statuses]
+    if max(len(runs), len(statuses)) > MAX_LISTED:
+        unread = f"Jobs past the first {MAX_LISTED:,}, which are not read"
+        jobs.append(CIJob("", "", unread, (JobAttempt("pending"),)))
+    return sorted(jobs, key=lambda job: job.title)
+
+
+def _check_jobs(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
+    by_suite = {workflow.check_suite_id: workflow for workflow in workflows if workflow.workflow_id}
+    named: dict[tuple[str, str, str, object], list[_Run]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.id):
+        workflow = by_suite.get(run.suite)
+        # A workflow that starts again gets a new suite. Where we cannot tell that from another
+        # workflow with a job of the same name, neither may hide the other.
+        series = (workflow.workflow_id, workflow.event) if workflow else run.suite
+        title = (workflow.name or "") if workflow else ""
+        named[run.name or "", (run.app or _App()).slug, title, series].append(run)
+    jobs = []
+    for (name, service, title, _), made in named.items():
+        # A later run that skipped the job says nothing of it.
+        counted = [run for run in made if run.outcome != "skipped"] or made
+        twins = _side_by_side(counted) if service == ACTIONS else []
+        for attempts in [[run] for run in twins] if len(twins) > 1 else [counted]:
+            jobs.append(CIJob(name, service, title, tuple(map(_attempt, attempts))))
+    return jobs
+
+
+def _side_by_side(runs: list[_Run]) -> list[_Run]:
+    """A matrix can give several jobs one name. Only a run that starts after another replaces it."""
+    # A re-run of some jobs lists the others again, as they were.
+    distinct = {
+        (run.started_at, run.completed_at, run.outcome): run
+        for run in runs
+        if run.suite == runs[-1].suite
+    }
+    current: list[_Run] = []
+    for run in sorted(distinct.values(), key=lambda run: (run.started_at or _NOT_YET, run.id)):
+        start = run.started_at or _NOT_YET
+        if ended := [other for other in current if (other.completed_at or _NOT_YET) <= start]:
+            current.remove(min(ended, key=lambda other: other.outcome == "passed"))
+        current.append(run)
+    return current
+
+
+def _attempt(run: _Run) -> JobAttempt:
+    if run.outcome != "failed":
+        return JobAttempt(run.outcome, run.html_url or "", suite=run.suite)
+    output = run.output
+    errors = error_lines([output.title, output.summary, output.text])
+    if run.conclusion == "timed_out":
+        errors = (*errors, "Timed out")
+    annotated_run = run.id if output.annotations_count else 0
+    return JobAttempt("failed", run.html_url or "", errors, annotated_run, run.suite)
+
+
+def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
+    """Workflows with no check run: queued, awaiting approval, or too broken to start."""
+    started = {run.suite for run in runs}
+    latest = {
+        (each.workflow_id or each.id, each.name, each.event): each
+        for each in sorted(workflows, key=lambda each: each.id)
+    }
+    return [
+        CIJob("", ACTIONS, each.name or "Workflow", (JobAttempt(outcome, each.html_url or ""),))
+        for each in latest.values()
+        if each.check_suite_id not in started and (outcome := each.outcome) != "passed"
+    ]
+
+
+async def _workflows(ctx: Context, sha: str) -> list[_Workflow]:
+    if "actions" in ctx.me.permissions:
+        try:
+            return await _listed(ctx, f"actions/runs?head_sha={sha}", _Workflow, "workflow_runs")
+        except Refused as refusal:
+            log.info("no workflow names", reason=str(refusal))
+    suites = await _listed(ctx, f"commits/{sha}/check-suites", _Progress, "check_suites")
+    # Every App that may write checks gets a suite, and most stay queued for ever.
+    return [
+        _Workflow(
+            id=suite.id,
+            check_suite_id=suite.id,
+            name=(suite.app or _App()).slug,
+            status=suite.status,
+            conclusion=suite.conclusion,
+        )
+        for suite in suites
+        if suite.status == "completed"
+    ]
+
+
+async def _statuses(ctx: Context, sha: str) -> list[CIJob]:
+    try:
+        statuses = await _listed(ctx, f"commits/{sha}/status", _Status, "statuses")
+    except Refused as refusal:
+        if refusal.status != 403:
+            raise
+        unread = "Commit statuses, which this App has no permission to read"
+        return [CIJob("", "", unread, (JobAttempt("awaiting"),))]
+    return [CIJob(status.context, "", "", (_status_attempt(status),)) for status in statuses]
+
+
+def _status_attempt(status: _Status) -> JobAttempt:
+    outcome = _STATES.get(status.state, "failed")
+    errors = error_lines([status.description]) if outcome == "failed" else ()
+    return JobAttempt(outcome, status.target_url or "", errors)
+
+
+async def _listed(ctx: Context, path: str, shape: type[T], within: str) -> list[T]:
+    found: list[T] = []
+    async for page in ctx.github.pages(path, shape, within=within):
+        found += page
+        if len(found) > MAX_LISTED:
+            break
+    return found

@@ -8,36 +8,36 @@ from bot.ci.incidents import forget_incidents
 from bot.ci.summary import KEY, forget, known_config, refresh
 from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, Watch, listen, stop_listening, tag
 from bot.config.model import Config
-from bot.core import pick_pulls
-from bot.core.context import Context, Intake
-from bot.core.feature import Feature
-from bot.core.task import Task
+from bot.domain.picks import branch_address
+from bot.domain.tasks import Task
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.jobs.model import Lane
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
 from bot.store.database import Database
 from bot.store.records import DAY
 
-feature = Feature()
+router = Router()
 
 _FAILED = ("failure", "timed_out", "startup_failure", "error")
 # Commits that CI has reported on, for a PR whose own event comes after its jobs' events.
 # It is in memory because most are commits that nobody will watch.
 _REPORTED: WeakKeyDictionary[Database, LRUCache[str, bool]] = WeakKeyDictionary()
-_MOST_REPORTED = 10_000
+_MAX_REPORTED = 10_000
 
 
 def _reported(database: Database) -> LRUCache[str, bool]:
-    return _REPORTED.setdefault(database, LRUCache(_MOST_REPORTED))
+    return _REPORTED.setdefault(database, LRUCache(_MAX_REPORTED))
 
 
-@feature.on("pull_request", "opened", "reopened", "synchronize", "edited")
-async def on_pull(event: Event, intake: Intake) -> list[Task]:
-    pull, config = event.pull_request, await intake.config()
+@router.on("pull_request", "opened", "reopened", "synchronize", "edited")
+async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
+    pull, config = event.pull_request, await ctx.config()
     if pull is None:
         return []
-    is_pick = intake.is_me(pull.user) and pick_pulls.branch_address(pull.head.ref) is not None
-    watch = await intake.records.get(WATCHES, pull.number)
+    is_pick = ctx.is_me(pull.user) and branch_address(pull.head.ref) is not None
+    watch = await ctx.records.get(WATCHES, pull.number)
     fresh = Watch(pull.number, pull.head.sha, pull.base.ref, is_pick)
     if watch is None and config and not fresh.is_wanted(config):
         return []
@@ -57,31 +57,31 @@ async def on_pull(event: Event, intake: Intake) -> list[Task]:
     return [task if config else task.after(QUIET_SECONDS)]
 
 
-@feature.on("check_run", "created", "completed")
-@feature.on("check_suite", "completed")
-@feature.on("status")
-async def on_check(event: Event, intake: Intake) -> list[Task]:
+@router.on("check_run", "created", "completed")
+@router.on("check_suite", "completed")
+@router.on("status")
+async def on_check(event: Event, ctx: RouteContext) -> list[Task]:
     check = event.check_run or event.check_suite
-    if check and check.app and intake.me and check.app.id == intake.me.id:
+    if check and check.app and ctx.me and check.app.id == ctx.me.id:
         return []
     sha = check.head_sha if check else event.sha
-    _reported(intake.services.database)[sha] = True
+    _reported(ctx.services.database)[sha] = True
     name = None if event.check_suite else check.name if check else event.context
     word = (check.conclusion or "pending") if check else event.state
     outcome = "failed" if word in _FAILED else "pending" if word == "pending" else "ended"
-    numbers = await intake.records.get(WATCHERS, sha) or ()
+    numbers = await ctx.records.get(WATCHERS, sha) or ()
     return [hear.task(number=number, sha=sha, name=name, outcome=outcome) for number in numbers]
 
 
-@feature.on("issues", "opened", "closed", "reopened", "edited", "deleted", "labeled", "unlabeled")
-async def on_issue(event: Event, intake: Intake) -> list[Task]:
-    ci = (await intake.config() or Config()).ci
+@router.on("issues", "opened", "closed", "reopened", "edited", "deleted", "labeled", "unlabeled")
+async def on_issue(event: Event, ctx: RouteContext) -> list[Task]:
+    ci = (await ctx.config() or Config()).ci
     labels = [event.label] if event.label else event.issue.labels if event.issue else []
     is_incident = any(label.name.casefold() == ci.incident_label.casefold() for label in labels)
     return [spread_incidents.task()] if is_incident and ci.mode != "off" else []
 
 
-@feature.job("ci.follow", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
+@router.job("ci.follow", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
 async def follow(
     ctx: Context,
     *,
@@ -109,7 +109,7 @@ async def follow(
         await ctx.enqueue(refresh.task(number=number))
 
 
-@feature.job("ci.hear", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
+@router.job("ci.hear", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
 async def hear(ctx: Context, *, number: int, sha: str, name: str | None, outcome: str) -> None:
     watch, now = await ctx.records.get(WATCHES, number), ctx.now()
     if watch and sha == watch.sha:
@@ -126,7 +126,7 @@ async def hear(ctx: Context, *, number: int, sha: str, name: str | None, outcome
     await ctx.records.put(WATCHES, number, watch)
 
 
-@feature.job(
+@router.job(
     "ci.incidents",
     key="ci-incidents",
     lane=Lane.BACKGROUND,

@@ -1,25 +1,34 @@
-"""Look at a PR's jobs, keep the verdict for the board, and bring the comment up to date."""
+"""Look at a PR's jobs, keep the result for the board, and bring the comment up to date."""
 
+import re
+from itertools import islice
+from urllib.parse import quote
+
+from bot.ci.blame import Summary
 from bot.ci.budget import metered
-from bot.ci.evidence import Inquiry
+from bot.ci.evidence import FailureAnalysis
 from bot.ci.incidents import active_incidents
-from bot.ci.links import helpful_links
-from bot.ci.reading import read_jobs
-from bot.ci.verdict import Verdict
+from bot.ci.jobs import read_jobs
 from bot.ci.watch import QUIET_SECONDS, WATCHES, Watch, listen, stop_listening
+from bot.commands.context import CommandContext
+from bot.commands.grammar import Command
+from bot.commands.quota import within_quota
+from bot.config.ci import CI, Reference
 from bot.config.model import Config
-from bot.core.configs import InvalidConfig
-from bot.core.context import Context
-from bot.core.feature import Feature
-from bot.core.task import Task
+from bot.domain.ci import CI_RESULTS, CIResult
+from bot.domain.tasks import Task
 from bot.github.errors import Refused
 from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.jobs.model import Lane
-from bot.store.ci import CI_RESULTS, CIResult
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context
+from bot.runtime.router import Router
 from bot.store.spending import HOUR
 
-feature = Feature()
+MAX_REFERENCES = 10
+
+router = Router()
 
 SUBJECT = "ci"
 KEY = "ci:{number}"
@@ -27,7 +36,42 @@ KEY = "ci:{number}"
 _CALLS_TO_READ, _CALLS_TO_SHOW = 4, 2
 
 
-@feature.job(
+def helpful_links(config: CI, pull: Pull, repository: str) -> list[tuple[str, str]]:
+    """Each as its text and its address."""
+    values = {
+        "number": str(pull.number),
+        "sha": pull.head.sha,
+        "repo": repository,
+        "base": pull.base.ref,
+    }
+    # Templates keep their examples in comments.
+    body = _plain(re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", pull.body or ""))
+    referred = {
+        _fill(reference.url, values | {"id": found[1]}): found[0]
+        for reference in config.references
+        for found in islice(_finder(reference).finditer(body), MAX_REFERENCES)
+    }
+    return [(link.title, _fill(link.url, values)) for link in config.links] + [
+        (text, address) for address, text in islice(referred.items(), MAX_REFERENCES)
+    ]
+
+
+def _plain(text: str) -> str:
+    """Without line breaks, or the Markdown that makes a reference bold, code or a link."""
+    return " ".join(re.sub(r"[*`\[]", "", text).split())
+
+
+def _finder(reference: Reference) -> re.Pattern[str]:
+    """Fixed text and one bounded run: no body can make it backtrack for long."""
+    lead = _plain(reference.pattern).removesuffix("{id}")
+    return re.compile(rf"(?<!\w){re.escape(lead)}([\w-]{{1,64}}+)(?![\w-])", re.I | re.ASCII)
+
+
+def _fill(template: str, values: dict[str, str]) -> str:
+    return re.sub(r"\{(\w+)\}", lambda field: quote(values[field[1]]), template)
+
+
+@router.job(
     "ci.refresh",
     key=KEY,
     lane=Lane.BACKGROUND,
@@ -51,7 +95,7 @@ async def refresh(ctx: Context, *, number: int) -> None:
         raise
 
 
-@feature.job("ci.answer", key=KEY, priority=Priority.COMMAND)
+@router.job("ci.answer", key=KEY, priority=Priority.COMMAND)
 async def answer(ctx: Context, *, number: int) -> None:
     watch = await ctx.records.get(WATCHES, number) or Watch(number)
     watch.for_outsider = ctx.outsider and (watch.for_outsider or not watch.shown)
@@ -87,7 +131,7 @@ async def _look(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> N
     await listen(ctx.records, watch.sha, watch.number)
     jobs = await read_jobs(ctx, watch.sha)
     max_age = 0 if asked and not ctx.outsider else HOUR
-    inquiry = Inquiry(ctx, pull, watch, config.ci.stable_branch, max_age)
+    inquiry = FailureAnalysis(ctx, pull, watch, config.ci.stable_branch, max_age)
     verdict = await inquiry.verdict(jobs)
     await _keep_result(ctx, pull, config, verdict)
     if asked or (not watch.read_at and verdict.state):
@@ -109,14 +153,14 @@ async def _note_look(ctx: Context, watch: Watch, *, asked: bool) -> None:
     await ctx.records.put(WATCHES, watch.number, watch)
 
 
-def _speaks_unasked(config: Config, pull: Pull, watch: Watch, verdict: Verdict) -> bool:
+def _speaks_unasked(config: Config, pull: Pull, watch: Watch, verdict: Summary) -> bool:
     if not pull.is_open or verdict.state is None:
         return False
     mode = config.ci.mode
     return mode == "all" or (mode == "picks" and watch.is_pick and verdict.has_failures)
 
 
-async def _keep_result(ctx: Context, pull: Pull, config: Config, verdict: Verdict) -> None:
+async def _keep_result(ctx: Context, pull: Pull, config: Config, verdict: Summary) -> None:
     before, state = await ctx.records.get(CI_RESULTS, pull.number), verdict.state
     is_on_board = pull.is_open and config.picks.is_release_branch(pull.base.ref)
     result = CIResult(pull.head.sha, state, verdict.headline) if state and is_on_board else None
@@ -139,7 +183,9 @@ async def _find_comment(ctx: Context, number: int) -> bool:
     return bool(found)
 
 
-async def _show(inquiry: Inquiry, config: Config, verdict: Verdict, *, is_known_new: bool) -> None:
+async def _show(
+    inquiry: FailureAnalysis, config: Config, verdict: Summary, *, is_known_new: bool
+) -> None:
     ctx, pull = inquiry.ctx, inquiry.pull
     incidents = await active_incidents(ctx, config.ci.incident_label, inquiry.max_age)
     inquiry.watch.has_incidents = bool(incidents)
@@ -152,3 +198,21 @@ async def _show(inquiry: Inquiry, config: Config, verdict: Verdict, *, is_known_
         links=helpful_links(config.ci, pull, ctx.repo.full_name),
     )
     await ctx.comments.put(pull.number, SUBJECT, text, brand_new=is_known_new)
+
+
+async def _ask(call: CommandContext) -> None:
+    if call.config.ci.mode == "off":
+        return call.explain("ci/messages:turned_off")
+    if call.ctx.outsider and not await within_quota(call.ctx, "ci-asks", call.user):
+        return call.explain("ci/messages:too_often")
+    call.done("ci/messages:on_its_way", quiet=True)
+    call.outcome.tasks.append(answer.task(number=call.number))
+
+
+CI_COMMAND = Command(
+    "ci",
+    "Sort this PR's failing jobs by whose fault they are, and keep that up to date.",
+    _ask,
+    where="pull",
+    aliases=("drci",),
+)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from bot.ci.jobs import Job
+from bot.ci.jobs import CIJob
 from bot.config.model import Config
 from bot.store.records import Kind, Records
 from bot.store.spending import HOUR
@@ -95,7 +95,7 @@ class Watch(Struct, omit_defaults=True):
             self.has_news |= not self.running
             self.running.append(job)
 
-    def saw(self, jobs: Iterable[Job]) -> None:
+    def saw(self, jobs: Iterable[CIJob]) -> None:
         self.running, self.ended = [], set()
         for job in jobs:
             if job.name and job.last.outcome == "pending":

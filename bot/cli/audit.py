@@ -21,9 +21,9 @@ def audit(
     import asyncio
     import json
 
-    from bot.git import GitError
-    from bot.releases.audit import report
-    from bot.releases.audit.clone import audit_clone
+    from bot.audit import report
+    from bot.audit.report import audit_clone
+    from bot.git.errors import GitError
 
     try:
         found = asyncio.run(audit_clone(directory, branch, trunk))
@@ -31,4 +31,4 @@ def audit(
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from None
     typer.echo(json.dumps(report.as_json(found), indent=2) if as_json else report.as_text(found))
-    raise typer.Exit(bool(found.to_mend))
+    raise typer.Exit(bool(found.to_fix))

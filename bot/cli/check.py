@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from bot.git import Clean, Commit, Conflict, Present, Remedy
+    from bot.git.commit import Commit
+    from bot.history.results import Clean, Conflict, Present, Remedy
 
 app = typer.Typer()
 
@@ -31,7 +32,8 @@ def check(
     import asyncio
     import json
 
-    from bot.git import Conflict, GitError
+    from bot.git.errors import GitError
+    from bot.history.results import Conflict
 
     try:
         plan = asyncio.run(_plan(directory, revision, onto))
@@ -44,7 +46,9 @@ def check(
 
 
 async def _plan(directory: Path, revision: str, onto: str) -> "Clean | Conflict | Present":
-    from bot.git import UnknownObject, check_commit, open_local
+    from bot.engine.apply import check_commit
+    from bot.git.errors import UnknownObject
+    from bot.git.local import open_local
 
     async with open_local(directory) as repo:
         ids = []
@@ -56,7 +60,7 @@ async def _plan(directory: Path, revision: str, onto: str) -> "Clean | Conflict 
 
 
 def _as_json(plan: "Clean | Conflict | Present") -> dict[str, object]:
-    from bot.git import Chain, Clean, Collision, Present
+    from bot.history.results import Chain, Clean, Collision, Present
 
     empty: dict[str, object] = {"tree": None, "conflicts": [], "prerequisites": []}
     if isinstance(plan, Clean):
@@ -73,7 +77,7 @@ def _as_json(plan: "Clean | Conflict | Present") -> dict[str, object]:
 
 
 def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> str:
-    from bot.git import Clean, Present
+    from bot.history.results import Clean, Present
 
     if isinstance(plan, Clean):
         return f"Clean: {revision} applies to {onto}, giving tree {plan.tree}."
@@ -86,7 +90,7 @@ def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> st
 
 
 def _advice(remedy: "Remedy", source: "Commit", onto: str) -> list[str]:
-    from bot.git import Collision, NoChain
+    from bot.history.results import Collision, NoChain
 
     if isinstance(remedy, NoChain):
         return [_LIMITS[remedy.limit].format(remedy.value)]

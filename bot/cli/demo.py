@@ -1,21 +1,155 @@
-"""`pickwick demo`."""
+"""The demo's script. People's acts are staged; all that the bot says comes from the server."""
 
-import typer
+import re
+from collections.abc import Iterable
+from itertools import filterfalse
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from bot.cli.environment import settings_errors
+from rich.console import Console
+from rich.markdown import Markdown
+from rich.panel import Panel
+from rich.text import Text
 
-app = typer.Typer()
+from bot.cli.stage import Stage
+from bot.labels.rules import CHECK_NAME as GATE
+from bot.picks.check import CHECK_NAME as FIDELITY
+from bot.sandbox.model.comments import Comment
+from bot.sandbox.model.issues import Issue
+from bot.sandbox.model.pulls import Pull
+from bot.sandbox.model.repo import Repo
+from bot.sandbox.server import Sandbox
+from bot.server.app import require_git
+
+_FILES = {"runtime/loader.py": "def load(path):\n    return open(path)\n", "README.md": "Widgets\n"}
+_COLOURS = {"success": "green", "neutral": "yellow", "failure": "red"}
 
 
-@app.command()
-def demo() -> None:
-    """Watch the real server work against a stand-in GitHub. It needs no account."""
-    import asyncio
-    import logging
+class Audience:
+    def __init__(self, stage: Stage, repo: Repo) -> None:
+        self.stage = stage
+        self.repo = repo
+        self.console = Console(highlight=False)
+        self.console.width = min(self.console.width, 110)
 
-    from bot.cli.play import play
-    from bot.logs import configure_logs
+    def scene(self, title: str) -> None:
+        self.console.print()
+        self.console.rule(Text(title, "bold"), align="left")
 
-    configure_logs(logging.WARNING)
-    with settings_errors():
-        asyncio.run(play())
+    async def comment(self, thread: Issue, text: str, by: str) -> None:
+        earlier = len(thread.bot_comments)
+        comment = thread.comment(text, by=by)
+        await self.stage.settle()
+        reacted = f"  (the bot reacts: {', '.join(comment.reactions)})" if comment.reactions else ""
+        self.console.print(
+            Text.assemble((f"{by} on #{thread.number}: ", "cyan"), text, (reacted, "dim"))
+        )
+        self.show_comments(thread, thread.bot_comments[earlier:])
+
+    def show_comments(self, thread: Issue, comments: Iterable[Comment]) -> None:
+        for comment in comments:
+            self.show(comment.body, f"{comment.author} on #{thread.number} {thread.title}")
+
+    def show(self, body: str, title: str) -> None:
+        # GitHub breaks a comment's lines where they were typed.
+        text = re.sub(r"(?m)(?<=[^`|\n])\n(?=[^\n`|])", "  \n", body)
+        panel = Panel(Markdown(text), title=Text(title), title_align="left")
+        self.console.print(panel)
+
+    def check(self, pull: Pull, name: str, expected: str) -> None:
+        run = self.repo.check(pull.head_sha, name)
+        if run is None or run.conclusion != expected:
+            raise RuntimeError(f"{name} on #{pull.number} should be {expected}")
+        verdict = (f"{expected} ({run.title})", _COLOURS[expected])
+        self.console.print(Text.assemble(f"Check '{name}' on #{pull.number}: ", verdict))
+
+
+async def play() -> None:
+    await require_git()
+    with TemporaryDirectory(prefix="pickwick-demo-") as folder:
+        async with Sandbox(Path(folder, "github")) as github:
+            repo = github.create_repo("acme/widgets", _FILES)
+            stage = Stage(github, Path(folder, "data"))
+            await stage.start({"BOT_MENTIONS": "bot"})
+            try:
+                audience = Audience(stage, repo)
+                tracker = _cut_release(repo)
+                await _label_and_pick(audience, tracker)
+                await _conflict(audience)
+                await _release(audience, tracker)
+            finally:
+                await stage.stop()
+
+
+def _cut_release(repo: Repo) -> Issue:
+    for topic in ("build", "docs", "runtime"):
+        repo.add_label(f"release notes: {topic}")
+    repo.tag("v0.9.0", "main")
+    guide = {"docs/start.md": "Start here.\n"}
+    repo.open_pull("Add a quick-start guide", files=guide, labels=["release notes: docs"]).merge()
+    repo.branch("release/1.0")
+    return repo.open_issue("[v1.0.0] Release Tracker", by="maintainer", labels=["release tracker"])
+
+
+async def _label_and_pick(audience: Audience, tracker: Issue) -> None:
+    repo = audience.repo
+    audience.scene("1. A PR opens without a label")
+    pull = repo.open_pull("Fix a typo in the runtime's log", files={"runtime/log.py": "OK = 1\n"})
+    await audience.stage.settle()
+    audience.show_comments(pull, pull.bot_comments)
+    audience.check(pull, GATE, "failure")
+
+    audience.scene("2. Its author sets one")
+    await audience.comment(pull, '@bot label "release notes: none"', "author")
+    audience.console.print(
+        f"Labels: {pull.labels}. The bot's comments: {len(pull.bot_comments)}.", markup=False
+    )
+    audience.check(pull, GATE, "success")
+
+    audience.scene("3. It is merged, and the release needs it")
+    pull.merge()
+    await audience.comment(
+        pull, "@bot cherry-pick --onto release/1.0 -c fixnewfeature", "maintainer"
+    )
+    audience.show_comments(tracker, filter(_is_entry, tracker.bot_comments))
+    (pick,) = repo.open_pulls
+    audience.show(pick.body or "", f"#{pick.number} {pick.title}")
+    audience.check(pick, FIDELITY, "success")
+    pick.merge()
+
+
+async def _conflict(audience: Audience) -> None:
+    repo = audience.repo
+    audience.scene("4. A fix conflicts, because it builds on a change that the release lacks")
+    for title, call in (
+        ("Load models as bytes", 'open(path, "rb")'),
+        ("Close model files", "read(path)"),
+    ):
+        files = {"runtime/loader.py": f"def load(path):\n    return {call}\n"}
+        fix = repo.open_pull(title, files=files, labels=["release notes: runtime"])
+        fix.merge()
+    await audience.comment(
+        fix, '@bot cherry-pick --onto release/1.0 -c critical --fixes "a leak"', "maintainer"
+    )
+
+    audience.scene("5. The maintainer copies the bot's line")
+    (offered,) = re.findall(r"(?m)^@bot .*--with.*$", fix.bot_comments[-1].body)
+    await audience.comment(fix, offered, "maintainer")
+    (pick,) = repo.open_pulls
+    audience.check(pick, FIDELITY, "success")
+    pick.merge("rebase")
+
+
+async def _release(audience: Audience, tracker: Issue) -> None:
+    audience.scene("6. The tracker's board has kept up by itself")
+    pending = audience.repo.open_pull("Pin the compiler", labels=["release notes: build"])
+    pending.comment("@bot cherry-pick --onto release/1.0 -c release")
+    await audience.stage.settle()
+    audience.show_comments(tracker, filterfalse(_is_entry, tracker.bot_comments))
+
+    audience.scene("7. The release notes")
+    await audience.comment(tracker, "@bot notes", "maintainer")
+
+
+def _is_entry(comment: Comment) -> bool:
+    return comment.body.startswith("Link to landed")

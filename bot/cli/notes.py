@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 if TYPE_CHECKING:
-    from bot.releases.notes.draft import Drafted
-    from bot.releases.notes.model import Notes
-    from bot.releases.notes.terminal import Order
+    from bot.notes.draft import Drafted
+    from bot.notes.model import Notes
+    from bot.notes.terminal import Order
 
 app = typer.Typer()
 
@@ -37,9 +37,9 @@ def notes(
     """Print release notes. Takes a token from GH_TOKEN or GITHUB_TOKEN."""
     import msgspec
 
-    from bot.core.versions import tag_version
-    from bot.releases.notes.render import as_markdown
-    from bot.releases.notes.terminal import Order
+    from bot.domain.releases import tag_version
+    from bot.notes.model import as_markdown
+    from bot.notes.terminal import Order
 
     name, ends = _REPOSITORY.fullmatch(repository.strip()), _RANGE.fullmatch(span.strip())
     if not name:
@@ -70,9 +70,9 @@ def _fetch(order: "Order") -> "tuple[Notes, Drafted | None]":
     from rich.console import Console
     from rich.progress import Progress
 
-    from bot.git import GitError
+    from bot.git.errors import GitError
     from bot.jobs.model import Permanent, RetryAfter, Transient
-    from bot.releases.notes.terminal import fetch_notes
+    from bot.notes.terminal import fetch_notes
     from bot.settings import PUBLIC_API, parse_api_url
 
     tokens = (os.environ.get(name, "").strip() for name in ("GH_TOKEN", "GITHUB_TOKEN"))

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from bot.admin.credentials import Registered
-    from bot.admin.manifest import Plan
+    from bot.admin.manifest import AppPlan
+    from bot.admin.registration import Registered
 
 app = typer.Typer()
 
@@ -41,8 +41,8 @@ def setup(
     """Register the GitHub App, and save its credentials."""
     import asyncio
 
-    from bot.admin.credentials import check_creatable
     from bot.admin.manifest import SetupError, make_plan
+    from bot.admin.registration import check_creatable
 
     try:
         check_creatable(env_file)
@@ -63,7 +63,7 @@ def setup(
     typer.echo(_NEXT_STEPS.format(app=registered, file=shlex.quote(str(env_file))))
 
 
-async def _register(plan: "Plan", env_file: Path, port: int, browser: bool) -> "Registered":
+async def _register(plan: "AppPlan", env_file: Path, port: int, browser: bool) -> "Registered":
     from bot.admin.registration import Registration
 
     registration = Registration(plan, env_file)

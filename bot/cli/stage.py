@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.clock import Clock
 from bot.jobs.local import LocalRunner
-from bot.sandbox import Sandbox
+from bot.sandbox.server import Sandbox
 from bot.server.app import Server, running
 from bot.settings import load_settings
 

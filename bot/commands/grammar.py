@@ -11,9 +11,9 @@ from bot.config.section import Role
 from bot.spelling import nearest
 
 if TYPE_CHECKING:
-    from bot.commands.call import Call
+    from bot.commands.context import CommandContext
 
-MOST_LINE_CHARACTERS = 1000
+MAX_LINE_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Option:
 class Command:
     name: str
     about: str
-    run: Callable[["Call"], Awaitable[None]]
+    run: Callable[["CommandContext"], Awaitable[None]]
     # Who may, in words, for help. `role` and the handler do the checking.
     who: Callable[[Config], str] = lambda _: "Anyone"
     role: Role | None = None
@@ -64,7 +64,7 @@ class Problem:
 
 
 @dataclass
-class Line:
+class CommandLine:
     command: Command
     operands: list[Word] = field(default_factory=list)
     values: dict[Option, list[str]] = field(default_factory=dict)
@@ -98,14 +98,14 @@ class Line:
         return " ".join(parts)
 
 
-def parse(text: str, commands: Sequence[Command]) -> Line | None:
+def parse(text: str, commands: Sequence[Command]) -> CommandLine | None:
     """None if the line is only talk, such as thanks."""
-    found = _verb(text[:MOST_LINE_CHARACTERS], commands)
+    found = _verb(text[:MAX_LINE_CHARACTERS], commands)
     if found is None:
         return None
     line, rest = found
-    if len(text) > MOST_LINE_CHARACTERS:
-        line.problems.append(Problem("too_long", str(MOST_LINE_CHARACTERS)))
+    if len(text) > MAX_LINE_CHARACTERS:
+        line.problems.append(Problem("too_long", str(MAX_LINE_CHARACTERS)))
         return line
     words = split(rest)
     line.unbalanced = words.unbalanced
@@ -125,7 +125,7 @@ def parse(text: str, commands: Sequence[Command]) -> Line | None:
     return line
 
 
-def _guess_first_option(line: Line, leading: list[Word]) -> None:
+def _guess_first_option(line: CommandLine, leading: list[Word]) -> None:
     """For the corrected line: `cherry-pick to release/1.0` has only left out its `--onto`."""
     likely = [_bare(word.text) for word in leading if re.search(r"[0-9/]", word.text)]
     for option in line.command.options[:1]:
@@ -133,7 +133,7 @@ def _guess_first_option(line: Line, leading: list[Word]) -> None:
             line.values[option] = likely if option.takes == "many" else likely[:1]
 
 
-def _verb(text: str, commands: Sequence[Command]) -> tuple[Line, str] | None:
+def _verb(text: str, commands: Sequence[Command]) -> tuple[CommandLine, str] | None:
     verbs = {_squeeze(name): c for c in commands for name in (c.name, *c.aliases)}
     text = re.sub(r"^(?:please|pls|kindly)\b,?\s*", "", text, flags=re.I)
     # The longer first: `cherry pick` is one verb.
@@ -144,12 +144,12 @@ def _verb(text: str, commands: Sequence[Command]) -> tuple[Line, str] | None:
     ]
     for verb, _, rest in attempts:
         if verb in verbs:
-            return Line(verbs[verb]), rest
+            return CommandLine(verbs[verb]), rest
     for verb, typed, rest in reversed(attempts):
         # Short words are near everything: `hello` is no slip for `help`, nor `not` for `notes`.
         for guess in nearest(verb, verbs, cutoff=0.8) if len(verb) > 3 else []:
             problem = Problem("unknown_command", typed, verbs[guess].name)
-            return Line(verbs[guess], problems=[problem]), rest
+            return CommandLine(verbs[guess], problems=[problem]), rest
     return None
 
 
@@ -157,7 +157,7 @@ def _squeeze(verb: str) -> str:
     return re.sub(r"[\s_-]", "", plain_dashes(verb)).lower()
 
 
-def _take_option(line: Line, flag: str, words: list[Word]) -> None:
+def _take_option(line: CommandLine, flag: str, words: list[Word]) -> None:
     if flag in ("h", "help"):
         line.wants_help = True
         return
@@ -179,7 +179,7 @@ def _take_option(line: Line, flag: str, words: list[Word]) -> None:
     line.values[option] = merged if option.takes == "many" else merged[:1]
 
 
-def _values(line: Line, option: Option, words: list[Word]) -> list[str]:
+def _values(line: CommandLine, option: Option, words: list[Word]) -> list[str]:
     if option.takes == "text":
         return [text] if (text := sentence(words)) else []
     if option.takes == "many":
@@ -190,7 +190,7 @@ def _values(line: Line, option: Option, words: list[Word]) -> list[str]:
     return [name for word in taken if (name := _bare(word.text))]
 
 
-def _refuse_extra(line: Line, words: list[Word]) -> None:
+def _refuse_extra(line: CommandLine, words: list[Word]) -> None:
     if extra := _meaningful(words):
         line.problems.append(Problem("extra_words", sentence(extra)))
 

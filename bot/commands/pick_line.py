@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.commands.words import quote
 from bot.config.picks import Picks
-from bot.store.picks import Request
+from bot.domain.picks import Request
 
 
 def with_category(request: Request, rules: Picks) -> Request:
@@ -15,7 +15,7 @@ def with_category(request: Request, rules: Picks) -> Request:
     return replace(request, category="CATEGORY") if lacks else request
 
 
-def written(request: Request, *targets: str) -> str:
+def pick_command(request: Request, *targets: str) -> str:
     """The command that makes a request."""
     words = ["cherry-pick", "--onto", *map(quote, targets)]
     short = [re.sub(r"^#(?=[0-9]{1,6}$)", "", each) for each in request.prerequisites]

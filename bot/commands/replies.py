@@ -6,17 +6,17 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.context import Context
-from bot.core.feature import Feature
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.limits import Priority
 from bot.jobs.model import Permanent
 from bot.logs import reason_for
+from bot.runtime.context import Context
+from bot.runtime.router import Router
 from bot.store.records import Kind
-from bot.store.refs import Slot
+from bot.store.refs import ReplyTarget
 
-feature = Feature()
+router = Router()
 
 # How long a reply waits for its slowest part before it shows the others.
 PATIENCE_SECONDS = 15
@@ -61,17 +61,17 @@ async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
     await ctx.records.change(REPLIES, reply_id, edit)
 
 
-async def answer(ctx: Context, slot: Slot, text: str, *, needs_person: bool = False) -> None:
+async def answer(ctx: Context, slot: ReplyTarget, text: str, *, needs_person: bool = False) -> None:
     await answer_all(ctx, [slot], text, needs_person=needs_person)
 
 
 async def answer_all(
-    ctx: Context, slots: Sequence[Slot], text: str, *, needs_person: bool = False
+    ctx: Context, slots: Sequence[ReplyTarget], text: str, *, needs_person: bool = False
 ) -> None:
     """Fill in parts. Edits notify nobody, so late news that `needs_person` is one new comment."""
     superseded = ctx.render("commands/messages:superseded") if needs_person else ""
 
-    def edit(slot: Slot, stored: Reply | None) -> Reply:
+    def edit(slot: ReplyTarget, stored: Reply | None) -> Reply:
         reply = stored or Reply(slot.number, slot.user)
         part = reply.parts.get(slot.part, Part(""))
         is_late = needs_person and part.shown and part.text != text
@@ -91,12 +91,12 @@ async def answer_all(
     await ctx.enqueue(*tasks)
 
 
-async def answer_failure(ctx: Context, slot: Slot, error: Exception, job: int) -> None:
+async def answer_failure(ctx: Context, slot: ReplyTarget, error: Exception, job: int) -> None:
     text = ctx.render("commands/messages:failed", user=slot.user, reason=reason_for(error), job=job)
     await answer(ctx, slot, text, needs_person=bool(slot.user))
 
 
-async def still_pending(ctx: Context, slot: Slot, note: str) -> None:
+async def still_pending(ctx: Context, slot: ReplyTarget, note: str) -> None:
     """Say why a part has no outcome yet, and show the reply now."""
 
     def edit(stored: Reply | None) -> Reply:
@@ -111,7 +111,7 @@ async def still_pending(ctx: Context, slot: Slot, note: str) -> None:
     await ctx.enqueue(post.task(reply=slot.reply, now=True))
 
 
-@feature.job("reply.post", key="reply:{reply}", priority=Priority.REPLY)
+@router.job("reply.post", key="reply:{reply}", priority=Priority.REPLY)
 async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
     def show(stored: Reply | None) -> Reply | None:
         if stored is None:

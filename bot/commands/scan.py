@@ -1,9 +1,13 @@
-"""Find the lines of a comment that speak to the bot."""
+"""Find the lines of a comment that speak to the bot, and those that an edit adds or removes."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
+
+from bot.commands.grammar import MAX_LINE_CHARACTERS, Command, parse
+from bot.github.events import Event
 
 # Only blocks matter here, and inline parsing is where the time goes.
 _BLOCKS = MarkdownIt("commonmark").disable(["inline", "text_join"])
@@ -29,6 +33,11 @@ _HIDDEN = re.compile(
 _QUOTED_MAIL = re.compile(
     r"^(?:-{2,} ?Original Message ?-{2,}|_{20,})\s*+(?<=\n)From: ", re.I | re.M
 )
+
+MAX_COMMANDS = 20
+
+# The name that a line calls the bot by, and the rest of it.
+Typed = tuple[str, str]
 
 
 def command_lines(body: str | None, names: Collection[str] | None) -> list[tuple[str, str]]:
@@ -68,3 +77,37 @@ def _blank(found: re.Match[str]) -> str:
         return found[0]
     # The full stop keeps what follows from starting a line.
     return "\n." if "\n" in found[0] or found.start() == 0 else ""
+
+
+@dataclass(frozen=True)
+class Difference:
+    added: list[Typed]
+    removed: list[Typed]
+
+
+def difference(
+    event: Event, names: Collection[str] | None, commands: Sequence[Command]
+) -> Difference:
+    """An edit runs only what it adds, so mending a typo never reruns or adopts a command."""
+
+    def by_meaning(body: str | None) -> dict[str, Typed]:
+        found: dict[str, Typed] = {}
+        for name, text in command_lines(body, names):
+            if len(found) <= MAX_COMMANDS and (line := parse(text, commands)):
+                found.setdefault(line.meaning, (name, text[: MAX_LINE_CHARACTERS + 1]))
+        return found
+
+    comment = event.comment or event.review
+    now = by_meaning(comment.body if comment else None)
+    earlier: dict[str, Typed] = {}
+    if event.action == "edited":
+        if not (event.changes and event.changes.body):
+            return Difference([], [])
+        earlier = by_meaning(event.changes.body.was)
+    if len(earlier) > MAX_COMMANDS:
+        # None of so many commands ran.
+        earlier = {}
+    return Difference(
+        [line for meaning, line in now.items() if meaning not in earlier],
+        [line for meaning, line in earlier.items() if meaning not in now],
+    )

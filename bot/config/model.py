@@ -2,17 +2,52 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from bot.config.ci import CI
 from bot.config.labels import Labels
-from bot.config.picks import Picks
-from bot.config.releases import Releases
-from bot.config.section import Section
+from bot.config.picks import Category, Picks
+from bot.config.section import LabelName, Section
 
 CONFIG_PATH = ".github/pickwick.yml"
 # Not read, which would cost every command a call. It is pointed out instead.
 MISNAMED_PATH = ".github/pickwick.yaml"
+
+
+class Phase(Section, frozen=True):
+    accepts: Annotated[
+        bool, Meta(description="Whether any pick is accepted without an exception.")
+    ] = True
+    categories: Annotated[
+        tuple[Category, ...], Meta(description="The only categories accepted. Empty means all.")
+    ] = ()
+    require_fixes: Annotated[bool, Meta(description="Whether `--fixes` must be given.")] = False
+
+
+def _default_phases() -> dict[str, Phase]:
+    return {
+        "open": Phase(),
+        "blockers": Phase(categories=("regression", "critical"), require_fixes=True),
+        "closed": Phase(accepts=False),
+    }
+
+
+class Releases(Section, frozen=True):
+    tracker_label: Annotated[
+        LabelName, Meta(pattern=r"^[^,]+$", description="The label of release trackers.")
+    ] = "release tracker"
+    tracker_template: Annotated[
+        str,
+        Meta(
+            max_length=20_000,
+            description="The text of a new tracker, in place of the built-in one. `{version}`,"
+            " `{branch}`, `{categories}`, `{phases}` and `{bot}` are filled in.",
+        ),
+    ] = ""
+    phases: Annotated[
+        dict[Category, Phase],
+        Meta(min_length=1, description="The phases, by name. A release starts in the first."),
+    ] = field(default_factory=_default_phases)
 
 
 class Config(Section, frozen=True):

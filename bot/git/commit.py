@@ -27,7 +27,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Identity:
+class Person:
     name: str
     email: str
 
@@ -46,11 +46,11 @@ class Commit:
     message: str
 
     @property
-    def author(self) -> Identity:
+    def author(self) -> Person:
         return _signature(self.author_line)[0]
 
     @property
-    def committer(self) -> Identity:
+    def committer(self) -> Person:
         return _signature(self.committer_line)[0]
 
     @property
@@ -144,6 +144,6 @@ def entry_merge(commit: Commit, later: Sequence[Commit]) -> Commit | None:
     return line[0] if line and line[0].span.old != commit.id else None
 
 
-def _signature(line: str) -> tuple[Identity, datetime]:
+def _signature(line: str) -> tuple[Person, datetime]:
     name, email, seconds = _SIGNATURE.findall(line)[0]
-    return Identity(name.strip(), email), datetime.fromtimestamp(int(seconds or 0), UTC)
+    return Person(name.strip(), email), datetime.fromtimestamp(int(seconds or 0), UTC)

@@ -3,9 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.git.blame import Region, before, inverse, touches, trace_back
 from bot.git.commit import Span
-from bot.git.diffs import Hunk, Patch, edits, patch_id, patches
+from bot.git.diff import (
+    Hunk,
+    Patch,
+    Region,
+    before,
+    edits,
+    inverse,
+    patch_id,
+    patches,
+    touches,
+    trace_back,
+)
 from bot.git.merge import merge
 from bot.git.repo import Repo
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
-from bot.git.diffs import Edits, Entry, blobs_of, edits
+from bot.git.diff import Edits, Entry, blobs_of, edits
 from bot.git.errors import CommandFailed, TooLarge
 from bot.git.process import Finished, both
 from bot.git.repo import Repo

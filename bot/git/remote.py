@@ -18,11 +18,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bot.git import direct, limits
+from bot.git import limits
 from bot.git.commit import Commit, by_id, first_parents, walk
 from bot.git.errors import CommandFailed, GitError, TooLarge, UnknownObject
 from bot.git.process import config_environment
-from bot.git.push import push
+from bot.git.push import MAX_BYTES, create_ref, push
 from bot.git.repo import HEADS, Divergence, Repo, checked_ids
 from bot.git.store import Store
 from bot.git.wire import Wire
@@ -105,9 +105,9 @@ class RemoteRepo(Repo):
         await self.trees([sha])
         await self.wire.close()
         known = self._foundations & self._trees.keys()
-        is_small = sum(self._blob_sizes.values()) < direct.MOST_BYTES
+        is_small = sum(self._blob_sizes.values()) < MAX_BYTES
         git, headers = self.workspace.git, self._headers
-        if is_small and await direct.create_ref(git, self._url, headers, name, sha, known):
+        if is_small and await create_ref(git, self._url, headers, name, sha, known):
             return True
         try:
             return await push(self._online, self._url, name, old="", new=sha)

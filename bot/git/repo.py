@@ -169,7 +169,7 @@ def checked_ids(ids: Iterable[str]) -> list[str]:
     return unique
 
 
-def heals(
+def retry_on_corrupt_cache(
     function: Callable[Concatenate[Repo, P], Awaitable[T]],
 ) -> Callable[Concatenate[Repo, P], Coroutine[Any, Any, T]]:
     """Run once more on an empty cache if the objects on disk prove damaged."""

@@ -8,13 +8,13 @@ import msgspec
 from bot.clock import Clock
 from bot.github import markers
 from bot.github.client import GitHub
-from bot.github.intents import Intent, Post
 from bot.github.models import Created
+from bot.github.writes import PendingWrite, Post
 from bot.store.records import Records
 
 Conclusion = Literal["success", "neutral", "failure"]
 
-MOST_SUMMARY_BYTES = 65_000
+MAX_SUMMARY_BYTES = 65_000
 
 
 class Button(msgspec.Struct, frozen=True):
@@ -24,7 +24,7 @@ class Button(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     conclusion: Conclusion
     title: str
     summary: str
@@ -43,17 +43,17 @@ class Checks:
     clock: Clock
 
     async def report(
-        self, sha: str, name: str, verdict: Verdict, *, number: int = 0, rerun: bool = False
+        self, sha: str, name: str, verdict: CheckResult, *, number: int = 0, rerun: bool = False
     ) -> None:
         """`number` comes back with a click on Re-run, which names no PR if that is a fork's."""
         wanted = verdict.digest()
-        intent = await self._intent(sha, name)
-        if intent.is_done(wanted) and not rerun:
+        pending = await self._pending(sha, name)
+        if pending.is_done(wanted) and not rerun:
             return
-        intent.wait_out(unless=wanted)
+        pending.wait_out(unless=wanted)
         # A repeated write leaves the first one free to land later, over a newer verdict.
-        earlier = intent.post.unsure_until if intent.post.unsure == wanted else 0
-        summary = verdict.summary.encode()[:MOST_SUMMARY_BYTES].decode(errors="ignore")
+        earlier = pending.post.unsure_until if pending.post.unsure == wanted else 0
+        summary = verdict.summary.encode()[:MAX_SUMMARY_BYTES].decode(errors="ignore")
         content = {
             "name": name,
             "head_sha": sha,
@@ -63,14 +63,14 @@ class Checks:
             "output": {"title": verdict.title, "summary": summary},
             "actions": verdict.buttons,
         }
-        async with intent.writing(wanted):
+        async with pending.writing(wanted):
             # The newest run of a name is the one that counts, so there is none to look up.
             run = await self.github.write("POST", "check-runs", content, Created)
         still_unsure = wanted if earlier > self.clock.now() else ""
-        await intent.save(Post(run.id, "", wanted, still_unsure, earlier))
+        await pending.save(Post(run.id, "", wanted, still_unsure, earlier))
 
-    async def stands(self, sha: str, name: str, verdict: Verdict) -> bool:
-        return (await self._intent(sha, name)).is_done(verdict.digest())
+    async def stands(self, sha: str, name: str, verdict: CheckResult) -> bool:
+        return (await self._pending(sha, name)).is_done(verdict.digest())
 
-    async def _intent(self, sha: str, name: str) -> Intent:
-        return await Intent.load(self.records, self.clock, f"check:{sha}:{name}")
+    async def _pending(self, sha: str, name: str) -> PendingWrite:
+        return await PendingWrite.load(self.records, self.clock, f"check:{sha}:{name}")

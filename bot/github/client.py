@@ -35,7 +35,7 @@ TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
 ETAG_CACHE_BYTES = 12 * 2**20
 # Reads are tried again at once, so that one blip does not restart a job with many of them.
 READ_PAUSES = (0.0, 0.2, 0.6)
-MOST_REDIRECTS = 3
+MAX_REDIRECTS = 3
 
 Variable = str | int | None
 
@@ -59,7 +59,7 @@ class PersonalToken:
         raise Refused(401, "the token is wrong or has expired")
 
 
-class Reply(NamedTuple):
+class Response(NamedTuple):
     body: bytes
     next_url: str | None
     etag: str | None
@@ -71,7 +71,7 @@ class Connection:
     def __init__(self, api_url: str) -> None:
         self.api_url = api_url
         self.graphql_url = api_url.removesuffix("/v3") + "/graphql"
-        self.etags: LRUCache[tuple[Credentials, str], Reply] = LRUCache(
+        self.etags: LRUCache[tuple[Credentials, str], Response] = LRUCache(
             ETAG_CACHE_BYTES, getsizeof=lambda reply: len(reply.body) + 500
         )
         self.session = aiohttp.ClientSession(
@@ -187,7 +187,7 @@ class GitHub:
         given = {name: str(value) for name, value in variables.items() if value is not None}
         return sansio.format_url(path, given, base_url=self._connection.api_url)
 
-    async def _read(self, url: str, query: object = None) -> Reply:
+    async def _read(self, url: str, query: object = None) -> Response:
         method = "GET" if query is None else "POST"
         for pause in READ_PAUSES:
             try:
@@ -196,7 +196,7 @@ class GitHub:
                 await asyncio.sleep(pause)
         return await self._exchange(method, url, query, writes=False)
 
-    async def _exchange(self, method: str, url: str, data: object, *, writes: bool) -> Reply:
+    async def _exchange(self, method: str, url: str, data: object, *, writes: bool) -> Response:
         headers = sansio.create_headers("pickwick", accept="application/vnd.github+json")
         headers["authorization"] = await self._credentials.header()
         headers["x-github-api-version"] = API_VERSION
@@ -214,7 +214,7 @@ class GitHub:
         if response.status >= 300:
             raise await self._failure(response, body)
         link = response.links.get("next")
-        reply = Reply(body, str(link["url"]) if link else None, response.headers.get("etag"))
+        reply = Response(body, str(link["url"]) if link else None, response.headers.get("etag"))
         if method == "GET" and _may_cache(url, reply):
             self._connection.etags[key] = reply
         elif cached:
@@ -229,7 +229,7 @@ class GitHub:
         if body:
             headers["content-type"] = "application/json"
         target = URL(url, encoded=True)
-        for _ in range(MOST_REDIRECTS):
+        for _ in range(MAX_REDIRECTS):
             if target.origin() != URL(self._connection.api_url).origin():
                 raise Refused(400, f"it pointed to {target.host}, which is not GH_API_URL")
             self.calls += 1
@@ -256,7 +256,7 @@ class GitHub:
         return error
 
 
-def _may_cache(url: str, reply: Reply) -> bool:
+def _may_cache(url: str, reply: Response) -> bool:
     if not reply.etag or len(reply.body) > ETAG_CACHE_BYTES // 8:
         return False
     if reply.next_url or "per_page=" not in url or not reply.body.startswith(b"["):

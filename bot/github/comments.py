@@ -7,12 +7,12 @@ from bot.github import markers
 from bot.github.app import App
 from bot.github.client import GitHub
 from bot.github.errors import Refused
-from bot.github.intents import Intent, Post
 from bot.github.markers import Marker
 from bot.github.models import Comment
+from bot.github.writes import PendingWrite, Post
 from bot.store.records import Records
 
-MOST_CHARACTERS = 65_536
+MAX_CHARACTERS = 65_536
 _CUT_NOTE = "\n\n…cut here, at GitHub's limit for a comment."
 
 
@@ -43,47 +43,47 @@ class Comments:
         """
         body = _fit(text, subject, data)
         wanted = markers.digest(body)
-        intent = await self._intent(number, subject)
-        if intent.is_done(wanted) or (once and intent.post.id):
-            return intent.post
+        pending = await self._pending(number, subject)
+        if pending.is_done(wanted) or (once and pending.post.id):
+            return pending.post
         current: Comment | None = None
-        if intent.post.id:
-            intent.wait_out(unless=wanted)
-            current = await self.github.find("issues/comments/{id}", Comment, id=intent.post.id)
-        elif intent.post.unsure or not (brand_new or intent.is_known):
+        if pending.post.id:
+            pending.wait_out(unless=wanted)
+            current = await self.github.find("issues/comments/{id}", Comment, id=pending.post.id)
+        elif pending.post.unsure or not (brand_new or pending.is_known):
             current = await self._look_for(number, subject)
             if current is None:
-                intent.wait_out()
+                pending.wait_out()
         if current and not once and markers.was_edited(current.body):
             current = None
         if current is None:
-            intent.post = Post()
-            current = await self._write(intent, "POST", f"issues/{number}/comments", body)
+            pending.post = Post()
+            current = await self._write(pending, "POST", f"issues/{number}/comments", body)
         elif not once and markers.digest(current.body or "") != wanted:
-            intent.post.id = current.id
-            current = await self._write(intent, "PATCH", f"issues/comments/{current.id}", body)
-        await intent.save(Post(current.id, current.html_url, wanted))
-        return intent.post
+            pending.post.id = current.id
+            current = await self._write(pending, "PATCH", f"issues/comments/{current.id}", body)
+        await pending.save(Post(current.id, current.html_url, wanted))
+        return pending.post
 
     async def remove(self, number: int, subject: str) -> None:
         """Delete the comment on `subject`, unless a person has made it theirs by an edit."""
-        intent = await self._intent(number, subject)
-        if intent.is_known and not intent.post.id and not intent.post.unsure:
+        pending = await self._pending(number, subject)
+        if pending.is_known and not pending.post.id and not pending.post.unsure:
             return
-        if intent.post.id:
-            current = await self.github.find("issues/comments/{id}", Comment, id=intent.post.id)
+        if pending.post.id:
+            current = await self.github.find("issues/comments/{id}", Comment, id=pending.post.id)
         elif (current := await self._look_for(number, subject)) is None:
-            intent.wait_out()
+            pending.wait_out()
         if current and not markers.was_edited(current.body):
             await self.github.delete("issues/comments/{id}", id=current.id)
-        await intent.save(Post())
+        await pending.save(Post())
 
     async def exists(self, number: int, subject: str) -> bool | None:
         """From the index alone. None if that has no word of it, or an unsure one."""
-        intent = await self._intent(number, subject)
-        if not intent.is_known or intent.post.unsure:
+        pending = await self._pending(number, subject)
+        if not pending.is_known or pending.post.unsure:
             return None
-        return intent.post.id is not None
+        return pending.post.id is not None
 
     async def marked(self, number: int) -> list[tuple[Marker, Comment]]:
         """The bot's own comments on a thread, oldest first. A copied marker counts for nothing."""
@@ -97,11 +97,11 @@ class Comments:
 
     async def adopt(self, number: int, marker: Marker, comment: Comment) -> None:
         """Put a comment that `marked` found in the index, so that `put` need not look for it."""
-        intent = await self._intent(number, marker.subject)
-        await intent.save(Post(comment.id, comment.html_url, markers.digest(comment.body or "")))
+        pending = await self._pending(number, marker.subject)
+        await pending.save(Post(comment.id, comment.html_url, markers.digest(comment.body or "")))
 
-    async def _intent(self, number: int, subject: str) -> Intent:
-        return await Intent.load(self.records, self.clock, f"comment:{number}:{subject}")
+    async def _pending(self, number: int, subject: str) -> PendingWrite:
+        return await PendingWrite.load(self.records, self.clock, f"comment:{number}:{subject}")
 
     async def _look_for(self, number: int, subject: str) -> Comment | None:
         """The comment on `subject`, with any duplicates deleted."""
@@ -111,13 +111,13 @@ class Comments:
             await self.github.delete("issues/comments/{id}", id=duplicate.id)
         return next(iter(untouched or found), None)
 
-    async def _write(self, intent: Intent, method: str, path: str, body: str) -> Comment:
-        async with intent.writing(markers.digest(body)):
+    async def _write(self, pending: PendingWrite, method: str, path: str, body: str) -> Comment:
+        async with pending.writing(markers.digest(body)):
             return await self.github.write(method, path, {"body": body}, Comment)
 
 
 def _fit(text: str, subject: str, data: object) -> str:
-    room = MOST_CHARACTERS - len(markers.mark("", subject, data))
+    room = MAX_CHARACTERS - len(markers.mark("", subject, data))
     if room < len(_CUT_NOTE):
         raise Refused(422, "the comment's hidden data is too long")
     if len(text) > room:

@@ -30,7 +30,7 @@ _AHEAD = (
     .limit(1)
 )
 _START = jobs.update().where(jobs.c.id == sa.bindparam("job"))
-_MOST_TWINS = 5000
+_MAX_TWINS = 5000
 # PostgreSQL indexes no more than 2,704 bytes.
 _LONGEST_KEY = 500
 
@@ -91,7 +91,7 @@ def claim(connection: sa.Connection, job_id: int, now: float) -> Claim | None:
     else:
         due = float("inf") if spec.debounced else now
         twin = {"key": row.key, "spec": row.spec, "due": due}
-        ids.update(connection.scalars(_TWINS.limit(_MOST_TWINS), twin).all())
+        ids.update(connection.scalars(_TWINS.limit(_MAX_TWINS), twin).all())
     return Claim(job, list(ids), behind, row.started_at is not None, row.cut_off)
 
 
@@ -99,7 +99,7 @@ def settle(connection: sa.Connection, ids: Sequence[int], **columns: object) -> 
     connection.execute(_ended(ids, columns))
 
 
-def put_off(connection: sa.Connection, job_id: int, **columns: object) -> list[Ticket]:
+def reschedule(connection: sa.Connection, job_id: int, **columns: object) -> list[Ticket]:
     return _tickets(connection.execute(_ended([job_id], columns).returning(*_TICKET)))
 
 

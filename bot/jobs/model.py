@@ -1,5 +1,6 @@
-"""What a job is, and what a handler can say about its failure."""
+"""What a job is, what a handler can say about its failure, and when to try again."""
 
+import random
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,7 +9,14 @@ from typing import Any, NamedTuple, Protocol
 import sqlalchemy as sa
 from msgspec import Struct
 
-from bot.store.refs import RepoRef, Slot
+from bot.store.refs import ReplyTarget, RepoRef
+
+# About six hours in all, which outlasts nearly every outage of GitHub's.
+TRANSIENT_TRIES = 55
+UNEXPECTED_TRIES = 3
+LONGEST_BACKOFF = 600
+# Runs in a row that end with their process, before the job is taken for the cause.
+MAX_CUT_OFF = 8
 
 
 class Lane(StrEnum):
@@ -31,7 +39,7 @@ class Spec(Struct, frozen=True, omit_defaults=True):
     repo: RepoRef
     args: dict[str, Any] = {}
     # The reply that waits for this job.
-    slot: Slot | None = None
+    slot: ReplyTarget | None = None
     # Done for a person without triage rights, so from a smaller write budget.
     outsider: bool = False
     # A run serves twins that are not yet due as well.
@@ -102,3 +110,23 @@ class Transient(Exception):
 
 class Permanent(Exception):
     """Trying again cannot help. The message is for the person who asked."""
+
+
+def next_delay(error: Exception, failures: int) -> float | None:
+    """Seconds until the next try, or None to give up. `failures` counts the earlier ones."""
+    if isinstance(error, RetryAfter):
+        return error.seconds
+    tries = TRANSIENT_TRIES if isinstance(error, Transient) else UNEXPECTED_TRIES
+    if isinstance(error, Permanent) or failures + 1 >= tries:
+        return None
+    # 1, 2, 4, 8 s, then gently: a job resumes within a third of the time that an outage lasted.
+    return min(2.0**failures, 8 * 1.3 ** max(failures - 3, 0), LONGEST_BACKOFF) * random.uniform(
+        0.75, 1
+    )
+
+
+def delay_after_cut_off(times: int) -> float | None:
+    """As `next_delay`. The wide spread parts a job that kills its process from its neighbours."""
+    if times >= MAX_CUT_OFF:
+        return None
+    return 0 if times < 3 else 2.0**times * random.uniform(0.1, 1)

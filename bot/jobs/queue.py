@@ -9,8 +9,17 @@ import structlog
 
 from bot import metrics
 from bot.jobs import ledger
-from bot.jobs.model import Job, NewJob, Permanent, RetryAfter, Runner, Ticket, Transient
-from bot.jobs.policy import delay_after_cut_off, next_delay
+from bot.jobs.model import (
+    Job,
+    NewJob,
+    Permanent,
+    RetryAfter,
+    Runner,
+    Ticket,
+    Transient,
+    delay_after_cut_off,
+    next_delay,
+)
 from bot.logs import reason_for
 from bot.store.database import Database, DatabaseUnavailable
 
@@ -28,7 +37,7 @@ _TURNS_FROM_SOCKET = 3
 class Handler(Protocol):
     async def run(self, job: Job) -> None: ...
 
-    async def setback(self, job: Job, error: Exception, delay: float | None) -> None:
+    async def on_error(self, job: Job, error: Exception, delay: float | None) -> None:
         """Tell whoever waits that the job is put off by `delay`, or (None) has failed for good."""
 
 
@@ -121,7 +130,7 @@ class Queue:
             return None
         job = claim.job
         if claim.behind is not None:
-            await self._put_off(job, max(claim.behind - now, 0) + TURN_WAIT_SECONDS)
+            await self._reschedule(job, max(claim.behind - now, 0) + TURN_WAIT_SECONDS)
             return None
         with structlog.contextvars.bound_contextvars(
             delivery=job.delivery, job=job.id, kind=job.spec.kind, repo=job.spec.repo.full_name
@@ -150,7 +159,7 @@ class Queue:
             return await self._settle_failure(handler, job, error)
         metrics.JOBS.labels(job.spec.kind, "cut_off").inc()
         log.warning("job was cut off", times=times, retry_in=delay)
-        await self._put_off(job, delay, cut_off=times)
+        await self._reschedule(job, delay, cut_off=times)
 
     async def _settle_failure(self, handler: Handler, job: Job, error: Exception) -> None:
         delay = next_delay(error, job.failures)
@@ -162,7 +171,7 @@ class Queue:
         log.warning(f"job {outcome}", error=reason, retry_in=delay, exc_info=not expected)
         try:
             # Before the row changes: a crash here repeats the job, and loses no message.
-            await handler.setback(job, error, delay)
+            await handler.on_error(job, error, delay)
         except DatabaseUnavailable:
             raise
         except Exception:
@@ -171,7 +180,7 @@ class Queue:
         if delay is None:
             await self._finish([job.id], state=ledger.FAILED, error=reason, failures=failures)
         else:
-            await self._put_off(job, delay, error=reason, failures=failures)
+            await self._reschedule(job, delay, error=reason, failures=failures)
 
     async def _finish(self, ids: list[int], **columns: object) -> None:
         # If a power cut undoes this, the job runs again, which is harmless.
@@ -179,8 +188,11 @@ class Queue:
             lambda connection: ledger.settle(connection, ids, **columns), durable=False
         )
 
-    async def _put_off(self, job: Job, delay: float, **columns: object) -> None:
+    async def _reschedule(self, job: Job, delay: float, **columns: object) -> None:
         run_at = self._database.clock.now() + delay
         await self._schedule(
-            lambda connection: (None, ledger.put_off(connection, job.id, run_at=run_at, **columns))
+            lambda connection: (
+                None,
+                ledger.reschedule(connection, job.id, run_at=run_at, **columns),
+            )
         )

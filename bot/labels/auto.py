@@ -3,32 +3,32 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from bot.concurrency import both
 from bot.config.labels import AutoLabel
 from bot.config.section import matches
-from bot.core.context import Context, Intake
-from bot.core.feature import Feature
-from bot.core.task import Task
-from bot.core.together import both
+from bot.domain.tasks import Task
 from bot.github.events import Event
-from bot.github.intents import LATE_WRITE_SECONDS
 from bot.github.labels import add_labels, list_labels
 from bot.github.models import ChangedFile, IssueEvent, Pull
+from bot.github.writes import LATE_WRITE_SECONDS
 from bot.labels.gate import check
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
 
-feature = Feature()
+router = Router()
 
 
-@feature.on("pull_request", "opened", "reopened", "synchronize", "edited")
-async def on_pull(event: Event, intake: Intake) -> list[Task]:
-    pull, config = event.pull_request, await intake.config()
-    if pull is None or intake.is_me(pull.user) or (config and not config.labels.auto):
+@router.on("pull_request", "opened", "reopened", "synchronize", "edited")
+async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
+    pull, config = event.pull_request, await ctx.config()
+    if pull is None or ctx.is_me(pull.user) or (config and not config.labels.auto):
         return []
     if event.action == "edited" and not (event.changes and event.changes.title):
         return []
     return [auto_label.task(number=pull.number)]
 
 
-@feature.job("labels.auto", key="nag:{number}")
+@router.job("labels.auto", key="nag:{number}")
 async def auto_label(ctx: Context, *, number: int) -> None:
     """It shares the comment's key, so that it is done before the gate asks for a label."""
     labels = (await ctx.config()).labels

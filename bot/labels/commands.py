@@ -1,23 +1,30 @@
 """`label` and `unlabel`."""
 
-from bot.commands.call import Call
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, takewhile
+
+from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
-from bot.commands.words import quote, sentence
+from bot.commands.words import Word, plain_dashes, quote, sentence
+from bot.concurrency import both
 from bot.config.model import Config
 from bot.config.section import matches
-from bot.core.task import Task
-from bot.core.together import both
+from bot.domain.tasks import Task
 from bot.github.labels import add_labels, create_label, list_labels
 from bot.github.models import Issue, Pull, Thread
 from bot.labels import gate
-from bot.labels.names import resolve
 from bot.spelling import nearest
 
-MOST_SUGGESTIONS = 5
-MOST_WORDS = 60
+MAX_SUGGESTIONS = 5
+MAX_WORDS = 60
+
+# A label has 50 characters at most. The rest is room for stray spaces.
+_MAX_CHARACTERS = 60
 
 
-async def _label(call: Call) -> None:
+async def _label(call: CommandContext) -> None:
     if _refuses_outright(call):
         return
     github, rules = call.ctx.github, call.config.labels
@@ -33,7 +40,7 @@ async def _label(call: Call) -> None:
     await _finish(call, thread, names, "labelled")
 
 
-async def _unlabel(call: Call) -> None:
+async def _unlabel(call: CommandContext) -> None:
     if _refuses_outright(call):
         return
     github = call.ctx.github
@@ -46,31 +53,31 @@ async def _unlabel(call: Call) -> None:
         await _finish(call, thread, names, "unlabelled")
 
 
-def _refuses_outright(call: Call) -> bool:
+def _refuses_outright(call: CommandContext) -> bool:
     """What needs no look at GitHub to be turned down."""
     if not call.rights.at_least("triage") and not call.origin.by_author:
         call.explain("labels/messages:refused", call=call, names=[], line=call.line.written())
-    elif len(call.line.operands) > MOST_WORDS:
-        call.explain("labels/messages:too_many_words", most=MOST_WORDS)
+    elif len(call.line.operands) > MAX_WORDS:
+        call.explain("labels/messages:too_many_words", most=MAX_WORDS)
     else:
         return False
     return True
 
 
-async def _thread(call: Call) -> Thread:
+async def _thread(call: CommandContext) -> Thread:
     if call.origin.on_pull:
         return await call.ctx.pull(call.number)
     return await call.ctx.github.get("issues/{n}", Issue, n=call.number)
 
 
-def _permitted(call: Call, existing: list[str]) -> list[str]:
+def _permitted(call: CommandContext, existing: list[str]) -> list[str]:
     """The labels meant that this person may change. The others are explained."""
     verb = call.line.command.name
     if call.line.unbalanced or not call.line.operands:
         _suggest(call, sentence(call.line.operands), existing)
         return []
     meant = resolve(call.line.operands, existing)
-    for typed in meant.unknown[:MOST_SUGGESTIONS]:
+    for typed in meant.unknown[:MAX_SUGGESTIONS]:
         _suggest(call, typed, existing)
     refused = [name for name in meant.found if not _may_change(call, name)]
     if refused:
@@ -79,18 +86,18 @@ def _permitted(call: Call, existing: list[str]) -> list[str]:
     return [name for name in meant.found if name not in refused]
 
 
-def _may_change(call: Call, name: str) -> bool:
+def _may_change(call: CommandContext, name: str) -> bool:
     rules = call.config.labels
     open_to_authors = rules.passing([name]) or matches(name, rules.allow, ignore_case=True)
     return call.rights.at_least("triage") or bool(open_to_authors)
 
 
-def _suggest(call: Call, typed: str, existing: list[str]) -> None:
+def _suggest(call: CommandContext, typed: str, existing: list[str]) -> None:
     rules = call.config.labels
-    near = nearest(typed, existing, count=MOST_SUGGESTIONS)
+    near = nearest(typed, existing, count=MAX_SUGGESTIONS)
     by_topic = {rules.topic(name): name for name in existing if rules.topic(name)}
     near = [by_topic[topic] for topic in nearest(rules.topic(typed) or typed, by_topic)] + near
-    names = list(dict.fromkeys(near or rules.passing(existing)))[:MOST_SUGGESTIONS]
+    names = list(dict.fromkeys(near or rules.passing(existing)))[:MAX_SUGGESTIONS]
     call.explain(
         "labels/messages:unknown",
         typed=typed,
@@ -99,7 +106,7 @@ def _suggest(call: Call, typed: str, existing: list[str]) -> None:
     )
 
 
-async def _finish(call: Call, thread: Thread, names: list[str], message: str) -> None:
+async def _finish(call: CommandContext, thread: Thread, names: list[str], message: str) -> None:
     call.done(f"labels/messages:{message}", quiet=True, names=names)
     if not isinstance(thread, Pull):
         return
@@ -130,3 +137,75 @@ LABEL = Command(
 UNLABEL = Command(
     "unlabel", "Remove labels.", _unlabel, who=_who, aliases=("remove-label",), operands="LABEL…"
 )
+
+
+@dataclass
+class Meant:
+    found: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+
+
+def resolve(words: Sequence[Word], labels: Iterable[str]) -> Meant:
+    """Quotes are optional. A phrase counts only if labels account for all of its words."""
+    names = list(labels)
+    # An exact name comes first, where two differ only in their spaces.
+    known = {_fold(name): name for name in reversed(names)} | {n.casefold(): n for n in names}
+    meant = Meant()
+    for run in _runs(words):
+        whole = _cover(run, known)
+        for phrase in [run] if whole else _phrases(run):
+            if covered := whole or _cover(phrase, known):
+                meant.found += [name for name in covered if name not in meant.found]
+            else:
+                meant.unknown.append(sentence(list(phrase)))
+    return meant
+
+
+def _fold(name: str) -> str:
+    plain = plain_dashes(name).replace("’", "'").casefold()
+    return re.sub(r"\s*([:,])\s*", r"\1", " ".join(plain.split()))
+
+
+def _runs(words: Sequence[Word]) -> Iterator[list[Word]]:
+    """Each quoted word alone, and the bare words between them together."""
+    bare: list[Word] = []
+    for word in [*words, None]:
+        if word and not word.is_quoted:
+            bare.append(word)
+            continue
+        if not all(each.is_filler for each in bare):
+            yield bare
+        bare = []
+        if word:
+            yield [word]
+
+
+def _phrases(run: Sequence[Word]) -> list[list[Word]]:
+    phrases: list[list[Word]] = []
+    for word in run:
+        if word.after_comma or not phrases:
+            phrases.append([])
+        phrases[-1].append(word)
+    return phrases
+
+
+def _cover(words: Sequence[Word], known: dict[str, str]) -> list[str] | None:
+    """The labels that the words spell from end to end, preferring longer names."""
+    covers: dict[int, list[str]] = {len(words): []}
+    for start in reversed(range(len(words))):
+        lengths = accumulate(len(word.text) + 1 for word in words[start:])
+        most = sum(1 for _ in takewhile(lambda length: length <= _MAX_CHARACTERS, lengths))
+        for end in range(start + most, start, -1):
+            if end in covers and (name := _lookup(sentence(list(words[start:end])), known)):
+                covers[start] = [name, *covers[end]]
+                break
+        else:
+            if words[start].is_filler and start + 1 in covers:
+                covers[start] = covers[start + 1]
+    return covers.get(0) or None
+
+
+def _lookup(text: str, known: dict[str, str]) -> str | None:
+    return (
+        known.get(text.casefold()) or known.get(_fold(text)) or known.get(_fold(text.rstrip(".!")))
+    )

@@ -4,23 +4,29 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from bot.concurrency import both, each
 from bot.config.labels import Labels
-from bot.core.configs import InvalidConfig
-from bot.core.context import Context, Intake
-from bot.core.feature import Feature
-from bot.core.task import Task
-from bot.core.together import both, each
+from bot.domain.tasks import Task
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.jobs.model import Lane
-from bot.labels import nag
-from bot.labels.standing import Standing, deserves_nag, standing
-from bot.labels.verdict import CHECK_NAME, verdict, verdict_without_config
+from bot.labels.reminder import SUBJECT, post_reminder, withdraw_reminder
+from bot.labels.rules import (
+    CHECK_NAME,
+    GateState,
+    gate_state,
+    needs_reminder,
+    verdict,
+    verdict_without_config,
+)
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
 from bot.store.records import Kind
 
-feature = Feature()
+router = Router()
 
 
 class Head(Struct, frozen=True):
@@ -33,56 +39,56 @@ HEADS = Kind("gate-head", Head, bucket=lambda head: head.sha, keep_days=400)
 QUEUED = Kind("gate-queued", Head, keep_days=2)
 
 
-@feature.on("pull_request", "opened", "reopened", "synchronize", "ready_for_review", "edited")
-@feature.on("pull_request", "converted_to_draft", "labeled", "unlabeled", "closed")
-async def on_pull(event: Event, intake: Intake) -> list[Task]:
-    pull, config = event.pull_request, await intake.config()
+@router.on("pull_request", "opened", "reopened", "synchronize", "ready_for_review", "edited")
+@router.on("pull_request", "converted_to_draft", "labeled", "unlabeled", "closed")
+async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
+    pull, config = event.pull_request, await ctx.config()
     if pull is None or (config and config.labels.mode == "off"):
         return []
     if event.action == "edited" and not (event.changes and event.changes.base):
         return []
     if event.action == "closed":
-        sharers = await intake.records.all(HEADS, bucket=pull.head.sha)
+        sharers = await ctx.records.all(HEADS, bucket=pull.head.sha)
         if all(head.number == pull.number for head in sharers):
             return []
     relabelled = event.action in ("labeled", "unlabeled")
     if relabelled:
         irrelevant = config and event.label and not config.labels.passing([event.label.name])
         # Where we set a label ourselves, we have asked for the check already.
-        if irrelevant or intake.is_me(event.sender):
+        if irrelevant or ctx.is_me(event.sender):
             return []
     return [check.task(sha=pull.head.sha, number=pull.number, relabelled=relabelled)]
 
 
-@feature.on("merge_group", "checks_requested")
-async def on_merge_group(event: Event, intake: Intake) -> list[Task]:
-    group, config = event.merge_group, await intake.config()
+@router.on("merge_group", "checks_requested")
+async def on_merge_group(event: Event, ctx: RouteContext) -> list[Task]:
+    group, config = event.merge_group, await ctx.config()
     if group is None or (config and config.labels.mode == "off"):
         return []
     return [check_queued.task(sha=group.head_sha, number=group.number)]
 
 
-@feature.on("check_run", "rerequested")
-@feature.on("check_suite", "rerequested")
-async def on_rerun(event: Event, intake: Intake) -> list[Task]:
+@router.on("check_run", "rerequested")
+@router.on("check_suite", "rerequested")
+async def on_rerun(event: Event, ctx: RouteContext) -> list[Task]:
     run = event.check_run or event.check_suite
     if run is None or (event.check_run and run.name != CHECK_NAME):
         return []
     return [check.task(sha=run.head_sha, number=run.number, rerun=True)]
 
 
-@feature.on("label", "edited", "deleted")
-async def on_label_changed(event: Event, intake: Intake) -> list[Task]:
+@router.on("label", "edited", "deleted")
+async def on_label_changed(event: Event, ctx: RouteContext) -> list[Task]:
     """Renaming or deleting a label changes PRs without an event for each."""
     renamed = event.changes.name if event.changes else None
     if event.label is None or (event.action == "edited" and renamed is None):
         return []
     names = [event.label.name, (renamed and renamed.was) or ""]
-    config = await intake.config()
+    config = await ctx.config()
     return [] if config and not config.labels.passing(names) else [sweep.task()]
 
 
-@feature.job("gate.check", key="gate:{sha}")
+@router.job("gate.check", key="gate:{sha}")
 async def check(
     ctx: Context, *, sha: str, number: int | None, relabelled: bool = False, rerun: bool = False
 ) -> None:
@@ -90,18 +96,18 @@ async def check(
     if pull is None or labels is None:
         return
     tasks = []
-    has_nag = await ctx.comments.exists(pull.number, nag.SUBJECT)
-    if deserves_nag(pull, labels, ctx.me):
+    has_nag = await ctx.comments.exists(pull.number, SUBJECT)
+    if needs_reminder(pull, labels, ctx.me):
         if relabelled or not has_nag:
-            tasks.append(nag.post.task(number=pull.number).after(labels.grace_seconds))
-    elif standing(pull, labels, ctx.me) is not Standing.LACKING and (has_nag or relabelled):
-        tasks.append(nag.withdraw.task(number=pull.number))
+            tasks.append(post_reminder.task(number=pull.number).after(labels.grace_seconds))
+    elif gate_state(pull, labels, ctx.me) is not GateState.LACKING and (has_nag or relabelled):
+        tasks.append(withdraw_reminder.task(number=pull.number))
     if relabelled and (queued := await ctx.records.get(QUEUED, pull.number)):
         tasks.append(check_queued.task(sha=queued.sha, number=pull.number))
     await ctx.enqueue(*tasks)
 
 
-@feature.job(
+@router.job(
     "gate.check_quietly",
     key="gate:{sha}",
     lane=Lane.BACKGROUND,
@@ -111,12 +117,12 @@ async def check(
 async def check_quietly(ctx: Context, *, sha: str, number: int) -> None:
     """For a PR on which nothing has happened: it gets the check, and never a new comment."""
     pull, labels = await _report(ctx, sha, number, rerun=False)
-    passes = pull and labels and standing(pull, labels, ctx.me) is not Standing.LACKING
-    if passes and await ctx.comments.exists(number, nag.SUBJECT):
-        await ctx.enqueue(nag.withdraw.task(number=number))
+    passes = pull and labels and gate_state(pull, labels, ctx.me) is not GateState.LACKING
+    if passes and await ctx.comments.exists(number, SUBJECT):
+        await ctx.enqueue(withdraw_reminder.task(number=number))
 
 
-@feature.job("gate.check_queued", key="gate:{sha}")
+@router.job("gate.check_queued", key="gate:{sha}")
 async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     """Without a PR's number this passes: each PR had to, before it entered the queue."""
     pulls = []
@@ -126,7 +132,7 @@ async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     await _write(ctx, sha, pulls, await _rules(ctx), rerun=False)
 
 
-@feature.job("gate.sweep", key="gate-sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
+@router.job("gate.sweep", key="gate-sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
 async def sweep(ctx: Context) -> None:
     """Check the open PRs, after an installation or a change of the rules."""
     labels = await _rules(ctx)

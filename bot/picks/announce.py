@@ -1,22 +1,30 @@
 """All that follows a new pick PR. None of it can undo the pick: the reply notes what failed."""
 
+import re
 from collections.abc import Awaitable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from bot.commands.pick_line import with_category, written
+from bot.commands.pick_line import pick_command, with_category
+from bot.concurrency import both, each
 from bot.config.model import Config
+from bot.config.picks import Picks
 from bot.config.section import matches
-from bot.core.context import Context
-from bot.core.together import both, each
-from bot.core.trackers import Tracker, post_entry
-from bot.core.versions import branch_series
+from bot.domain.picks import PICKS, Pick
+from bot.domain.releases import branch_series
 from bot.github.errors import Refused
 from bot.github.labels import add_labels
 from bot.github.models import IssueEvent, Pull
-from bot.picks import auto_merge, fidelity
-from bot.picks.newer import newer_branches_lacking
-from bot.store.picks import Pick
+from bot.github.pulls import enable_auto_merge
+from bot.history.results import Clean, Conflict
+from bot.jobs.model import Permanent
+from bot.picks.check import check_pull, passes
+from bot.picks.planning import plan
+from bot.runtime.context import Context
+from bot.tracker.issues import Tracker, post_entry
+
+MAX_CHECKED = 4
 
 
 async def announce(
@@ -41,7 +49,7 @@ async def announce(
         steps["add it to the tracker"] = post_entry(ctx, tracker, pick, brand_new=True)
     _, lacking = await both(
         each(attempt(what, step) for what, step in steps.items()),
-        newer_branches_lacking(ctx, config.picks, pick, source),
+        newer_branches_missing(ctx, config.picks, pick, source),
     )
     request = pick.request
     # An exception is to one release's phase.
@@ -56,7 +64,7 @@ async def announce(
         wants_fixes=request.category in config.picks.recommend_fixes and not request.fixes,
         problems=sorted(problems.items()),
         lacking=lacking,
-        lacking_line=written(elsewhere, *lacking),
+        lacking_line=pick_command(elsewhere, *lacking),
     )
 
 
@@ -98,8 +106,33 @@ async def _auto_merge_and_judge(ctx: Context, config: Config, pick: Pick, pull: 
     wanted = config.picks.auto_merge != "off" and pick.request.trusted
     try:
         is_due = wanted and pull.is_open and not pull.auto_merge
-        if is_due and await fidelity.passes(ctx, config.picks, pick, pull):
-            await auto_merge.enable(ctx.github, pull, config.picks.auto_merge)
+        if is_due and await passes(ctx, config.picks, pick, pull):
+            await enable_auto_merge(ctx.github, pull, config.picks.auto_merge)
     finally:
-        judge = fidelity.judge.task(sha=pull.head.sha, number=pull.number, fresh=pick.key)
+        judge = check_pull.task(sha=pull.head.sha, number=pull.number, fresh=pick.key)
         await ctx.enqueue(judge)
+
+
+async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source: Pull) -> list[str]:
+    """Leaves out those for which the pick has been asked."""
+    siblings = await ctx.records.all(PICKS, prefix=f"{pick.source}:")
+    asked = {other.target for other in siblings if other.asks or other.state != "closed"}
+    request = replace(pick.request, draft=False, prerequisites=())
+    lacking = []
+    with suppress(Permanent):
+        async with ctx.git() as repo:
+            tips = await repo.branches(re.split(r"[0-9]", pick.target)[0])
+            newer = [n for n in tips if _follows(n, pick.target) and rules.is_release_branch(n)]
+            for name in sorted(set(newer) - asked, key=branch_series)[:MAX_CHECKED]:
+                if await repo.is_ancestor(pick.sources[-1].commit, tips[name]):
+                    continue
+                found = await plan(ctx, repo, rules, source, name, request, ctx.now())
+                if isinstance(found, Clean | Conflict):
+                    lacking.append(name)
+    return lacking
+
+
+def _follows(branch: str, target: str) -> bool:
+    """Of the same family of names: `release/1.1-test` is someone's experiment."""
+    same_shape = re.sub(r"[0-9]+", "0", branch) == re.sub(r"[0-9]+", "0", target)
+    return same_shape and branch_series(branch) > branch_series(target)

@@ -6,24 +6,24 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from bot import git
-from bot.commands.call import Origin
+from bot.commands.context import CommandSource
 from bot.commands.pick_line import with_category
 from bot.config.model import Config
-from bot.core.trackers import Tracker
+from bot.domain.picks import PICKS, PendingRequest, Request, State
 from bot.github.models import Pull
+from bot.history.results import Clean, Conflict, NoSuchBranch, NotLanded, SourceCommit
 from bot.jobs.model import RetryAfter
 from bot.picks import own_pull
 from bot.picks.announce import announce
 from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
-from bot.picks.planning import Plan, plan
-from bot.picks.publish import Change, discard_unopened, publish
+from bot.picks.planning import PlanOrMissing, plan
+from bot.picks.publish import Publication, discard_unopened, publish
 from bot.picks.record import Record
-from bot.store.picks import PICKS, Ask, Request, State
 from bot.store.records import Kind
+from bot.tracker.issues import Tracker
 
 # Their blob ids must fit in the PR's marker.
-MOST_UNMARKED_CONFLICTS = 100
+MAX_UNMARKED_CONFLICTS = 100
 # GitHub works out whether a PR can merge only once someone asks.
 _MERGEABLE_PAUSES = (0.5, 1, 2)
 # How far git may be behind the API.
@@ -45,14 +45,17 @@ class Attempt:
     config: Config
     source: Pull
     tracker: Tracker | None
-    asks: list[Ask]
+    asks: list[PendingRequest]
 
     @property
-    def ask(self) -> Ask:
+    def ask(self) -> PendingRequest:
         """The newest corrects the others, unless it has less to say: an author's, or a label's."""
         return max(
             reversed(self.asks),
-            key=lambda ask: (ask.request.trusted, not ask.slot.reply.startswith(Origin.LABEL)),
+            key=lambda ask: (
+                ask.request.trusted,
+                not ask.slot.reply.startswith(CommandSource.LABEL),
+            ),
         )
 
     async def outcome(self, pull: Pull | None) -> Outcome:
@@ -82,7 +85,7 @@ class Attempt:
         async with ctx.git() as repo:
             planned_at = ctx.now()
             found = await plan(ctx, repo, rules, self.source, pick.target, ask.request, ask.at)
-            if stale and pick.is_draft and isinstance(found, git.Conflict):
+            if stale and pick.is_draft and isinstance(found, Conflict):
                 return self._already_open(stale)
             pull = None
             if (change := _change(found)) and not refusal:
@@ -94,9 +97,9 @@ class Attempt:
                 await discard_unopened(record, repo)
         if pull:
             return await self._opened(pull) if record.pick.opening else self._already_open(pull)
-        if found == git.NotLanded(pick.source) and (waiting := self._wait_for_landing()):
+        if found == NotLanded(pick.source) and (waiting := self._wait_for_landing()):
             return waiting
-        needs_a_pull = isinstance(found, git.Clean | git.Conflict)
+        needs_a_pull = isinstance(found, Clean | Conflict)
         outcome = (needs_a_pull and refusal) or await self._without_pull(found)
         note = ctx.render("picks/outcomes:still_open", pull=stale) if stale else ""
         return Outcome(outcome.state, f"{outcome.text}\n\n{note}".strip())
@@ -122,7 +125,7 @@ class Attempt:
             if await repo.tip(target):
                 return self._say("waiting", "waiting")
             branches = tuple(filter(rules.is_release_branch, await repo.branches()))
-        return await self._without_pull(git.NoSuchBranch(target, branches))
+        return await self._without_pull(NoSuchBranch(target, branches))
 
     async def _may_replace(self, pull: Pull) -> bool:
         for pause in _MERGEABLE_PAUSES:
@@ -158,7 +161,7 @@ class Attempt:
             differs=any(asked) and asked != held,
         )
 
-    async def _without_pull(self, found: Plan) -> Outcome:
+    async def _without_pull(self, found: PlanOrMissing) -> Outcome:
         ctx, target = self.record.ctx, self.record.pick.target
         return await outcome_of(ctx, found, self.source, target, self._to_repeat(), self._users())
 
@@ -176,12 +179,12 @@ class Attempt:
         return list(dict.fromkeys(ask.request.user for ask in self.asks))
 
 
-def _change(found: Plan) -> Change | None:
-    if isinstance(found, git.Clean):
-        sources = [git.Source(step.source, step.number, step.through) for step in found.steps]
-        return Change(found.head, found.onto, sources)
-    if isinstance(found, git.Conflict) and found.draft_head:
-        if len(found.unmarked) > MOST_UNMARKED_CONFLICTS:
+def _change(found: PlanOrMissing) -> Publication | None:
+    if isinstance(found, Clean):
+        sources = [SourceCommit(step.source, step.number, step.through) for step in found.steps]
+        return Publication(found.head, found.onto, sources)
+    if isinstance(found, Conflict) and found.draft_head:
+        if len(found.unmarked) > MAX_UNMARKED_CONFLICTS:
             return None
-        return Change(found.draft_head, found.onto, found.sources, found.paths, found.unmarked)
+        return Publication(found.draft_head, found.onto, found.sources, found.paths, found.unmarked)
     return None

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup
 
-from bot.core.context import Context
-from bot.core.markdown import one_line
-from bot.core.pick_pulls import marker_line
-from bot.git import Commit, ConflictPath, Identity
+from bot.domain.picks import Pick, marker_line
+from bot.git.commit import Commit, Person
 from bot.github.models import User
+from bot.history.results import ConflictPath
+from bot.markdown import one_line
 from bot.picks.planning import git_identity
-from bot.store.picks import Pick
+from bot.runtime.context import Context
 
-MOST_TITLE_CHARACTERS = 256
-MOST_CO_AUTHORS = 100
+MAX_TITLE_CHARACTERS = 256
+MAX_CO_AUTHORS = 100
 
 _CO_AUTHOR = re.compile(r"^co-authored-by:[ \t]*([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
 _EMAIL = re.compile(r"[\w.+'-]{0,100}(?:\w|\[bot\])@[\w.-]{1,100}")
@@ -22,8 +22,8 @@ _EMAIL = re.compile(r"[\w.+'-]{0,100}(?:\w|\[bot\])@[\w.-]{1,100}")
 
 def title(target: str, source_title: str, source_base: str) -> str:
     whole = f"[{target}] {one_line(source_title).removeprefix(f'[{source_base}] ').strip()}"
-    fits = len(whole) <= MOST_TITLE_CHARACTERS
-    return whole if fits else whole[: MOST_TITLE_CHARACTERS - 1] + "…"
+    fits = len(whole) <= MAX_TITLE_CHARACTERS
+    return whole if fits else whole[: MAX_TITLE_CHARACTERS - 1] + "…"
 
 
 def body(
@@ -43,7 +43,7 @@ def body(
     return f"{marker_line(pick)}\n{text}"
 
 
-def co_author_lines(commits: Iterable[Commit], proposer: Identity | None = None) -> list[Markup]:
+def co_author_lines(commits: Iterable[Commit], proposer: Person | None = None) -> list[Markup]:
     """Git must parse these, so names are cleaned rather than escaped."""
     people: dict[str, Markup] = {}
     for commit in commits:
@@ -54,4 +54,4 @@ def co_author_lines(commits: Iterable[Commit], proposer: Identity | None = None)
                 plain = re.sub(r"[@`<>&*\\#]|(?<=\])[(\[]|://", "", one_line(name)).strip()[:100]
                 line = Markup(f"Co-authored-by: {plain or email.partition('@')[0]} <{email}>")
                 people.setdefault(email.lower(), line)
-    return list(people.values())[:MOST_CO_AUTHORS]
+    return list(people.values())[:MAX_CO_AUTHORS]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot.commands.grammar import Option
-from bot.core.versions import branch_series
+from bot.domain.releases import branch_series
 from bot.spelling import nearest
 
 ONTO = Option(

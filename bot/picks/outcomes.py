@@ -6,17 +6,30 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from bot import git
-from bot.commands.pick_line import written
+from bot.commands.pick_line import pick_command
+from bot.concurrency import each
 from bot.config.model import Config
-from bot.core.context import Context
-from bot.core.phases import phase_of
-from bot.core.together import each
-from bot.core.trackers import Tracker
+from bot.domain.picks import PICKS, Request, State
+from bot.git.commit import Commit
 from bot.github.models import Pull
+from bot.history.results import (
+    Ambiguous,
+    BadCommit,
+    Chain,
+    Clean,
+    Collision,
+    Conflict,
+    NoChain,
+    NoSuchBranch,
+    NotLanded,
+    Prerequisite,
+    Present,
+    Reverted,
+)
 from bot.picks import options
-from bot.picks.planning import NoSuchPull, Plan
-from bot.store.picks import PICKS, Request, State
+from bot.picks.planning import NoSuchPull, PlanOrMissing
+from bot.runtime.context import Context
+from bot.tracker.issues import Tracker, phase_of
 
 
 @dataclass(frozen=True)
@@ -33,46 +46,46 @@ class Outcome:
 
 @dataclass(frozen=True)
 class _Needed:
-    prerequisite: git.Prerequisite
+    prerequisite: Prerequisite
     # As `--with` takes it.
     name: str
     open_pick: int | None
 
 
 async def outcome_of(
-    ctx: Context, plan: Plan, source: Pull, target: str, request: Request, users: list[str]
+    ctx: Context, plan: PlanOrMissing, source: Pull, target: str, request: Request, users: list[str]
 ) -> Outcome:
     def say(state: State | None, message: str, **values: object) -> Outcome:
         about = {"source": source.number, "target": target, "users": users}
         return Outcome(state, ctx.render(f"picks/outcomes:{message}", **about, **values))
 
-    again = written(request, target)
+    again = pick_command(request, target)
     match plan:
-        case git.Clean():
+        case Clean():
             return say("open", "would_apply", steps=plan.steps, again=again)
-        case git.Conflict():
+        case Conflict():
             return say(
                 "conflict", "conflict", **await _conflict(ctx, plan, source, target, request)
             )
-        case git.Present():
+        case Present():
             return say("present", "present", plan=plan)
-        case git.Reverted():
+        case Reverted():
             return say("reverted", "reverted", plan=plan)
-        case git.NotLanded():
+        case NotLanded():
             is_own = plan.number == source.number
             return say("closed" if is_own else "failed", "not_landed", plan=plan, again=again)
-        case git.Ambiguous():
+        case Ambiguous():
             lines = [
-                written(_settled(request, source, plan, commit), target)
+                pick_command(_settled(request, source, plan, commit), target)
                 for commit in plan.candidates
             ]
             return say("failed", "ambiguous", plan=plan, lines=lines)
-        case git.NoSuchBranch():
+        case NoSuchBranch():
             branches = options.newest_first(plan.branches)
             guess = options.branch_guess(target, branches)
-            line = written(request, guess) if guess else ""
+            line = pick_command(request, guess) if guess else ""
             return say(None, "no_such_branch", name=plan.name, branches=branches, line=line)
-        case git.BadCommit():
+        case BadCommit():
             return say("failed", "bad_commit", plan=plan)
         case NoSuchPull():
             return say("failed", "no_such_pull", number=plan.number)
@@ -90,12 +103,12 @@ async def phase_refusal(
     phase = await phase_of(ctx, tracker, config.releases) if tracker else None
     if tracker is None or phase is None or phase.admits(request):
         return None
-    line = written(replace(request, exception=True), target)
+    line = pick_command(replace(request, exception=True), target)
     about = {"target": target, "users": users, "phase": phase, "tracker": tracker.issue}
     return Outcome("refused", ctx.render("picks/outcomes:phase", line=line, **about))
 
 
-def _settled(request: Request, source: Pull, plan: git.Ambiguous, commit: git.Commit) -> Request:
+def _settled(request: Request, source: Pull, plan: Ambiguous, commit: Commit) -> Request:
     sha = commit.id[:12]
     if plan.number in (source.number, None):
         return replace(request, commit=sha)
@@ -104,9 +117,9 @@ def _settled(request: Request, source: Pull, plan: git.Ambiguous, commit: git.Co
 
 
 async def _conflict(
-    ctx: Context, plan: git.Conflict, source: Pull, target: str, request: Request
+    ctx: Context, plan: Conflict, source: Pull, target: str, request: Request
 ) -> dict[str, object]:
-    chain = plan.remedy.prerequisites if isinstance(plan.remedy, git.Chain) else ()
+    chain = plan.remedy.prerequisites if isinstance(plan.remedy, Chain) else ()
     picks = await ctx.records.all(PICKS, bucket=target) if chain else []
     open_picks = {n: pick.pull for pick in picks if pick.state == "open" for n in pick.numbers}
     names = await each(_name(ctx, prerequisite) for prerequisite in chain)
@@ -118,15 +131,15 @@ async def _conflict(
             _Needed(prerequisite, name, open_picks.get(prerequisite.number or 0))
             for prerequisite, name in zip(chain, names, strict=True)
         ],
-        "collision": plan.remedy.commit if isinstance(plan.remedy, git.Collision) else None,
-        "no_chain": plan.remedy if isinstance(plan.remedy, git.NoChain) else None,
-        "with_line": written(replace(request, prerequisites=with_chain, draft=False), target),
-        "draft_line": written(replace(request, draft=True), target),
+        "collision": plan.remedy.commit if isinstance(plan.remedy, Collision) else None,
+        "no_chain": plan.remedy if isinstance(plan.remedy, NoChain) else None,
+        "with_line": pick_command(replace(request, prerequisites=with_chain, draft=False), target),
+        "draft_line": pick_command(replace(request, draft=True), target),
         "by_hand": "" if source.is_open else _by_hand(ctx, plan, source.number, target),
     }
 
 
-async def _name(ctx: Context, prerequisite: git.Prerequisite) -> str:
+async def _name(ctx: Context, prerequisite: Prerequisite) -> str:
     """The PR, if naming that gives the commit that was tested. A message's `(#12)` is a claim."""
     commit, number = prerequisite.commit, prerequisite.number
     pull = await ctx.github.find("pulls/{n}", Pull, n=number) if number else None
@@ -138,7 +151,7 @@ async def _name(ctx: Context, prerequisite: git.Prerequisite) -> str:
     return commit.id[:12] if pull.merged_at and merged_as_another else f"#{number}"
 
 
-def _by_hand(ctx: Context, plan: git.Conflict, source: int, target: str) -> str:
+def _by_hand(ctx: Context, plan: Conflict, source: int, target: str) -> str:
     ids = [each.commit.id for each in plan.sources]
     mainline = ["-m", "1"] if any(len(each.commit.parents) > 1 for each in plan.sources) else []
     steps = (

@@ -2,16 +2,16 @@
 
 from contextlib import suppress
 
-from bot import git
-from bot.commands.pick_line import with_category, written
+from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all
-from bot.core.pick_pulls import state_of
+from bot.domain.picks import state_of
+from bot.git.errors import PushRefused
 from bot.github.models import Pull
-from bot.picks import auto_merge
+from bot.github.pulls import disable_auto_merge
 from bot.picks.planning import rules_or_defaults
 from bot.picks.publish import discard_unopened, find_own_pull
 from bot.picks.record import Record
-from bot.store.refs import Slot
+from bot.store.refs import ReplyTarget
 
 
 async def current_pull(record: Record) -> Pull | None:
@@ -42,7 +42,7 @@ async def cancel(record: Record, pull: Pull | None) -> None:
     if pull and is_open and not kept:
         await close(record, pull)
     elif pull and kept and pull.auto_merge:
-        await auto_merge.disable(ctx.github, pull)
+        await disable_auto_merge(ctx.github, pull)
     elif pull is None and pick.opening:
         async with ctx.git() as repo:
             await discard_unopened(record, repo)
@@ -66,9 +66,9 @@ async def _follow(record: Record, pull: Pull) -> None:
         await _delete_branch(record, pull)
     if state == "closed" and not pick.asks and not pick.cancels:
         request = with_category(pick.request, await rules_or_defaults(ctx))
-        again = written(request, pick.target)
+        again = pick_command(request, pick.target)
         text = ctx.render("picks/replies:closed_unmerged", pick=pick, again=again)
-        slot = Slot(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
+        slot = ReplyTarget(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
         await answer(ctx, slot, text, needs_person=True)
     await record.update(state=state)
 
@@ -76,5 +76,5 @@ async def _follow(record: Record, pull: Pull) -> None:
 async def _delete_branch(record: Record, pull: Pull) -> None:
     """Only at the commit that the PR showed, so a push that came since is safe."""
     async with record.ctx.git() as repo:
-        with suppress(git.PushRefused):
+        with suppress(PushRefused):
             await repo.delete_branch(pull.head.ref, pull.head.sha)

@@ -3,16 +3,37 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from bot import git
+from bot.concurrency import both, each
 from bot.config.picks import Picks
-from bot.core.configs import InvalidConfig
-from bot.core.context import Context
-from bot.core.proposals import proposal
-from bot.core.together import both, each
-from bot.core.trackers import Tracker, find_tracker
+from bot.domain.picks import Request
+from bot.engine.plan import plan_pick
+from bot.git.commit import Person
+from bot.git.repo import Repo
 from bot.github.errors import Refused
-from bot.github.models import Pull, User
-from bot.store.picks import Request
+from bot.github.models import IssueEvent, Pull, User
+from bot.history.results import PickRequest, Plan, PullRequestInfo
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context
+from bot.tracker.issues import Tracker, find_tracker
+
+
+async def pull_request_info(ctx: Context, pull: Pull) -> PullRequestInfo:
+    closing_commit = None
+    if not pull.is_open and not pull.merged_at:
+        events = await ctx.github.all("issues/{n}/events", IssueEvent, n=pull.number)
+        closings = [event.commit_id for event in events if event.event == "closed"]
+        closing_commit = next(filter(None, reversed(closings)), None)
+    return PullRequestInfo(
+        number=pull.number,
+        repository=ctx.repo.full_name,
+        title=pull.title,
+        head=pull.head.sha,
+        base_branch=pull.base.ref,
+        base_sha=pull.base.sha,
+        commit_count=pull.commits,
+        merge_commit=pull.merge_commit_sha if pull.merged_at else None,
+        closing_commit=closing_commit,
+    )
 
 
 @dataclass(frozen=True)
@@ -20,29 +41,29 @@ class NoSuchPull:
     number: int
 
 
-Plan = git.Plan | NoSuchPull
+PlanOrMissing = Plan | NoSuchPull
 
 
 async def plan(
     ctx: Context,
-    repo: git.Repo,
+    repo: Repo,
     rules: Picks,
     source: Pull,
     target: str,
     request: Request,
     at: float,
-) -> Plan:
+) -> PlanOrMissing:
     """`at` dates the commits, so that a retry on the same tip makes the very same ones."""
     user, (own, others) = await both(
         ctx.services.app.bot_user(ctx.github),
-        both(proposal(ctx, source), prerequisites(ctx, request)),
+        both(pull_request_info(ctx, source), prerequisites(ctx, request)),
     )
     if isinstance(others, NoSuchPull):
         return others
     me = git_identity(user)
-    return await git.plan_pick(
+    return await plan_pick(
         repo,
-        git.PickRequest(
+        PickRequest(
             source=own,
             onto=target,
             trunk=ctx.repo.default_branch,
@@ -58,18 +79,18 @@ async def plan(
     )
 
 
-async def prerequisites(ctx: Context, request: Request) -> list[git.Proposal | str] | NoSuchPull:
+async def prerequisites(ctx: Context, request: Request) -> list[PullRequestInfo | str] | NoSuchPull:
     found = await each(source_named(ctx, name) for name in request.prerequisites)
     missing = next((one for one in found if isinstance(one, NoSuchPull)), None)
     return missing or [one for one in found if not isinstance(one, NoSuchPull)]
 
 
-async def source_named(ctx: Context, name: str) -> git.Proposal | str | NoSuchPull:
+async def source_named(ctx: Context, name: str) -> PullRequestInfo | str | NoSuchPull:
     """`#12`, or a commit id."""
     if not name.startswith("#"):
         return name
     pull = await ctx.github.find("pulls/{n}", Pull, n=name[1:])
-    return await proposal(ctx, pull) if pull else NoSuchPull(int(name[1:]))
+    return await pull_request_info(ctx, pull) if pull else NoSuchPull(int(name[1:]))
 
 
 async def rules_or_defaults(ctx: Context) -> Picks:
@@ -88,5 +109,5 @@ async def tracker_if_any(ctx: Context, target: str) -> Tracker | None:
         raise
 
 
-def git_identity(user: User) -> git.Identity:
-    return git.Identity(user.login, f"{user.id}+{user.login}@users.noreply.github.com")
+def git_identity(user: User) -> Person:
+    return Person(user.login, f"{user.id}+{user.login}@users.noreply.github.com")

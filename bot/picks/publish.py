@@ -5,47 +5,49 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from bot import git
 from bot.config.picks import Picks
-from bot.core.pick_pulls import branch_name, recover
+from bot.domain.picks import PendingRequest, Source, branch_name, recover
+from bot.git.errors import PushRefused
+from bot.git.remote import RemoteRepo
+from bot.git.repo import Repo
 from bot.github.errors import Refused
-from bot.github.intents import Intent, Post
 from bot.github.models import Pull
+from bot.github.writes import PendingWrite, Post
+from bot.history.results import ConflictPath, SourceCommit
 from bot.jobs.model import Permanent
 from bot.picks import description
 from bot.picks.record import Record
 from bot.picks.verified import create_verified_branch, verified_head
-from bot.store.picks import Ask, Source
 
-MOST_BRANCH_NAMES = 10
+MAX_BRANCH_NAMES = 10
 
 
 class PushBlocked(Permanent):
     """GitHub refused the push, for a reason that an admin can remove."""
 
-    def __init__(self, refusal: git.PushRefused) -> None:
+    def __init__(self, refusal: PushRefused) -> None:
         super().__init__(f"GitHub refused the push: {refusal.detail}")
         self.kind = refusal.kind
         self.detail = refusal.detail
 
 
-class Change(Struct, frozen=True):
+class Publication(Struct, frozen=True):
     """What is to be published: a clean pick, or a draft with its conflicts."""
 
     head: str
     onto: str
-    sources: Sequence[git.Source]
-    conflicts: Sequence[git.ConflictPath] = ()
+    sources: Sequence[SourceCommit]
+    conflicts: Sequence[ConflictPath] = ()
     unmarked: dict[str, str | None] = {}
 
 
 async def publish(
     record: Record,
-    repo: git.RemoteRepo,
+    repo: RemoteRepo,
     rules: Picks,
     source: Pull,
-    ask: Ask,
-    change: Change,
+    ask: PendingRequest,
+    change: Publication,
     planned_at: float,
 ) -> Pull:
     ctx, pick = record.ctx, record.pick
@@ -55,7 +57,7 @@ async def publish(
             if rules.verified
             else change.head
         )
-        for attempt in range(1, MOST_BRANCH_NAMES + 1):
+        for attempt in range(1, MAX_BRANCH_NAMES + 1):
             await record.update(
                 opening=True,
                 request=ask.request,
@@ -74,11 +76,9 @@ async def publish(
                 return await _open(record, source, change)
             if taken_by := await find_own_pull(record):
                 return taken_by
-    except git.PushRefused as refusal:
+    except PushRefused as refusal:
         raise PushBlocked(refusal) from None
-    raise Permanent(
-        f"{MOST_BRANCH_NAMES} branches such as {record.pick.branch} exist. Delete some."
-    )
+    raise Permanent(f"{MAX_BRANCH_NAMES} branches such as {record.pick.branch} exist. Delete some.")
 
 
 async def find_own_pull(record: Record) -> Pull | None:
@@ -109,19 +109,19 @@ async def find_own_pull(record: Record) -> Pull | None:
     return None
 
 
-async def discard_unopened(record: Record, repo: git.Repo) -> bool:
+async def discard_unopened(record: Record, repo: Repo) -> bool:
     """Delete a branch that we pushed and never opened a PR for. False if it is not ours."""
     pick = record.pick
     tip = await repo.tip(pick.branch)
     if tip not in pick.pushed:
         return tip is None
-    (await _intent(record)).wait_out()
-    with suppress(git.PushRefused):
+    (await _pending(record)).wait_out()
+    with suppress(PushRefused):
         return await repo.delete_branch(pick.branch, tip or "")
     return False
 
 
-async def _push(record: Record, repo: git.Repo, head: str, *, through_api: bool) -> bool:
+async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> bool:
     async def create() -> bool:
         if through_api:
             return await create_verified_branch(record.ctx, record.pick.branch, head)
@@ -133,7 +133,7 @@ async def _push(record: Record, repo: git.Repo, head: str, *, through_api: bool)
     return len(record.pick.pushed) > 1 and await discard_unopened(record, repo) and await create()
 
 
-async def _open(record: Record, source: Pull, change: Change) -> Pull:
+async def _open(record: Record, source: Pull, change: Publication) -> Pull:
     ctx, pick = record.ctx, record.pick
     commits = [each.commit for each in change.sources]
     content: dict[str, object] = {
@@ -158,13 +158,15 @@ async def _open(record: Record, source: Pull, change: Change) -> Pull:
 
 
 async def _create(record: Record, content: dict[str, object]) -> Pull:
-    intent = await _intent(record)
-    async with intent.writing("pull"):
+    pending = await _pending(record)
+    async with pending.writing("pull"):
         pull = await record.ctx.github.write("POST", "pulls", content, Pull)
-    await intent.save(Post())
+    await pending.save(Post())
     return pull
 
 
-async def _intent(record: Record) -> Intent:
+async def _pending(record: Record) -> PendingWrite:
     ctx = record.ctx
-    return await Intent.load(ctx.records, ctx.services.database.clock, f"pull:{record.pick.key}")
+    return await PendingWrite.load(
+        ctx.records, ctx.services.database.clock, f"pull:{record.pick.key}"
+    )

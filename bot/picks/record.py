@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from bot.core.context import Context
-from bot.core.pick_pulls import branch_address, recover
+from bot.domain.picks import PICKS, PendingRequest, Pick, branch_address, pick_key, recover
 from bot.github.models import Pull
-from bot.store.picks import PICKS, Ask, Pick, pick_key
-from bot.store.refs import Slot
+from bot.runtime.context import Context
+from bot.store.refs import ReplyTarget
 
 
 async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:
@@ -27,7 +26,11 @@ class Record:
     pick: Pick
 
     async def update(
-        self, *, answered: Sequence[Ask] = (), cancelled: Sequence[Slot] = (), **fields: object
+        self,
+        *,
+        answered: Sequence[PendingRequest] = (),
+        cancelled: Sequence[ReplyTarget] = (),
+        **fields: object,
     ) -> None:
         def edit(stored: Pick | None) -> Pick:
             pick = replace(stored or self.pick, **fields)
@@ -50,7 +53,7 @@ class Record:
 
         await self.ctx.records.change(PICKS, self.pick.key, edit)
 
-    async def drop(self, answered: Sequence[Ask]) -> None:
+    async def drop(self, answered: Sequence[PendingRequest]) -> None:
         """Forget a request that made no sense, unless there is more to the record."""
 
         def edit(stored: Pick | None) -> Pick | None:

@@ -1,29 +1,38 @@
-"""The job that brings one pick, a source onto a target, to where its record says it should be."""
+"""The jobs that answer a pick's requests, and the events that start them."""
 
-from bot.commands.pick_line import with_category, written
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.commands.context import CommandSource
+from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all, answer_failure
+from bot.commands.words import quote
+from bot.concurrency import both
 from bot.config.model import Config
-from bot.core.context import Context
-from bot.core.feature import Feature
-from bot.core.pick_pulls import recover
-from bot.core.task import Task
-from bot.core.together import both
+from bot.domain.picks import PICKS, Pick, Request, branch_address, pick_key, recover
+from bot.domain.tasks import Task
+from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.logs import redact
 from bot.picks import own_pull
 from bot.picks.attempt import STACKED, Attempt
-from bot.picks.outcomes import Outcome
-from bot.picks.planning import tracker_if_any
+from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
+from bot.picks.planning import plan, rules_or_defaults, tracker_if_any
 from bot.picks.publish import PushBlocked
 from bot.picks.record import Record
-from bot.store.picks import PICKS, Pick, pick_key
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
 
-feature = Feature()
+router = Router()
+
+SECOND_LOOK_SECONDS = 30
 
 
-@feature.job("pick.run", key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
+@router.job("pick.run", key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
 async def run(ctx: Context, *, source: int, target: str, pull: int | None = None) -> None:
     """`pull` is the pick PR whose event woke the job, in case the database has lost it."""
     pick = await ctx.records.get(PICKS, pick_key(source, target))
@@ -114,7 +123,7 @@ async def report_failure(
                 user=ask.request.user,
                 kind=error.kind,
                 detail=redact(error.detail),
-                again=written(with_category(ask.request, rules), target),
+                again=pick_command(with_category(ask.request, rules), target),
             )
             await answer(ctx, ask.slot, text, needs_person=True)
         elif not ask.failed:
@@ -124,3 +133,76 @@ async def report_failure(
     if pick.asks:
         await Record(ctx, pick).fail()
         await ctx.enqueue(Task("board.refresh", {"branch": target}))
+
+
+@router.job(
+    "pick.dry_run", key="dry-run:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND
+)
+async def dry_run(ctx: Context, *, source: int, target: str, request: dict[str, Any]) -> None:
+    config, pull = await both(ctx.config(), ctx.pull(source))
+    wish = replace(msgspec.convert(request, Request), draft=False)
+    async with ctx.git() as repo:
+        found = await plan(ctx, repo, config.picks, pull, target, wish, ctx.now())
+    wish = with_category(wish, config.picks)
+    outcome = await outcome_of(ctx, found, pull, target, wish, [wish.user])
+    texts = [outcome.text, ctx.render("picks/outcomes:dry_run_note", unmerged=pull.is_open)]
+    if outcome.state in ("open", "conflict"):
+        tracker = await tracker_if_any(ctx, target)
+        refusal = await phase_refusal(ctx, config, tracker, target, wish, [wish.user])
+        texts += [refusal.text] if refusal else []
+    if ctx.slot:
+        await answer(ctx, ctx.slot, "\n\n".join(texts))
+
+
+@router.on("pull_request", "closed", "reopened")
+async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
+    pull = event.pull_request
+    if pull is None:
+        return []
+    picks = await ctx.records.all(PICKS, prefix=f"{pull.number}:")
+    tasks = [run.task(source=pick.source, target=pick.target) for pick in picks if pick.is_awaited]
+    # The API can be behind its own event, and no other event would follow.
+    tasks += [task.after(SECOND_LOOK_SECONDS) for task in tasks]
+    if pull.author.is_bot and (address := branch_address(pull.head.ref)):
+        tasks.append(run.task(source=address[0], target=address[1], pull=pull.number))
+    return tasks
+
+
+@router.on("push")
+async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
+    if event.pushed_branch != ctx.repo.default_branch:
+        return []
+    waiting = await ctx.records.all(STACKED)
+    return [run.task(source=each.source, target=each.target) for each in waiting]
+
+
+@router.on("pull_request", "labeled", "unlabeled")
+async def on_label(event: Event, ctx: RouteContext) -> list[Task]:
+    pull, label, config = event.pull_request, event.label, await ctx.config()
+    if pull is None or label is None or ctx.is_me(event.sender):
+        return []
+    if config and not config.picks.requested_branch(label.name):
+        return []
+    return [label_changed.task(number=pull.number, label=label.name, user=event.actor.login)]
+
+
+@router.job("pick.label", key="pick-label:{number}", ordered=True)
+async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> None:
+    """A request label is its labeller's command. Taking it off withdraws a request that waits."""
+    branch = (await rules_or_defaults(ctx)).requested_branch(label)
+    if not branch or user == ctx.me.login:
+        return
+    pull = await ctx.pull(number)
+    verb = "cherry-pick"
+    if label not in pull.label_names:
+        verb = "cancel"
+        picks = await ctx.records.all(PICKS, prefix=f"{number}:")
+        asks = [a for pick in picks if pick.target.lower() == branch.lower() for a in pick.asks]
+        if not asks or not all(ask.slot.reply.startswith(CommandSource.LABEL) for ask in asks):
+            return
+    origin = CommandSource(
+        number, f"{CommandSource.LABEL}{ctx.delivery}:{branch}", user, True, pull.author.login
+    )
+    lines = [("bot", f"{verb} --onto {quote(branch)}")]
+    command = {"number": number, "origin": msgspec.to_builtins(origin), "lines": lines}
+    await ctx.enqueue(Task("command.run", command).answering(origin.first_slot))

@@ -5,10 +5,12 @@ https://docs.github.com/authentication/managing-commit-signature-verification
 
 from msgspec import Struct
 
-from bot import git
-from bot.core.context import Context
+from bot.git.commit import Commit
+from bot.git.errors import PushRefused
+from bot.git.remote import RemoteRepo
 from bot.github.errors import Refused
 from bot.picks.description import co_author_lines
+from bot.runtime.context import Context
 
 
 class _Object(Struct):
@@ -19,9 +21,9 @@ class _Ref(Struct):
     object: _Object
 
 
-async def verified_head(ctx: Context, repo: git.RemoteRepo, head: str, onto: str) -> str:
+async def verified_head(ctx: Context, repo: RemoteRepo, head: str, onto: str) -> str:
     """Have GitHub make the commits from `onto` to `head` again, with the same trees."""
-    commits: list[git.Commit] = []
+    commits: list[Commit] = []
     while (sha := commits[0].parents[0] if commits else head) != onto:
         commits.insert(0, await repo.commit(sha))
     parent = onto
@@ -40,7 +42,7 @@ async def create_verified_branch(ctx: Context, branch: str, head: str) -> bool:
         await ctx.github.send("POST", "git/refs", {"ref": f"refs/heads/{branch}", "sha": head})
     except Refused as refusal:
         if "rule violations" in refusal.message:
-            raise git.PushRefused("ruleset", refusal.message) from None
+            raise PushRefused("ruleset", refusal.message) from None
         if "already exists" not in refusal.message:
             raise
         found = await ctx.github.get("git/ref/heads/{branch}", _Ref, branch=branch)

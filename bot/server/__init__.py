@@ -1,1 +1,1 @@
-"""The HTTP server, and the one place that wires the parts together."""
+"""HTTP only: the webhook, health, and asking GitHub for missed deliveries."""

@@ -11,26 +11,25 @@ import structlog
 from aiohttp import web
 
 from bot.clock import Clock
-from bot.core import messages
-from bot.core.configs import Configs
-from bot.core.context import Services
-from bot.core.task import Task
+from bot.domain.tasks import Task
 from bot.git.cache import GitCache
-from bot.git.installed import UnfitGit, usable_version
+from bot.git.process import UnfitGit, usable_version
 from bot.github.app import App
 from bot.github.client import Connection
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
 from bot.github.limits import Budgets
+from bot.jobs.local import LocalRunner
 from bot.jobs.model import Runner
 from bot.jobs.queue import Queue
-from bot.jobs.runners import make_runner
-from bot.server.departures import Departures
-from bot.server.features import EVERYTHING
-from bot.server.folders import claim_storage
+from bot.runtime import messages
+from bot.runtime.configs import Configs
+from bot.runtime.context import Services
+from bot.runtime.wiring import EVERYTHING
+from bot.runtime.worker import Worker
+from bot.server.folders import Uninstalls, claim_storage
 from bot.server.health import Health
-from bot.server.intake import MOST_BODY_BYTES, Webhooks
-from bot.server.worker import Worker
-from bot.settings import Settings, SettingsError
+from bot.server.webhook import MAX_BODY_BYTES, Webhooks
+from bot.settings import Settings, SettingsError, Storage
 from bot.store import cleanup
 from bot.store.database import Database, DatabaseUnavailable
 from bot.store.refs import RepoRef
@@ -108,7 +107,7 @@ async def running(
             (settings.catch_up_seconds, server.catch_up),
         ]
         if database.on_postgres:
-            chores.append((2, Departures(services, settings.storage.data_dir).follow))
+            chores.append((2, Uninstalls(services, settings.storage.data_dir).follow))
         for seconds, chore in chores:
             if seconds:
                 stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
@@ -147,7 +146,7 @@ async def _check_identity(app: App, settings: Settings) -> None:
 async def _listen(
     settings: Settings, services: Services, health: Health, stack: AsyncExitStack
 ) -> int:
-    application = web.Application(client_max_size=MOST_BODY_BYTES + 1)
+    application = web.Application(client_max_size=MAX_BODY_BYTES + 1)
     application.add_routes(
         [
             web.post("/webhook", Webhooks(services, EVERYTHING, settings.secret).receive),
@@ -177,3 +176,11 @@ async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
         except Exception:
             log.exception("a chore failed, and will run again")
         await asyncio.sleep(seconds)
+
+
+async def make_runner(database: Database, storage: Storage) -> Runner:
+    if not storage.on_postgres:
+        return LocalRunner(database)
+    from bot.jobs.shared import SharedRunner
+
+    return SharedRunner(database)

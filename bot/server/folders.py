@@ -1,14 +1,19 @@
-"""Claims on files in the data folder, which the system drops when a process dies."""
+"""The data folder: claims on its files, and deleting the clones of those who have uninstalled."""
 
+import asyncio
 import fcntl
 import shutil
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+import sqlalchemy as sa
 from sqlalchemy import make_url
 
+from bot.runtime.context import Services
 from bot.settings import SettingsError, Storage
+from bot.store.tables import departures
 
 
 def claim_storage(storage: Storage, stack: ExitStack) -> Path:
@@ -49,3 +54,21 @@ def _claim(path: Path, stack: ExitStack) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+@dataclass
+class Uninstalls:
+    services: Services
+    data_dir: Path
+    # Not the highest id alone: a lower one can be committed later.
+    _seen: set[int] = field(default_factory=set)
+
+    async def follow(self) -> None:
+        rows = await self.services.database.fetch(sa.select(departures))
+        new = [row for row in rows if row.id not in self._seen]
+        for row in new:
+            self.services.app.discard_tokens(row.installation)
+            await self.services.git.forget(row.installation, row.repo_id)
+        if new:
+            await asyncio.to_thread(delete_unclaimed_caches, self.data_dir)
+        self._seen = {row.id for row in rows}

@@ -21,7 +21,7 @@ class RepoRef(Struct, frozen=True):
         return self.full_name.partition("/")[0]
 
 
-class Slot(Struct, frozen=True):
+class ReplyTarget(Struct, frozen=True):
     """Where an answer belongs: one part of the one reply to a person's comment."""
 
     number: int

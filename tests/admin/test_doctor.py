@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from bot.admin.needs import EVENTS, LEVELS
+from bot.admin.manifest import EVENTS, LEVELS
 from bot.cli.app import app
 from bot.cli.stage import sandbox_environment
 from bot.sandbox.shapes.accounts import installation

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.admin.manifest import make_plan
-from bot.admin.needs import EVENTS, PERMISSIONS, beyond
+from bot.admin.manifest import EVENTS, PERMISSIONS, beyond, make_plan
 from bot.sandbox.model.accounts import EVENT_PERMISSIONS
 from bot.sandbox.rest import routing
 from tests.support import GATE, NONE, PICK, merged, open_tracker, picks_of

@@ -13,7 +13,7 @@ from tests.jobs.databases import NO_SERVER, SERVER
 
 FULL = Scale(requests=1000, kills=50, late_seconds=10, catch_up_seconds=15, most_seconds=2400)
 SHORT = Scale(requests=30, kills=3, late_seconds=2, catch_up_seconds=1, most_seconds=400)
-_MOST_SHOWN = 20
+_MAX_SHOWN = 20
 
 
 def parse_arguments():
@@ -34,7 +34,7 @@ async def passes(name, scale, seed):
     run = Run(name, scale, seed, folder)
     print(await run.play(), flush=True)
     for kind, lines in run.faults.items():
-        for line in lines[:_MOST_SHOWN]:
+        for line in lines[:_MAX_SHOWN]:
             print(f"  {kind}: {line}")
     if any(run.faults.values()):
         print(f"  The logs, tables and repositories are in {folder}")

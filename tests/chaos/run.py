@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from bot.cli.stage import sandbox_environment
 from bot.clock import Clock
-from bot.sandbox import Sandbox
+from bot.sandbox.server import Sandbox
 from bot.store.database import Database
 from bot.store.tables import deliveries, jobs, metadata
 from tests.chaos import people, verdict
@@ -25,7 +25,7 @@ from tests.jobs.relay import Relay
 FAILING_CALLS = 0.1
 # Of 100 deliveries, how many arrive so many times.
 COPIES = {0: 5, 1: 85, 2: 8, 5: 2}
-MOST_CONNECTIONS = 10
+MAX_CONNECTIONS = 10
 # People wait while this many jobs are due, so that a slow machine only makes the run longer.
 _BACKLOG = 60
 _LIVE_JOBS = sa.select(jobs.c.run_at).where(
@@ -198,7 +198,7 @@ class Run:
             ),
             "failed jobs": [f"{job.id} {job.kind}: {job.error}" for job in failed],
         }
-        if self._connections > MOST_CONNECTIONS * len(self.servers):
+        if self._connections > MAX_CONNECTIONS * len(self.servers):
             self.faults["limits passed"] = [f"{self._connections} connections"]
 
     def _summary(self, seconds):

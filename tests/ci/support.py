@@ -2,8 +2,8 @@
 
 import re
 
-from bot.core.context import Intake
-from bot.store.ci import CI_RESULTS
+from bot.domain.ci import CI_RESULTS
+from bot.runtime.context import RouteContext
 from bot.store.refs import RepoRef
 from tests.support import NONE, PICK, merged, picks_of
 
@@ -60,8 +60,8 @@ def sections(pull):
 
 
 async def result(bot, repo, pull):
-    intake = Intake(bot.server.services, RepoRef(repo.installation.id, repo.id))
-    return await intake.records.get(CI_RESULTS, pull.number)
+    ctx = RouteContext(bot.server.services, RepoRef(repo.installation.id, repo.id))
+    return await ctx.records.get(CI_RESULTS, pull.number)
 
 
 async def wait(bot, seconds):

@@ -1,23 +1,23 @@
 import pytest
 
 from bot.ci.blame import Errors, Past, blame
-from bot.ci.jobs import Attempt, Job, error_lines, likeness
+from bot.ci.jobs import CIJob, JobAttempt, error_lines, likeness
 
 ATTEMPTS = {
-    "P": Attempt("passed"),
-    "F": Attempt("failed", errors=("FAILED test_cache",)),
-    "O": Attempt("failed", errors=("FAILED test_other",)),
-    "G": Attempt("failed", errors=("Process completed with exit code 1.",)),
-    "U": Attempt("failed", annotated_run=7),
-    "T": Attempt("failed", errors=("Timed out",)),
-    "N": Attempt("failed", errors=("FAILED test_cache",), suite=2),
-    "C": Attempt("cancelled"),
-    "R": Attempt("pending"),
+    "P": JobAttempt("passed"),
+    "F": JobAttempt("failed", errors=("FAILED test_cache",)),
+    "O": JobAttempt("failed", errors=("FAILED test_other",)),
+    "G": JobAttempt("failed", errors=("Process completed with exit code 1.",)),
+    "U": JobAttempt("failed", annotated_run=7),
+    "T": JobAttempt("failed", errors=("Timed out",)),
+    "N": JobAttempt("failed", errors=("FAILED test_cache",), suite=2),
+    "C": JobAttempt("cancelled"),
+    "R": JobAttempt("pending"),
 }
 
 
 def job(attempts):
-    return Job("test", "github-actions", "CI", tuple(ATTEMPTS[each] for each in attempts))
+    return CIJob("test", "github-actions", "CI", tuple(ATTEMPTS[each] for each in attempts))
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ async def test_a_lost_reply_does_not_double_the_comment(bot, gh, repo):
 
 
 async def test_errors_left_unread_excuse_nothing_until_they_are_read(bot, gh, repo, monkeypatch):
-    monkeypatch.setattr("bot.ci.evidence.MOST_ANNOTATED", 20)
+    monkeypatch.setattr("bot.ci.evidence.MAX_ANNOTATED", 20)
     names = [f"test-{n}" for n in range(11)]
     with gh.silent():
         pull = open_pull(repo)

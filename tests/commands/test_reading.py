@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.commands.grammar import parse
-from bot.commands.help import with_help
+from bot.commands.run import with_help
 from bot.commands.scan import command_lines
 from bot.commands.words import quote, split
-from bot.core.messages import render
-from bot.server.features import COMMANDS
+from bot.runtime.messages import render
+from bot.runtime.wiring import COMMANDS
 
 CLEAN = "cherry-pick --onto release/1.0 -c docs"
 ALL = with_help(COMMANDS)

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect
 
-from bot.commands.help import with_help
+from bot.commands.run import with_help
 from bot.config.model import Config
-from bot.server.features import COMMANDS
+from bot.runtime.wiring import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 

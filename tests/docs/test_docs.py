@@ -10,10 +10,10 @@ from typer.main import get_command
 
 from bot.cli.app import app
 from bot.commands.grammar import parse
-from bot.commands.help import with_help
+from bot.commands.run import with_help
 from bot.config.model import Config
 from bot.config.parse import parse_yaml
-from bot.server.features import COMMANDS
+from bot.runtime.wiring import COMMANDS
 from tests.docs.references import ROOT, wanted
 from tests.support import merged, open_tracker
 

@@ -1,6 +1,7 @@
 import pytest
 
-from bot.git import GitCache, plan_pick
+from bot.engine.plan import plan_pick
+from bot.git.cache import GitCache
 from tests.git.project import Project, request
 
 

@@ -4,11 +4,13 @@ import os
 import subprocess
 from datetime import UTC, datetime
 
-from bot.git import Identity, PickRequest, Proposal, Remote
+from bot.git.commit import Person
+from bot.git.remote import Remote
+from bot.history.results import PickRequest, PullRequestInfo
 
 RELEASE = "release/1.0"
 URL = "https://github.com/acme/widgets/pull"
-BOT = Identity("pickwick[bot]", "bot@example.com")
+BOT = Person("pickwick[bot]", "bot@example.com")
 
 
 def text(**changes):
@@ -102,7 +104,7 @@ class Project:
             "base_sha": self.id(base),
             "commit_count": int(self.git("rev-list", "--count", f"{base}..pr{number}")),
         }
-        return Proposal(
+        return PullRequestInfo(
             number=number,
             repository="acme/widgets",
             title=f"Change {number}",
@@ -126,7 +128,7 @@ class Project:
             self.switch(base, "rebased")
         else:
             self.git("merge", "--ff-only", f"pr{number}")
-        return Proposal(**vars(before) | {"merge_commit": self.id()})
+        return PullRequestInfo(**vars(before) | {"merge_commit": self.id()})
 
     def merged(self, number, files, **options):
         self.propose(number, files, base=options.get("base", "main"))

@@ -7,7 +7,10 @@ from pathlib import Path
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
-from bot.git import Chain, Clean, Conflict, GitCache, Present, check_commit, messages
+from bot.engine.apply import check_commit
+from bot.git import messages
+from bot.git.cache import GitCache
+from bot.history.results import Chain, Clean, Conflict, Present
 from tests.git.project import RELEASE, Project
 
 FILES = ["a", "dir/b", "dir/c é", "NEWS", "x.lock"]

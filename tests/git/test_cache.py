@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from bot.git import GitCache, plan_pick
+from bot.engine.plan import plan_pick
+from bot.git.cache import GitCache
 from tests.git.project import RELEASE, request, text
 
 FIX = {"a": text(l5="fixed")}

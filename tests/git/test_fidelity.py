@@ -1,6 +1,7 @@
 import pytest
 
-from bot.git import Differs, NotOnTrunk, Same, Unresolved, check_fidelity
+from bot.engine.fidelity import check_fidelity
+from bot.history.results import Differs, NotOnTrunk, Same, Unresolved
 from tests.git.project import RELEASE, is_release, text
 
 FIX = {"a": text(l5="fixed")}

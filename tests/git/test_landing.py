@@ -2,16 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from bot.git import (
-    Ambiguous,
-    BadCommit,
-    Clean,
-    NoSuchBranch,
-    NotLanded,
-    Reverted,
-    find_landing,
-    open_local,
-)
+from bot.git.local import open_local
+from bot.history.landing import find_landing
+from bot.history.results import Ambiguous, BadCommit, Clean, NoSuchBranch, NotLanded, Reverted
 from tests.git.project import RELEASE, URL, text
 
 THREE = ({"a": text(l1="one")}, {"new": "new\n"}, {"a": text(l1="one", l9="nine")})

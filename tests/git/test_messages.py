@@ -1,6 +1,8 @@
 import pytest
 
-from bot.git import Commit, fate, messages
+from bot.git import messages
+from bot.git.commit import Commit
+from bot.history.reverts import fate
 from tests.git.project import URL
 
 

@@ -1,6 +1,9 @@
 import pytest
 
-from bot.git import Chain, Collision, Identity, NoChain, TooLarge, limits
+from bot.git import limits
+from bot.git.commit import Person
+from bot.git.errors import TooLarge
+from bot.history.results import Chain, Collision, NoChain
 from tests.git.project import RELEASE, text
 
 FIX = {"a": text(l5="fixed")}
@@ -14,7 +17,7 @@ def chain(found):
 async def test_the_commit_keeps_its_author_date_and_trailers(project, plan):
     trailers = "Co-authored-by: Ünï <one@example.com>\nCo-authored-by: two <two@example.com>"
     landed = project.merged(12, FIX, message=f"Fix (#12)\n\nWhy.\n\n{trailers}")
-    signer = Identity("main<tainer>\n", "m@example.com")
+    signer = Person("main<tainer>\n", "m@example.com")
     found = await plan(landed, push="pick", sign_off=signer)
 
     def show(layout, revision="pick"):

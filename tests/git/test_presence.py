@@ -1,6 +1,6 @@
 import pytest
 
-from bot.git import Clean, Conflict, Present
+from bot.history.results import Clean, Conflict, Present
 from tests.git.project import RELEASE, text
 
 FIX = {"a": text(l5="fixed")}

@@ -6,7 +6,10 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from bot.git import AuthFailed, GitError, PushRefused, limits, patch_ids, plan_pick
+from bot.engine.plan import plan_pick
+from bot.git import limits
+from bot.git.diff import patch_ids
+from bot.git.errors import AuthFailed, GitError, PushRefused
 from tests.git.project import RELEASE, request, text
 from tests.git.server import BASIC, TOKEN, serve
 

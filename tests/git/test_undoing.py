@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.git import Ambiguous, Clean, Reverted
+from bot.history.results import Ambiguous, Clean, Reverted
 from tests.git.project import text
 
 FIX = {"a": text(l5="fixed"), "new": "new\n"}

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.cli.stage import Stage
-from bot.sandbox import Sandbox
+from bot.sandbox.server import Sandbox
 from tests.support import NONE, PICK, merged, picks_of
 
 

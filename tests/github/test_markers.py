@@ -1,9 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.pick_pulls import marker_line
+from bot.domain.picks import Pick, Request, Source, marker_line
 from bot.github import markers
-from bot.store.picks import Pick, Request, Source
 
 FORMAT_1_COMMENT = 'Hello\n\n<!-- pickwick:1 {"subject":"label-nag","digest":"185f8db32271"} -->'
 FORMAT_1_PICK = (

@@ -50,7 +50,7 @@ class Script:
         finally:
             self.running.remove(key)
 
-    async def setback(self, job, error, delay):
+    async def on_error(self, job, error, delay):
         self.setbacks.append((job.spec.args["name"], str(error), delay))
 
 

@@ -1,8 +1,7 @@
 from itertools import count, takewhile
 
 from bot.jobs.fairness import Workers
-from bot.jobs.model import Lane, RetryAfter, Transient
-from bot.jobs.policy import LONGEST_BACKOFF, next_delay
+from bot.jobs.model import LONGEST_BACKOFF, Lane, RetryAfter, Transient, next_delay
 
 
 def test_retries_begin_within_two_seconds_and_go_on_for_hours():

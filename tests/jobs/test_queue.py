@@ -3,8 +3,16 @@ import asyncio
 import pytest
 
 from bot.jobs import ledger
-from bot.jobs.model import LANE_WORKERS, SPARE_WORKERS, Lane, Permanent, RetryAfter, Transient
-from bot.jobs.policy import MOST_CUT_OFF, UNEXPECTED_TRIES
+from bot.jobs.model import (
+    LANE_WORKERS,
+    MAX_CUT_OFF,
+    SPARE_WORKERS,
+    UNEXPECTED_TRIES,
+    Lane,
+    Permanent,
+    RetryAfter,
+    Transient,
+)
 from tests.jobs.fixtures import eventually
 from tests.jobs.node import job
 
@@ -113,13 +121,13 @@ async def test_a_stop_lets_running_jobs_end_and_starts_no_more(node, start_node)
 
 async def test_a_job_that_is_cut_off_runs_again_but_not_for_ever(node):
     await node.add(job("held"))
-    for times in range(1, MOST_CUT_OFF + 1):
+    for times in range(1, MAX_CUT_OFF + 1):
         while not node.script.running:
             await node.skip(600)
         assert node.script.started.count("held") == times
         await node.crash()
     await eventually(lambda: node.rows(state="failed"))
-    reason = f"Pickwick stopped {MOST_CUT_OFF} times in a row while it ran this job."
+    reason = f"Pickwick stopped {MAX_CUT_OFF} times in a row while it ran this job."
     assert node.script.setbacks == [("held", reason, None)]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.commands.words import split
-from bot.labels.names import resolve
+from bot.labels.commands import resolve
 from tests.support import GATE, NONE, offered
 
 RUNTIME = "release notes: runtime"

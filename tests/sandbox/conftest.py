@@ -9,9 +9,9 @@ import jwt
 import pytest
 from aiohttp import web
 
-from bot.sandbox import Sandbox
 from bot.sandbox.gitstore.objects import git_environment
 from bot.sandbox.model.accounts import app_key
+from bot.sandbox.server import Sandbox
 
 
 @dataclass

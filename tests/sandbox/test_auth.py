@@ -4,7 +4,7 @@ import aiohttp
 import jwt
 import pytest
 
-from bot.sandbox import Sandbox
+from bot.sandbox.server import Sandbox
 
 
 @pytest.mark.parametrize(

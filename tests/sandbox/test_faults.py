@@ -5,7 +5,7 @@ from collections import Counter
 import aiohttp
 import pytest
 
-from bot.sandbox import Sandbox
+from bot.sandbox.server import Sandbox
 
 
 def post(api, title="x"):

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.sandbox import ApiError
+from bot.sandbox.errors import ApiError
 
 
 def with_line(repo, number, text, ref="main"):

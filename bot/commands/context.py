@@ -1,0 +1,114 @@
+"""One command line being run: who asked, where, and how to answer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from msgspec import Struct
+
+from bot.commands.grammar import CommandLine
+from bot.commands.replies import Part
+from bot.config.model import Config
+from bot.domain.tasks import Task
+from bot.github.roles import Rights
+from bot.runtime.context import Context
+from bot.store.refs import ReplyTarget
+
+
+class CommandSource(Struct, frozen=True):
+    """The comment, as its signed event gave it.
+
+    It is not read again: by then someone else could have edited what this person is held to.
+    """
+
+    # How the id starts where a label stands for the command.
+    LABEL: ClassVar[str] = "label:"
+
+    number: int
+    # `comment:1`, `review:2` or `review-comment:3`.
+    id: str
+    # Who wrote or edited it.
+    user: str
+    on_pull: bool
+    thread_author: str
+    is_edit: bool = False
+    created_at: str = ""
+
+    @property
+    def by_author(self) -> bool:
+        return self.on_pull and self.user == self.thread_author
+
+    def came_before(self, other: "CommandSource") -> bool:
+        """Times are in whole seconds, and ids count up."""
+        mine, theirs = ((each.created_at, len(each.id), each.id) for each in (self, other))
+        return bool(self.created_at) and not self.is_edit and mine < theirs
+
+    @property
+    def is_label(self) -> bool:
+        return self.id.startswith(self.LABEL)
+
+    @property
+    def first_slot(self) -> ReplyTarget:
+        """For what has to be said before any command has run."""
+        return ReplyTarget(self.number, self.user, self.id, "line:0")
+
+
+@dataclass
+class CommentResult:
+    """What a comment's commands come to. It is stored in one step once all have run."""
+
+    parts: dict[str, Part] = field(default_factory=dict)
+    # Run once the parts are stored and before the tasks are queued.
+    preparations: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+    # Something was done or begun, as opposed to only refused or explained.
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class CommandContext:
+    ctx: Context
+    config: Config
+    origin: CommandSource
+    rights: Rights
+    line: CommandLine
+    # The lines of this command that the same edit took out of the comment.
+    replaced: list[CommandLine]
+    outcome: CommentResult
+
+    @property
+    def number(self) -> int:
+        return self.origin.number
+
+    @property
+    def user(self) -> str:
+        return self.origin.user
+
+    def explain(self, message: str, /, **values: object) -> None:
+        """Answer without having done anything: a refusal, a correction or help."""
+        self._add(Part(self.ctx.render(message, **values)))
+
+    def done(self, message: str, /, *, quiet: bool = False, **values: object) -> None:
+        """Answer for work that is finished. If `quiet`, the reaction may be answer enough."""
+        self.outcome.accepted = True
+        can_react = not self.origin.id.startswith("review:")
+        self._add(Part(self.ctx.render(message, **values), quiet=quiet and can_react))
+
+    def slot(self, part: str) -> ReplyTarget:
+        return ReplyTarget(self.number, self.user, self.origin.id, part)
+
+    def later(self, task: Task, slot: ReplyTarget, message: str, /, **values: object) -> None:
+        """Leave the answer to a job, which gives it with `answer(ctx, slot, …)`.
+
+        The message, one paragraph, stands in if the job is slow.
+        """
+        self.outcome.accepted = True
+        self.outcome.parts[slot.part] = Part(self.ctx.render(message, **values), pending=True)
+        self.outcome.tasks.append(task.answering(slot))
+
+    def before_jobs(self, step: Callable[[], Awaitable[object]]) -> None:
+        """Put off writing a slot where a running job could see it, until its reply exists."""
+        self.outcome.preparations.append(step)
+
+    def _add(self, part: Part) -> None:
+        self.outcome.parts[f"line:{len(self.outcome.parts)}"] = part

@@ -1,0 +1,198 @@
+"""Run a comment's commands as the person who wrote them, and see that they are answered."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import structlog
+
+from bot.commands import replies
+from bot.commands.context import CommandContext, CommandSource, CommentResult
+from bot.commands.grammar import Command, CommandLine, parse
+from bot.commands.quota import deserves_answer, wait_for_turn
+from bot.commands.replies import Part, Reply
+from bot.commands.scan import MAX_COMMANDS, Typed, difference
+from bot.commands.words import sentence
+from bot.concurrency import both
+from bot.domain.tasks import Task
+from bot.github import markers
+from bot.github.errors import Refused
+from bot.github.events import Event
+from bot.github.limits import Priority
+from bot.github.roles import rights_of
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
+from bot.store.records import Kind
+
+log = structlog.get_logger()
+
+router = Router()
+
+_REACTION_PATHS = {"comment": "issues/comments", "review-comment": "pulls/comments"}
+
+# The meanings of the lines that edits took out of a comment, in case its first event comes last.
+_TAKEN_BACK = Kind("taken-back", list[str], keep_days=8)
+
+# Longer comments are read off the event loop, where one could hold up other webhooks.
+_SHORT_COMMENT = 2000
+
+
+def with_help(commands: Sequence[Command]) -> list[Command]:
+    async def run(call: CommandContext) -> None:
+        asked = parse(sentence(call.line.operands), commands)
+        if asked:
+            explain_command(call, asked.command)
+        else:
+            call.explain("commands/messages:help", commands=everything, config=call.config)
+
+    about = "List the commands, or explain one."
+    everything = [*commands, Command("help", about, run, aliases=("h",), operands="[COMMAND]")]
+    return everything
+
+
+def explain_command(call: CommandContext, command: Command) -> None:
+    call.explain("commands/messages:help_for", command=command, config=call.config)
+
+
+async def run_comment(
+    ctx: Context, origin: CommandSource, lines: list[CommandLine], gone: list[CommandLine]
+) -> None:
+    rights, (config, lines) = await both(
+        rights_of(ctx.github, origin.user),
+        both(ctx.config_or_error(fresh=True), _standing(ctx, origin, lines, gone)),
+    )
+    if not lines:
+        return
+    ctx = replace(ctx, outsider=not rights.at_least("triage"))
+    if ctx.outsider and origin.by_author:
+        await wait_for_turn(ctx, origin.user)
+    outcome = CommentResult()
+    if isinstance(config, InvalidConfig):
+        outcome.parts["line:0"] = Part(ctx.render("commands/messages:invalid_config", error=config))
+    elif len(lines) > MAX_COMMANDS:
+        outcome.parts["line:0"] = Part(ctx.render("commands/messages:too_many", most=MAX_COMMANDS))
+    else:
+        for line in lines:
+            replaced = [earlier for earlier in gone if earlier.command is line.command]
+            await _run_line(CommandContext(ctx, config, origin, rights, line, replaced, outcome))
+    if ctx.outsider and not outcome.accepted and not await deserves_answer(ctx, origin, outcome):
+        log.info("not answered: a repeat, or too many from people without rights")
+        return
+    version = markers.digest(f"{ctx.delivery} {[line.meaning for line in lines]}")
+    await replies.begin(ctx, origin.id, Reply(origin.number, origin.user, outcome.parts, version))
+    for prepare in outcome.preparations:
+        await prepare()
+    post = replies.post.task(reply=origin.id, now=True)
+    tasks = [*outcome.tasks, post.after(replies.PATIENCE_SECONDS if outcome.tasks else 0)]
+    if outcome.accepted and origin.id.partition(":")[0] in _REACTION_PATHS:
+        tasks.append(react.task(comment=origin.id, content="eyes" if outcome.tasks else "+1"))
+    await ctx.enqueue(*tasks)
+
+
+@router.job("command.react", key="react:{comment}", priority=Priority.COMMAND, silent=True)
+async def react(ctx: Context, *, comment: str, content: str) -> None:
+    kind, _, comment_id = comment.partition(":")
+    try:
+        path = f"{_REACTION_PATHS[kind]}/{comment_id}/reactions"
+        await ctx.github.send("POST", path, {"content": content})
+    except Refused as refusal:
+        log.info("no reaction", reason=str(refusal))
+
+
+async def _standing(
+    ctx: Context, origin: CommandSource, lines: list[CommandLine], gone: list[CommandLine]
+) -> list[CommandLine]:
+    if origin.is_edit:
+        meanings = [line.meaning for line in gone]
+        await ctx.records.change(
+            _TAKEN_BACK,
+            origin.id,
+            lambda known: [*(known or []), *meanings][:MAX_COMMANDS] or None,
+        )
+        return lines
+    taken_back = await ctx.records.get(_TAKEN_BACK, origin.id) or []
+    return [line for line in lines if line.meaning not in taken_back]
+
+
+async def _run_line(call: CommandContext) -> None:
+    line, command = call.line, call.line.command
+    if line.wants_help:
+        explain_command(call, command)
+    elif command.where != "anywhere" and call.origin.on_pull != (command.where == "pull"):
+        call.explain("commands/messages:wrong_place", command=command)
+    elif command.role and not call.rights.at_least(command.role):
+        call.explain("commands/messages:not_allowed", call=call)
+    elif line.problems:
+        call.explain("commands/messages:problems", line=line)
+    else:
+        await command.run(call)
+
+
+def command_router(declared: Sequence[Command]) -> Router:
+    commands = with_help(declared)
+    commands_router = Router(router, replies.router)
+
+    @commands_router.on("issue_comment", "created", "edited")
+    @commands_router.on("pull_request_review", "submitted", "edited")
+    @commands_router.on("pull_request_review_comment", "created", "edited")
+    async def on_comment(event: Event, ctx: RouteContext) -> list[Task]:
+        comment, origin = event.comment or event.review, _origin(event)
+        if not comment or not origin or comment.author.is_bot or event.actor.is_bot:
+            return []
+        names = _names(ctx.me.slug, ctx.services.mentions) if ctx.me else None
+        if len(comment.body or "") > _SHORT_COMMENT or origin.is_edit:
+            lines = await asyncio.to_thread(difference, event, names, commands)
+        else:
+            lines = difference(event, names, commands)
+        if not lines.added:
+            return []
+        about = msgspec.to_builtins(origin)
+        task = run.task(number=origin.number, origin=about, lines=lines.added, gone=lines.removed)
+        return [task.answering(origin.first_slot)]
+
+    @commands_router.job(
+        "command.run",
+        key="command:{number}:{origin[user]}",
+        priority=Priority.COMMAND,
+        ordered=True,
+    )
+    async def run(
+        ctx: Context,
+        *,
+        number: int,
+        origin: dict[str, Any],
+        lines: Sequence[Typed],
+        gone: Sequence[Typed] = (),
+    ) -> None:
+        names = _names(ctx.me.slug, ctx.services.mentions)
+
+        def read(typed: Sequence[Typed]) -> list[CommandLine]:
+            found = (parse(text, commands) for name, text in typed if name in names)
+            return [line for line in found if line]
+
+        await run_comment(ctx, msgspec.convert(origin, CommandSource), read(lines), read(gone))
+
+    return commands_router
+
+
+def _names(slug: str, mentions: Sequence[str]) -> set[str]:
+    return {name.lower() for name in (slug, "bot", *mentions)}
+
+
+def _origin(event: Event) -> CommandSource | None:
+    thread, comment = event.issue or event.pull_request, event.comment or event.review
+    if thread is None or comment is None:
+        return None
+    kind = "review" if event.review else "comment" if event.issue else "review-comment"
+    return CommandSource(
+        number=thread.number,
+        id=f"{kind}:{comment.id}",
+        user=event.actor.login,
+        on_pull=event.issue is None or event.issue.pull_request is not None,
+        thread_author=thread.author.login,
+        is_edit=event.action == "edited",
+        created_at=comment.created_at or comment.submitted_at or "",
+    )

@@ -1,1 +1,0 @@
-"""What every feature is built from: its router, its jobs' context, its messages."""

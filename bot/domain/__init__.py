@@ -1,0 +1,1 @@
+"""What the features share: releases, picks, and the jobs that they give each other."""

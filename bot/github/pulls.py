@@ -1,0 +1,131 @@
+"""Many pull requests in few calls, and auto-merge. Only GraphQL can do these."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
+
+from bot.github.client import GitHub
+from bot.github.errors import Refused
+from bot.github.models import GHOST, Label, Pull
+
+K = TypeVar("K", int, str)
+T = TypeVar("T")
+
+# GitHub ends a query after 10 s, so a batch stays far below its limit of 500,000 nodes.
+BATCH = 100
+_QUERY = """query($owner: String!, $name: String!) {{
+  repository(owner: $owner, name: $name) {{ {fields} }}
+}}
+fragment facts on PullRequest {{
+  number title url state baseRefName headRefName {more}
+  author {{ login __typename }} mergeCommit {{ oid }} labels(first: 100) {{ nodes {{ name }} }}
+}}"""
+
+_ENABLE = """
+mutation($pull: ID!, $method: PullRequestMergeMethod!, $head: GitObjectID!) {
+  enablePullRequestAutoMerge(
+    input: {pullRequestId: $pull, mergeMethod: $method, expectedHeadOid: $head}
+  ) { clientMutationId }
+}"""
+_DISABLE = """
+mutation($pull: ID!) {
+  disablePullRequestAutoMerge(input: {pullRequestId: $pull}) { clientMutationId }
+}"""
+
+
+class _Nodes(Struct, Generic[T], frozen=True):
+    nodes: tuple[T | None, ...] = ()
+
+
+class _Actor(Struct, frozen=True):
+    login: str
+    kind: str = field(name="__typename")
+
+
+class _Oid(Struct, frozen=True):
+    oid: str
+
+
+class PullFacts(Struct, frozen=True, rename="camel"):
+    number: int
+    title: str
+    url: str
+    state: str
+    base_ref_name: str
+    head_ref_name: str
+    author: _Actor | None = None
+    merge_commit: _Oid | None = None
+    labels: _Nodes[Label] | None = None
+    body: str = ""
+
+    @property
+    def login(self) -> str:
+        """As REST spells it."""
+        if self.author is None:
+            return GHOST.login
+        return self.author.login + ("[bot]" if self.author.kind == "Bot" else "")
+
+    @property
+    def label_names(self) -> list[str]:
+        return [label.name for label in self.labels.nodes if label] if self.labels else []
+
+
+class _Commit(Struct):
+    pulls: _Nodes[PullFacts] | None = None
+
+
+class _Reply(Struct, Generic[T]):
+    repository: dict[str, T | None] | None = None
+
+
+@dataclass(frozen=True)
+class PullLookup:
+    github: GitHub
+    repository: str
+    # Told how many of how many lookups are done.
+    progress: Callable[[int, int], None] = lambda _done, _total: None
+
+    async def by_number(
+        self, numbers: Iterable[int], *, body: bool = False
+    ) -> dict[int, PullFacts]:
+        """Numbers that name an issue, or nothing, are left out."""
+        fields = {n: f"pullRequest(number: {n:d}) {{ ...facts }}" for n in numbers}
+        return await self._ask(fields, _Reply[PullFacts], "body" if body else "")
+
+    async def by_commit(self, ids: Iterable[str], *, base: str = "") -> dict[str, PullFacts]:
+        """The merged pull request that each commit landed through, where there is one."""
+        pulls = "pulls: associatedPullRequests(first: 5) { nodes { ...facts } }"
+        fields = {sha: f'object(oid: "{sha}") {{ ... on Commit {{ {pulls} }} }}' for sha in ids}
+        found = {}
+        for sha, commit in (await self._ask(fields, _Reply[_Commit], "")).items():
+            nodes = commit.pulls.nodes if commit.pulls else ()
+            merged = [pull for pull in nodes if pull and pull.state == "MERGED"]
+            if merged := [pull for pull in merged if base in ("", pull.base_ref_name)]:
+                found[sha] = min(merged, key=lambda p: (p.merge_commit != _Oid(sha), p.number))
+        return found
+
+    async def _ask(self, fields: Mapping[K, str], shape: type[_Reply[T]], more: str) -> dict[K, T]:
+        owner, _, name = self.repository.partition("/")
+        keys = list(fields)
+        found: dict[K, T] = {}
+        for start in range(0, len(keys), BATCH):
+            self.progress(start, len(keys))
+            batch = {f"n{index}": key for index, key in enumerate(keys[start : start + BATCH])}
+            asked = " ".join(f"{alias}: {fields[key]}" for alias, key in batch.items())
+            query = _QUERY.format(fields=asked, more=more)
+            reply = await self.github.graphql(query, shape, owner=owner, name=name)
+            if reply.repository is None:
+                raise Refused(404, f"there is no repository {self.repository}")
+            found |= {batch[alias]: item for alias, item in reply.repository.items() if item}
+        return found
+
+
+async def enable_auto_merge(github: GitHub, pull: Pull, method: str) -> None:
+    variables = {"pull": pull.node_id, "method": method.upper(), "head": pull.head.sha}
+    await github.graphql(_ENABLE, object, **variables)
+
+
+async def disable_auto_merge(github: GitHub, pull: Pull) -> None:
+    await github.graphql(_DISABLE, object, pull=pull.node_id)

@@ -1,0 +1,76 @@
+"""Writes that are safe to repeat: the intent is stored first, and a lost reply is waited out."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from msgspec import Struct
+
+from bot.clock import Clock
+from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
+from bot.jobs.model import RetryAfter
+from bot.store.records import Kind, Records
+
+# GitHub works on a request for up to 10 s, whether or not we are there to hear the reply.
+LATE_WRITE_SECONDS = 11
+LOOK_AGAIN_SECONDS = 2
+
+
+class Post(Struct, omit_defaults=True):
+    """What we know of one thing that we keep on GitHub, such as a comment or a check run."""
+
+    id: int | None = None
+    url: str = ""
+    # Of the content that GitHub is known to have.
+    digest: str = ""
+    # Of the content of a write whose fate we do not know, and until when that could land.
+    unsure: str = ""
+    unsure_until: float = 0
+
+
+POSTS = Kind("post", Post, keep_days=400)
+
+
+class PendingWrite:
+    """One post's record. Jobs that write the same post must share a key."""
+
+    def __init__(self, records: Records, clock: Clock, key: str, stored: Post | None) -> None:
+        self._records = records
+        self._clock = clock
+        self._key = key
+        self.is_known = stored is not None
+        self.post = stored or Post()
+
+    @classmethod
+    async def load(cls, records: Records, clock: Clock, key: str) -> "PendingWrite":
+        return cls(records, clock, key, await records.get(POSTS, key))
+
+    def is_done(self, digest: str) -> bool:
+        return self.post.digest == digest and not self.post.unsure
+
+    def wait_out(self, *, unless: str | None = None) -> None:
+        """Hold back while an earlier write could still land, unless that one says the same."""
+        left = self.post.unsure_until - self._clock.now()
+        if self.post.unsure and self.post.unsure != unless and left > 0:
+            raise RetryAfter(min(left, LOOK_AGAIN_SECONDS), "an earlier write may yet land")
+
+    async def save(self, post: Post) -> None:
+        self.post = post
+        await self._records.put(POSTS, self._key, post)
+
+    @asynccontextmanager
+    async def writing(self, digest: str) -> AsyncIterator[None]:
+        """Surround the write. The caller then saves what came of it."""
+        before = self.post
+        await self._doubt(digest)
+        try:
+            yield
+        except Unreachable:
+            await self._doubt(digest)
+            raise
+        except (Refused, RateLimited, Unauthorized):
+            await self.save(before)
+            raise
+
+    async def _doubt(self, digest: str) -> None:
+        until = self._clock.now() + LATE_WRITE_SECONDS
+        await self.save(Post(self.post.id, self.post.url, self.post.digest, digest, until))

@@ -1,0 +1,1 @@
+"""The one answer to each question about history. Content decides; a message says where to look."""

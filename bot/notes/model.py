@@ -1,0 +1,66 @@
+"""The notes as data and in Markdown. The data is the shape of `pickwick notes --json`."""
+
+from collections import defaultdict
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.runtime import messages
+
+Reason = Literal["none", "excluded", "shipped", "reverted", "revert", "merge"]
+
+
+class Entry(Struct):
+    """A pull request, or a commit that has none."""
+
+    number: int | None
+    title: str
+    author: str
+    url: str
+    labels: list[str]
+    # Those of the range that it stands for: for a pick, the ones on the release branch.
+    commits: list[str]
+    # The release branch's pull requests that carried it.
+    picks: list[int]
+
+
+class Section(Struct):
+    title: str
+    entries: list[Entry]
+
+
+class LeftOut(Struct):
+    commit: str
+    number: int | None
+    title: str
+    reason: Reason
+
+
+class Notes(Struct):
+    repository: str
+    since: str | None
+    until: str
+    commits: int
+    sections: list[Section]
+    unlabelled: list[Entry]
+    without_pull: list[Entry]
+    left_out: list[LeftOut]
+
+    @property
+    def announced(self) -> int:
+        return sum(len(section.entries) for section in self.sections)
+
+
+def as_markdown(notes: Notes, *, mentions: bool, triage: bool = True, reasons: bool = True) -> str:
+    """`mentions` writes authors as a release page does. In a comment that would ping them all."""
+    left_out: dict[Reason, list[LeftOut]] = defaultdict(list)
+    for each in notes.left_out if reasons else []:
+        left_out[each.reason].append(each)
+    return messages.render(
+        "notes/messages:notes",
+        "bot",
+        notes=notes,
+        mentions=mentions,
+        triage=triage,
+        left_out=left_out,
+    )

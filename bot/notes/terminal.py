@@ -1,0 +1,100 @@
+"""Notes for someone with a token, and no App or clone."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+
+from bot.commands.words import branch_typed
+from bot.config.model import CONFIG_PATH, Config
+from bot.git.cache import GitCache
+from bot.git.limits import FETCH_BYTES
+from bot.git.remote import Remote
+from bot.github.client import Connection, GitHub, PersonalToken
+from bot.github.models import Repository
+from bot.github.pulls import PullLookup
+from bot.jobs.model import Permanent
+from bot.notes.changes import read_range
+from bot.notes.compile import compile_notes
+from bot.notes.draft import Drafted, write_draft
+from bot.notes.grouping import load_grouping, read_yaml
+from bot.notes.model import Notes
+from bot.runtime.configs import OWNER_REPOSITORY
+from bot.spelling import nearest
+
+_RESOLVE = """query($owner: String!, $name: String!, $text: String!) {
+  repository(owner: $owner, name: $name) { object(expression: $text) { ... on Commit { oid } } }
+}"""
+
+
+@dataclass(frozen=True)
+class Order:
+    repository: str
+    since: str
+    until: str
+    # The tag of the draft release to write to.
+    draft: str | None = None
+
+
+class _Resolved(Struct):
+    repository: dict[str, dict[str, str] | None]
+
+
+async def fetch_notes(
+    order: Order, api_url: str, token: str, progress: Callable[[int, int], None]
+) -> tuple[Notes, Drafted | None]:
+    connection, credentials = Connection(api_url), PersonalToken(token)
+    try:
+        found = await GitHub(connection, credentials).find(f"/repos/{order.repository}", Repository)
+        if found is None:
+            raise Permanent(f"there is no repository {order.repository} that this token can see")
+        github = GitHub(connection, credentials, repository=found.full_name)
+        return await _fetch(order, github, found, token, progress)
+    finally:
+        await connection.close()
+
+
+async def _fetch(
+    order: Order,
+    github: GitHub,
+    found: Repository,
+    token: str,
+    progress: Callable[[int, int], None],
+) -> tuple[Notes, Drafted | None]:
+    name = found.full_name
+    shared = f"{name.partition('/')[0]}/{OWNER_REPOSITORY}"
+    config = await read_yaml(github, name, CONFIG_PATH, Config)
+    config = config or await read_yaml(github, shared, CONFIG_PATH, Config) or Config()
+    grouping = await load_grouping(github, name, config.labels)
+    with tempfile.TemporaryDirectory(prefix="pickwick-") as scratch:
+        remote = Remote(found.clone_url, token, "token", found.id)
+        async with GitCache(Path(scratch), FETCH_BYTES).open(remote) as repo:
+            tips, tags = await repo.branches(), await repo.tags()
+            since = await _resolve(github, name, order.since, tips | tags)
+            until = await _resolve(github, name, order.until, tips | tags)
+            if since != until and await repo.is_ancestor(until, since):
+                swapped = f"{order.until}..{order.since}"
+                raise Permanent(
+                    f"{order.until} comes before {order.since}. Did you mean {swapped}?"
+                )
+            history = await read_range(repo, name, tips[found.default_branch], since, until)
+    lookup = PullLookup(github, name, progress)
+    notes = await compile_notes(lookup, history, grouping, order.since, order.until)
+    if order.draft is None:
+        return notes, None
+    target = order.until if order.until in tips else until
+    return notes, await write_draft(github, notes, order.draft, target)
+
+
+async def _resolve(github: GitHub, repository: str, text: str, refs: dict[str, str]) -> str:
+    for name in (text, branch_typed(text), text.removeprefix("refs/tags/")):
+        if name in refs:
+            return refs[name]
+    owner, _, name = repository.partition("/")
+    reply = await github.graphql(_RESOLVE, _Resolved, owner=owner, name=name, text=text)
+    if sha := (reply.repository["object"] or {}).get("oid"):
+        return sha
+    guess = "".join(f" Did you mean {each}?" for each in nearest(text, refs))
+    raise Permanent(f"{repository} has no tag, branch or commit {text!r}.{guess}")

@@ -1,0 +1,1 @@
+"""Run an event to its end. It needs no HTTP server."""

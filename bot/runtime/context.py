@@ -1,0 +1,149 @@
+"""All that a handler can reach."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.config.model import Config
+from bot.domain.tasks import Task
+from bot.git.cache import GitCache
+from bot.git.errors import AuthFailed, GitError, PushRefused, TooLarge
+from bot.git.remote import Remote, RemoteRepo
+from bot.github.app import App, Identity
+from bot.github.checks import Checks
+from bot.github.client import GitHub
+from bot.github.comments import Comments
+from bot.github.limits import Budgets, Limiter, Priority
+from bot.github.models import Pull, Repository, User
+from bot.jobs.model import NewJob, Permanent, Transient
+from bot.jobs.queue import Queue
+from bot.runtime import messages
+from bot.runtime.configs import Configs, InvalidConfig
+from bot.store.database import Database
+from bot.store.records import Records
+from bot.store.refs import ReplyTarget, RepoRef
+
+
+@dataclass(frozen=True)
+class Services:
+    """What a process has one of."""
+
+    database: Database
+    queue: Queue
+    app: App
+    budgets: Budgets
+    configs: Configs
+    git: GitCache
+    mentions: tuple[str, ...]
+    jobs_for: Callable[[Iterable[Task], RepoRef, bool], list[NewJob]]
+
+
+@dataclass(frozen=True)
+class RouteContext:
+    """What a route knows without asking GitHub."""
+
+    services: Services
+    repo: RepoRef
+
+    @property
+    def records(self) -> Records:
+        return Records(self.services.database, self.repo)
+
+    @property
+    def me(self) -> Identity | None:
+        """None only while GitHub has been out of reach since the start."""
+        return self.services.app.known_identity
+
+    def is_me(self, user: User | None) -> bool:
+        return self.me is not None and self.me.is_me(user)
+
+    async def config(self) -> Config | None:
+        """The config as last read. None if that is unknown or invalid: then keep the event."""
+        return await self.services.configs.last_known(self.repo)
+
+
+@dataclass(frozen=True)
+class Context:
+    services: Services
+    repo: RepoRef
+    me: Identity
+    priority: Priority
+    delivery: str | None = None
+    slot: ReplyTarget | None = None
+    outsider: bool = False
+
+    @cached_property
+    def github(self) -> GitHub:
+        app = self.services.app
+        priority = Priority.OUTSIDER if self.outsider else self.priority
+        return GitHub(
+            app.connection,
+            app.credentials(self.repo),
+            repository=self.repo.full_name,
+            limiter=Limiter(self.services.budgets, self.repo.installation, priority),
+        )
+
+    @property
+    def records(self) -> Records:
+        return Records(self.services.database, self.repo)
+
+    @property
+    def comments(self) -> Comments:
+        return Comments(self.github, self.services.app, self.records, self.services.database.clock)
+
+    @property
+    def checks(self) -> Checks:
+        return Checks(self.github, self.records, self.services.database.clock)
+
+    @property
+    def name(self) -> str:
+        """What our examples call the bot."""
+        return next(iter(self.services.mentions), self.me.slug)
+
+    def now(self) -> float:
+        return self.services.database.clock.now()
+
+    def render(self, message: str, /, **values: object) -> str:
+        return messages.render(message, self.name, **values)
+
+    def pull_url(self, number: int) -> str:
+        return f"{self.repo.html_url}/pull/{number}"
+
+    async def config(self, *, fresh: bool = False) -> Config:
+        """Raises InvalidConfig. Ask for a `fresh` one before you decide who may do what."""
+        return await self.services.configs.load(self.repo, self.github, fresh=fresh)
+
+    async def config_or_error(self, *, fresh: bool = False) -> Config | InvalidConfig:
+        """For work that has something to do under an invalid file too."""
+        try:
+            return await self.config(fresh=fresh)
+        except InvalidConfig as error:
+            return error
+
+    async def pull(self, number: int) -> Pull:
+        return await self.github.get("pulls/{number}", Pull, number=number)
+
+    async def enqueue(self, *tasks: Task) -> None:
+        if jobs := self.services.jobs_for(tasks, self.repo, self.outsider):
+            await self.services.queue.add(jobs, delivery=self.delivery)
+
+    @asynccontextmanager
+    async def git(self) -> AsyncIterator[RemoteRepo]:
+        """The repository's objects, fetched as questions need them. Use it in the GIT lane."""
+        credentials = self.services.app.credentials(self.repo)
+        token = await credentials.token()
+        remote = Remote(self.repo.clone_url, token, self.repo.installation, self.repo.id)
+        try:
+            async with self.services.git.open(remote) as repo:
+                yield repo
+        except TooLarge as error:
+            raise Permanent(f"This is past a limit of Pickwick's: {error}.") from None
+        except PushRefused as error:
+            raise Permanent(f"GitHub refused the push: {error}") from None
+        except GitError as error:
+            if isinstance(error, AuthFailed):
+                credentials.rejected({})
+                # Git cannot tell a young token from a repository that is gone; the API can.
+                await self.github.get("", Repository)
+            raise Transient(f"git failed: {error}") from None

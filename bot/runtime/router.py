@@ -1,0 +1,101 @@
+"""A feature's router: the events that it wants, and the jobs that it runs."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Concatenate, Generic, ParamSpec
+
+from bot.domain.tasks import Task
+from bot.github.events import Event
+from bot.github.limits import Priority
+from bot.jobs.model import Lane, NewJob, Spec
+from bot.runtime.context import Context, RouteContext
+from bot.store.refs import RepoRef
+
+P = ParamSpec("P")
+
+# Runs before the webhook is answered, so it may read the database but never calls GitHub.
+Route = Callable[[Event, RouteContext], Awaitable[Sequence[Task]]]
+FailureHook = Callable[..., Awaitable[None]]
+
+
+@dataclass
+class JobKind(Generic[P]):
+    name: str
+    handler: Callable[Concatenate[Context, P], Awaitable[None]]
+    key: str
+    lane: Lane
+    priority: Priority
+    debounce: float
+    ordered: bool
+    silent: bool
+    failure_hook: FailureHook | None = None
+
+    def task(self, *args: P.args, **kwargs: P.kwargs) -> Task:
+        return Task(self.name, dict(kwargs))
+
+    def on_failure(self, hook: FailureHook) -> FailureHook:
+        """Take over the report of a final failure: `hook(ctx, error, job_id, **args)`."""
+        self.failure_hook = hook
+        return hook
+
+
+class Router:
+    def __init__(self, *parts: "Router") -> None:
+        self.routes: dict[tuple[str, str], list[Route]] = {}
+        self.kinds: dict[str, JobKind[...]] = {}
+        for part in parts:
+            self.kinds |= part.kinds
+            for trigger, routes in part.routes.items():
+                self.routes.setdefault(trigger, []).extend(routes)
+
+    def on(self, event: str, *actions: str) -> Callable[[Route], Route]:
+        def register(route: Route) -> Route:
+            for action in actions or [""]:
+                self.routes.setdefault((event, action), []).append(route)
+            return route
+
+        return register
+
+    def job(
+        self,
+        name: str,
+        *,
+        key: str,
+        lane: Lane = Lane.QUICK,
+        priority: Priority = Priority.ROUTINE,
+        debounce: float = 0,
+        ordered: bool = False,
+        silent: bool = False,
+    ) -> Callable[[Callable[Concatenate[Context, P], Awaitable[None]]], JobKind[P]]:
+        """Declare `async def handler(ctx, *, …)`, whose arguments are JSON values.
+
+        It may run any number of times. Jobs run one at a time per `key`, a format string over the
+        arguments. With `debounce`, a job waits that long and serves all that came meanwhile. A
+        final failure is reported in the job's slot, or else on the thread in its `number`
+        argument, unless it is `silent`.
+        """
+
+        def register(handler: Callable[Concatenate[Context, P], Awaitable[None]]) -> JobKind[P]:
+            kind = JobKind(name, handler, key, lane, priority, debounce, ordered, silent)
+            self.kinds[name] = kind
+            return kind
+
+        return register
+
+    def jobs_for(self, tasks: Iterable[Task], repo: RepoRef, outsider: bool) -> list[NewJob]:
+        jobs = []
+        for task in tasks:
+            kind = self.kinds[task.kind]
+            spec = Spec(
+                kind=kind.name,
+                repo=task.repo or repo,
+                args=task.args,
+                slot=task.slot,
+                # Only the work itself is rationed, not the board or the check that it touches.
+                outsider=outsider and kind.priority.value >= Priority.COMMAND.value,
+                debounced=kind.debounce > 0,
+                ordered=kind.ordered,
+            )
+            delay = kind.debounce if task.delay is None else task.delay
+            jobs.append(NewJob(spec, kind.key.format_map(task.args), kind.lane, delay))
+        return jobs

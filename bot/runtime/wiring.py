@@ -1,0 +1,28 @@
+"""Everything that the bot does, in one router."""
+
+from bot.audit import command as audit
+from bot.ci import routes as ci_routes
+from bot.ci import summary
+from bot.commands.run import command_router
+from bot.labels import auto, gate, reminder
+from bot.labels.commands import LABEL, UNLABEL
+from bot.notes import command as notes
+from bot.picks import check, run
+from bot.picks.commands import CANCEL, CHERRY_PICK
+from bot.runtime import lifecycle
+from bot.runtime.redelivery import redelivery_router
+from bot.runtime.router import Router
+from bot.tracker import commands as tracker
+from bot.tracker import refresh
+from bot.tracker import routes as tracker_routes
+
+COMMANDS = [
+    *(CHERRY_PICK, CANCEL, check.ACKNOWLEDGE, LABEL, UNLABEL),
+    *(tracker.TRACK, tracker.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
+]
+_MODULES = (
+    *(lifecycle, run, check, gate, reminder, auto),
+    *(tracker_routes, refresh, tracker, audit, notes, ci_routes, summary),
+)
+_routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
+EVERYTHING = Router(_routed, redelivery_router(_routed.routes))

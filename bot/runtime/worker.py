@@ -1,0 +1,77 @@
+"""Run a stored job's handler, and tell people when it is held up or has failed."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import structlog
+
+from bot.commands import replies
+from bot.commands.quota import within_quota
+from bot.github.errors import RateLimited
+from bot.jobs.model import Job, Permanent, RetryAfter
+from bot.logs import reason_for
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context, Services
+from bot.runtime.router import Router
+from bot.store.refs import ReplyTarget
+
+log = structlog.get_logger()
+
+LONG_WAIT_SECONDS = 20
+# By then about 15 s have gone by.
+FAILURES_BEFORE_NOTICE = 4
+
+
+@dataclass(frozen=True)
+class Worker:
+    services: Services
+    router: Router
+
+    async def run(self, job: Job) -> None:
+        if job.spec.kind not in self.router.kinds:
+            raise Permanent(f"This version of Pickwick has no job {job.spec.kind}.")
+        kind = self.router.kinds[job.spec.kind]
+        try:
+            await kind.handler(await self._context(job), **job.spec.args)
+        except InvalidConfig as error:
+            # The gate's check reports the file. Only someone who waits needs to hear it again.
+            if job.spec.slot or kind.failure_hook:
+                raise
+            log.info("skipped", reason=str(error))
+
+    async def on_error(self, job: Job, error: Exception, delay: float | None) -> None:
+        slot, reason = job.spec.slot, reason_for(error)
+        if delay is None:
+            return await self._report_failure(job, error)
+        if slot and isinstance(error, RateLimited) and delay > LONG_WAIT_SECONDS:
+            # The notice comes out of the reserve that such a wait leaves, so it is rationed.
+            ctx = replace(await self._context(job), outsider=False)
+            if await within_quota(ctx, "notice", slot.user):
+                until = datetime.now(UTC) + timedelta(seconds=delay + 59)
+                note = ctx.render("commands/messages:waiting", reason=reason, until=until)
+                await replies.still_pending(ctx, slot, note)
+        elif slot and not isinstance(error, RetryAfter) and job.failures == FAILURES_BEFORE_NOTICE:
+            ctx = await self._context(job)
+            note = ctx.render("commands/messages:retrying", reason=reason)
+            await replies.still_pending(ctx, slot, note)
+
+    async def _report_failure(self, job: Job, error: Exception) -> None:
+        kind = self.router.kinds.get(job.spec.kind)
+        if kind is None:
+            return None
+        ctx, slot = await self._context(job), job.spec.slot
+        if kind.failure_hook:
+            return await kind.failure_hook(ctx, error, job.id, **job.spec.args)
+        number = job.spec.args.get("number")
+        if slot is None and number and not kind.silent:
+            slot = ReplyTarget(number, "", f"failure:{number}", kind.name)
+        if slot:
+            await replies.answer_failure(ctx, slot, error, job.id)
+
+    async def _context(self, job: Job) -> Context:
+        spec = job.spec
+        priority = self.router.kinds[spec.kind].priority
+        me = await self.services.app.identity()
+        return Context(
+            self.services, spec.repo, me, priority, job.delivery, spec.slot, spec.outsider
+        )

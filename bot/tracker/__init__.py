@@ -1,0 +1,1 @@
+"""A release's tracker issue: opening it, its phases, and its live board."""

@@ -1,0 +1,74 @@
+"""The release that a tracker stands for, and long answers on it."""
+
+import re
+
+from bot.commands import replies
+from bot.git.repo import Repo
+from bot.github.models import Issue
+from bot.runtime.context import Context
+from bot.tracker.issues import Tracker, as_tracker, branches_of
+
+# A reply also holds the answers to the comment's other commands.
+REPLY_CHARACTERS = 12_000
+PAGE_CHARACTERS = 60_000
+
+# A line, with the code block that follows it.
+_UNIT = re.compile(r".*\n(?:\n*(`{3,}).*\n(?:.*\n)*?\1\n)?")
+
+
+async def branch_for(ctx: Context, repo: Repo, tracker: Tracker) -> str | None:
+    return next(iter(await branches_of(ctx, repo, await ctx.config(), tracker)), None)
+
+
+async def tracker_at(ctx: Context, number: int) -> Tracker | None:
+    """The tracker that a command was given on. If the issue is none, the reply says so."""
+    label = (await ctx.config()).releases.tracker_label
+    issue = await ctx.github.get("issues/{number}", Issue, number=number)
+    # Notes and audits are wanted after the release too.
+    if tracker := as_tracker(issue, label, closed_too=True):
+        return tracker
+    await say(ctx, "tracker/messages:not_a_tracker", label=label, issue=issue)
+    return None
+
+
+async def say(ctx: Context, message: str, /, **values: object) -> None:
+    if ctx.slot:
+        await replies.answer(ctx, ctx.slot, ctx.render(message, **values))
+
+
+async def say_at_length(ctx: Context, number: int, topic: str, headline: str, body: str) -> None:
+    """A body too long for the reply goes in comments of its own, which the next run edits."""
+    pages = paginate(body) if len(body) > REPLY_CHARACTERS else []
+    subjects = [f"{topic}:page:{index}" for index in range(1, len(pages) + 1)]
+    present = {marker.subject for marker, _ in await ctx.comments.marked(number)}
+    links = []
+    for index, (subject, page) in enumerate(zip(subjects, pages, strict=True), 1):
+        if subject not in present and await ctx.comments.exists(number, subject):
+            # Someone has deleted it, which the index does not know.
+            await ctx.comments.remove(number, subject)
+        title = ctx.render("tracker/messages:page", topic=topic, index=index, count=len(pages))
+        text = f"{title}\n\n{page}"
+        post = await ctx.comments.put(number, subject, text, brand_new=subject not in present)
+        links.append(post.url)
+    for subject in sorted(present.difference(subjects)):
+        if subject.startswith(f"{topic}:page:"):
+            await ctx.comments.remove(number, subject)
+    rest = ctx.render("tracker/messages:continued", links=links) if links else body
+    if ctx.slot:
+        await replies.answer(ctx, ctx.slot, f"{headline}\n\n{rest}".strip())
+
+
+def paginate(text: str) -> list[str]:
+    """Break between lines, never in or just before a code block, and repeat the heading."""
+    pages: list[list[str]] = [[]]
+    heading, size = "", 0
+    for found in _UNIT.finditer(text + "\n"):
+        unit = found[0]
+        is_heading = unit.startswith("### ")
+        if size + len(unit) > PAGE_CHARACTERS:
+            pages.append([] if is_heading else [heading, "\n"])
+            size = len(heading)
+        heading = unit if is_heading else heading
+        pages[-1].append(unit)
+        size += len(unit)
+    return [page for units in pages if (page := "".join(units).strip())]

@@ -1,0 +1,247 @@
+"""`track`, `phase` and `refresh`."""
+
+import re
+from collections.abc import Collection
+
+from packaging.version import Version
+
+from bot import markdown
+from bot.commands.context import CommandContext, CommandSource
+from bot.commands.grammar import Command
+from bot.commands.replies import answer
+from bot.commands.words import branch_typed, quote
+from bot.config.model import Config
+from bot.domain.releases import belongs, branch_series, next_release, released, tag_version
+from bot.github import markers
+from bot.github.labels import create_label
+from bot.github.limits import Priority
+from bot.github.models import Issue
+from bot.github.writes import PendingWrite, Post
+from bot.jobs.model import Lane
+from bot.runtime.context import Context
+from bot.runtime.router import Router
+from bot.spelling import nearest
+from bot.store.records import Kind
+from bot.tracker import routes
+from bot.tracker.issues import (
+    PHASE_SUBJECT,
+    PHASES,
+    TRACKER_SUBJECT,
+    Tracker,
+    as_tracker,
+    branches_of,
+    open_trackers,
+    phase_of,
+    release_branches,
+)
+from bot.tracker.refresh import EVERYTHING, refresh_board
+
+router = Router()
+
+MAX_LABEL_CHARACTERS = 50
+_SAY = "tracker/messages:"
+# By tracker: the comment that set its phase. Deliveries come in any order.
+_SET_BY = Kind("phase-origin", CommandSource)
+
+
+async def _track(call: CommandContext) -> None:
+    words = [bare for word in call.line.operands if (bare := word.text.strip("{}<>[].,!"))]
+    branch, *rest = words or [""]
+    branch = branch_typed(branch)
+    task = track.task(branch=branch, version=" ".join(rest))
+    call.later(task, call.slot(f"track:{branch}"), _SAY + "tracking")
+
+
+# One key for all: two branches can make the same version.
+@router.job("tracker.open", key="track", lane=Lane.GIT, priority=Priority.COMMAND)
+async def track(ctx: Context, *, branch: str, version: str) -> None:
+    text = await _outcome(ctx, branch, version)
+    if ctx.slot:
+        await answer(ctx, ctx.slot, text)
+
+
+async def _outcome(ctx: Context, typed_branch: str, typed_version: str) -> str:
+    config = await ctx.config()
+    async with ctx.git() as repo:
+        names = list(filter(branch_series, await release_branches(ctx, repo, config)))
+        tagged = released(await repo.tags())
+    names.sort(key=branch_series, reverse=True)
+    folded = {name.casefold(): name for name in names}
+    branch = typed_branch if typed_branch in names else folded.get(typed_branch.casefold())
+    if branch is None:
+        guess = next(iter(nearest(typed_branch, names) or names), "")
+        line = f"track {quote(guess)}" if guess else ""
+        return ctx.render(_SAY + "which_branch", typed=typed_branch, branches=names, line=line)
+
+    series = branch_series(branch)
+    due = next_release(series, tagged)
+    version = tag_version(typed_version) if typed_version else due
+    if version is None or not _may_track(version, branch, tagged):
+        return ctx.render(
+            _SAY + "which_version",
+            typed=typed_version or version,
+            branch=branch,
+            tag=tagged.get(version) if version else None,
+            line=f"track {quote(branch)} {due}" if _may_track(due, branch, tagged) else "",
+        )
+
+    def serves(found: Tracker) -> bool:
+        if typed_version:
+            return found.version == version
+        return _may_track(found.version, branch, tagged)
+
+    await _create_labels(ctx, config, branch)
+    pending = await PendingWrite.load(
+        ctx.records, ctx.services.database.clock, f"tracker:{version}"
+    )
+    existing = next(filter(serves, await open_trackers(ctx)), None)
+    issue = existing.issue if existing else await _opened_before(ctx, config, pending, version)
+    is_new = issue is None or bool(pending.post.unsure)
+    if issue is None:
+        pending.wait_out()
+        issue = await _open(ctx, config, pending, branch, version)
+    await pending.save(Post(issue.number, issue.html_url))
+    await ctx.enqueue(routes.refresh.task(branch=branch))
+    return ctx.render(_SAY + "tracked", branch=branch, issue=issue, is_new=is_new)
+
+
+def _may_track(version: Version, branch: str, tagged: Collection[Version]) -> bool:
+    is_final = str(version) == ".".join(map(str, version.release))
+    # What a tracker's title can hold.
+    fits = len(version.release) <= 4 and max(version.release) < 10**9
+    return is_final and fits and belongs(version, branch_series(branch)) and version not in tagged
+
+
+async def _create_labels(ctx: Context, config: Config, branch: str) -> None:
+    await create_label(ctx.github, config.releases.tracker_label, "5319e7", "Tracks a release")
+    if label := _request_label(config, branch):
+        await create_label(ctx.github, label, "0e8a16", "Asks for a cherry-pick onto this branch")
+
+
+def _request_label(config: Config, branch: str) -> str:
+    label = config.picks.request_label.replace("{branch}", branch)
+    return label if len(label) <= MAX_LABEL_CHARACTERS else ""
+
+
+async def _opened_before(
+    ctx: Context, config: Config, pending: PendingWrite, version: Version
+) -> Issue | None:
+    """One that is too new for the list of issues."""
+    number = pending.post.id
+    issue = await ctx.github.find("issues/{n}", Issue, n=number) if number else None
+    tracker = as_tracker(issue, config.releases.tracker_label) if issue else None
+    return tracker.issue if tracker and tracker.version == version else None
+
+
+async def _open(
+    ctx: Context, config: Config, pending: PendingWrite, branch: str, version: Version
+) -> Issue:
+    body = markers.mark(_text(ctx, config, branch, version), TRACKER_SUBJECT, branch)
+    title, labels = f"[v{version}] Release Tracker", [config.releases.tracker_label]
+    async with pending.writing(markers.digest(body)):
+        issue = {"title": title, "body": body, "labels": labels}
+        return await ctx.github.write("POST", "issues", issue, Issue)
+
+
+def _text(ctx: Context, config: Config, branch: str, version: Version) -> str:
+    template = config.releases.tracker_template
+    if not template.strip():
+        line = f"cherry-pick --onto {quote(branch)} -c CATEGORY"
+        label = _request_label(config, branch)
+        values = {"branch": branch, "version": version, "line": line, "label": label}
+        return ctx.render(_SAY + "tracker", config=config, **values)
+    filled = {
+        "version": str(version),
+        "branch": branch,
+        "categories": markdown.join(map(markdown.code, config.picks.categories)),
+        "phases": ctx.render(_SAY + "phase_list", phases=config.releases.phases),
+        "bot": f"@{ctx.name}",
+    }
+    return re.sub(r"\{(\w+)\}", lambda found: filled.get(found[1], found[0]), template)
+
+
+TRACK = Command(
+    "track",
+    "Open the tracker issue of a release branch's next release.",
+    _track,
+    who=lambda _: "Write access or more",
+    role="write",
+    operands="BRANCH [VERSION]",
+)
+
+
+async def _this_tracker(call: CommandContext) -> Tracker | None:
+    """None once the caller has been told that this issue is not one."""
+    issue = await call.ctx.github.get("issues/{n}", Issue, n=call.number)
+    label = call.config.releases.tracker_label
+    tracker = as_tracker(issue, label)
+    if tracker is None:
+        call.explain("tracker/messages:not_a_tracker", label=label, issue=issue)
+    return tracker
+
+
+async def _phase(call: CommandContext) -> None:
+    ctx, releases, tracker = call.ctx, call.config.releases, await _this_tracker(call)
+    if tracker is None:
+        return None
+    typed = " ".join(word.text for word in call.line.operands).strip("{}<>[].!")
+    name = {name.casefold(): name for name in releases.phases}.get(typed.casefold())
+    if name is None:
+        current = await phase_of(ctx, tracker, releases)
+        others = [name for name in releases.phases if name != current.name]
+        guess = next(iter(nearest(typed, releases.phases) or others), current.name)
+        values = {"typed": typed, "current": current, "phases": releases.phases, "guess": guess}
+        return call.explain(_SAY + "which_phase", **values)
+    last = await ctx.records.get(_SET_BY, call.number)
+    if last and call.origin.came_before(last):
+        return call.explain(_SAY + "phase_overtaken", name=name, user=last.user)
+    await ctx.records.put(_SET_BY, call.number, call.origin)
+    await ctx.records.put(PHASES, call.number, name)
+    # A comment of its own each time: it notifies the release's watchers, and the last one is the
+    # phase if the database is lost.
+    subject = f"{PHASE_SUBJECT}:{markers.digest(f'{ctx.delivery} {len(call.outcome.parts)}')}"
+    text = ctx.render(_SAY + "phase", name=name, rules=releases.phases[name], user=call.user)
+    await ctx.comments.put(call.number, subject, text, data=name, once=True, brand_new=True)
+    await ctx.enqueue(routes.find.task(version=str(tracker.version)))
+    call.done(_SAY + "phase_set", quiet=True, name=name)
+
+
+async def _refresh(call: CommandContext) -> None:
+    ctx, tracker = call.ctx, await _this_tracker(call)
+    if tracker is None:
+        return None
+    async with ctx.git() as repo:
+        names = await branches_of(ctx, repo, call.config, tracker)
+    if not names:
+        return call.explain(_SAY + "no_branch", version=tracker.version)
+    branch, *others = names
+    task = rebuild.task(branch=branch, number=call.number)
+    call.later(task, call.slot("refresh"), _SAY + "rebuilding", branch=branch)
+    await ctx.enqueue(*(routes.refresh.task(branch=name, reread=EVERYTHING) for name in others))
+
+
+@router.job("board.rebuild", key="board:{branch}", lane=Lane.BACKGROUND, priority=Priority.COMMAND)
+async def rebuild(ctx: Context, *, branch: str, number: int) -> None:
+    published = await refresh_board(ctx, branch, EVERYTHING)
+    if ctx.slot:
+        text = ctx.render(_SAY + "rebuilt", branch=branch, number=number, published=published)
+        await answer(ctx, ctx.slot, text)
+
+
+PHASE = Command(
+    "phase",
+    "On a release tracker: set which picks the release accepts.",
+    _phase,
+    who=lambda _: "Write access or more",
+    role="write",
+    where="issue",
+    operands="NAME",
+)
+REFRESH = Command(
+    "refresh",
+    "On a release tracker: rebuild its board from GitHub.",
+    _refresh,
+    who=lambda _: "Triage access or more",
+    role="triage",
+    where="issue",
+)

@@ -1,0 +1,122 @@
+"""A release's tracker issue: finding it, its branches, its phase, and a pick's entry on it."""
+
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from bot.config.model import Config, Phase, Releases
+from bot.domain.picks import Pick, Request
+from bot.domain.releases import belongs, branch_series, branches_making, released, title_version
+from bot.git.repo import Repo
+from bot.github import markers
+from bot.github.models import Issue
+from bot.github.writes import Post
+from bot.runtime.context import Context
+from bot.store.records import Kind
+
+# The marker on a tracker that the bot opened. Its data is the branch.
+TRACKER_SUBJECT = "tracker"
+
+# The subject of a comment on the tracker whose marker's data is the phase's name.
+PHASE_SUBJECT = "phase"
+
+# By the tracker's number. Empty where none was ever set.
+PHASES = Kind("phase", str)
+
+
+@dataclass(frozen=True)
+class Tracker:
+    issue: Issue
+    version: Version
+
+
+def as_tracker(issue: Issue, label: str, *, closed_too: bool = False) -> Tracker | None:
+    """An open issue, not a PR, with the label and with a version in its title."""
+    is_labelled = label.casefold() in map(str.casefold, issue.label_names)
+    version = title_version(issue.title)
+    if version and is_labelled and (issue.is_open or closed_too) and issue.pull_request is None:
+        return Tracker(issue, version)
+    return None
+
+
+async def open_trackers(ctx: Context) -> list[Tracker]:
+    """Lowest version first. Not by search, whose index lags."""
+    label = (await ctx.config()).releases.tracker_label
+    issues = await ctx.github.all("issues{?labels,state}", Issue, labels=label, state="open")
+    trackers = [tracker for issue in issues if (tracker := as_tracker(issue, label))]
+    return sorted(trackers, key=lambda tracker: (tracker.version, tracker.issue.number))
+
+
+async def find_tracker(ctx: Context, branch: str) -> Tracker | None:
+    """Of the branch's open trackers, the lowest version that has no tag yet, else the highest."""
+    series = branch_series(branch)
+    if not series:
+        return None
+    matching = [found for found in await open_trackers(ctx) if belongs(found.version, series)]
+    if len(matching) < 2:
+        return next(iter(matching), None)
+    async with ctx.git() as repo:
+        tagged = released(await repo.tags())
+    return next((found for found in matching if found.version not in tagged), matching[-1])
+
+
+def entry_subject(pull: int | None) -> str:
+    return f"entry:{pull}"
+
+
+async def post_entry(ctx: Context, tracker: Tracker, pick: Pick, *, brand_new: bool) -> Post:
+    """Written once, so that a manager's note on it stays. Call it under the pick's job key."""
+    text = ctx.render(
+        "tracker/messages:entry",
+        sources=[ctx.pull_url(number) for number in pick.numbers],
+        pull=ctx.pull_url(pick.pull or 0),
+        request=pick.request,
+    )
+    return await ctx.comments.put(
+        tracker.issue.number, entry_subject(pick.pull), text, once=True, brand_new=brand_new
+    )
+
+
+async def release_branches(ctx: Context, repo: Repo, config: Config) -> list[str]:
+    names = filter(config.picks.is_release_branch, await repo.branches())
+    return [name for name in names if name != ctx.repo.default_branch]
+
+
+async def branches_of(ctx: Context, repo: Repo, config: Config, tracker: Tracker) -> list[str]:
+    return branches_among(ctx, await release_branches(ctx, repo, config), tracker)
+
+
+def branches_among(ctx: Context, releases: list[str], tracker: Tracker) -> list[str]:
+    """Those that make its version, the one that it was opened for first."""
+    names = branches_making(tracker.version, releases)
+    marker = markers.read(tracker.issue.body) if ctx.me.is_me(tracker.issue.user) else None
+    named = marker.data if marker and marker.subject == TRACKER_SUBJECT else None
+    return sorted(names, key=lambda name: name != named)
+
+
+@dataclass(frozen=True)
+class PhaseInForce:
+    name: str
+    rules: Phase
+
+    def admits(self, request: Request) -> bool:
+        rules = self.rules
+        return request.exception or (
+            rules.accepts
+            and (not rules.categories or request.category in rules.categories)
+            and (not rules.require_fixes or bool(request.fixes))
+        )
+
+
+async def phase_of(ctx: Context, tracker: Tracker, releases: Releases) -> PhaseInForce:
+    number = tracker.issue.number
+    name = await ctx.records.get(PHASES, number)
+    if name is None:
+        # A lost database must not reopen a closed release.
+        marked = await ctx.comments.marked(number) if tracker.issue.comments else []
+        names = [marker.data for marker, _ in marked if marker.subject.startswith(PHASE_SUBJECT)]
+        found = str(names[-1]) if names else ""
+        name = await ctx.records.change(PHASES, number, lambda set_since: set_since or found)
+    name = name or next(iter(releases.phases))
+    # A phase that the config has since dropped lets nothing in by default.
+    return PhaseInForce(name, releases.phases.get(name, Phase(accepts=False)))

@@ -1,0 +1,126 @@
+"""What the board remembers between refreshes, so that each one reads only what changed."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.domain.picks import Pick, named_sources, recover
+from bot.git import messages
+from bot.github.models import Pull
+from bot.history.origin import Evidence
+from bot.runtime.context import Context
+from bot.store.records import Kind
+
+_NEWEST_FIRST = "pulls?state=all&sort=updated&direction=desc{&base,per_page}"
+# A PR is some 20 kB of JSON, and few change between two refreshes.
+_FIRST_LOOK = 25
+
+
+class BranchPull(Struct, frozen=True, omit_defaults=True):
+    """A PR to the release branch."""
+
+    number: int
+    title: str
+    author: str
+    state: Literal["open", "merged", "closed"]
+    # Its head, or once merged the commit that it landed as.
+    sha: str
+    ended_at: float = 0
+    draft: bool = False
+    # The PRs and commits on the trunk that it says it carries.
+    sources: tuple[int, ...] = ()
+    origins: tuple[str, ...] = ()
+    # Only for the bot's own.
+    pick: Pick | None = None
+
+
+class HandEntry(Struct, frozen=True, omit_defaults=True):
+    """What a person's three-heading comment on the tracker says about a PR."""
+
+    sources: tuple[int, ...] = ()
+    category: str = ""
+
+
+class Match(Struct, frozen=True, omit_defaults=True):
+    """The commits on the trunk that one on the branch was picked from."""
+
+    sources: tuple[str, ...] = ()
+    evidence: Evidence | None = None
+
+
+class Ledger(Struct, omit_defaults=True):
+    tracker: int = 0
+    pulls: dict[int, BranchPull] = {}
+    # The newest `updated_at` among them.
+    read_until: str = ""
+    hand_entries: dict[int, HandEntry] = {}
+    # The PR that brought each commit which is no PR's merge commit; 0 for a direct push.
+    owners: dict[str, int] = {}
+    # By commit, and the trunk's tip when they were last looked for.
+    matches: dict[str, Match] = {}
+    matched_until: str = ""
+    # The keys of the rows in each comment of finished rows.
+    archive: list[list[str]] = []
+    # Every comment of the board's that may be on the tracker.
+    subjects: list[str] = []
+    # The pick PRs whose entry has been seen to.
+    entered: set[int] = set()
+
+
+class BoardWatch(Struct, frozen=True, omit_defaults=True):
+    """The little that routes need in order to drop the events that change no board."""
+
+    branch: str
+    # 0 while the branch has no board.
+    tracker: int = 0
+    # Of the sources that the trunk has reverted, which may land again under the same titles.
+    reverted_titles: tuple[str, ...] = ()
+
+
+# Both by branch.
+LEDGERS = Kind("board", Ledger)
+WATCHES = Kind("board-watch", BoardWatch)
+
+
+async def read_pulls(ctx: Context, branch: str, ledger: Ledger) -> None:
+    """Bring the ledger up to date with the PRs that changed since it was last read."""
+    since = ledger.read_until
+
+    def take(page: list[Pull]) -> bool:
+        for pull in page:
+            ledger.pulls[pull.number] = _summary(ctx, pull)
+            ledger.read_until = max(ledger.read_until, pull.updated_at)
+        return not page or page[-1].updated_at <= since
+
+    if since:
+        newest = await ctx.github.get(_NEWEST_FIRST, list[Pull], base=branch, per_page=_FIRST_LOOK)
+        if take(newest) or len(newest) < _FIRST_LOOK:
+            return
+    async for page in ctx.github.pages(_NEWEST_FIRST, Pull, base=branch):
+        if take(page):
+            return
+
+
+def _summary(ctx: Context, pull: Pull) -> BranchPull:
+    if pick := recover(pull, ctx.me):
+        sources, origins = tuple(pick.numbers), tuple(source.commit for source in pick.sources)
+    else:
+        named = named_sources(pull, ctx.repo.full_name)
+        # A revert's title quotes the number of what it takes away.
+        undoes = messages.revert_claim(pull.title, ctx.repo.full_name)
+        sources = tuple(n for n in named.numbers if not (undoes and n in undoes.numbers))
+        origins = named.commits
+    ended = None if pull.is_open else pull.merged_at or pull.closed_at
+    return BranchPull(
+        number=pull.number,
+        title=pull.title.removeprefix(f"[{pull.base.ref}] "),
+        author=pull.author.login,
+        state="open" if pull.is_open else "merged" if pull.merged_at else "closed",
+        sha=(pull.merged_at and pull.merge_commit_sha) or pull.head.sha,
+        ended_at=datetime.fromisoformat(ended).timestamp() if ended else 0,
+        draft=pull.draft,
+        sources=sources,
+        origins=origins,
+        pick=pick,
+    )

@@ -1,0 +1,185 @@
+"""Bringing a release branch's board up to date."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import structlog
+
+from bot.config.model import Config
+from bot.domain.ci import CI_RESULTS
+from bot.domain.picks import PICKS, recover
+from bot.github.errors import Refused
+from bot.github.limits import Priority
+from bot.github.pulls import PullLookup
+from bot.jobs.model import Lane
+from bot.runtime.context import Context
+from bot.runtime.router import Router
+from bot.tracker.board import Board, lay_out, line_of, write_board
+from bot.tracker.history import BoardHistory, read_history, trace
+from bot.tracker.issues import (
+    Tracker,
+    branches_of,
+    entry_subject,
+    find_tracker,
+    phase_of,
+    post_entry,
+)
+from bot.tracker.ledger import LEDGERS, WATCHES, BoardWatch, Ledger, read_pulls
+from bot.tracker.rows import Changes, Row, with_requests
+from bot.tracker.saved import restore, saved_picks
+from bot.tracker.thread import adopt, hand_entries, read_thread
+
+# What to read again in full. Otherwise only the PRs that have changed are read.
+Reread = Literal["pulls", "comments"]
+EVERYTHING: list[Reread] = ["pulls", "comments"]
+
+log = structlog.get_logger()
+router = Router()
+
+
+@dataclass(frozen=True)
+class Published:
+    board: Board
+    url: str
+
+
+async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -> Published | None:
+    """None if the branch has no board. Call it under the key `board:{branch}`."""
+    config = await ctx.config()
+    tracker = await find_tracker(ctx, branch) if config.picks.is_release_branch(branch) else None
+    if tracker is None:
+        await _watch(ctx, BoardWatch(branch))
+        return None
+    number = tracker.issue.number
+    # Before the reading, so that what happens meanwhile wakes another refresh.
+    watch = await ctx.records.get(WATCHES, branch)
+    if watch is None or watch.tracker != number:
+        await _watch(ctx, BoardWatch(branch, number))
+    ledger = await _read_github(ctx, config, tracker, branch, reread)
+    history = await _read_git(ctx, config, tracker, branch, ledger)
+    if history is None:
+        await _watch(ctx, BoardWatch(branch))
+        return None
+
+    changes, reverted = await asyncio.to_thread(
+        lambda: Changes(ledger, history, ctx.repo.full_name).rows()
+    )
+    rows = with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
+    await _add_ci(ctx, ledger, rows)
+    layout = lay_out([line_of(ctx, row) for row in rows], ledger.archive)
+    phase = await phase_of(ctx, tracker, config.releases)
+    board = Board(branch, number, layout, phase, history.start.tag if history.start else "")
+
+    # Before the writes, which a rate limit can put off: the retry need not read it all again.
+    surplus = [subject for subject in ledger.subjects if subject not in board.subjects]
+    ledger.archive = [[line.row.key for line in page] for page in layout.archive]
+    ledger.subjects = board.subjects + surplus
+    await ctx.records.put(LEDGERS, branch, ledger)
+    await _watch(ctx, BoardWatch(branch, number, tuple(reverted)))
+    url = await write_board(ctx, board)
+    for subject in surplus:
+        await ctx.comments.remove(number, subject)
+    if await add_missing_entries(ctx, ledger, rows) or surplus:
+        ledger.subjects = board.subjects
+        await ctx.records.put(LEDGERS, branch, ledger)
+    return Published(board, url)
+
+
+async def _watch(ctx: Context, watch: BoardWatch) -> None:
+    if await ctx.records.get(WATCHES, watch.branch) != watch:
+        await ctx.records.put(WATCHES, watch.branch, watch)
+
+
+async def _read_github(
+    ctx: Context, config: Config, tracker: Tracker, branch: str, reread: Collection[Reread]
+) -> Ledger:
+    number = tracker.issue.number
+    stored = await ctx.records.get(LEDGERS, branch)
+    ledger = stored if stored and stored.tracker == number else Ledger(number)
+    if "pulls" in reread:
+        ledger.pulls, ledger.read_until, ledger.owners, ledger.matches = {}, "", {}, {}
+    await read_pulls(ctx, branch, ledger)
+    if ledger is stored and "comments" not in reread:
+        return ledger
+    thread = await read_thread(ctx, number)
+    ledger.hand_entries = await hand_entries(ctx, thread, ledger.pulls, config.picks.categories)
+    ledger.entered = set()
+    if ledger is not stored:
+        ledger.subjects = list(thread.board(branch))
+        await adopt(ctx, thread, branch, ledger.pulls)
+    for subject in ledger.subjects:
+        if not thread.is_intact(subject) and await ctx.comments.exists(number, subject):
+            # It was deleted, or is now a person's. This only forgets it, so a new one is posted.
+            await ctx.comments.remove(number, subject)
+    if stored is None:
+        await restore(ctx, saved_picks(branch, thread.board(branch)), ledger.pulls.values())
+    return ledger
+
+
+async def _read_git(
+    ctx: Context, config: Config, tracker: Tracker, branch: str, ledger: Ledger
+) -> BoardHistory | None:
+    """After the PRs were read, so that it has every commit that they were merged as."""
+    merged = {pull.sha for pull in ledger.pulls.values() if pull.state == "merged"}
+    trunk = ctx.repo.default_branch
+    async with ctx.git() as repo:
+        tips = await repo.tips(trunk, branch)
+        if len(tips) < 2:
+            return None
+        # `release/1.0-test` shares a tracker with `release/1.0`, but needs no board until a pick.
+        is_wanted = bool(ledger.subjects) or bool(await ctx.records.all(PICKS, bucket=branch))
+        if not is_wanted and [branch] != (await branches_of(ctx, repo, config, tracker))[:1]:
+            return None
+        history = await read_history(
+            repo, tips[trunk], tips[branch], branch, tracker.version, merged
+        )
+        history = await trace(repo, ctx.repo.full_name, history, ledger)
+    unknown = [sha for sha in history.landings if sha not in merged and sha not in ledger.owners]
+    # Only GitHub can tell a direct push from an early commit of a PR that was rebased.
+    found = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(unknown, base=branch)
+    ledger.owners |= {sha: found[sha].number if sha in found else 0 for sha in unknown}
+    return history
+
+
+async def _add_ci(ctx: Context, ledger: Ledger, rows: Sequence[Row]) -> None:
+    for row in rows:
+        pull = ledger.pulls.get(row.pull or 0)
+        if pull and pull.state == "open" and (ci := await ctx.records.get(CI_RESULTS, pull.number)):
+            row.ci = ci.state if ci.sha == pull.sha else "pending"
+
+
+async def add_missing_entries(ctx: Context, ledger: Ledger, rows: Iterable[Row]) -> bool:
+    """Whether the ledger has changed."""
+    numbers = {row.pull for row in rows if row.pull and row.delivers} - ledger.entered
+    for number in sorted(numbers):
+        pick = ledger.pulls[number].pick
+        if pick is None or number in ledger.hand_entries:
+            continue
+        if not await ctx.comments.exists(ledger.tracker, entry_subject(number)):
+            await ctx.enqueue(
+                enter.task(source=pick.source, target=pick.target, pull=number, on=ledger.tracker)
+            )
+    ledger.entered |= numbers
+    return bool(numbers)
+
+
+@router.job(
+    "board.entry",
+    key="pick:{source}:{target}",
+    lane=Lane.BACKGROUND,
+    priority=Priority.COSMETIC,
+    silent=True,
+)
+async def enter(ctx: Context, *, source: int, target: str, pull: int, on: int) -> None:
+    """It shares the pick's key, as the pick's own job may be posting the same entry."""
+    if await ctx.comments.exists(on, entry_subject(pull)):
+        return
+    tracker = await find_tracker(ctx, target)
+    if tracker and tracker.issue.number == on and (pick := recover(await ctx.pull(pull), ctx.me)):
+        try:
+            # The board has adopted the entries that are older than the database.
+            await post_entry(ctx, tracker, pick, brand_new=True)
+        except Refused as refusal:
+            log.warning("no entry on the tracker", source=source, reason=str(refusal))

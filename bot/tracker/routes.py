@@ -1,0 +1,169 @@
+"""The events that change a board, and the jobs that they start."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import structlog
+from packaging.version import Version
+
+from bot.config.model import Config
+from bot.domain.releases import belongs, branch_series, branches_making, released
+from bot.domain.tasks import Task
+from bot.git import messages
+from bot.github import markers
+from bot.github.errors import Refused
+from bot.github.events import Event
+from bot.github.limits import Priority
+from bot.jobs.model import Lane
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
+from bot.store.spending import HOUR, Allowance, spend
+from bot.tracker.issues import as_tracker, release_branches
+from bot.tracker.ledger import WATCHES, BoardWatch
+from bot.tracker.refresh import Reread, refresh_board
+from bot.tracker.saved import branch_of_subject
+from bot.tracker.thread import has_headings
+
+log = structlog.get_logger()
+router = Router()
+
+DEBOUNCE_SECONDS = 5
+# Anyone can open a PR or comment. Past this many such events an hour, one person's wait together.
+PROMPT_EVENTS = 30
+SLOW_SECONDS = 900
+
+
+@router.job(
+    "board.refresh",
+    key="board:{branch}",
+    lane=Lane.BACKGROUND,
+    priority=Priority.COSMETIC,
+    debounce=DEBOUNCE_SECONDS,
+    silent=True,
+)
+async def refresh(ctx: Context, *, branch: str, reread: Sequence[Reread] = ()) -> None:
+    try:
+        await refresh_board(ctx, branch, reread)
+    except (Refused, InvalidConfig) as error:
+        # Such as a locked tracker. The next event tries again, and `refresh` gives the reason.
+        log.warning("board not updated", branch=branch, reason=str(error))
+
+
+@router.job(
+    "board.find", key="board-find", lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True
+)
+async def find(ctx: Context, *, version: str, reread: Sequence[Reread] = ()) -> None:
+    """Refresh the boards of the branches that make a version."""
+    with suppress(InvalidConfig):
+        config = await ctx.config()
+        async with ctx.git() as repo:
+            names = branches_making(Version(version), await release_branches(ctx, repo, config))
+        await ctx.enqueue(*(_refresh(name, *reread) for name in names))
+
+
+def _refresh(branch: str, *reread: Reread) -> Task:
+    # Equal to the other features' tasks, so that one run serves them all.
+    return refresh.task(branch=branch, reread=reread) if reread else refresh.task(branch=branch)
+
+
+async def _may_have_board(ctx: RouteContext, branch: str, *, is_new: bool = False) -> bool:
+    if branch == ctx.repo.default_branch or not branch_series(branch):
+        return False
+    config = await ctx.config()
+    if config and not config.picks.is_release_branch(branch):
+        return False
+    watch = await ctx.records.get(WATCHES, branch)
+    return is_new or watch is None or watch.tracker != 0
+
+
+async def _paced(tasks: list[Task], event: Event, ctx: RouteContext) -> list[Task]:
+    if not tasks or event.actor.is_bot:
+        return tasks
+    allowance = Allowance(f"board:{event.actor.login}", PROMPT_EVENTS, HOUR)
+    is_late = await spend(ctx.services.database, ctx.repo.installation, allowance)
+    return [task.after(SLOW_SECONDS) for task in tasks] if is_late else tasks
+
+
+async def _boards(ctx: RouteContext) -> list[BoardWatch]:
+    return [watch for watch in await ctx.records.all(WATCHES) if watch.tracker]
+
+
+@router.on("pull_request", "opened", "closed", "reopened", "edited")
+@router.on("pull_request", "ready_for_review", "converted_to_draft")
+async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
+    pull, moved = event.pull_request, event.changes and event.changes.base
+    tasks = []
+    if pull and await _may_have_board(ctx, pull.base.ref):
+        tasks.append(_refresh(pull.base.ref))
+    if moved and moved.ref.was and await _may_have_board(ctx, moved.ref.was):
+        # No list of the old base's PRs tells of one that has left.
+        tasks.append(_refresh(moved.ref.was, "pulls"))
+    is_merge = event.action == "closed" and pull and pull.merged_at
+    return tasks if is_merge else await _paced(tasks, event, ctx)
+
+
+@router.on("push")
+async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
+    branch = event.pushed_branch
+    if not branch:
+        versions = released([event.ref.removeprefix("refs/tags/")])
+        return [
+            _refresh(watch.branch)
+            for version in versions
+            for watch in await _boards(ctx)
+            if belongs(version, branch_series(watch.branch))
+        ]
+    if branch != ctx.repo.default_branch:
+        is_new = not event.before.strip("0")
+        is_wanted = not event.deleted and await _may_have_board(ctx, branch, is_new=is_new)
+        return [_refresh(branch)] if is_wanted else []
+    boards = await _boards(ctx)
+    texts = [commit.message for commit in event.commits] if boards else []
+    undoes = any(messages.revert_claim(text) or messages.relanded_title(text) for text in texts)
+    titles = {messages.title(messages.subject(text)) for text in texts}
+    return [_refresh(w.branch) for w in boards if undoes or titles.intersection(w.reverted_titles)]
+
+
+@router.on("issues", "opened", "reopened", "closed", "deleted", "transferred", "unlocked")
+@router.on("issues", "labeled", "unlabeled", "edited")
+async def on_issue(event: Event, ctx: RouteContext) -> list[Task]:
+    issue = event.issue
+    if issue is None or (event.action == "edited" and not (event.changes and event.changes.title)):
+        return []
+    config = await ctx.config()
+    label = _tracker_label(event, config)
+    if config and event.label and event.label.name.casefold() != label.casefold():
+        return []
+    tasks = [_refresh(w.branch) for w in await _boards(ctx) if w.tracker == issue.number]
+    tracker = as_tracker(issue, label)
+    return [*tasks, find.task(version=str(tracker.version))] if tracker else tasks
+
+
+@router.on("issue_comment", "created", "edited", "deleted")
+async def on_comment(event: Event, ctx: RouteContext) -> list[Task]:
+    issue, comment = event.issue, event.comment
+    if issue is None or comment is None:
+        return []
+    tracker = as_tracker(issue, _tracker_label(event, await ctx.config()))
+    if tracker is None:
+        return []
+    if ctx.is_me(comment.user):
+        marker = markers.read(comment.body) if event.action == "deleted" else None
+        branch = branch_of_subject(marker.subject) if marker else ""
+        return [_refresh(branch, "comments")] if branch else []
+    before = event.changes.body.was if event.changes and event.changes.body else None
+    if not (has_headings(comment.body) or has_headings(before)):
+        return []
+    boards = [
+        _refresh(w.branch, "comments") for w in await _boards(ctx) if w.tracker == issue.number
+    ]
+    tasks = boards or [find.task(version=str(tracker.version), reread=["comments"])]
+    return await _paced(tasks, event, ctx)
+
+
+def _tracker_label(event: Event, config: Config | None) -> str:
+    """While the config is unknown, any label of the issue's could be the one."""
+    if config:
+        return config.releases.tracker_label
+    return next(iter(event.issue.label_names), "") if event.issue else ""

@@ -1,0 +1,100 @@
+"""The board's markers, which hold the requests that exist nowhere else on GitHub.
+
+A board's comments have the subjects `board:BRANCH`, `board:BRANCH:more-N` and
+`board:BRANCH:done-N`. Their data is a stored format: `picks`, a list of pick records, and on the
+first `pages`, the subjects of the others. Readers skip what they do not understand.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.domain.picks import PICKS, Pick
+from bot.domain.tasks import Task
+from bot.github.markers import Marker
+from bot.runtime.context import Context
+from bot.tracker.ledger import BranchPull
+
+MAX_ASKS = 3
+MAX_TITLE_CHARACTERS = 60
+
+
+class Saved(Struct, omit_defaults=True):
+    picks: list[Any] = []
+    pages: list[str] = []
+
+
+def board_subject(branch: str, page: str = "") -> str:
+    return f"board:{branch}:{page}".removesuffix(":")
+
+
+def branch_of_subject(subject: str) -> str:
+    """Empty for a comment that is no part of a board. A branch's name has no colon."""
+    kind, _, rest = subject.partition(":")
+    return rest.partition(":")[0] if kind == "board" else ""
+
+
+def lasting(pick: Pick) -> Pick:
+    """Only what it takes to show the request, and to run it."""
+    return Pick(
+        pick.source,
+        pick.target,
+        pick.request,
+        state=pick.state,
+        title=pick.title[: MAX_TITLE_CHARACTERS + 1],
+        requested_at=pick.requested_at,
+        # The one that counts is the newest, a maintainer's before an author's.
+        asks=sorted(pick.asks, key=lambda ask: ask.request.trusted)[-MAX_ASKS:],
+        # Whoever asked alone may cancel, so two names say enough.
+        wanted_by=pick.wanted_by[:2] if pick.wanted_by != [pick.request.user] else [],
+        pull=pick.pull,
+        earlier_pull=pick.earlier_pull,
+    )
+
+
+def saved_picks(branch: str, newest: Mapping[str, Marker]) -> list[Pick]:
+    """From the newest marker of each subject. A page that the board does not list is stale."""
+    first = board_subject(branch)
+    picks = []
+    for subject in [first, *_read(newest.get(first)).pages]:
+        for each in _read(newest.get(subject)).picks:
+            with suppress(msgspec.ValidationError):
+                picks.append(msgspec.convert(each, Pick))
+    return [pick for pick in picks if pick.target == branch]
+
+
+def _read(marker: Marker | None) -> Saved:
+    try:
+        return msgspec.convert(marker and marker.data, Saved)
+    except msgspec.ValidationError:
+        return Saved()
+
+
+async def restore(ctx: Context, saved: Iterable[Pick], pulls: Iterable[BranchPull]) -> None:
+    """Put back the records that a lost database had, and run the requests that were waiting."""
+    opened = {p.pick.key: p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick}
+    picks = {key: pick for key, pick in opened.items() if pick.state == "open"}
+    for pick in saved:
+        own = opened.get(pick.key)
+        if own and own.pull == pick.pull:
+            # With nothing left to run, the PR knows better whether it is still open.
+            state = pick.state if pick.asks or pick.state == "cancelled" else own.state
+            picks[pick.key] = replace(own, state=state, asks=pick.asks, wanted_by=pick.wanted_by)
+        # Otherwise it got its PR after the board was last written.
+        elif own is None or own.requested_at < pick.requested_at:
+            picks[pick.key] = pick
+    for key, pick in picks.items():
+        await ctx.records.change(PICKS, key, partial(_unless_stored, pick))
+    waiting = [pick for pick in picks.values() if pick.is_awaited]
+    await ctx.enqueue(
+        *(Task("pick.run", {"source": p.source, "target": p.target}) for p in waiting)
+    )
+
+
+def _unless_stored(pick: Pick, stored: Pick | None) -> Pick:
+    return stored or pick
