@@ -8,6 +8,7 @@ from bot.audit.survey import BranchComparison, Survey
 from bot.commands.pick_line import pick_command
 from bot.config.picks import Picks
 from bot.domain.picks import Request
+from bot.domain.releases import neighbours
 from bot.git import messages
 from bot.git.commit import FULL_ID, Span, by_id, walk
 from bot.git.compare import same_change
@@ -131,7 +132,7 @@ async def _inherited(surveyor: BranchComparison, survey: Survey) -> list[Change]
     claims = [messages.revert_claim(change.commit.message) for change in survey.ahead]
     if not any(claims):
         return []
-    older, _ = surveyor.neighbours(survey.name)
+    older, _ = neighbours(survey.name, surveyor.tips)
     own = {change.commit.id for change in survey.own}
     since = await repo.commits([survey.tip], [surveyor.tips[name] for name in older[:1]])
     recent = [change for change in changes_of(since) if change.commit.id not in own]
@@ -147,7 +148,7 @@ async def _inherited(surveyor: BranchComparison, survey: Survey) -> list[Change]
 
 async def find_missing(surveyor: BranchComparison, survey: Survey) -> list[Missing]:
     """Both ways: what this branch lacks of the older ones, and the newer ones of this."""
-    older, newer = surveyor.neighbours(survey.name)
+    older, newer = neighbours(survey.name, surveyor.tips)
     findings: dict[tuple[str, str], Missing] = {}
     pairs = []
     for name in older:

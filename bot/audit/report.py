@@ -8,6 +8,7 @@ from pathlib import Path
 from bot.audit.findings import Missing, Undone, bot_fix, find_missing, find_reverted, git_fix
 from bot.audit.survey import BranchComparison, Survey
 from bot.config.picks import Picks
+from bot.domain.releases import neighbours
 from bot.git.errors import UnknownObject
 from bot.git.local import LocalRepo, open_local
 from bot.git.process import Git, personal_environment
@@ -137,7 +138,7 @@ async def audit_clone(directory: Path, branch: str, trunk: str | None) -> Audit:
         if branch == trunk:
             raise UnknownObject(f"{branch} is the trunk: name a release branch")
         surveyor = BranchComparison(repo, trunk, tips)
-        older, newer = surveyor.neighbours(branch)
+        older, newer = neighbours(branch, tips)
         for name in (trunk, branch, *older, *newer):
             tips[name] = await _freshest(repo, name, tips[name])
         return await audit_branch(surveyor, branch)

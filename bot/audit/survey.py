@@ -1,11 +1,9 @@
 """One release branch beside the trunk: what it has picked, and what it lacks."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from bot.domain.releases import branch_series
 from bot.git.commit import Span
 from bot.git.errors import CommandFailed
 from bot.git.local import LocalRepo
@@ -64,19 +62,6 @@ class BranchComparison:
         own = await self.matcher.match(changes_of(sides.branch_only), ahead)
         return Survey(name, self.tips[name], self.repository, own, ahead)
 
-    def neighbours(self, name: str) -> tuple[list[str], list[str]]:
-        """The older and the newer release branches, nearest first.
-
-        They are named as this one is, which leaves out work such as `release/1.0-fix-build`.
-        """
-        series = branch_series(name)
-        kin = sorted(
-            (other for other in self.tips if series and _form(other) == _form(name)),
-            key=branch_series,
-        )
-        older = [other for other in kin if branch_series(other) < series]
-        return older[::-1], [other for other in kin if branch_series(other) > series]
-
     async def would_change(self, span: Span, tip: str) -> bool | None:
         """Whether a pick onto the tip changes anything. None if git cannot tell."""
         try:
@@ -87,7 +72,3 @@ class BranchComparison:
                 return None
             raise
         return None if merged.conflicts else merged.tree != (await self.repo.trees([tip]))[tip]
-
-
-def _form(branch: str) -> str:
-    return re.sub(r"[0-9]+(?:[._-][0-9]+)*(?:\.x)?", "*", branch)

@@ -1,9 +1,11 @@
 """The versions in the names of branches, tags and trackers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from packaging.version import Version
+
+from bot.spelling import nearest
 
 _NUMBERS = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,3}"
 # One separator throughout, so that `1.0-2` is a second try at 1.0.
@@ -35,6 +37,36 @@ def branch_series(branch: str) -> Series:
     return tuple(map(int, re.split(r"[._-]", found[0]))) if found else ()
 
 
+def newest_first(branches: Iterable[str]) -> list[str]:
+    return sorted(branches, key=lambda name: (branch_series(name), name), reverse=True)
+
+
+def neighbours(branch: str, branches: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The older and the newer release branches of the same product, nearest first."""
+    series = branch_series(branch)
+    kin = newest_first(name for name in branches if series and _form(name) == _form(branch))
+    older = [name for name in kin if branch_series(name) < series]
+    return older, [name for name in reversed(kin) if branch_series(name) > series]
+
+
+def _form(branch: str) -> str:
+    return re.sub(r"[0-9]+(?:[._-][0-9]+)*(?:\.x)?", "*", branch)
+
+
+def branch_named(typed: str, branches: Sequence[str]) -> str | None:
+    """The branch of that name, whatever the letter case."""
+    folded = {name.casefold(): name for name in branches}
+    return typed if typed in branches else folded.get(typed.casefold())
+
+
+def branch_guess(typed: str, branches: Sequence[str]) -> str:
+    """The likeliest of some release branches, or else the newest."""
+    series = branch_series(typed.translate(str.maketrans("OI", "01"))) or branch_series(typed)
+    same_version = [name for name in branches if series and branch_series(name) == series]
+    near = nearest(typed, same_version, cutoff=0) or nearest(typed, branches)
+    return next(iter(near or newest_first(branches)), "")
+
+
 def title_version(title: str) -> Version | None:
     found = next(filter(None, (pattern.search(title) for pattern in _IN_TITLE)), None)
     return Version(found[1]) if found else None
@@ -56,6 +88,11 @@ def released(tags: Iterable[str]) -> dict[Version, str]:
     if not versions and len({found[1] for found in named}) == 1:
         versions = [(version, found[0]) for found in named if (version := tag_version(found[2]))]
     return {version: tag for version, tag in versions if not version.is_prerelease}
+
+
+def release_tags(branch: str, tags: Iterable[str]) -> dict[Version, str]:
+    """The final releases of that branch's product, of every series."""
+    return released(tags)
 
 
 def belongs(version: Version, series: Series) -> bool:

@@ -12,7 +12,7 @@ from bot.config.model import Config
 from bot.config.picks import Picks
 from bot.config.section import matches
 from bot.domain.picks import PICKS, Pick
-from bot.domain.releases import branch_series
+from bot.domain.releases import branch_series, neighbours
 from bot.github.errors import Refused
 from bot.github.labels import add_labels
 from bot.github.models import IssueEvent, Pull
@@ -122,17 +122,11 @@ async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source:
     with suppress(Permanent):
         async with ctx.git() as repo:
             tips = await repo.branches(re.split(r"[0-9]", pick.target)[0])
-            newer = [n for n in tips if _follows(n, pick.target) and rules.is_release_branch(n)]
-            for name in sorted(set(newer) - asked, key=branch_series)[:MAX_CHECKED]:
+            _, newer = neighbours(pick.target, filter(rules.is_release_branch, tips))
+            for name in [name for name in newer if name not in asked][:MAX_CHECKED]:
                 if await repo.is_ancestor(pick.sources[-1].commit, tips[name]):
                     continue
                 found = await plan(ctx, repo, rules, source, name, request, ctx.now())
                 if isinstance(found, Clean | Conflict):
                     lacking.append(name)
     return lacking
-
-
-def _follows(branch: str, target: str) -> bool:
-    """Of the same family of names: `release/1.1-test` is someone's experiment."""
-    same_shape = re.sub(r"[0-9]+", "0", branch) == re.sub(r"[0-9]+", "0", target)
-    return same_shape and branch_series(branch) > branch_series(target)

@@ -10,6 +10,7 @@ from bot.commands.grammar import Command, Option
 from bot.commands.words import branch_typed
 from bot.config.model import Config
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, pick_key
+from bot.domain.releases import branch_guess, branch_named, newest_first
 from bot.picks import options
 from bot.picks.options import CATEGORY, COMMIT, DRAFT, DRY_RUN, EXCEPTION, FIXES, ONTO, WITH
 from bot.picks.record import pick_behind
@@ -136,10 +137,7 @@ async def _cherry_pick(call: CommandContext) -> None:
     if typed and not faults and all(_is_plain_target(call, name) for name in typed):
         return await _accept(call, request, typed)
     branches = await _release_branches(call)
-    by_folded_name = {name.casefold(): name for name in branches}
-    found = {
-        name: name if name in branches else by_folded_name.get(name.casefold()) for name in typed
-    }
+    found = {name: branch_named(name, branches) for name in typed}
     if faults or not typed:
         return _correct(call, faults, found, branches)
     await _accept(call, request, list(dict.fromkeys(filter(None, found.values()))))
@@ -204,7 +202,7 @@ def _is_target(call: CommandContext, name: str) -> bool:
 async def _release_branches(call: CommandContext) -> list[str]:
     async with call.ctx.git() as repo:
         names = await repo.branches()
-    return options.newest_first([name for name in names if _is_target(call, name)])
+    return newest_first(name for name in names if _is_target(call, name))
 
 
 def _correct(
@@ -213,7 +211,7 @@ def _correct(
     found: dict[str, str | None],
     branches: list[str],
 ) -> None:
-    targets = [branch or options.branch_guess(name, branches) for name, branch in found.items()]
+    targets = [branch or branch_guess(name, branches) for name, branch in found.items()]
     changes = {ONTO: list(dict.fromkeys(filter(None, targets))) or branches[:1] or ["BRANCH"]}
     categories = call.config.picks.categories
     if CATEGORY in faults:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 
 from bot.commands.grammar import Option
-from bot.domain.releases import branch_series
-from bot.spelling import nearest
 
 ONTO = Option(
     ("--onto", "--into", "--to"),
@@ -44,18 +42,6 @@ def category_meant(typed: str, categories: Sequence[str]) -> str | None:
     known = {_letters(name): name for name in categories}
     word = _letters(typed)
     return known.get(word) or known.get(_CATEGORY_SYNONYMS.get(word, ""))
-
-
-def newest_first(branches: Sequence[str]) -> list[str]:
-    return sorted(branches, key=lambda name: (branch_series(name), name), reverse=True)
-
-
-def branch_guess(typed: str, branches: Sequence[str]) -> str:
-    """The likeliest of some release branches, or else the newest."""
-    series = branch_series(typed.translate(str.maketrans("OI", "01"))) or branch_series(typed)
-    same_version = [name for name in branches if series and branch_series(name) == series]
-    near = nearest(typed, same_version, cutoff=0) or nearest(typed, branches)
-    return next(iter(near or newest_first(branches)), "")
 
 
 def commit_typed(typed: str) -> str | None:

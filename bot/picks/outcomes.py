@@ -10,6 +10,7 @@ from bot.commands.pick_line import pick_command
 from bot.concurrency import each
 from bot.config.model import Config
 from bot.domain.picks import PICKS, Request, State
+from bot.domain.releases import branch_guess, newest_first
 from bot.git.commit import Commit
 from bot.github.models import Pull
 from bot.history.results import (
@@ -26,7 +27,6 @@ from bot.history.results import (
     Present,
     Reverted,
 )
-from bot.picks import options
 from bot.picks.planning import NoSuchPull, PlanOrMissing
 from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, phase_of
@@ -81,8 +81,8 @@ async def outcome_of(
             ]
             return say("failed", "ambiguous", plan=plan, lines=lines)
         case NoSuchBranch():
-            branches = options.newest_first(plan.branches)
-            guess = options.branch_guess(target, branches)
+            branches = newest_first(plan.branches)
+            guess = branch_guess(target, branches)
             line = pick_command(request, guess) if guess else ""
             return say(None, "no_such_branch", name=plan.name, branches=branches, line=line)
         case BadCommit():

@@ -62,6 +62,10 @@ class RouteContext:
         """The config as last read. None if that is unknown or invalid: then keep the event."""
         return await self.services.configs.last_known(self.repo)
 
+    async def trunk(self) -> str | None:
+        """None while the config is unknown: then keep the event."""
+        return self.repo.default_branch
+
 
 @dataclass(frozen=True)
 class Context:
@@ -120,6 +124,10 @@ class Context:
             return await self.config(fresh=fresh)
         except InvalidConfig as error:
             return error
+
+    async def trunk(self) -> str:
+        """The branch where work lands."""
+        return self.repo.default_branch
 
     async def pull(self, number: int) -> Pull:
         return await self.github.get("pulls/{number}", Pull, number=number)

@@ -11,7 +11,16 @@ from bot.commands.grammar import Command
 from bot.commands.replies import answer
 from bot.commands.words import branch_typed, quote
 from bot.config.model import Config
-from bot.domain.releases import belongs, branch_series, next_release, released, tag_version
+from bot.domain.releases import (
+    belongs,
+    branch_guess,
+    branch_named,
+    branch_series,
+    newest_first,
+    next_release,
+    release_tags,
+    tag_version,
+)
 from bot.github import markers
 from bot.github.labels import create_label
 from bot.github.limits import Priority
@@ -63,18 +72,16 @@ async def track(ctx: Context, *, branch: str, version: str) -> None:
 async def _outcome(ctx: Context, typed_branch: str, typed_version: str) -> str:
     config = await ctx.config()
     async with ctx.git() as repo:
-        names = list(filter(branch_series, await release_branches(ctx, repo, config)))
-        tagged = released(await repo.tags())
-    names.sort(key=branch_series, reverse=True)
-    folded = {name.casefold(): name for name in names}
-    branch = typed_branch if typed_branch in names else folded.get(typed_branch.casefold())
+        names = newest_first(filter(branch_series, await release_branches(ctx, repo, config)))
+        tags = await repo.tags()
+    branch = branch_named(typed_branch, names)
     if branch is None:
-        guess = next(iter(nearest(typed_branch, names) or names), "")
+        guess = branch_guess(typed_branch, names)
         line = f"track {quote(guess)}" if guess else ""
         return ctx.render(_SAY + "which_branch", typed=typed_branch, branches=names, line=line)
 
-    series = branch_series(branch)
-    due = next_release(series, tagged)
+    tagged = release_tags(branch, tags)
+    due = next_release(branch_series(branch), tagged)
     version = tag_version(typed_version) if typed_version else due
     if version is None or not _may_track(version, branch, tagged):
         return ctx.render(
