@@ -16,7 +16,7 @@ from bot.commands.quota import within_quota
 from bot.config.ci import CI, Reference
 from bot.config.model import Config
 from bot.domain.ci import CI_RESULTS, CIResult
-from bot.domain.tasks import Task
+from bot.domain.tasks import update_board
 from bot.github.errors import Refused
 from bot.github.limits import Priority
 from bot.github.models import Pull
@@ -169,7 +169,7 @@ async def _keep_result(ctx: Context, pull: Pull, config: Config, verdict: Summar
     # The board does not show the headline, and takes a result for an older head as pending.
     if is_on_board and not (before and (before.sha, before.state) == (pull.head.sha, state)):
         # First, or a retry would find nothing new to tell. The board waits some seconds.
-        await ctx.enqueue(Task("board.refresh", {"branch": pull.base.ref}))
+        await ctx.enqueue(update_board.task(branch=pull.base.ref))
     await ctx.records.put(CI_RESULTS, pull.number, result)
 
 

@@ -16,7 +16,7 @@ from bot.commands.replies import Part, Reply
 from bot.commands.scan import MAX_COMMANDS, Typed, difference
 from bot.commands.words import sentence
 from bot.concurrency import both
-from bot.domain.tasks import Task
+from bot.domain.tasks import Task, run_commands
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.events import Event
@@ -154,7 +154,7 @@ def command_router(declared: Sequence[Command]) -> Router:
         return [task.answering(origin.first_slot)]
 
     @commands_router.job(
-        "command.run",
+        run_commands,
         key="command:{number}:{origin[user]}",
         priority=Priority.COMMAND,
         ordered=True,

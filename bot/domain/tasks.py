@@ -1,17 +1,20 @@
-"""Jobs to enqueue."""
+"""Jobs to enqueue, and the signatures of those that one feature enqueues for another."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, ParamSpec, Self
 
 from bot.store.refs import ReplyTarget, RepoRef
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """Kinds and their arguments are a stored format: a later release must still run them."""
+    """Made by `Signature.task`. Kinds and arguments are stored: a later release must run them."""
 
     kind: str
-    args: dict[str, Any] = field(default_factory=dict)
+    args: dict[str, Any]
     delay: float | None = None
     slot: ReplyTarget | None = None
     # Where it is not the repository of the event or job that asks.
@@ -26,3 +29,51 @@ class Task:
 
     def within(self, repo: RepoRef) -> Self:
         return replace(self, repo=repo)
+
+
+@dataclass
+class Signature(Generic[P]):
+    """A job's name and arguments. mypy holds both its callers and its handler to them."""
+
+    name: str
+
+    def task(self, *args: P.args, **kwargs: P.kwargs) -> Task:
+        return Task(self.name, dict(kwargs))
+
+
+def _job(name: str) -> Callable[[Callable[P, None]], Signature[P]]:
+    return lambda _: Signature(name)
+
+
+@_job("board.refresh")
+def update_board(*, branch: str, reread: Sequence[Literal["pulls", "comments"]] = ()) -> None: ...
+
+
+@_job("pick.run")
+def run_pick(*, source: int, target: str, pull: int | None = None) -> None: ...
+
+
+@_job("pick.label")
+def apply_request_label(*, number: int, label: str, user: str) -> None: ...
+
+
+@_job("command.run")
+def run_commands(
+    *,
+    number: int,
+    origin: dict[str, Any],
+    lines: Sequence[tuple[str, str]],
+    gone: Sequence[tuple[str, str]] = (),
+) -> None: ...
+
+
+@_job("gate.sweep")
+def sweep_gate() -> None: ...
+
+
+@_job("fidelity.sweep")
+def sweep_fidelity() -> None: ...
+
+
+@_job("deliveries.catch_up")
+def catch_up() -> None: ...

@@ -11,7 +11,7 @@ from bot.commands.words import Word, plain_dashes, quote, sentence
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.config.section import matches
-from bot.domain.tasks import Task
+from bot.domain.tasks import apply_request_label
 from bot.github.labels import add_labels, create_label, list_labels
 from bot.github.models import Issue, Pull, Thread
 from bot.labels import gate
@@ -112,7 +112,7 @@ async def _finish(call: CommandContext, thread: Thread, names: list[str], messag
         return
     # The events that follow name the bot as the labeller, and are dropped.
     tasks = [
-        Task("pick.label", {"number": thread.number, "label": name, "user": call.user})
+        apply_request_label.task(number=thread.number, label=name, user=call.user)
         for name in names
         if call.config.picks.requested_branch(name)
     ]

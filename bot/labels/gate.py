@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bot.concurrency import both, each
 from bot.config.labels import Labels
-from bot.domain.tasks import Task
+from bot.domain.tasks import Task, sweep_gate
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority
@@ -132,7 +132,7 @@ async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     await _write(ctx, sha, pulls, await _rules(ctx), rerun=False)
 
 
-@router.job("gate.sweep", key="gate-sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
+@router.job(sweep_gate, key="gate-sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
 async def sweep(ctx: Context) -> None:
     """Check the open PRs, after an installation or a change of the rules."""
     labels = await _rules(ctx)

@@ -11,7 +11,7 @@ from bot.commands.words import quote, sentence
 from bot.concurrency import both, each
 from bot.config.picks import Picks
 from bot.domain.picks import PICKS, Pick, named_sources, recover
-from bot.domain.tasks import Task
+from bot.domain.tasks import Task, sweep_fidelity
 from bot.engine.fidelity import check_fidelity
 from bot.git import limits, messages
 from bot.git.errors import TooLarge
@@ -221,7 +221,7 @@ async def check_again(ctx: Context) -> None:
     )
 
 
-@router.job("fidelity.sweep", key="fidelity-all", lane=Lane.BACKGROUND)
+@router.job(sweep_fidelity, key="fidelity-all", lane=Lane.BACKGROUND)
 async def sweep_pulls(ctx: Context) -> None:
     """Judge the PRs that were open before the App came, or before their base was a release."""
     rules = await rules_or_defaults(ctx)

@@ -12,7 +12,7 @@ from bot.commands.words import quote
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.picks import PICKS, Pick, Request, branch_address, pick_key, recover
-from bot.domain.tasks import Task
+from bot.domain.tasks import Task, apply_request_label, run_commands, run_pick, update_board
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.github.models import Pull
@@ -32,7 +32,7 @@ router = Router()
 SECOND_LOOK_SECONDS = 30
 
 
-@router.job("pick.run", key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
+@router.job(run_pick, key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
 async def run(ctx: Context, *, source: int, target: str, pull: int | None = None) -> None:
     """`pull` is the pick PR whose event woke the job, in case the database has lost it."""
     pick = await ctx.records.get(PICKS, pick_key(source, target))
@@ -54,7 +54,7 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
 
 async def _tell_others(ctx: Context, pick: Pick, carried: list[int]) -> None:
     """The board, and the requests that were waiting on this pick's PR to carry them."""
-    tasks = [Task("board.refresh", {"branch": pick.target})]
+    tasks = [update_board.task(branch=pick.target)]
     if pick.state != "open":
         for number in carried:
             other = await ctx.records.get(PICKS, pick_key(number, pick.target))
@@ -132,7 +132,7 @@ async def report_failure(
         await answer_failure(ctx, slot, error, job)
     if pick.asks:
         await Record(ctx, pick).fail()
-        await ctx.enqueue(Task("board.refresh", {"branch": target}))
+        await ctx.enqueue(update_board.task(branch=target))
 
 
 @router.job(
@@ -186,7 +186,7 @@ async def on_label(event: Event, ctx: RouteContext) -> list[Task]:
     return [label_changed.task(number=pull.number, label=label.name, user=event.actor.login)]
 
 
-@router.job("pick.label", key="pick-label:{number}", ordered=True)
+@router.job(apply_request_label, key="pick-label:{number}", ordered=True)
 async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> None:
     """A request label is its labeller's command. Taking it off withdraws a request that waits."""
     branch = (await rules_or_defaults(ctx)).requested_branch(label)
@@ -204,5 +204,5 @@ async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> 
         number, f"{CommandSource.LABEL}{ctx.delivery}:{branch}", user, True, pull.author.login
     )
     lines = [("bot", f"{verb} --onto {quote(branch)}")]
-    command = {"number": number, "origin": msgspec.to_builtins(origin), "lines": lines}
-    await ctx.enqueue(Task("command.run", command).answering(origin.first_slot))
+    task = run_commands.task(number=number, origin=msgspec.to_builtins(origin), lines=lines)
+    await ctx.enqueue(task.answering(origin.first_slot))

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH
-from bot.domain.tasks import Task
+from bot.domain.tasks import Task, sweep_fidelity, sweep_gate
 from bot.github.checks import CheckResult
 from bot.github.errors import Refused
 from bot.github.events import Event, repo_ref
@@ -20,7 +20,7 @@ CONFIG_CHECK = "Pickwick config"
 # A push event lists no more commits than this.
 _MAX_LISTED_COMMITS = 2048
 # What gives the PRs that are open already their checks.
-_SWEEPS = [Task("gate.sweep"), Task("fidelity.sweep")]
+_SWEEPS = [sweep_gate.task(), sweep_fidelity.task()]
 
 
 @router.on("installation", "created", "unsuspend", "new_permissions_accepted")

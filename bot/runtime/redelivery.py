@@ -11,6 +11,7 @@ import sqlalchemy as sa
 import structlog
 from msgspec import Struct
 
+from bot.domain.tasks import catch_up
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
 from bot.jobs.model import Lane
 from bot.runtime.context import Context
@@ -44,8 +45,8 @@ class _Attempt(Struct, frozen=True):
 def redelivery_router(triggers: Collection[tuple[str, str]]) -> Router:
     router = Router()
 
-    @router.job("deliveries.catch_up", key="catch-up", lane=Lane.BACKGROUND)
-    async def catch_up(ctx: Context) -> None:
+    @router.job(catch_up, key="catch-up", lane=Lane.BACKGROUND)
+    async def run(ctx: Context) -> None:
         try:
             await _redeliver_missed(ctx, triggers)
         except (Refused, RateLimited, Unauthorized, Unreachable) as error:

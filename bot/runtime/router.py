@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Concatenate, Generic, ParamSpec
+from typing import Concatenate, ParamSpec, Required, TypedDict, Unpack, overload
 
-from bot.domain.tasks import Task
+from bot.domain.tasks import Signature, Task
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.jobs.model import Lane, NewJob, Spec
@@ -15,28 +15,33 @@ P = ParamSpec("P")
 
 # Runs before the webhook is answered, so it may read the database but never calls GitHub.
 Route = Callable[[Event, RouteContext], Awaitable[Sequence[Task]]]
-FailureHook = Callable[..., Awaitable[None]]
+Handler = Callable[Concatenate[Context, P], Awaitable[None]]
+FailureHook = Callable[Concatenate[Context, Exception, int, P], Awaitable[None]]
 
 
-@dataclass
-class JobKind(Generic[P]):
-    name: str
-    handler: Callable[Concatenate[Context, P], Awaitable[None]]
-    key: str
+class _Options(TypedDict, total=False):
+    key: Required[str]
     lane: Lane
     priority: Priority
     debounce: float
     ordered: bool
     silent: bool
-    failure_hook: FailureHook | None = None
 
-    def task(self, *args: P.args, **kwargs: P.kwargs) -> Task:
-        return Task(self.name, dict(kwargs))
 
-    def on_failure(self, hook: FailureHook) -> FailureHook:
+@dataclass
+class JobKind(Signature[P]):
+    handler: Handler[P]
+    key: str
+    lane: Lane = Lane.QUICK
+    priority: Priority = Priority.ROUTINE
+    debounce: float = 0
+    ordered: bool = False
+    silent: bool = False
+    failure_hook: FailureHook[P] | None = None
+
+    def on_failure(self, hook: FailureHook[P]) -> None:
         """Take over the report of a final failure: `hook(ctx, error, job_id, **args)`."""
         self.failure_hook = hook
-        return hook
 
 
 class Router:
@@ -56,17 +61,15 @@ class Router:
 
         return register
 
+    @overload
+    def job(self, name: str, **options: Unpack[_Options]) -> Callable[[Handler[P]], JobKind[P]]: ...
+
+    @overload
     def job(
-        self,
-        name: str,
-        *,
-        key: str,
-        lane: Lane = Lane.QUICK,
-        priority: Priority = Priority.ROUTINE,
-        debounce: float = 0,
-        ordered: bool = False,
-        silent: bool = False,
-    ) -> Callable[[Callable[Concatenate[Context, P], Awaitable[None]]], JobKind[P]]:
+        self, name: Signature[P], **options: Unpack[_Options]
+    ) -> Callable[[Handler[P]], JobKind[P]]: ...
+
+    def job(self, name: str | Signature[P], **options: Unpack[_Options]) -> object:
         """Declare `async def handler(ctx, *, …)`, whose arguments are JSON values.
 
         It may run any number of times. Jobs run one at a time per `key`, a format string over the
@@ -75,9 +78,9 @@ class Router:
         argument, unless it is `silent`.
         """
 
-        def register(handler: Callable[Concatenate[Context, P], Awaitable[None]]) -> JobKind[P]:
-            kind = JobKind(name, handler, key, lane, priority, debounce, ordered, silent)
-            self.kinds[name] = kind
+        def register(handler: Handler[P]) -> JobKind[P]:
+            kind = JobKind(name if isinstance(name, str) else name.name, handler, **options)
+            self.kinds[kind.name] = kind
             return kind
 
         return register

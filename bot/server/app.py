@@ -11,7 +11,7 @@ import structlog
 from aiohttp import web
 
 from bot.clock import Clock
-from bot.domain.tasks import Task
+from bot.domain.tasks import catch_up
 from bot.git.cache import GitCache
 from bot.git.process import UnfitGit, usable_version
 from bot.github.app import App
@@ -50,7 +50,7 @@ class Server:
     runner: Runner
 
     async def catch_up(self) -> None:
-        jobs = self.services.jobs_for([Task("deliveries.catch_up")], RepoRef(0), False)
+        jobs = self.services.jobs_for([catch_up.task()], RepoRef(0), False)
         await self.services.queue.add(jobs)
 
 

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from bot.config.model import Config
 from bot.domain.releases import belongs, branch_series, branches_making, released
-from bot.domain.tasks import Task
+from bot.domain.tasks import Task, update_board
 from bot.git import messages
 from bot.github import markers
 from bot.github.errors import Refused
@@ -35,7 +35,7 @@ SLOW_SECONDS = 900
 
 
 @router.job(
-    "board.refresh",
+    update_board,
     key="board:{branch}",
     lane=Lane.BACKGROUND,
     priority=Priority.COSMETIC,

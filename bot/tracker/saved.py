@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.domain.picks import PICKS, Pick
-from bot.domain.tasks import Task
+from bot.domain.tasks import run_pick
 from bot.github.markers import Marker
 from bot.runtime.context import Context
 from bot.tracker.ledger import BranchPull
@@ -91,9 +91,7 @@ async def restore(ctx: Context, saved: Iterable[Pick], pulls: Iterable[BranchPul
     for key, pick in picks.items():
         await ctx.records.change(PICKS, key, partial(_unless_stored, pick))
     waiting = [pick for pick in picks.values() if pick.is_awaited]
-    await ctx.enqueue(
-        *(Task("pick.run", {"source": p.source, "target": p.target}) for p in waiting)
-    )
+    await ctx.enqueue(*(run_pick.task(source=p.source, target=p.target) for p in waiting))
 
 
 def _unless_stored(pick: Pick, stored: Pick | None) -> Pick:
