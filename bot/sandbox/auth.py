@@ -4,13 +4,13 @@ import jwt
 
 from bot.sandbox.errors import ApiError, not_found
 from bot.sandbox.model.accounts import Token, app_key, grants
-from bot.sandbox.model.repo import Repo
-from bot.sandbox.model.world import World
+from bot.sandbox.model.git_repo import GitRepo
+from bot.sandbox.model.site import Site
 
 JWT_LIFETIME = 600
 
 
-def check_jwt(gh: World, credential: str) -> None:
+def check_jwt(gh: Site, credential: str) -> None:
     try:
         signer = jwt.PyJWS()
         signer.decode(credential, app_key().public_key(), ["RS256"])
@@ -32,7 +32,7 @@ def check_jwt(gh: World, credential: str) -> None:
         raise ApiError(401, "'Expiration time' claim ('exp') is too far in the future")
 
 
-def find_token(gh: World, credential: str) -> Token:
+def find_token(gh: Site, credential: str) -> Token:
     token = gh.tokens.get(credential)
     if not token or token.expires_at <= gh.now():
         raise ApiError(401, "Bad credentials")
@@ -41,13 +41,13 @@ def find_token(gh: World, credential: str) -> Token:
     return token
 
 
-def can_see(token: Token | None, repo: Repo) -> bool:
+def can_see(token: Token | None, repo: GitRepo) -> bool:
     if not token or not repo.private:
         return not repo.private
     return token.covers(repo.id) if token.installation else repo.allows(token.login, "read")
 
 
-def authorize(token: Token | None, repo: Repo, needs: str, role: str = "write") -> None:
+def authorize(token: Token | None, repo: GitRepo, needs: str, role: str = "write") -> None:
     """`needs` is like `issues|pull_requests=write`; `role` is what a person needs to write."""
     names, _, level = needs.partition("=")
     if not can_see(token, repo):

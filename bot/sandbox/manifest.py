@@ -1,12 +1,9 @@
 """The browser's part of registering an App from a manifest."""
 
-from __future__ import annotations
-
 import json
 import re
 import secrets
 from html import escape
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
 from aiohttp import web
@@ -15,9 +12,7 @@ from yarl import URL
 from bot.sandbox.errors import ApiError, Json
 from bot.sandbox.model.accounts import EVENT_PERMISSIONS
 from bot.sandbox.traffic import Call
-
-if TYPE_CHECKING:
-    from bot.sandbox.server import Sandbox
+from bot.sandbox.world import World
 
 PATH = re.compile(r"(/organizations/[^/]+)?/settings/apps/new")
 CODE_LIFETIME = 3600
@@ -48,7 +43,7 @@ def _parse(text: str) -> Json:
     return manifest
 
 
-def answer(gh: Sandbox, call: Call, body: bytes) -> web.Response:
+def answer(gh: World, call: Call, body: bytes) -> web.Response:
     form = dict(parse_qsl(body.decode(), keep_blank_values=True))
     manifest = _parse(form.get("manifest", ""))
     if "name" not in form:

@@ -16,10 +16,10 @@ from aiohttp import web
 from bot.sandbox import faults, manifest, smart_http
 from bot.sandbox.errors import ApiError, Json, not_found
 from bot.sandbox.faults import DROP, Fault, Hold, RandomFaults, When
-from bot.sandbox.limits import RateLimits
-from bot.sandbox.model.world import World
+from bot.sandbox.graph import endpoint  # noqa: F401  Importing it adds its route.
 from bot.sandbox.rest import dispatch
 from bot.sandbox.traffic import Call, CallKind
+from bot.sandbox.world import World
 
 Work = Callable[[], Awaitable[web.Response]]
 
@@ -30,8 +30,6 @@ class Sandbox(World):
         self.enterprise = enterprise
         self.calls: list[Call] = []
         self.latency = 0.0
-        self.limits = RateLimits()
-        self.manifests: dict[str, tuple[Json, float]] = {}  # By code, with the time of expiry.
         self._faults: list[Fault] = []
         self._holds: list[Hold] = []
         self._random_faults: RandomFaults | None = None

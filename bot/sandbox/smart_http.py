@@ -15,8 +15,8 @@ from bot.sandbox.gitstore.objects import ZERO, git_environment
 from bot.sandbox.model import pushes
 from bot.sandbox.model.accounts import Token
 from bot.sandbox.model.repo import Repo
-from bot.sandbox.model.world import World
 from bot.sandbox.traffic import Call
+from bot.sandbox.world import World
 
 PATH = re.compile(r"/([^/]+/[^/]+?)(?:\.git)?/(info/refs|git-upload-pack|git-receive-pack)")
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="GitHub"'}
@@ -174,7 +174,7 @@ def _refusal(repo: Repo, token: Token, old: str, new: str, ref: str) -> tuple[st
     if current != old:
         cause = "reference already exists" if old == ZERO else f"is at {current} but expected {old}"
         return f"cannot lock ref '{ref}': {cause}", ""
-    if not pushes.usable_name(repo, ref):
+    if not repo.usable_name(ref):
         return f"cannot lock ref '{ref}': directory file conflict", ""
     if new == ZERO and ref == f"refs/heads/{repo.default_branch}":
         return f"refusing to delete the current branch: {ref}", ""

@@ -1,7 +1,5 @@
 """Signed deliveries. As on GitHub, one that fails is logged and never retried."""
 
-from __future__ import annotations
-
 import asyncio
 import hmac
 import time
@@ -9,15 +7,13 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import aiohttp
 import msgspec
 
 from bot.sandbox.errors import Json
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.world import World
+from bot.sandbox.model.site import Site
+from bot.sandbox.traffic import Recorder
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 
@@ -46,8 +42,8 @@ class Delivery:
 
 
 class Webhooks:
-    def __init__(self, gh: World) -> None:
-        self.gh = gh
+    def __init__(self, gh: Site, recorder: Recorder) -> None:
+        self.gh, self._recorder = gh, recorder
         self.log: list[Delivery] = []  # Finished attempts, oldest first.
         self.held: list[Delivery] = []
         self.concurrency = 1  # One at a time keeps their order.
@@ -63,7 +59,7 @@ class Webhooks:
 
     def queue(self, event: str, payload: Json) -> None:
         delivery = Delivery(self.gh.next_id(), str(uuid.uuid4()), event, payload)
-        self.gh.recorder.write(kind="webhook", event=event, payload=payload)
+        self._recorder.write(kind="webhook", event=event, payload=payload)
         if self._holding:
             self.held.append(delivery)
         else:

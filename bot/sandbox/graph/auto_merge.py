@@ -46,7 +46,7 @@ def _obstacle(pull: Pull, expected_head: str | None) -> str | None:
         return "Pull request is a draft" if pull.draft else "Pull request is closed"
     if expected_head not in (None, pull.head_sha):
         return "Expected head oid does not match the current head oid"
-    return None if pull.repo.checks.blocks(pull) else "Pull request is in clean status"
+    return None if pull.blocked else "Pull request is in clean status"
 
 
 @resolves("PullRequest.autoMergeRequest")

@@ -10,7 +10,8 @@ from bot.sandbox.model.issues import Issue
 from bot.sandbox.model.pulls import Pull
 from bot.sandbox.model.repo import Repo
 from bot.sandbox.rest.routing import Request
-from bot.sandbox.shapes.accounts import iso, node_id
+from bot.sandbox.shapes.accounts import node_id
+from bot.sandbox.times import iso
 
 THREAD = """
   id: ID!  number: Int!  title: String!  body: String!  url: URI!  closed: Boolean!

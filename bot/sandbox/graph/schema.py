@@ -20,7 +20,7 @@ from graphql import (
 
 from bot.sandbox import auth, graph
 from bot.sandbox.errors import ApiError, Json
-from bot.sandbox.model.repo import Repo
+from bot.sandbox.model.git_repo import GitRepo
 from bot.sandbox.rest.routing import Request
 
 R = TypeVar("R", bound=Callable[..., Any])
@@ -54,7 +54,7 @@ def resolves(*fields: str) -> Callable[[R], R]:
     return register
 
 
-def require(request: Request, repo: Repo, needs: str) -> None:
+def require(request: Request, repo: GitRepo, needs: str) -> None:
     try:
         auth.authorize(request.token, repo, needs)
     except ApiError as error:

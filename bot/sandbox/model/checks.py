@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bot.sandbox.errors import ApiError, Json
-from bot.sandbox.shapes import checks as shapes
-from bot.sandbox.shapes.accounts import iso
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.accounts import App
-    from bot.sandbox.model.pulls import Pull
-    from bot.sandbox.model.repo import Repo
+from bot.sandbox.model.accounts import App
+from bot.sandbox.model.git_repo import GitRepo
+from bot.sandbox.times import iso
 
 PASSING = ("success", "neutral", "skipped")
 # Worst first: a suite takes the worst conclusion of its runs.
@@ -24,7 +20,7 @@ LIMITS = {"summary": 65535, "text": 65535, "annotations": 50, "actions": 3}
 
 @dataclass(eq=False)
 class Suite:
-    repo: Repo = field(repr=False)
+    checks: Checks = field(repr=False)
     id: int
     app: App
     sha: str
@@ -33,6 +29,10 @@ class Suite:
     created_at: float
     runs: list[CheckRun] = field(default_factory=list)
     awaits_approval: bool = False
+
+    @property
+    def repo(self) -> GitRepo:
+        return self.checks.repo
 
     @property
     def latest(self) -> list[CheckRun]:
@@ -53,12 +53,7 @@ class Suite:
         return next((each for each in CONCLUSIONS if each in found), "action_required")
 
     def emit(self, action: str, by: str) -> None:
-        self.repo.gh.emit(
-            self.repo,
-            "check_suite",
-            by,
-            lambda: {"action": action, "check_suite": shapes.suite(self)},
-        )
+        self.repo.emit("check_suite", by, action=action, check_suite=self)
 
     def rerequest(self, *, by: str = "maintainer") -> None:
         if self.app == self.repo.gh.app:
@@ -97,14 +92,14 @@ class CheckRun:
         if self not in suite.runs:
             suite.runs.append(self)
             suite.awaits_approval = False
-            repo.checks.runs[self.id] = self
+            suite.checks.runs[self.id] = self
             self._emit("created", suite.app.login)
         repo.gh.changed()
         if fields.get("conclusion"):
             self._emit("completed", suite.app.login)
             if suite.status == "completed":
                 suite.emit("completed", suite.app.login)
-            repo.checks.auto_merge(suite.sha)
+            suite.checks.on_result(suite.sha)
 
     def rerequest(self, *, by: str = "maintainer") -> None:
         """Press Re-run. Only the App that made the run hears of it."""
@@ -118,9 +113,7 @@ class CheckRun:
             self._emit("requested_action", by, requested_action={"identifier": identifier})
 
     def _emit(self, action: str, by: str, **extra: Json) -> None:
-        repo = self.suite.repo
-        fields = {"action": action, **extra}
-        repo.gh.emit(repo, "check_run", by, lambda: fields | {"check_run": shapes.run_event(self)})
+        self.suite.repo.emit("check_run", by, action=action, check_run=self, **extra)
 
 
 def _validate(fields: Json) -> None:
@@ -155,8 +148,9 @@ class Status:
 
 
 class Checks:
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: GitRepo, on_result: Callable[[str], None]) -> None:
         self.repo = repo
+        self.on_result = on_result  # Called with the commit.
         self.runs: dict[int, CheckRun] = {}
         self.suites: dict[str, list[Suite]] = {}
         self.statuses: dict[str, list[Status]] = {}
@@ -167,9 +161,7 @@ class Checks:
             if (suite.app.slug, suite.workflow) == (app, workflow):
                 return suite
         branch = next((suite.branch for suite in suites), None)
-        suites.append(
-            Suite(self.repo, gh.next_id(), gh.app_named(app), sha, workflow, branch, gh.now())
-        )
+        suites.append(Suite(self, gh.next_id(), gh.app_named(app), sha, workflow, branch, gh.now()))
         return suites[-1]
 
     def request_suite(self, sha: str, branch: str, by: str) -> None:
@@ -228,23 +220,14 @@ class Checks:
         repo, gh, sha = self.repo, self.repo.gh, self.repo.sha(sha)
         status = Status(gh.next_id(), context, state, description, target_url, by, gh.now())
         self.statuses.setdefault(sha, []).append(status)
-        gh.emit(repo, "status", by, lambda: shapes.status_event(repo, sha, status))
-        self.auto_merge(sha)
+        repo.emit("status", by, sha=sha, status=status)
+        self.on_result(sha)
         return status
 
     def latest_statuses(self, sha: str) -> list[Status]:
         return list({each.context.lower(): each for each in self.statuses.get(sha, [])}.values())
 
-    def blocks(self, pull: Pull) -> bool:
-        """Whether a required check has yet to pass."""
-        if not self.repo.required_checks:
-            return False
-        results = {each.context: each.state for each in self.latest_statuses(pull.head_sha)}
-        results |= {run.name: run.conclusion or "" for run in self.on(pull.head_sha)}
-        return any(results.get(name) not in PASSING for name in self.repo.required_checks)
-
-    def auto_merge(self, sha: str) -> None:
-        for pull in self.repo.open_pulls:
-            wanted = pull.auto_merge
-            if wanted and pull.head_sha == sha and not self.blocks(pull) and pull.mergeable:
-                pull.merge(wanted["merge_method"], by=wanted["enabled_by"]["login"])
+    def all_pass(self, sha: str, names: Iterable[str]) -> bool:
+        results = {each.context: each.state for each in self.latest_statuses(sha)}
+        results |= {run.name: run.conclusion or "" for run in self.on(sha)}
+        return all(results.get(name) in PASSING for name in names)

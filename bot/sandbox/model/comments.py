@@ -1,16 +1,15 @@
-"""Issue comments, reviews and inline review comments."""
+"""Issue comments, reviews and inline review comments, and the thread that holds them."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from bot.sandbox.errors import Json, check_length, invalid
-from bot.sandbox.shapes.issues import REACTIONS
+from bot.sandbox.model.git_repo import GitRepo
 
-if TYPE_CHECKING:
-    from bot.sandbox.model.issues import Issue
-
+REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
 # Each kind is named after its webhook.
 Kind = Literal["issue_comment", "pull_request_review", "pull_request_review_comment"]
 
@@ -23,9 +22,35 @@ class Reaction:
     created_at: float
 
 
+class Thread:
+    web_folder = "issues"
+
+    def __init__(self, repo: GitRepo, number: int, index: dict[int, Comment]) -> None:
+        self.repo, self.gh, self.number = repo, repo.gh, number
+        self.index = index  # The whole repository's comments, by id.
+        self.posts: dict[Kind, list[Comment]] = defaultdict(list)
+        self.locked = False
+        self.created_at = self.updated_at = self.gh.now()
+
+    @property
+    def html_url(self) -> str:
+        return f"{self.repo.html_url}/{self.web_folder}/{self.number}"
+
+    @property
+    def comments(self) -> list[Comment]:
+        return list(self.posts["issue_comment"])
+
+    @property
+    def bot_comments(self) -> list[Comment]:
+        return [comment for comment in self.comments if comment.author == self.gh.bot_login]
+
+    def comment(self, body: str, *, by: str = "maintainer") -> Comment:
+        return Comment(self, "issue_comment", body, self.gh.user(by).login)
+
+
 class Comment:
     def __init__(
-        self, issue: Issue, kind: Kind, body: str | None, author: str, detail: Json | None = None
+        self, issue: Thread, kind: Kind, body: str | None, author: str, detail: Json | None = None
     ) -> None:
         self.issue, self.kind, self.author, self.detail = issue, kind, author, detail or {}
         self._check(body)
@@ -36,7 +61,7 @@ class Comment:
         self.reaction_records: list[Reaction] = []
         self._siblings = issue.posts[kind]
         self._siblings.append(self)
-        issue.repo.comments[self.id] = self
+        issue.index[self.id] = self
         self._emit("submitted" if kind == "pull_request_review" else "created", author)
 
     def __repr__(self) -> str:
@@ -65,7 +90,7 @@ class Comment:
 
     def delete(self, *, by: str | None = None) -> None:
         self._siblings.remove(self)
-        del self.issue.repo.comments[self.id]
+        del self.issue.index[self.id]
         self._emit("deleted", by or self.author)
 
     def react(self, content: str, *, by: str = "maintainer") -> Reaction:
@@ -87,9 +112,4 @@ class Comment:
 
     def _emit(self, action: str, by: str, **extra: Json) -> None:
         self.issue.updated_at = self.issue.gh.now()
-        self.issue.gh.emit(
-            self.issue.repo,
-            self.kind,
-            by,
-            lambda: {"action": action, **extra, **self.issue.comment_payload(self)},
-        )
+        self.issue.repo.emit(self.kind, by, action=action, comment=self, **extra)

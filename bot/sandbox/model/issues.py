@@ -1,20 +1,25 @@
-"""Issues, and what pull requests share with them."""
+"""Issues and labels, and what pull requests share with issues."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bot.sandbox.errors import ApiError, Json, check_length, invalid
-from bot.sandbox.model.comments import Comment, Kind
-from bot.sandbox.shapes import accounts
-from bot.sandbox.shapes import issues as shapes
+from bot.sandbox.errors import ApiError, Json, check_length, invalid, not_found
+from bot.sandbox.model.comments import Comment, Thread
+from bot.sandbox.model.git_repo import GitRepo, Push
+from bot.sandbox.model.releases import Milestone, Releases
+from bot.sandbox.model.site import Site
 
-if TYPE_CHECKING:
-    from bot.sandbox.model.releases import Milestone
-    from bot.sandbox.model.repo import Repo
+
+@dataclass
+class Label:
+    id: int
+    name: str
+    color: str
+    description: str | None
 
 
 @dataclass
@@ -27,29 +32,26 @@ class Event:
     detail: Json
 
 
-class Issue:
+class Issue(Thread):
     resource = "Issue"
-    web_folder = "issues"
+    repo: IssueRepo
 
     def __init__(
-        self, repo: Repo, title: str, body: str | None, author: str, number: int | None
+        self, repo: IssueRepo, title: str, body: str | None, author: str, number: int | None
     ) -> None:
         self._check(title, body)
         if number in repo.threads:
             raise ValueError(f"#{number} exists already")
-        self.repo, self.gh = repo, repo.gh
+        super().__init__(repo, number or repo.last_number + 1, repo.comments)
         self.title, self.body, self.author = title, body or None, self.gh.user(author).login
         self.id = self.gh.next_id()
-        self.number = number or repo.last_number + 1
         self.state = "open"
         self.state_reason: str | None = None
-        self.locked = self.deleted = False
+        self.deleted = False
         self.labels: list[str] = []
         self.assignees: list[str] = []
         self.milestone: Milestone | None = None
-        self.posts: dict[Kind, list[Comment]] = defaultdict(list)
         self.events: list[Event] = []
-        self.created_at = self.updated_at = self.gh.now()
         self.closed_at: float | None = None
         self.closed_by: str | None = None
         repo.threads[self.number] = self
@@ -58,27 +60,12 @@ class Issue:
     def __repr__(self) -> str:
         return f"<{self.resource} #{self.number} {self.state}: {self.title!r}>"
 
-    @property
-    def html_url(self) -> str:
-        return f"{self.repo.html_url}/{self.web_folder}/{self.number}"
-
-    @property
-    def comments(self) -> list[Comment]:
-        return list(self.posts["issue_comment"])
-
-    @property
-    def bot_comments(self) -> list[Comment]:
-        return [comment for comment in self.comments if comment.author == self.gh.bot_login]
-
     def announce(self, labels: Sequence[str]) -> None:
         """Labels given at opening are in the `opened` payload, and each has its own event too."""
         self.labels = list(dict.fromkeys(self.repo.add_label(name).name for name in labels))
         self.emit("opened", self.author)
         for name in self.labels:
             self._label_event("labeled", name, self.author)
-
-    def comment(self, body: str, *, by: str = "maintainer") -> Comment:
-        return Comment(self, "issue_comment", body, self.gh.user(by).login)
 
     def label(self, *names: str, by: str = "maintainer") -> None:
         for name in [self.repo.add_label(name, by=by).name for name in names]:
@@ -96,7 +83,7 @@ class Issue:
     def _label_event(self, action: str, name: str, by: str) -> None:
         label = self.repo.labels[name.lower()]
         self.record(action, by, label={"name": name, "color": label.color})
-        self.emit(action, by, label=shapes.label(self.repo, label))
+        self.emit(action, by, label=label)
 
     def assign(self, login: str, *, by: str = "maintainer") -> None:
         """As on GitHub, someone who cannot be assigned is ignored without an error."""
@@ -104,14 +91,14 @@ class Issue:
         if login in self.assignees or not (login in involved or login.lower() in self.repo.roles):
             return
         self.assignees.append(login)
-        assignee = accounts.user(self.gh, login)
-        self.record("assigned", by, assignee=assignee, assigner=accounts.user(self.gh, by))
+        assignee = self.gh.user(login)
+        self.record("assigned", by, assignee=assignee, assigner=self.gh.user(by))
         self.emit("assigned", by, assignee=assignee)
 
     def set_milestone(self, title: str, *, by: str = "maintainer") -> None:
         self.milestone = self.repo.releases.milestone(title)
         self.record("milestoned", by, milestone={"title": title})
-        self.emit("milestoned", by, milestone=shapes.milestone(self.repo, self.milestone))
+        self.emit("milestoned", by, milestone=self.milestone)
 
     def edit(
         self, *, title: str | None = None, body: str | None = None, by: str | None = None
@@ -166,18 +153,90 @@ class Issue:
 
     def emit(self, action: str, by: str, **extra: Any) -> None:
         self.updated_at = self.gh.now()
-        self.gh.emit(
-            self.repo, "issues", by, lambda: {"action": action, "issue": self.as_issue(), **extra}
-        )
-
-    def as_issue(self) -> Json:
-        return shapes.issue(self)
-
-    def comment_payload(self, comment: Comment) -> Json:
-        return {"issue": self.as_issue(), "comment": shapes.comment(comment)}
+        self.repo.emit("issues", by, action=action, issue=self, **extra)
 
     def _check(self, title: str, body: str | None) -> None:
         if not title.strip():
             raise invalid(self.resource, "missing_field", field="title")
         check_length(self.resource, "title", title, 256)
         check_length(self.resource, "body", body, 65536)
+
+
+class IssueRepo(GitRepo):
+    def __init__(self, gh: Site, owner: str, name: str, private: bool) -> None:
+        super().__init__(gh, owner, name, private)
+        self.labels: dict[str, Label] = {}  # By name in lower case.
+        self.threads: dict[int, Issue] = {}
+        self.last_number = 0
+        self.comments: dict[int, Comment] = {}
+        self.releases = Releases(self)
+
+    def add_label(
+        self,
+        name: str,
+        color: str = "ededed",
+        description: str | None = None,
+        *,
+        by: str = "maintainer",
+    ) -> Label:
+        """The label of this name, made if there is none."""
+        if name.lower() not in self.labels:
+            check_length("Label", "name", name, 50)
+            check_length("Label", "description", description, 100)
+            if not name.strip():
+                raise invalid("Label", "missing_field", field="name")
+            label = self.labels[name.lower()] = Label(self.gh.next_id(), name, color, description)
+            self.emit("label", by, action="created", label=label)
+        return self.labels[name.lower()]
+
+    def rename_label(self, name: str, new_name: str, *, by: str = "maintainer") -> None:
+        label = self.labels[new_name.lower()] = self.labels.pop(name.lower())
+        old, label.name = label.name, new_name
+        for thread in self.threads.values():
+            thread.labels = [new_name if each == old else each for each in thread.labels]
+        self.emit("label", by, action="edited", label=label, changes={"name": {"from": old}})
+
+    def delete_label(self, name: str, *, by: str = "maintainer") -> None:
+        label = self.labels[name.lower()]
+        for thread in self.threads.values():
+            if label.name in thread.labels:
+                thread.unlabel(label.name, by=by)
+        del self.labels[name.lower()]
+        self.emit("label", by, action="deleted", label=label)
+
+    def issue(self, number: int) -> Issue:
+        """An issue or a pull request."""
+        if number not in self.threads:
+            raise not_found()
+        if self.threads[number].deleted:
+            raise ApiError(410, "This issue was deleted")
+        return self.threads[number]
+
+    def open_issue(
+        self,
+        title: str,
+        *,
+        by: str = "author",
+        labels: Sequence[str] = (),
+        body: str | None = None,
+        number: int | None = None,
+    ) -> Issue:
+        issue = Issue(self, title, body, by, number)
+        issue.announce(labels)
+        return issue
+
+    def closed_by(self, text: str) -> list[Issue]:
+        """The issues and pull requests that the text names after a closing keyword."""
+        link = rf"https?://\S+/{re.escape(self.full_name)}/(?:issues|pull)/"
+        keyword = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +"
+        pattern = rf"{keyword}(?:(?:{re.escape(self.full_name)})?#|{link})(\d+)\b"
+        numbers = map(int, re.findall(pattern, text, re.IGNORECASE))
+        return [self.threads[number] for number in numbers if number in self.threads]
+
+    def _on_push(self, branch: str, push: Push) -> None:
+        if branch != self.default_branch:
+            return
+        for commit in push.added:
+            for issue in self.closed_by(self.store.commit(commit).message):
+                if issue.number != push.merging:
+                    issue.close(by=push.by, commit_id=commit)

@@ -2,70 +2,43 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from bot.sandbox.errors import ApiError, Json, invalid
-from bot.sandbox.gitstore import trees
+from bot.sandbox.errors import Json, invalid, not_found
+from bot.sandbox.gitstore.objects import ZERO
 from bot.sandbox.gitstore.trees import Files
 from bot.sandbox.model import merges
+from bot.sandbox.model.checks import Checks
 from bot.sandbox.model.comments import Comment
-from bot.sandbox.model.issues import Issue
-from bot.sandbox.shapes import accounts
-from bot.sandbox.shapes import pulls as shapes
+from bot.sandbox.model.git_repo import Push
+from bot.sandbox.model.issues import Issue, IssueRepo
+from bot.sandbox.model.merges import Comparison
+from bot.sandbox.model.site import Site
 
-if TYPE_CHECKING:
-    from bot.sandbox.model.repo import Repo
+__all__ = ["Comparison", "Pull", "PullRepo", "QueueEntry"]
+
+QUEUE = "github-merge-queue[bot]"
 
 
-class Comparison:
-    """What a head adds to a base. Each answer is worked out once, when it is first needed."""
-
-    def __init__(self, repo: Repo, base: str, head: str) -> None:
-        self.repo, self.base, self.head = repo, base, head
-
-    @cached_property
-    def commits(self) -> list[str]:
-        return self.repo.history.between(self.base, self.head)
-
-    @cached_property
-    def merge_base(self) -> str:
-        if sha := self.repo.history.merge_base(self.base, self.head):
-            return sha
-        raise ApiError(404, f"No common ancestor between {self.base} and {self.head}.")
-
-    def _tree(self, sha: str) -> str:
-        return self.repo.store.commit(sha).tree
-
-    @cached_property
-    def size(self) -> tuple[int, int, int]:
-        return trees.size(self.repo.store, self._tree(self.merge_base), self._tree(self.head))
-
-    @cached_property
-    def files(self) -> list[trees.FileDiff]:
-        return trees.diff(self.repo.store, self.merge_base, self.head)
-
-    @cached_property
-    def merged_tree(self) -> str | None:
-        sides = map(self._tree, (self.merge_base, self.base, self.head))
-        return trees.merge(self.repo.store, *sides)
-
-    @cached_property
-    def test_merge(self) -> str | None:
-        if not self.merged_tree:
-            return None
-        message = f"Merge {self.head} into {self.base}"
-        parents = [self.base, self.head]
-        return merges.web_commit(self.repo, self.merged_tree, parents, message, merges.GITHUB)
+@dataclass(frozen=True)
+class QueueEntry:
+    position: int
+    ref: str
+    base: str
+    head: str
+    base_ref: str
 
 
 class Pull(Issue):
     resource = "PullRequest"
     web_folder = "pull"
+    repo: PullRepo
 
     def __init__(
         self,
-        repo: Repo,
+        repo: PullRepo,
         title: str,
         body: str | None,
         author: str,
@@ -85,7 +58,7 @@ class Pull(Issue):
         self.landed_sha: str | None = None
         self.requested_reviewers: list[str] = []
         self.auto_merge: Json | None = None
-        self.queued: merges.QueueEntry | None = None
+        self.queued: QueueEntry | None = None
         repo.store.set_ref(f"refs/pull/{self.number}/head", self.head_sha)
 
     @property
@@ -107,6 +80,12 @@ class Pull(Issue):
     @property
     def mergeable(self) -> bool | None:
         return None if self.merged else self.comparison.merged_tree is not None
+
+    @property
+    def blocked(self) -> bool:
+        """Whether a required check has yet to pass."""
+        required = self.repo.required_checks
+        return bool(required) and not self.repo.checks.all_pass(self.head_sha, required)
 
     @property
     def merge_commit_sha(self) -> str | None:
@@ -162,7 +141,7 @@ class Pull(Issue):
     def request_review(self, login: str, *, by: str = "maintainer") -> None:
         if login not in self.requested_reviewers:
             self.requested_reviewers.append(login)
-            self.emit("review_requested", by, requested_reviewer=accounts.user(self.gh, login))
+            self.emit("review_requested", by, requested_reviewer=self.gh.user(login))
 
     def retarget(self, base: str, *, by: str | None = None) -> None:
         if not self.repo.tip(base):
@@ -179,16 +158,56 @@ class Pull(Issue):
     def merge(
         self, method: str = "squash", *, by: str = "maintainer", message: str | None = None
     ) -> str:
-        return merges.merge(self, method, by, message)
+        repo, before, entry = self.repo, self.comparison.base, self.queued
+        ready = entry and entry.base == before
+        sha = entry.head if entry and ready else self._land(before, method, by, message)
+        repo.move(f"refs/heads/{self.base}", sha, QUEUE if entry else by, merging=self.number)
+        self.mark_merged(before, sha, by)
+        if entry:
+            self.queued = None
+            repo.emit("merge_group", QUEUE, action="destroyed", reason="merged", merge_group=entry)
+            repo.move(entry.ref, ZERO, QUEUE)
+        if self.base == repo.default_branch:
+            for issue in repo.closed_by(self.body or ""):
+                issue.close(by=by)
+        return sha
 
     def enqueue(self, method: str = "squash", *, by: str = "maintainer") -> str:
         """Enter the merge queue. Returns the merge group's head, which `merge` then lands."""
-        return merges.enqueue(self, method, by)
+        ahead = [p.queued for p in self.repo.open_pulls if p.queued and p.base == self.base]
+        base = max(ahead, key=lambda entry: entry.position).head if ahead else self.comparison.base
+        ref = f"refs/heads/gh-readonly-queue/{self.base}/pr-{self.number}-{base}"
+        position, head = self.gh.next_id(), self._land(base, method, by)
+        self.queued = QueueEntry(position, ref, base, head, f"refs/heads/{self.base}")
+        self.record("added_to_merge_queue", by)
+        self.emit("enqueued", by)
+        self.repo.move(ref, head, QUEUE)
+        self.repo.emit("merge_group", QUEUE, action="checks_requested", merge_group=self.queued)
+        return head
+
+    def _land(self, onto: str, method: str, by: str, message: str | None = None) -> str:
+        if self.state != "open" or self.draft:
+            raise merges.not_mergeable()
+        repo, change = self.repo, self.comparison
+        if method == "rebase":
+            return merges.rebase(change, onto, by)
+        tree = merges.apply(repo, onto, change.merge_base, self.head_sha)
+        if method == "squash":
+            message = message or merges.squash_message(change, self.number, self.title, self.author)
+            return merges.web_commit(repo, tree, [onto], message, self.author)
+        if method != "merge":
+            raise ValueError(f"unknown merge method {method!r}")
+        source = self.head_label.replace(":", "/")
+        message = message or f"Merge pull request #{self.number} from {source}\n\n{self.title}"
+        return merges.web_commit(repo, tree, [onto, self.head_sha], message, by)
 
     def revert(self, *, by: str = "maintainer") -> Pull:
         """Open the pull request that GitHub's Revert button makes."""
-        head = f"revert-{self.number}-{self.head}"
-        self.repo.branch(head, merges.revert(self, by), by=by)
+        if not self.landed_sha:
+            raise ValueError("only a merged pull request can be reverted")
+        head, tip = f"revert-{self.number}-{self.head}", self.repo.sha(self.base)
+        undone = merges.revert(self.comparison, self.landed_sha, self.title, tip, by)
+        self.repo.branch(head, undone, by=by)
         body = f"Reverts {self.repo.full_name}#{self.number}"
         title = f'Revert "{self.title}"'
         return self.repo.open_pull(title, head=head, base=self.base, body=body, by=by)
@@ -222,18 +241,140 @@ class Pull(Issue):
     def emit(self, action: str, by: str, **extra: Any) -> None:
         self.updated_at = self.gh.now()
         fields = {"action": action, "number": self.number, **extra}
-        fresh = action in ("opened", "synchronize")
-        self.gh.emit(
-            self.repo,
-            "pull_request",
+        self.repo.emit("pull_request", by, **fields, pull_request=self)
+
+
+class PullRepo(IssueRepo):
+    def __init__(self, gh: Site, owner: str, name: str, private: bool) -> None:
+        super().__init__(gh, owner, name, private)
+        self.allow_auto_merge = False
+        self.allow_drafts = True
+        self.required_checks: list[str] = []
+        self.merged_by_commit: dict[str, list[Pull]] = {}
+        self.checks = Checks(self, on_result=self._auto_merge)
+
+    @property
+    def issues(self) -> list[Issue]:
+        return [t for t in self.threads.values() if not isinstance(t, Pull) and not t.deleted]
+
+    @property
+    def pulls(self) -> list[Pull]:
+        return [thread for thread in self.threads.values() if isinstance(thread, Pull)]
+
+    @property
+    def open_pulls(self) -> list[Pull]:
+        return [pull for pull in self.pulls if pull.state == "open"]
+
+    def pull(self, number: int) -> Pull:
+        if isinstance(pull := self.threads.get(number), Pull):
+            return pull
+        raise not_found()
+
+    def pulls_with(self, sha: str) -> list[Pull]:
+        """The pull requests that GitHub associates with a commit."""
+        merged = self.merged_by_commit.get(sha, [])
+        return merged + [pull for pull in self.open_pulls if sha in pull.commits]
+
+    def open_pull(
+        self,
+        title: str,
+        *,
+        commits: Sequence[Files | tuple[str, Files]] = (),
+        files: Files | None = None,
+        head: str | None = None,
+        base: str | None = None,
+        by: str = "author",
+        body: str | None = None,
+        labels: Sequence[str] = (),
+        draft: bool = False,
+        fork: bool = False,
+        number: int | None = None,
+    ) -> Pull:
+        base = base or self.default_branch
+        if not (base_sha := self.tip(base)):
+            raise invalid("PullRequest", "invalid", field="base")
+        serial = number or self.last_number + 1
+        if files is not None or not (commits or head):
+            commits = [{f"change-{serial}.txt": f"{title}\n"} if files is None else files]
+        head = head or f"change-{serial}"
+        if not commits and not self.tip(head):
+            raise invalid("PullRequest", "invalid", field="head")
+        sha = self.tip(head) or base_sha
+        for index, each in enumerate(commits, 1):
+            default = title if len(commits) == 1 else f"{title}, part {index}"
+            message, change = each if isinstance(each, tuple) else (default, each)
+            sha = self.make_commit(sha, change, message, by)
+        if not fork:
+            self.move(f"refs/heads/{head}", sha, by)
+        label = f"{by if fork else self.owner}:{head}"
+        if any(pull.base == base and pull.head_label == label for pull in self.open_pulls):
+            raise invalid("PullRequest", message=f"A pull request already exists for {label}.")
+        comparison = Comparison(self, base_sha, sha)
+        if not comparison.commits:
+            raise invalid("PullRequest", message=f"No commits between {base} and {head}")
+        if not self.history.merge_base(base_sha, sha):
+            raise invalid(
+                "PullRequest", message=f"The {head} branch has no history in common with {base}"
+            )
+        if draft and not self.allow_drafts:
+            raise invalid(
+                "PullRequest", message="Draft pull requests are not supported in this repository."
+            )
+        pull = Pull(
+            self,
+            title,
+            body,
             by,
-            lambda: fields | {"pull_request": shapes.full(self, fresh)},
+            number,
+            head=head,
+            base=base,
+            comparison=comparison,
+            draft=draft,
+            fork=fork,
         )
+        pull.announce(labels)
+        return pull
 
-    def as_issue(self) -> Json:
-        return shapes.as_issue(self)
+    def record_merged_pull(
+        self,
+        number: int,
+        title: str,
+        commit: str,
+        *,
+        by: str = "author",
+        labels: Sequence[str] = (),
+        base: str | None = None,
+        body: str | None = None,
+    ) -> Pull:
+        """The record of a pull request that landed as `commit`, which is in the history already."""
+        sha = self.sha(commit)
+        parents = self.history.parents(sha)
+        comparison = Comparison(self, parents[0], parents[1] if len(parents) > 1 else sha)
+        head, base = f"change-{number}", base or self.default_branch
+        with self.gh.silent():
+            pull = Pull(self, title, body, by, number, head=head, base=base, comparison=comparison)
+            pull.announce(labels)
+            pull.mark_merged(parents[0], sha, "maintainer")
+        return pull
 
-    def comment_payload(self, comment: Comment) -> Json:
-        if comment.kind == "issue_comment":
-            return super().comment_payload(comment)
-        return shapes.review_payload(self, comment)
+    def _on_push(self, branch: str, push: Push) -> None:
+        sha, by = push.after, push.by
+        if sha != ZERO:
+            self.checks.request_suite(sha, branch, by)
+        for pull in self.open_pulls:
+            is_head = pull.head == branch and not pull.fork
+            if sha == ZERO and (is_head or pull.base == branch):
+                pull.close(by=by)
+            elif is_head:
+                pull.synchronize(sha, by)
+            elif (
+                pull.base == branch and pull.number != push.merging and pull.head_sha in push.added
+            ):
+                pull.mark_merged(push.before, sha, by)
+        super()._on_push(branch, push)
+
+    def _auto_merge(self, sha: str) -> None:
+        for pull in self.open_pulls:
+            wanted = pull.auto_merge
+            if wanted and pull.head_sha == sha and not pull.blocked and pull.mergeable:
+                pull.merge(wanted["merge_method"], by=wanted["enabled_by"]["login"])

@@ -1,14 +1,10 @@
 """Milestones and releases."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bot.sandbox.errors import check_length, invalid
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.repo import Repo
+from bot.sandbox.model.git_repo import GitRepo
 
 
 @dataclass
@@ -34,7 +30,7 @@ class Release:
 
 
 class Releases:
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: GitRepo) -> None:
         self.repo = repo
         self.all: list[Release] = []
         self.milestones: dict[str, Milestone] = {}

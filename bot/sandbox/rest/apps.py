@@ -8,6 +8,7 @@ from bot.sandbox.errors import ApiError, Json, not_found
 from bot.sandbox.model.accounts import LEVELS, Installation, Token, grants
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import accounts as shapes
+from bot.sandbox.times import iso
 from bot.sandbox.webhooks import Delivery
 
 JWT_HEADER = urlsafe_b64encode(b'{"alg":"ES256","typ":"JWT"}').decode()
@@ -81,7 +82,7 @@ def create_token(request: Request) -> Json:
     repositories = [shapes.repository(gh.repos[each]) for each in sorted(repo_ids)]
     return {
         "token": text,
-        "expires_at": shapes.iso(expires_at),
+        "expires_at": iso(expires_at),
         "permissions": permissions,
         "repository_selection": "selected",
         **({"repositories": repositories} if repositories else {}),
@@ -106,7 +107,7 @@ def get_user(request: Request) -> Json:
         **shapes.user(request.gh, request.params["login"]),
         **dict.fromkeys(["name", "company", "blog", "location", "email", "hireable", "bio"]),
         **dict.fromkeys(["public_repos", "public_gists", "followers", "following"], 0),
-        **dict.fromkeys(["created_at", "updated_at"], shapes.iso(0)),
+        **dict.fromkeys(["created_at", "updated_at"], iso(0)),
     }
 
 
@@ -126,7 +127,7 @@ def _attempt(delivery: Delivery) -> Json:
     return {
         "id": delivery.id,
         "guid": delivery.guid,
-        "delivered_at": shapes.iso(delivery.delivered_at),
+        "delivered_at": iso(delivery.delivered_at),
         "redelivery": delivery.redelivery,
         "duration": round(delivery.duration, 2),
         "status": delivery.status,

@@ -44,7 +44,9 @@ def create_run(request: Request) -> Json:
     if request.repo.store.kind(sha) != "commit":
         raise ApiError(422, f"No commit found for SHA: {sha}")
     suite = checks.suite(sha, request.gh.app.slug)
-    return shapes.run(checks.create(suite, request.need("name", str), **_fields(request)))
+    return shapes.run(
+        request.repo, checks.create(suite, request.need("name", str), **_fields(request))
+    )
 
 
 @route("PATCH", RUN, "checks=write")
@@ -54,18 +56,18 @@ def update_run(request: Request) -> Json:
         cause = "check run can only be modified by the GitHub App that created it."
         raise ApiError(403, f"Invalid app_id `{request.gh.app.id}` - {cause}")
     run.update(**_fields(request), **request.pick("name"))
-    return shapes.run(run)
+    return shapes.run(request.repo, run)
 
 
 @route("GET", RUN, "checks=read")
 def get_run(request: Request) -> Json:
-    return shapes.run(_run(request))
+    return shapes.run(request.repo, _run(request))
 
 
 @route("GET", f"{RUN}/annotations", "checks=read")
 def list_annotations(request: Request) -> list[Json]:
     run = _run(request)
-    return [shapes.annotation(run, each) for each in request.page(run.annotations)]
+    return [shapes.annotation(request.repo, run, each) for each in request.page(run.annotations)]
 
 
 def _suites(request: Request) -> list[Suite]:
@@ -85,7 +87,10 @@ def list_runs(request: Request) -> Json:
         and query.get("status", run.status) == run.status
     ]
     runs.sort(key=lambda run: -run.id)
-    return {"total_count": len(runs), "check_runs": [shapes.run(run) for run in request.page(runs)]}
+    return {
+        "total_count": len(runs),
+        "check_runs": [shapes.run(request.repo, run) for run in request.page(runs)],
+    }
 
 
 @route("GET", f"{COMMIT}/check-suites", "checks=read")
@@ -93,7 +98,7 @@ def list_suites(request: Request) -> Json:
     name = request.query.get("check_name")
     suites = [s for s in _suites(request) if not name or any(run.name == name for run in s.runs)]
     repository = {"repository": accounts.repository(request.repo)}
-    listed = [shapes.suite(each) | repository for each in request.page(suites)]
+    listed = [shapes.suite(request.repo, each) | repository for each in request.page(suites)]
     return {"total_count": len(suites), "check_suites": listed}
 
 
@@ -135,5 +140,5 @@ def list_workflow_runs(request: Request) -> Json:
         and query.get("branch", suite.branch) == suite.branch
         and query.get("status", suite.status) in (suite.status, suite.conclusion)
     ]
-    listed = [shapes.workflow_run(each) for each in request.page(runs[::-1])]
+    listed = [shapes.workflow_run(request.repo, each) for each in request.page(runs[::-1])]
     return {"total_count": len(runs), "workflow_runs": listed}

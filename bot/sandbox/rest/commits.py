@@ -5,8 +5,7 @@ from datetime import datetime
 from bot.sandbox.errors import ApiError, Json, not_found
 from bot.sandbox.gitstore import trees
 from bot.sandbox.gitstore.objects import Signature, run_git
-from bot.sandbox.model.merges import web_commit
-from bot.sandbox.model.pulls import Comparison
+from bot.sandbox.model.merges import Comparison, web_commit
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import commits as shapes
 from bot.sandbox.shapes import pulls

@@ -1,12 +1,10 @@
 """What every API request goes through: credentials, permissions, limits, ETags and errors."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -17,9 +15,7 @@ from bot.sandbox.errors import ApiError, not_found
 from bot.sandbox.rest import routing
 from bot.sandbox.rest.routing import Request
 from bot.sandbox.traffic import Call
-
-if TYPE_CHECKING:
-    from bot.sandbox.server import Sandbox
+from bot.sandbox.world import World
 
 VERSION = "2022-11-28"
 
@@ -27,7 +23,7 @@ for module in iter_modules(rest.__path__, f"{rest.__name__}."):
     import_module(module.name)
 
 
-def answer(gh: Sandbox, http: web.BaseRequest, call: Call, body: bytes) -> web.Response:
+def answer(gh: World, http: web.BaseRequest, call: Call, body: bytes) -> web.Response:
     request = Request(gh, call, http.headers.get("Accept", ""))
     try:
         result = _handle(request, http, body)
@@ -56,13 +52,13 @@ def answer(gh: Sandbox, http: web.BaseRequest, call: Call, body: bytes) -> web.R
     return web.Response(status=request.status, body=data or None, headers=headers)
 
 
-def record(gh: Sandbox, call: Call, **reply: Any) -> None:
+def record(gh: World, call: Call, **reply: Any) -> None:
     path = _by_name(gh, call.path)
     sent = {"method": call.method, "path": path, "query": call.query, "request": call.body}
     gh.recorder.write(kind=call.kind, **sent, **reply)
 
 
-def _by_name(gh: Sandbox, path: str) -> str:
+def _by_name(gh: World, path: str) -> str:
     """`/repositories/ID/…` is another name for `/repos/OWNER/REPO/…`."""
     match = re.fullmatch(r"/repositories/(\d+)(/.*)?", path)
     repo = gh.repos.get(int(match[1])) if match else None

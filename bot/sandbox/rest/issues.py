@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 from bot.sandbox import auth
 from bot.sandbox.errors import ApiError, Json, invalid, not_found
-from bot.sandbox.model.comments import Comment, Kind
+from bot.sandbox.model.comments import Comment, Kind, Thread
 from bot.sandbox.model.issues import Issue
 from bot.sandbox.model.pulls import Pull
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import accounts
 from bot.sandbox.shapes import issues as shapes
+from bot.sandbox.shapes.pulls import as_issue
 
 ISSUE = REPO + "/issues/{number}"
 COMMENT = REPO + "/issues/comments/{id}"
@@ -20,7 +21,7 @@ T = TypeVar("T", bound=Issue)
 Dated = TypeVar("Dated", Issue, Comment)
 
 
-def _authorize(request: Request, issue: Issue) -> None:
+def _authorize(request: Request, issue: Thread) -> None:
     """Either permission opens these routes, but a write needs the one that fits the subject."""
     if request.call.method != "GET":
         needs = "pull_requests=write" if isinstance(issue, Pull) else "issues=write"
@@ -78,14 +79,14 @@ def list_issues(request: Request) -> list[Json]:
         and query.get("creator", issue.author).lower() == issue.author.lower()
         and _in_milestone(issue, query.get("milestone"))
     ]
-    return [issue.as_issue() for issue in request.page(found)]
+    return [as_issue(issue) for issue in request.page(found)]
 
 
 @route("GET", ISSUE, READ)
 def get_issue(request: Request) -> Json:
     issue = _issue(request)
     closer = accounts.user(request.gh, issue.closed_by) if issue.closed_by else None
-    return issue.as_issue() | {"closed_by": closer}
+    return as_issue(issue) | {"closed_by": closer}
 
 
 def _names(labels: list[Any]) -> list[str]:
@@ -108,7 +109,7 @@ def create_issue(request: Request) -> Json:
     labels = _names(request.get("labels", list) or [])
     issue = request.repo.open_issue(title, by=request.login, body=body, labels=labels)
     _set_people_and_milestone(request, issue)
-    return issue.as_issue()
+    return as_issue(issue)
 
 
 def update(request: Request, issue: Issue) -> None:
@@ -131,7 +132,7 @@ def update_issue(request: Request) -> Json:
             issue.unlabel(name, by=request.login)
         issue.label(*_names(labels), by=request.login)
     _set_people_and_milestone(request, issue)
-    return issue.as_issue()
+    return as_issue(issue)
 
 
 @route("GET", f"{ISSUE}/events", READ)
@@ -143,7 +144,7 @@ def list_events(request: Request) -> list[Json]:
 def add_assignees(request: Request) -> Json:
     issue = _issue(request)
     _set_people_and_milestone(request, issue)
-    return issue.as_issue()
+    return as_issue(issue)
 
 
 @route("GET", f"{ISSUE}/labels", READ)
@@ -175,7 +176,7 @@ def list_comments(request: Request) -> list[Json]:
     ]
 
 
-def _check_unlocked(request: Request, issue: Issue, thing: str) -> None:
+def _check_unlocked(request: Request, issue: Thread, thing: str) -> None:
     if issue.locked and not request.repo.allows(request.login, "write"):
         raise ApiError(403, f"Unable to create {thing} because issue is locked.")
 

@@ -105,7 +105,7 @@ def create_ref(request: Request) -> Json:
     ref = request.need("ref", str)
     if ref in request.repo.store.refs:
         raise ApiError(422, "Reference already exists")
-    if not pushes.usable_name(request.repo, ref):
+    if not request.repo.usable_name(ref):
         raise ApiError(422, f"{ref} is not a valid ref name.")
     _move(request, ref, _target(request))
     return _ref(request.repo, ref)

@@ -6,7 +6,8 @@ from bot.sandbox.model.releases import Release
 from bot.sandbox.model.repo import Repo
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import issues
-from bot.sandbox.shapes.accounts import ids, iso, user
+from bot.sandbox.shapes.accounts import ids, user
+from bot.sandbox.times import iso
 
 FIELDS = ("target_commitish", "name", "body", "draft", "prerelease")
 

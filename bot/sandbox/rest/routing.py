@@ -1,21 +1,17 @@
 """The table of routes, and the request as a handler sees it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlencode
 
 from bot.sandbox.errors import ApiError, Json, not_found
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.accounts import Token
-    from bot.sandbox.model.repo import Repo
-    from bot.sandbox.server import Sandbox
-    from bot.sandbox.traffic import Call
+from bot.sandbox.model.accounts import Token
+from bot.sandbox.model.repo import Repo
+from bot.sandbox.traffic import Call
+from bot.sandbox.world import World
 
 T = TypeVar("T")
 REPO = "/repos/{owner}/{repo}"
@@ -24,7 +20,7 @@ NUMBERS = ("number", "id")
 
 @dataclass
 class Request:
-    gh: Sandbox
+    gh: World
     call: Call
     accept: str
     params: dict[str, str] = field(default_factory=dict)

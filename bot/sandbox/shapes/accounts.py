@@ -1,19 +1,14 @@
 """Users, Apps, installations and repositories."""
 
-from __future__ import annotations
-
 from base64 import urlsafe_b64encode
 from functools import lru_cache
-from time import gmtime, strftime
-from typing import TYPE_CHECKING, overload
 from urllib.parse import quote
 
 from bot.sandbox.errors import Json
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.accounts import App, Installation, User
-    from bot.sandbox.model.repo import Repo
-    from bot.sandbox.model.world import World
+from bot.sandbox.model.accounts import App, Installation, User
+from bot.sandbox.model.issues import IssueRepo
+from bot.sandbox.model.site import Site
+from bot.sandbox.times import iso
 
 USER_LINKS = """followers following{/other_user} gists{/gist_id} starred{/owner}{/repo}
     subscriptions organizations=orgs repos events{/privacy} received_events"""
@@ -27,14 +22,6 @@ REPO_LINKS = """forks keys{/key_id} collaborators{/collaborator} teams hooks eve
     releases{/id} deployments"""
 COUNTS = ["size", "stargazers_count", "watchers_count", "watchers", "forks_count", "forks"]
 FEATURES = ["has_issues", "has_projects", "has_downloads", "has_wiki"]
-
-
-@overload
-def iso(time: float) -> str: ...
-@overload
-def iso(time: None) -> None: ...
-def iso(time: float | None) -> str | None:
-    return None if time is None else strftime("%Y-%m-%dT%H:%M:%SZ", gmtime(time))
 
 
 def node_id(kind: str, key: int | str) -> str:
@@ -52,7 +39,7 @@ def links(url: str, table: str) -> dict[str, str]:
     return {f"{name or path.partition('{')[0]}_url": f"{url}/{path}" for name, _, path in pairs}
 
 
-def user(gh: World, login: str) -> Json:
+def user(gh: Site, login: str) -> Json:
     return _user(gh.user(login), gh.api_url, gh.web_url)
 
 
@@ -74,7 +61,7 @@ def _user(account: User, api_url: str, web_url: str) -> Json:
     }
 
 
-def app(gh: World, record: App) -> Json:
+def app(gh: Site, record: App) -> Json:
     own = record == gh.app
     return {
         **ids("A", record.id),
@@ -92,7 +79,7 @@ def app(gh: World, record: App) -> Json:
     }
 
 
-def installation(gh: World, record: Installation) -> Json:
+def installation(gh: Site, record: Installation) -> Json:
     page = f"organizations/{record.owner}/settings/installations/{record.id}"
     return {
         "id": record.id,
@@ -116,12 +103,12 @@ def installation(gh: World, record: Installation) -> Json:
     }
 
 
-def repository_name(repo: Repo) -> Json:
+def repository_name(repo: IssueRepo) -> Json:
     names = {"name": repo.name, "full_name": repo.full_name}
     return {**ids("R", repo.id), **names, "private": repo.private}
 
 
-def repository(repo: Repo, fork_owner: str | None = None) -> Json:
+def repository(repo: IssueRepo, fork_owner: str | None = None) -> Json:
     gh, owner = repo.gh, fork_owner or repo.owner
     name = f"{owner}/{repo.name}"
     url, html_url = f"{gh.api_url}/repos/{name}", f"{gh.web_url}/{name}"
@@ -155,7 +142,7 @@ def repository(repo: Repo, fork_owner: str | None = None) -> Json:
     }
 
 
-def envelope(repo: Repo, installed: Installation, by: str, fields: Json) -> Json:
+def envelope(repo: IssueRepo, installed: Installation, by: str, fields: Json) -> Json:
     """A webhook's own fields, with those that every repository event carries."""
     gh = repo.gh
     payload = {"repository": repository(repo), **fields, "sender": user(gh, by)}
@@ -169,12 +156,12 @@ def envelope(repo: Repo, installed: Installation, by: str, fields: Json) -> Json
     return payload
 
 
-def hook_config(gh: World) -> Json:
+def hook_config(gh: Site) -> Json:
     url = {"url": gh.webhook_url} if gh.webhook_url else {}
     return {"content_type": "json", "insecure_ssl": "0", "secret": "********", **url}
 
 
-def ping(gh: World) -> Json:
+def ping(gh: Site) -> Json:
     hook = {"type": "App", "id": gh.app.id, "app_id": gh.app.id, "name": "web", "active": True}
     hook |= {"events": sorted(gh.events), "config": hook_config(gh)}
     hook |= {"created_at": iso(0), "updated_at": iso(0)}

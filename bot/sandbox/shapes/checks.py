@@ -1,56 +1,50 @@
 """Check runs, suites, statuses and workflow runs."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from bot.sandbox.errors import Json
+from bot.sandbox.model.checks import CheckRun, Status, Suite
+from bot.sandbox.model.repo import Repo
 from bot.sandbox.shapes import commits, pulls
-from bot.sandbox.shapes.accounts import app, ids, iso, links, repository
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.checks import CheckRun, Status, Suite
-    from bot.sandbox.model.repo import Repo
+from bot.sandbox.shapes.accounts import app, ids, links, repository
+from bot.sandbox.times import iso
 
 
-def _pulls(record: Suite) -> list[Json]:
+def _pulls(repo: Repo, record: Suite) -> list[Json]:
     """Pull requests from forks are never named."""
-    found = (pull for pull in record.repo.open_pulls if pull.head_sha == record.sha)
+    found = (pull for pull in repo.open_pulls if pull.head_sha == record.sha)
     return [pulls.minimal(pull) for pull in found if not pull.fork]
 
 
-def _progress(record: Suite) -> Json:
+def _progress(repo: Repo, record: Suite) -> Json:
     return {
         "head_branch": record.branch,
         "head_sha": record.sha,
         "status": record.status,
         "conclusion": record.conclusion,
-        "pull_requests": _pulls(record),
+        "pull_requests": _pulls(repo, record),
         **dict.fromkeys(["created_at", "updated_at"], iso(record.created_at)),
     }
 
 
-def _short_suite(record: Suite) -> Json:
+def _short_suite(repo: Repo, record: Suite) -> Json:
     return {
         **ids("CS", record.id),
-        **_progress(record),
-        "url": f"{record.repo.url}/check-suites/{record.id}",
-        "before": next(iter(record.repo.store.commit(record.sha).parents), None),
+        **_progress(repo, record),
+        "url": f"{repo.url}/check-suites/{record.id}",
+        "before": next(iter(repo.store.commit(record.sha).parents), None),
         "after": record.sha,
-        "app": app(record.repo.gh, record.app),
+        "app": app(repo.gh, record.app),
     }
 
 
-def suite(record: Suite) -> Json:
-    return _short_suite(record) | {
+def suite(repo: Repo, record: Suite) -> Json:
+    return _short_suite(repo, record) | {
         "latest_check_runs_count": len(record.latest),
-        "check_runs_url": f"{record.repo.url}/check-suites/{record.id}/check-runs",
-        "head_commit": commits.simple(record.repo, record.sha),
+        "check_runs_url": f"{repo.url}/check-suites/{record.id}/check-runs",
+        "head_commit": commits.simple(repo, record.sha),
     }
 
 
-def run(record: CheckRun) -> Json:
-    repo = record.suite.repo
+def run(repo: Repo, record: CheckRun) -> Json:
     url, page = f"{repo.url}/check-runs/{record.id}", f"{repo.html_url}/runs/{record.id}"
     return {
         **ids("CR", record.id),
@@ -73,19 +67,19 @@ def run(record: CheckRun) -> Json:
         },
         "check_suite": {"id": record.suite.id},
         "app": app(repo.gh, record.suite.app),
-        "pull_requests": _pulls(record.suite),
+        "pull_requests": _pulls(repo, record.suite),
     }
 
 
-def run_event(record: CheckRun) -> Json:
-    return run(record) | {"check_suite": _short_suite(record.suite)}
+def run_event(repo: Repo, record: CheckRun) -> Json:
+    return run(repo, record) | {"check_suite": _short_suite(repo, record.suite)}
 
 
-def annotation(record: CheckRun, given: Json) -> Json:
+def annotation(repo: Repo, record: CheckRun, given: Json) -> Json:
     fields = {"path": ".github", "start_line": 1, "end_line": 1, "annotation_level": "failure"}
     fields |= dict.fromkeys(["start_column", "end_column", "title", "message", "raw_details"])
     fields |= given
-    page = f"{record.suite.repo.html_url}/blob/{record.suite.sha}/{fields['path']}"
+    page = f"{repo.html_url}/blob/{record.suite.sha}/{fields['path']}"
     return fields | {"blob_href": page}
 
 
@@ -118,11 +112,11 @@ def status_event(repo: Repo, sha: str, record: Status) -> Json:
     }
 
 
-def workflow_run(record: Suite) -> Json:
-    repo, url = record.repo, f"{record.repo.url}/actions/runs/{record.id}"
+def workflow_run(repo: Repo, record: Suite) -> Json:
+    url = f"{repo.url}/actions/runs/{record.id}"
     return {
         **ids("WFR", record.id),
-        **_progress(record),
+        **_progress(repo, record),
         "name": record.workflow,
         "display_title": record.workflow,
         "path": f".github/workflows/{record.workflow.lower()}.yml",

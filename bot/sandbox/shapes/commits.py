@@ -1,18 +1,15 @@
 """Commits, their files, and pushes."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from bot.sandbox.errors import Json
 from bot.sandbox.gitstore import trees
 from bot.sandbox.gitstore.objects import ZERO, Signature
-from bot.sandbox.shapes.accounts import iso, node_id, repository, user
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.repo import Repo
+from bot.sandbox.model.git_repo import GitRepo, Push
+from bot.sandbox.model.issues import IssueRepo
+from bot.sandbox.shapes.accounts import node_id, repository, user
+from bot.sandbox.times import iso
 
 PUSHED_COMMITS = 2048
 
@@ -21,17 +18,17 @@ def _identity(who: Signature) -> Json:
     return {"name": who.name, "email": who.email}
 
 
-def _account(repo: Repo, who: Signature) -> Json | None:
+def _account(repo: GitRepo, who: Signature) -> Json | None:
     match = re.fullmatch(r"(?:\d+\+)?([\w\[\]-]+)@users\.noreply\.github\.com", who.email)
     return user(repo.gh, match[1]) if match else None
 
 
-def _links(repo: Repo, sha: str, folder: str) -> Json:
+def _links(repo: GitRepo, sha: str, folder: str) -> Json:
     url = f"{repo.url}/{folder}/{sha}"
     return {"sha": sha, "url": url, "html_url": f"{repo.html_url}/commit/{sha}"}
 
 
-def _details(repo: Repo, sha: str) -> Json:
+def _details(repo: GitRepo, sha: str) -> Json:
     record, verified = repo.store.commit(sha), sha in repo.verified
     return {
         "author": _identity(record.author) | {"date": iso(record.author.time)},
@@ -49,16 +46,16 @@ def _details(repo: Repo, sha: str) -> Json:
     }
 
 
-def _linked(repo: Repo, sha: str, folder: str) -> Json:
+def _linked(repo: GitRepo, sha: str, folder: str) -> Json:
     parents = [_links(repo, parent, folder) for parent in repo.store.commit(sha).parents]
     return {**_links(repo, sha, folder), "node_id": node_id("C", sha), "parents": parents}
 
 
-def git_commit(repo: Repo, sha: str) -> Json:
+def git_commit(repo: GitRepo, sha: str) -> Json:
     return _linked(repo, sha, "git/commits") | _details(repo, sha)
 
 
-def commit(repo: Repo, sha: str) -> Json:
+def commit(repo: GitRepo, sha: str) -> Json:
     record = repo.store.commit(sha)
     return _linked(repo, sha, "commits") | {
         "commit": _details(repo, sha) | {"comment_count": 0},
@@ -68,11 +65,11 @@ def commit(repo: Repo, sha: str) -> Json:
     }
 
 
-def pointer(repo: Repo, sha: str) -> Json:
+def pointer(repo: GitRepo, sha: str) -> Json:
     return {"sha": sha, "url": f"{repo.url}/commits/{sha}"}
 
 
-def simple(repo: Repo, sha: str) -> Json:
+def simple(repo: GitRepo, sha: str) -> Json:
     record = repo.store.commit(sha)
     return {
         "id": sha,
@@ -84,7 +81,7 @@ def simple(repo: Repo, sha: str) -> Json:
     }
 
 
-def file(repo: Repo, sha: str, diff: trees.FileDiff) -> Json:
+def file(repo: GitRepo, sha: str, diff: trees.FileDiff) -> Json:
     path, added, deleted = quote(diff.path, safe=""), diff.count("+"), diff.count("-")
     return {
         "sha": diff.sha,
@@ -101,7 +98,7 @@ def file(repo: Repo, sha: str, diff: trees.FileDiff) -> Json:
     }
 
 
-def _pushed(repo: Repo, sha: str) -> Json:
+def _pushed(repo: GitRepo, sha: str) -> Json:
     paths: dict[str, list[str]] = {"added": [], "removed": [], "modified": []}
     before, after = trees.parent_tree(repo.store, sha), repo.store.commit(sha).tree
     for path, was, now in trees.changes(repo.store, before, after):
@@ -109,14 +106,15 @@ def _pushed(repo: Repo, sha: str) -> Json:
     return simple(repo, sha) | {"distinct": True, "url": f"{repo.html_url}/commit/{sha}", **paths}
 
 
-def push(repo: Repo, ref: str, before: str, after: str, added: list[str], by: str) -> Json:
+def push(repo: IssueRepo, record: Push) -> Json:
+    before, after, by = record.before, record.after, record.by
     tip = None if after == ZERO else repo.store.peel(after)
-    commits = {sha: _pushed(repo, sha) for sha in added[-PUSHED_COMMITS:]}
+    commits = {sha: _pushed(repo, sha) for sha in record.added[-PUSHED_COMMITS:]}
     forced = tip and before != ZERO and not repo.history.contains(tip, repo.store.peel(before))
     # Only in this event are the repository's times numbers.
     times = {"created_at": int(repo.created_at), "pushed_at": int(repo.gh.now())}
     return {
-        "ref": ref,
+        "ref": record.ref,
         "before": before,
         "after": after,
         "created": before == ZERO,

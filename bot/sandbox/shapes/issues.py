@@ -1,23 +1,18 @@
 """Issues, comments, labels and milestones."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from bot.sandbox.errors import Json
-from bot.sandbox.shapes.accounts import app, ids, iso, links, user
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.comments import Comment, Reaction
-    from bot.sandbox.model.issues import Event, Issue
-    from bot.sandbox.model.releases import Milestone
-    from bot.sandbox.model.repo import Label, Repo
-
-REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
+from bot.sandbox.model.accounts import User
+from bot.sandbox.model.comments import REACTIONS, Comment, Reaction
+from bot.sandbox.model.git_repo import GitRepo
+from bot.sandbox.model.issues import Event, Issue, IssueRepo, Label
+from bot.sandbox.model.releases import Milestone
+from bot.sandbox.shapes.accounts import app, ids, links, user
+from bot.sandbox.times import iso
 
 
-def label(repo: Repo, record: Label) -> Json:
+def label(repo: GitRepo, record: Label) -> Json:
     return {
         **ids("LA", record.id),
         "url": f"{repo.url}/labels/{quote(record.name, safe=':')}",
@@ -34,7 +29,7 @@ def labels(record: Issue) -> list[Json]:
     return [label(record.repo, record.repo.labels[name.lower()]) for name in record.labels]
 
 
-def milestone(repo: Repo, record: Milestone) -> Json:
+def milestone(repo: IssueRepo, record: Milestone) -> Json:
     states = [thread.state for thread in repo.threads.values() if thread.milestone is record]
     return {
         **ids("MI", record.id),
@@ -52,12 +47,12 @@ def milestone(repo: Repo, record: Milestone) -> Json:
     }
 
 
-def authorship(repo: Repo, login: str) -> Json:
+def authorship(repo: GitRepo, login: str) -> Json:
     association = "COLLABORATOR" if login.lower() in repo.roles else "NONE"
     return {"user": user(repo.gh, login), "author_association": association}
 
 
-def _via_app(repo: Repo, login: str) -> Json | None:
+def _via_app(repo: GitRepo, login: str) -> Json | None:
     record = repo.gh.apps.get(login.removesuffix("[bot]")) if login.endswith("[bot]") else None
     return app(repo.gh, record) if record else None
 
@@ -127,12 +122,12 @@ def comment(record: Comment) -> Json:
     }
 
 
-def reaction(repo: Repo, record: Reaction) -> Json:
+def reaction(repo: GitRepo, record: Reaction) -> Json:
     fields = {"content": record.content, "created_at": iso(record.created_at)}
     return {**ids("REA", record.id), "user": user(repo.gh, record.author), **fields}
 
 
-def event(repo: Repo, record: Event) -> Json:
+def event(repo: GitRepo, record: Event) -> Json:
     return {
         **ids("E", record.id),
         "url": f"{repo.url}/issues/events/{record.id}",
@@ -142,5 +137,8 @@ def event(repo: Repo, record: Event) -> Json:
         "commit_url": record.commit_id and f"{repo.url}/commits/{record.commit_id}",
         "created_at": iso(record.created_at),
         "performed_via_github_app": None,
-        **record.detail,
+        **{
+            name: user(repo.gh, each.login) if isinstance(each, User) else each
+            for name, each in record.detail.items()
+        },
     }

@@ -1,20 +1,15 @@
 """Pull requests and their reviews."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from bot.sandbox.errors import Json
+from bot.sandbox.model.comments import Comment, Thread
+from bot.sandbox.model.issues import Issue
+from bot.sandbox.model.pulls import Pull
 from bot.sandbox.shapes import issues
-from bot.sandbox.shapes.accounts import ids, iso, repository, user
-
-if TYPE_CHECKING:
-    from bot.sandbox.model.comments import Comment
-    from bot.sandbox.model.issues import Issue
-    from bot.sandbox.model.pulls import Pull
+from bot.sandbox.shapes.accounts import ids, repository, user
+from bot.sandbox.times import iso
 
 
-def _url(pull: Issue) -> str:
+def _url(pull: Thread) -> str:
     return f"{pull.repo.url}/pulls/{pull.number}"
 
 
@@ -37,7 +32,10 @@ def _end(ref: str, sha: str, repo: Json) -> Json:
     return {"label": f"{owner['login']}:{ref}", "ref": ref, "sha": sha, "user": owner, "repo": repo}
 
 
-def as_issue(pull: Pull) -> Json:
+def as_issue(pull: Issue) -> Json:
+    """An issue, or a pull request as the issues API shows it."""
+    if not isinstance(pull, Pull):
+        return issues.issue(pull)
     extra = {"draft": pull.draft, "pull_request": _summary(pull), "state_reason": None}
     return issues.issue(pull) | {"node_id": ids("PR", pull.pull_id)["node_id"]} | extra
 
@@ -80,7 +78,7 @@ def full(pull: Pull, fresh: bool = False) -> Json:
         "merged": pull.merged,
         "mergeable": mergeable,
         "rebaseable": mergeable,
-        "mergeable_state": "blocked" if mergeable and pull.repo.checks.blocks(pull) else state,
+        "mergeable_state": "blocked" if mergeable and pull.blocked else state,
         "merged_by": user(pull.gh, pull.closed_by) if pull.merged and pull.closed_by else None,
         "comments": len(pull.comments),
         "review_comments": len(pull.posts["pull_request_review_comment"]),
