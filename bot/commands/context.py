@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from msgspec import Struct
 
@@ -20,9 +19,6 @@ class CommandSource(Struct, frozen=True):
 
     It is not read again: by then someone else could have edited what this person is held to.
     """
-
-    # How the id starts where a label stands for the command.
-    LABEL: ClassVar[str] = "label:"
 
     number: int
     # `comment:1`, `review:2` or `review-comment:3`.
@@ -44,10 +40,6 @@ class CommandSource(Struct, frozen=True):
         return bool(self.created_at) and not self.is_edit and mine < theirs
 
     @property
-    def is_label(self) -> bool:
-        return self.id.startswith(self.LABEL)
-
-    @property
     def first_slot(self) -> ReplyTarget:
         """For what has to be said before any command has run."""
         return ReplyTarget(self.number, self.user, self.id, "line:0")
@@ -66,14 +58,13 @@ class CommentResult:
 
 
 @dataclass(frozen=True)
-class CommandContext:
+class Caller:
+    """A person who has asked for something, and the reply that they will get."""
+
     ctx: Context
     config: Config
     origin: CommandSource
     rights: Rights
-    line: CommandLine
-    # The lines of this command that the same edit took out of the comment.
-    replaced: list[CommandLine]
     outcome: CommentResult
 
     @property
@@ -112,3 +103,10 @@ class CommandContext:
 
     def _add(self, part: Part) -> None:
         self.outcome.parts[f"line:{len(self.outcome.parts)}"] = part
+
+
+@dataclass(frozen=True)
+class CommandContext(Caller):
+    line: CommandLine
+    # The lines of this command that the same edit took out of the comment.
+    replaced: list[CommandLine]

@@ -1,7 +1,7 @@
 """Run a comment's commands as the person who wrote them, and see that they are answered."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,14 +9,14 @@ import msgspec
 import structlog
 
 from bot.commands import replies
-from bot.commands.context import CommandContext, CommandSource, CommentResult
+from bot.commands.context import Caller, CommandContext, CommandSource, CommentResult
 from bot.commands.grammar import Command, CommandLine, parse
 from bot.commands.quota import deserves_answer, wait_for_turn
 from bot.commands.replies import Part, Reply
 from bot.commands.scan import MAX_COMMANDS, Typed, difference
 from bot.commands.words import sentence
 from bot.concurrency import both
-from bot.domain.tasks import Task, run_commands
+from bot.domain.tasks import Task
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.events import Event
@@ -60,28 +60,34 @@ def explain_command(call: CommandContext, command: Command) -> None:
 async def run_comment(
     ctx: Context, origin: CommandSource, lines: list[CommandLine], gone: list[CommandLine]
 ) -> None:
-    rights, (config, lines) = await both(
-        rights_of(ctx.github, origin.user),
-        both(ctx.config_or_error(fresh=True), _standing(ctx, origin, lines, gone)),
-    )
-    if not lines:
-        return
+    async def act(call: Caller) -> None:
+        if len(lines) > MAX_COMMANDS:
+            return call.explain("commands/messages:too_many", most=MAX_COMMANDS)
+        for line in lines:
+            replaced = [earlier for earlier in gone if earlier.command is line.command]
+            await _run_line(CommandContext(**vars(call), line=line, replaced=replaced))
+
+    if lines := await _standing(ctx, origin, lines, gone):
+        await respond(ctx, origin, act, str([line.meaning for line in lines]))
+
+
+async def respond(
+    ctx: Context, origin: CommandSource, act: Callable[[Caller], Awaitable[None]], meaning: str
+) -> None:
+    """Act with a person's rights, and reply. `meaning` tells a repeated job from a new request."""
+    rights, config = await both(rights_of(ctx.github, origin.user), ctx.config_or_error(fresh=True))
     ctx = replace(ctx, outsider=not rights.at_least("triage"))
     if ctx.outsider and origin.by_author:
         await wait_for_turn(ctx, origin.user)
     outcome = CommentResult()
     if isinstance(config, InvalidConfig):
         outcome.parts["line:0"] = Part(ctx.render("commands/messages:invalid_config", error=config))
-    elif len(lines) > MAX_COMMANDS:
-        outcome.parts["line:0"] = Part(ctx.render("commands/messages:too_many", most=MAX_COMMANDS))
     else:
-        for line in lines:
-            replaced = [earlier for earlier in gone if earlier.command is line.command]
-            await _run_line(CommandContext(ctx, config, origin, rights, line, replaced, outcome))
+        await act(Caller(ctx, config, origin, rights, outcome))
     if ctx.outsider and not outcome.accepted and not await deserves_answer(ctx, origin, outcome):
         log.info("not answered: a repeat, or too many from people without rights")
         return
-    version = markers.digest(f"{ctx.delivery} {[line.meaning for line in lines]}")
+    version = markers.digest(f"{ctx.delivery} {meaning}")
     await replies.begin(ctx, origin.id, Reply(origin.number, origin.user, outcome.parts, version))
     for prepare in outcome.preparations:
         await prepare()
@@ -154,7 +160,7 @@ def command_router(declared: Sequence[Command]) -> Router:
         return [task.answering(origin.first_slot)]
 
     @commands_router.job(
-        run_commands,
+        "command.run",
         key="command:{number}:{origin[user]}",
         priority=Priority.COMMAND,
         ordered=True,

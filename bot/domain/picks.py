@@ -1,11 +1,16 @@
-"""A pick: what was asked for, its state, and how its PR is recognised."""
+"""A pick: what was requested, its states with every transition, and how its PR is recognised.
+
+A command only adds a request or a cancellation, and can do so at any time. The pick's job makes
+the other transitions, and removes only the requests that it has answered.
+"""
 
 import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.git import messages
@@ -28,6 +33,10 @@ State = Literal[
     "present",  # the branch has the change without this pick
     "reverted",  # the source was, before it could be picked
 ]
+PullState = Literal["open", "merged", "closed"]
+
+# How the id of a reply starts where a label made the request.
+LABEL_REPLY = "label:"
 
 _SUBJECT = "pick"
 _OWN_BRANCH = re.compile(r"pickwick/([0-9]+)(?:\.[0-9]+)?/(.+)")
@@ -66,10 +75,19 @@ class PendingRequest(Struct, frozen=True):
     """A request that has no outcome yet, and the reply that awaits one."""
 
     request: Request
-    slot: ReplyTarget
+    reply_to: ReplyTarget = field(name="slot")
     at: float
     # Its job has given up and said so. It is kept only for `pickwick jobs retry`.
     failed: bool = False
+
+    @property
+    def by_label(self) -> bool:
+        return self.reply_to.reply.startswith(LABEL_REPLY)
+
+
+def deciding(requests: Sequence[PendingRequest]) -> PendingRequest:
+    """The newest corrects the others, unless it has less to say: an author's, or a label's."""
+    return max(reversed(requests), key=lambda each: (each.request.trusted, not each.by_label))
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
@@ -81,7 +99,16 @@ class Source(Struct, frozen=True, omit_defaults=True):
     through: int | None = None
 
 
-class Pick(Struct, omit_defaults=True):
+class Contents(Struct, frozen=True):
+    """What a pick's branch holds."""
+
+    sources: list[Source]
+    planned_at: float
+    is_draft: bool
+    unmarked: dict[str, str | None]
+
+
+class Pick(Struct, frozen=True, omit_defaults=True):
     # The states that something can still come of.
     LIVE: ClassVar[tuple[State, ...]] = ("waiting", "conflict", "failed", "refused", "open")
 
@@ -91,9 +118,9 @@ class Pick(Struct, omit_defaults=True):
     state: State = "waiting"
     title: str = ""
     requested_at: float = 0
-    asks: list[PendingRequest] = []
+    pending: list[PendingRequest] = field(default_factory=list, name="asks")
     wanted_by: list[str] = []
-    # Replies that await a cancellation: its own, and those of the asks that it withdraws.
+    # Replies that await a cancellation: its own, and those of the requests that it withdraws.
     cancels: list[ReplyTarget] = []
     pull: int | None = None
     branch: str = ""
@@ -115,12 +142,12 @@ class Pick(Struct, omit_defaults=True):
 
     @property
     def is_awaited(self) -> bool:
-        return any(not ask.failed for ask in self.asks)
+        return any(not each.failed for each in self.pending)
 
     @property
     def requesters(self) -> list[str]:
         """Everyone who has asked since it last came to an end. Empty if it has."""
-        is_live = self.asks or self.state in self.LIVE
+        is_live = self.pending or self.state in self.LIVE
         return (self.wanted_by or [self.request.user]) if is_live else []
 
     @property
@@ -128,6 +155,129 @@ class Pick(Struct, omit_defaults=True):
         """The source PR and those that came with it, in landing order."""
         carried = [source.number for source in self.sources if source.number]
         return list(dict.fromkeys([*carried, self.source]))
+
+    def requested(self, new: PendingRequest) -> Self:
+        """It replaces an earlier version of its comment, and requests whose job gave up."""
+        others = [old for old in self.pending if old.reply_to != new.reply_to and not old.failed]
+        wanted_by = list(dict.fromkeys([*self.requesters, new.request.user]))
+        return replace(self, pending=[*others, new], wanted_by=wanted_by)
+
+    def cancel_requested(self, reply_to: ReplyTarget) -> Self:
+        replies = [*self.cancels, reply_to, *(each.reply_to for each in self.pending)]
+        return replace(self, pending=[], cancels=list(dict.fromkeys(replies)))
+
+    def cancelled(self, answered: Collection[ReplyTarget]) -> Self:
+        return replace(
+            self,
+            state="merged" if self.state == "merged" else "cancelled",
+            opening=False,
+            cancels=[each for each in self.cancels if each not in answered],
+        )
+
+    def pushing(
+        self, asked: PendingRequest, title: str, branch: str, head: str, contents: Contents
+    ) -> Self:
+        """Stored before the push, so that a job that is interrupted knows the branch as its own."""
+        return replace(
+            self._started_over(asked, title),
+            state="waiting",
+            opening=True,
+            branch=branch,
+            pushed=list(dict.fromkeys([*(self.pushed if self.opening else ()), head])),
+            sources=contents.sources,
+            planned_at=contents.planned_at,
+            is_draft=contents.is_draft,
+            unmarked=contents.unmarked,
+        )
+
+    def opened(self, number: int) -> Self:
+        return replace(self, state="open", pull=number)
+
+    def found_pull(self, number: int, marked: "Pick | None") -> Self:
+        """Its branch has a PR already. `marked` is the pick in that PR's marker."""
+        if marked and set(marked.pushed) & set(self.pushed):
+            return self.opened(number)
+        # It is from before the database, or a person opened it: nothing is ours to announce.
+        known = marked or self
+        return replace(
+            self.opened(number),
+            opening=False,
+            request=known.request,
+            pushed=marked.pushed if marked else [],
+            sources=known.sources,
+            is_draft=known.is_draft,
+            unmarked=known.unmarked,
+        )
+
+    def pull_became(self, state: PullState) -> Self:
+        """A merge always counts. A cancelled pick stays so when its PR is closed or reopened."""
+        follows = state == "merged" or {self.state, state} == {"open", "closed"}
+        return replace(self, state=state) if follows else self
+
+    def answered(self, requests: Sequence[PendingRequest], state: State, title: str) -> Self:
+        """The job has told these requests their outcome. Those that must wait stay pending."""
+        done = () if state == "waiting" else requests
+        pick = replace(self, opening=False, pending=self._pending_without(done))
+        if state == "open":
+            return replace(pick, state="open")
+        # A repeat that came to nothing leaves the earlier PR, and its requester, on the record.
+        is_undone = self.state == "merged" and state in ("conflict", "refused")
+        if self._has_pull and not is_undone:
+            return pick
+        return replace(pick._started_over(deciding(requests), title), state=state)
+
+    def dropped(self, requests: Collection[PendingRequest]) -> Self | None:
+        """These requests made no sense. None if there is no more to the record."""
+        pending = self._pending_without(requests)
+        if not (pending or self.cancels or self.pull):
+            return None
+        state = "cancelled" if self.state == "waiting" and not pending else self.state
+        return replace(self, state=state, pending=pending)
+
+    def failed(self, requests: Collection[PendingRequest]) -> Self:
+        """The job has given up, and told these requests so."""
+        pending = [replace(r, failed=True) if r in requests else r for r in self.pending]
+        return replace(self, state=self.state if self._has_pull else "failed", pending=pending)
+
+    def acknowledged(self, number: int, paths: Collection[str]) -> Self:
+        unmarked = {path: blob for path, blob in self.unmarked.items() if path not in paths}
+        return replace(self, unmarked=unmarked) if number == self.pull else self
+
+    @property
+    def _has_pull(self) -> bool:
+        return self.pull is not None and self.state in ("open", "merged")
+
+    def _pending_without(self, requests: Collection[PendingRequest]) -> list[PendingRequest]:
+        return [each for each in self.pending if each not in requests]
+
+    def _started_over(self, asked: PendingRequest, title: str) -> Self:
+        return replace(
+            self,
+            request=asked.request,
+            requested_at=asked.at,
+            title=title,
+            pull=None,
+            earlier_pull=self.pull or self.earlier_pull,
+            sources=[],
+        )
+
+
+def restored(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
+    """The records of a lost database, from a board and from the pick PRs, oldest first."""
+    newest = {pick.key: pick for pick in of_pulls}
+    picks = {key: pick for key, pick in newest.items() if pick.state == "open"}
+    for pick in saved:
+        own = newest.get(pick.key)
+        if own and own.pull == pick.pull:
+            # With nothing left to run, the PR knows better whether it is still open.
+            state = pick.state if pick.pending or pick.state == "cancelled" else own.state
+            picks[pick.key] = replace(
+                own, state=state, pending=pick.pending, wanted_by=pick.wanted_by
+            )
+        # Otherwise it got its PR after the board was last written.
+        elif own is None or own.requested_at < pick.requested_at:
+            picks[pick.key] = pick
+    return list(picks.values())
 
 
 def pick_key(source: int, target: str) -> str:
@@ -171,7 +321,7 @@ def marker_line(pick: Pick) -> str:
     return Marker(_SUBJECT, data=lasting).line()
 
 
-def state_of(pull: Pull) -> State:
+def state_of(pull: Pull) -> PullState:
     return "open" if pull.is_open else "merged" if pull.merged_at else "closed"
 
 

@@ -57,16 +57,6 @@ def run_pick(*, source: int, target: str, pull: int | None = None) -> None: ...
 def apply_request_label(*, number: int, label: str, user: str) -> None: ...
 
 
-@_job("command.run")
-def run_commands(
-    *,
-    number: int,
-    origin: dict[str, Any],
-    lines: Sequence[tuple[str, str]],
-    gone: Sequence[tuple[str, str]] = (),
-) -> None: ...
-
-
 @_job("gate.sweep")
 def sweep_gate() -> None: ...
 

@@ -43,11 +43,11 @@ async def announce(
         "copy the labels": _copy_labels(ctx, config, source, pull),
         "assign it": _assign(ctx, pull, pick.request.user),
         "ask for reviews": _ask_for_reviews(ctx, config, pull),
-        "turn on auto-merge": _auto_merge_and_judge(ctx, config, pick, pull),
+        "turn on auto-merge": _auto_merge_and_check(ctx, config, pick, pull),
     }
     if tracker:
         steps["add it to the tracker"] = post_entry(ctx, tracker, pick, brand_new=True)
-    _, lacking = await both(
+    _, missing = await both(
         each(attempt(what, step) for what, step in steps.items()),
         newer_branches_missing(ctx, config.picks, pick, source),
     )
@@ -63,8 +63,8 @@ async def announce(
         can_track=bool(branch_series(pick.target)),
         wants_fixes=request.category in config.picks.recommend_fixes and not request.fixes,
         problems=sorted(problems.items()),
-        lacking=lacking,
-        lacking_line=pick_command(elsewhere, *lacking),
+        missing=missing,
+        missing_line=pick_command(elsewhere, *missing),
     )
 
 
@@ -101,7 +101,7 @@ async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
         await ctx.github.send("POST", "pulls/{n}/requested_reviewers", wanted, n=pull.number)
 
 
-async def _auto_merge_and_judge(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:
+async def _auto_merge_and_check(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:
     """In that order, so that a verdict which ends auto-merge always comes after it."""
     wanted = config.picks.auto_merge != "off" and pick.request.trusted
     try:
@@ -109,16 +109,16 @@ async def _auto_merge_and_judge(ctx: Context, config: Config, pick: Pick, pull: 
         if is_due and await passes(ctx, config.picks, pick, pull):
             await enable_auto_merge(ctx.github, pull, config.picks.auto_merge)
     finally:
-        judge = check_pull.task(sha=pull.head.sha, number=pull.number, fresh=pick.key)
-        await ctx.enqueue(judge)
+        check = check_pull.task(sha=pull.head.sha, number=pull.number, fresh=pick.key)
+        await ctx.enqueue(check)
 
 
 async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source: Pull) -> list[str]:
     """Leaves out those for which the pick has been asked."""
     siblings = await ctx.records.all(PICKS, prefix=f"{pick.source}:")
-    asked = {other.target for other in siblings if other.asks or other.state != "closed"}
+    asked = {other.target for other in siblings if other.pending or other.state != "closed"}
     request = replace(pick.request, draft=False, prerequisites=())
-    lacking = []
+    missing = []
     with suppress(Permanent):
         async with ctx.git() as repo:
             tips = await repo.branches(re.split(r"[0-9]", pick.target)[0])
@@ -128,5 +128,5 @@ async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source:
                     continue
                 found = await plan(ctx, repo, rules, source, name, request, ctx.now())
                 if isinstance(found, Clean | Conflict):
-                    lacking.append(name)
-    return lacking
+                    missing.append(name)
+    return missing

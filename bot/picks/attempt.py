@@ -1,4 +1,4 @@
-"""Answer a pick's open asks: link a PR, wait, refuse, or pick."""
+"""Answer a pick's pending requests: link a PR, wait, refuse, or pick."""
 
 import asyncio
 from dataclasses import dataclass
@@ -6,25 +6,24 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from bot.commands.context import CommandSource
 from bot.commands.pick_line import with_category
 from bot.config.model import Config
-from bot.domain.picks import PICKS, PendingRequest, Request, State
+from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
 from bot.github.models import Pull
 from bot.history.results import Clean, Conflict, NoSuchBranch, NotLanded, SourceCommit
 from bot.jobs.model import RetryAfter
 from bot.picks import own_pull
 from bot.picks.announce import announce
 from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
+from bot.picks.own_pull import Record
 from bot.picks.planning import PlanOrMissing, plan
-from bot.picks.publish import Publication, discard_unopened, publish
-from bot.picks.record import Record
+from bot.picks.publish import Publication, publish
 from bot.store.records import Kind
 from bot.tracker.issues import Tracker
 
 # Their blob ids must fit in the PR's marker.
 MAX_UNMARKED_CONFLICTS = 100
-# GitHub works out whether a PR can merge only once someone asks.
+# GitHub works out whether a PR can merge only once someone requests.
 _MERGEABLE_PAUSES = (0.5, 1, 2)
 # How far git may be behind the API.
 _LAG_SECONDS = 60
@@ -45,18 +44,11 @@ class Attempt:
     config: Config
     source: Pull
     tracker: Tracker | None
-    asks: list[PendingRequest]
+    requests: list[PendingRequest]
 
     @property
-    def ask(self) -> PendingRequest:
-        """The newest corrects the others, unless it has less to say: an author's, or a label's."""
-        return max(
-            reversed(self.asks),
-            key=lambda ask: (
-                ask.request.trusted,
-                not ask.slot.reply.startswith(CommandSource.LABEL),
-            ),
-        )
+    def asked(self) -> PendingRequest:
+        return deciding(self.requests)
 
     async def outcome(self, pull: Pull | None) -> Outcome:
         pick = self.record.pick
@@ -69,12 +61,12 @@ class Attempt:
             return self._say("waiting", "carried", pull=carrier)
         if not self.config.picks.is_release_branch(pick.target):
             return self._say("failed", "no_longer_a_target")
-        if self.source.is_open and not self.ask.request.commit:
+        if self.source.is_open and not self.asked.request.commit:
             return await self._wait_for_merge()
         return await self._pick(stale)
 
     async def _pick(self, stale: Pull | None) -> Outcome:
-        record, ctx, ask, rules = self.record, self.record.ctx, self.ask, self.config.picks
+        record, ctx, asked, rules = self.record, self.record.ctx, self.asked, self.config.picks
         pick = record.pick
         if self._is_stacked:
             # Before the look, so that no push to the trunk can slip between the two.
@@ -84,17 +76,17 @@ class Attempt:
         )
         async with ctx.git() as repo:
             planned_at = ctx.now()
-            found = await plan(ctx, repo, rules, self.source, pick.target, ask.request, ask.at)
+            found = await plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at)
             if stale and pick.is_draft and isinstance(found, Conflict):
                 return self._already_open(stale)
             pull = None
             if (change := _change(found)) and not refusal:
                 if stale:
                     await own_pull.close(record, stale)
-                    await record.update(state="closed")
-                pull = await publish(record, repo, rules, self.source, ask, change, planned_at)
+                    await record.apply(Pick.pull_became, "closed")
+                pull = await publish(record, repo, rules, self.source, asked, change, planned_at)
             elif pick.opening:
-                await discard_unopened(record, repo)
+                await own_pull.discard_unopened(record, repo)
         if pull:
             return await self._opened(pull) if record.pick.opening else self._already_open(pull)
         if found == NotLanded(pick.source) and (waiting := self._wait_for_landing()):
@@ -151,14 +143,14 @@ class Attempt:
         return Outcome("open", text, urgent=pick.is_draft)
 
     def _already_open(self, pull: Pull) -> Outcome:
-        pick, request = self.record.pick, self.ask.request
-        asked, held = ((r.prerequisites, r.commit) for r in (request, pick.request))
+        pick, request = self.record.pick, self.asked.request
+        wanted, held = ((r.prerequisites, r.commit) for r in (request, pick.request))
         return self._say(
             "open",
             "already_open",
             pull=pull,
             touched=not own_pull.is_untouched(self.record, pull),
-            differs=any(asked) and asked != held,
+            differs=any(wanted) and wanted != held,
         )
 
     async def _without_pull(self, found: PlanOrMissing) -> Outcome:
@@ -173,10 +165,10 @@ class Attempt:
         )
 
     def _to_repeat(self) -> Request:
-        return with_category(self.ask.request, self.config.picks)
+        return with_category(self.asked.request, self.config.picks)
 
     def _users(self) -> list[str]:
-        return list(dict.fromkeys(ask.request.user for ask in self.asks))
+        return list(dict.fromkeys(each.request.user for each in self.requests))
 
 
 def _change(found: PlanOrMissing) -> Publication | None:

@@ -30,8 +30,8 @@ from bot.history.results import (
     Unresolved,
 )
 from bot.jobs.model import Lane
+from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import NoSuchPull, rules_or_defaults, source_named
-from bot.picks.record import pick_behind
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Kind
@@ -282,14 +282,7 @@ async def _acknowledge(call: CommandContext) -> None:
         lines = [f"acknowledge {quote(path)}" for path in dict.fromkeys(conflicted)]
         unknown = [path for path in paths if path not in conflicted]
         return call.explain("picks/refusals:nothing_to_acknowledge", unknown=unknown, lines=lines)
-
-    def edit(stored: Pick | None) -> Pick:
-        pick = stored or own
-        if pick.pull == pull.number:
-            pick.unmarked = {p: blob for p, blob in pick.unmarked.items() if p not in paths}
-        return pick
-
-    await ctx.records.change(PICKS, own.key, edit)
+    await Record(ctx, own).apply(Pick.acknowledged, pull.number, paths)
     await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=pull.number))
     call.done("picks/replies:acknowledged", quiet=True, paths=paths)
 

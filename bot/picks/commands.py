@@ -1,31 +1,40 @@
-"""`cherry-pick` and `cancel`: check what was asked and by whom, and hand it to the pick's job."""
+"""`cherry-pick`, `cancel` and request labels: check the request, and hand it to the pick's job."""
 
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
 from msgspec import Struct
 
-from bot.commands.context import CommandContext, CommandSource
+from bot.commands.context import Caller, CommandContext, CommandSource
 from bot.commands.grammar import Command, Option
+from bot.commands.pick_line import pick_command
+from bot.commands.run import respond
 from bot.commands.words import branch_typed
 from bot.config.model import Config
-from bot.domain.picks import PICKS, PendingRequest, Pick, Request, pick_key
+from bot.domain.picks import LABEL_REPLY, PICKS, PendingRequest, Pick, Request
 from bot.domain.releases import branch_guess, branch_named, newest_first
+from bot.domain.tasks import Task, apply_request_label
+from bot.github.events import Event
+from bot.github.limits import Priority
 from bot.picks import options
 from bot.picks.options import CATEGORY, COMMIT, DRAFT, DRY_RUN, EXCEPTION, FIXES, ONTO, WITH
-from bot.picks.record import pick_behind
+from bot.picks.own_pull import Record, pick_behind
+from bot.picks.planning import rules_or_defaults
 from bot.picks.run import dry_run, run
-from bot.runtime.context import Context
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
 from bot.spelling import nearest
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
 
-_MAX_EARLY_CANCELS = 20
+router = Router()
 
 _ONTO = Option(ONTO.flags, "Only the requests for these branches.", "BRANCH", "many")
 
 MAX_TARGETS = 20
 MAX_PREREQUISITES = 20
+MAX_EARLY_CANCELS = 20
 
 
 class EarlyCancel(Struct, frozen=True):
@@ -48,60 +57,35 @@ class EarlyCancel(Struct, frozen=True):
 EARLY_CANCELS = Kind("early-cancels", list[EarlyCancel], keep_days=8)
 
 
-async def store_request(ctx: Context, target: str, ask: PendingRequest) -> None:
-    source = ask.slot.number
-
-    def edit(stored: Pick | None) -> Pick:
-        pick = stored or Pick(source, target, ask.request, requested_at=ask.at)
-        pick.wanted_by = list(dict.fromkeys([*pick.requesters, ask.request.user]))
-        standing = (other for other in pick.asks if other.slot != ask.slot and not other.failed)
-        pick.asks = [*standing, ask]
-        return pick
-
-    await ctx.records.change(PICKS, pick_key(source, target), edit)
-
-
-async def store_cancel(ctx: Context, known: Pick, slot: ReplyTarget) -> None:
-    def edit(stored: Pick | None) -> Pick:
-        pick = stored or known
-        pick.cancels = list(dict.fromkeys([*pick.cancels, slot, *(ask.slot for ask in pick.asks)]))
-        pick.asks = []
-        return pick
-
-    await ctx.records.change(PICKS, known.key, edit)
-
-
-async def store_early_cancel(ctx: Context, cancel: EarlyCancel) -> None:
-    await ctx.records.change(
-        EARLY_CANCELS,
-        cancel.origin.number,
-        lambda known: [*(known or []), cancel][-_MAX_EARLY_CANCELS:],
-    )
-
-
 async def _cancel(call: CommandContext) -> None:
+    await _cancel_targets(call, {branch_typed(name).casefold() for name in call.line.many(_ONTO)})
+
+
+async def _cancel_targets(call: Caller, wanted: set[str]) -> None:
     live, is_triager = await _live_picks(call), call.rights.at_least("triage")
-    wanted = {branch_typed(name).casefold() for name in call.line.many(_ONTO)}
     chosen = [pick for pick in live if not wanted or pick.target.casefold() in wanted]
     if not chosen or len(chosen) < len(wanted):
         missing = sorted(wanted - {pick.target.casefold() for pick in chosen})
         call.explain("picks/refusals:nothing_to_cancel", missing=missing, live=live)
         if is_triager or call.origin.by_author:
-            await store_early_cancel(call.ctx, EarlyCancel(call.origin, tuple(missing), is_triager))
+            early = EarlyCancel(call.origin, tuple(missing), is_triager)
+            await call.ctx.records.change(
+                EARLY_CANCELS, call.number, lambda old: [*(old or []), early][-MAX_EARLY_CANCELS:]
+            )
     for pick in chosen:
         if is_triager or pick.requesters == [call.user]:
-            withdraw(call, pick, call.slot(f"cancel:{pick.target}"))
+            _withdraw(call, pick, call.slot(f"cancel:{pick.target}"))
         else:
             call.explain("picks/refusals:may_not_cancel", call=call, pick=pick)
 
 
-def withdraw(call: CommandContext, pick: Pick, slot: ReplyTarget) -> None:
+def _withdraw(call: Caller, pick: Pick, reply_to: ReplyTarget) -> None:
     task = run.task(source=pick.source, target=pick.target)
-    call.later(task, slot, "picks/replies:cancelling", target=pick.target)
-    call.before_jobs(partial(store_cancel, call.ctx, pick, slot))
+    call.later(task, reply_to, "picks/replies:cancelling", target=pick.target)
+    call.before_jobs(partial(Record(call.ctx, pick).apply, Pick.cancel_requested, reply_to))
 
 
-async def _live_picks(call: CommandContext) -> list[Pick]:
+async def _live_picks(call: Caller) -> list[Pick]:
     """Those of this PR, or the one of which this is the pick PR."""
     ctx = call.ctx
     picks = await ctx.records.all(PICKS, prefix=f"{call.number}:")
@@ -126,28 +110,37 @@ CANCEL = Command(
 async def _cherry_pick(call: CommandContext) -> None:
     trusted = call.rights.at_least(call.config.picks.role)
     if refusal := _refusal(call, trusted):
-        return call.explain(f"picks/refusals:{refusal}", call=call)
+        return call.explain(f"picks/refusals:{refusal}", call=call, line=call.line.written())
     typed = list(dict.fromkeys(map(branch_typed, call.line.many(ONTO))))
     if len(typed) + len(call.outcome.tasks) > MAX_TARGETS:
         return call.explain("picks/refusals:too_many", most=MAX_TARGETS, what="targets")
     if len(call.line.many(WITH)) > MAX_PREREQUISITES:
         return call.explain("picks/refusals:too_many", most=MAX_PREREQUISITES, what="prerequisites")
     request, faults = _read(call, trusted)
-    # The job finds out whether a branch exists, so a clean command needs no list of them.
-    if typed and not faults and all(_is_plain_target(call, name) for name in typed):
-        return await _accept(call, request, typed)
-    branches = await _release_branches(call)
-    found = {name: branch_named(name, branches) for name in typed}
-    if faults or not typed:
-        return _correct(call, faults, found, branches)
-    await _accept(call, request, list(dict.fromkeys(filter(None, found.values()))))
-    if unknown := {name: None for name, branch in found.items() if branch is None}:
-        _correct(call, {}, dict(unknown), branches)
+    found, branches = await _look_up(call, typed, list_all=bool(faults) or not typed)
+    targets = [] if faults else list(dict.fromkeys(filter(None, found.values())))
+    for target in targets:
+        if call.line.has(DRY_RUN):
+            as_json = msgspec.to_builtins(request)
+            task = dry_run.task(source=call.number, target=target, request=as_json)
+            call.later(task, call.slot(f"dry-run:{target}"), "picks/replies:trying", target=target)
+        else:
+            await _accept(call, request, target)
+    if call.replaced and targets:
+        await _withdraw_corrected(call)
+    unknown = {name: branch for name, branch in found.items() if branch is None}
+    if faults or unknown or not typed:
+        _correct(call, faults, found if faults else dict(unknown), branches, call.line.written)
+
+
+def _may_request(call: Caller) -> bool:
+    rules = call.config.picks
+    return call.rights.at_least(rules.role) or (rules.authors and call.origin.by_author)
 
 
 def _refusal(call: CommandContext, trusted: bool) -> str:
     line = call.line
-    if not trusted and not (call.origin.by_author and call.config.picks.authors):
+    if not _may_request(call):
         return "not_allowed"
     if not trusted and any(map(line.has, (WITH, COMMIT, DRAFT))):
         return "plain_only"
@@ -161,7 +154,9 @@ def _read(call: CommandContext, trusted: bool) -> tuple[Request, dict[Option, st
     line, picks = call.line, call.config.picks
     faults: dict[Option, str] = {}
     category = options.category_meant(line.one(CATEGORY), picks.categories)
-    may_omit = not picks.require_category or line.has(DRY_RUN) or call.origin.is_label
+    # Format 1 queued a label's request as a command line.
+    by_label = call.origin.id.startswith(LABEL_REPLY)
+    may_omit = not picks.require_category or line.has(DRY_RUN) or by_label
     if not category and (line.has(CATEGORY) or not may_omit):
         faults[CATEGORY] = line.one(CATEGORY)
     commit = options.commit_typed(line.one(COMMIT))
@@ -190,26 +185,38 @@ def _read(call: CommandContext, trusted: bool) -> tuple[Request, dict[Option, st
     return request, faults
 
 
-def _is_plain_target(call: CommandContext, name: str) -> bool:
+async def _look_up(
+    call: Caller, typed: list[str], *, list_all: bool = False
+) -> tuple[dict[str, str | None], list[str]]:
+    """The release branch that each name means, and all release branches if they were read."""
+    # The job finds out whether a branch exists, so a clean request needs no list of them.
+    if not list_all and all(_is_plain_target(call, name) for name in typed):
+        return {name: name for name in typed}, []
+    branches = await _release_branches(call)
+    return {name: branch_named(name, branches) for name in typed}, branches
+
+
+def _is_plain_target(call: Caller, name: str) -> bool:
     is_tame = name == name.lower() and name.isprintable() and len(name) < 200
     return is_tame and _is_target(call, name)
 
 
-def _is_target(call: CommandContext, name: str) -> bool:
+def _is_target(call: Caller, name: str) -> bool:
     return name != call.ctx.repo.default_branch and call.config.picks.is_release_branch(name)
 
 
-async def _release_branches(call: CommandContext) -> list[str]:
+async def _release_branches(call: Caller) -> list[str]:
     async with call.ctx.git() as repo:
         names = await repo.branches()
     return newest_first(name for name in names if _is_target(call, name))
 
 
 def _correct(
-    call: CommandContext,
+    call: Caller,
     faults: dict[Option, str],
     found: dict[str, str | None],
     branches: list[str],
+    write: Callable[[dict[Option, list[str]]], str],
 ) -> None:
     targets = [branch or branch_guess(name, branches) for name, branch in found.items()]
     changes = {ONTO: list(dict.fromkeys(filter(None, targets))) or branches[:1] or ["BRANCH"]}
@@ -224,41 +231,30 @@ def _correct(
         no_target=not found,
         branches=branches,
         picks=call.config.picks,
-        line=call.line.written(changes),
+        line=write(changes),
     )
 
 
-async def _accept(call: CommandContext, request: Request, targets: list[str]) -> None:
+async def _accept(call: Caller, request: Request, target: str) -> None:
     cancels = await call.ctx.records.get(EARLY_CANCELS, call.number) or []
-    for target in targets:
-        if call.line.has(DRY_RUN):
-            wish = msgspec.to_builtins(request)
-            task = dry_run.task(source=call.number, target=target, request=wish)
-            call.later(task, call.slot(f"dry-run:{target}"), "picks/replies:trying", target=target)
-        elif any(cancel.withdraws(call.origin, target) for cancel in cancels):
-            call.explain("picks/replies:cancelled_first", target=target)
-        else:
-            slot = call.slot(f"pick:{target}")
-            task = run.task(source=call.number, target=target)
-            call.later(task, slot, "picks/replies:picking", target=target)
-            call.before_jobs(
-                partial(
-                    store_request, call.ctx, target, PendingRequest(request, slot, call.ctx.now())
-                )
-            )
-    if call.replaced and targets:
-        await _withdraw_corrected(call)
+    if any(cancel.withdraws(call.origin, target) for cancel in cancels):
+        return call.explain("picks/replies:cancelled_first", target=target)
+    pending = PendingRequest(request, call.slot(f"pick:{target}"), call.ctx.now())
+    task = run.task(source=call.number, target=target)
+    call.later(task, pending.reply_to, "picks/replies:picking", target=target)
+    record = Record(call.ctx, Pick(call.number, target, request, requested_at=pending.at))
+    call.before_jobs(partial(record.apply, Pick.requested, pending))
 
 
 async def _withdraw_corrected(call: CommandContext) -> None:
     """An edit that changes a target means the new one instead, while the old one still waits."""
     earlier = {branch_typed(name).casefold() for line in call.replaced for name in line.many(ONTO)}
     for pick in await call.ctx.records.all(PICKS, prefix=f"{call.number}:"):
-        slot = call.slot(f"pick:{pick.target}")
-        is_dropped = pick.target.casefold() in earlier and slot.part not in call.outcome.parts
-        is_only_ask = [ask.slot.reply for ask in pick.asks] == [slot.reply]
-        if is_dropped and is_only_ask and pick.state == "waiting":
-            withdraw(call, pick, slot)
+        reply_to = call.slot(f"pick:{pick.target}")
+        is_dropped = pick.target.casefold() in earlier and reply_to.part not in call.outcome.parts
+        is_only_request = [each.reply_to.reply for each in pick.pending] == [reply_to.reply]
+        if is_dropped and is_only_request and pick.state == "waiting":
+            _withdraw(call, pick, reply_to)
 
 
 def _who(config: Config) -> str:
@@ -275,3 +271,53 @@ CHERRY_PICK = Command(
     aliases=("backport",),
     options=options.OPTIONS,
 )
+
+
+@router.on("pull_request", "labeled", "unlabeled")
+async def on_label(event: Event, ctx: RouteContext) -> list[Task]:
+    pull, label, config = event.pull_request, event.label, await ctx.config()
+    if pull is None or label is None or ctx.is_me(event.sender):
+        return []
+    if config and not config.picks.requested_branch(label.name):
+        return []
+    return [label_changed.task(number=pull.number, label=label.name, user=event.actor.login)]
+
+
+@router.job(apply_request_label, key="pick-label:{number}", priority=Priority.COMMAND, ordered=True)
+async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> None:
+    """A request label is its labeller's command. Taking it off withdraws a request that waits."""
+    branch = (await rules_or_defaults(ctx)).requested_branch(label)
+    if not branch or user == ctx.me.login:
+        return
+    pull = await ctx.pull(number)
+    is_set = label in pull.label_names
+    if not is_set:
+        picks = await ctx.records.all(PICKS, prefix=f"{number}:")
+        pending = [
+            r for pick in picks if pick.target.lower() == branch.lower() for r in pick.pending
+        ]
+        if not pending or not all(each.by_label for each in pending):
+            return
+
+    async def act(call: Caller) -> None:
+        if is_set:
+            await _request_by_label(call, branch_typed(branch))
+        else:
+            await _cancel_targets(call, {branch_typed(branch).casefold()})
+
+    reply = f"{LABEL_REPLY}{ctx.delivery}:{branch}"
+    await respond(
+        ctx, CommandSource(number, reply, user, True, pull.author.login), act, str(is_set)
+    )
+
+
+async def _request_by_label(call: Caller, branch: str) -> None:
+    request = Request(call.user, trusted=call.rights.at_least(call.config.picks.role))
+    if not _may_request(call):
+        line = pick_command(request, branch)
+        return call.explain("picks/refusals:not_allowed", call=call, line=line)
+    found, branches = await _look_up(call, [branch])
+    if target := found[branch]:
+        await _accept(call, request, target)
+    else:
+        _correct(call, {}, found, branches, lambda changes: pick_command(request, *changes[ONTO]))

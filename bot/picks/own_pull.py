@@ -1,17 +1,47 @@
-"""Keeping a pick's record in step with its PR, and clearing up after it."""
+"""A pick's stored record: changing it, keeping it in step with its PR, and clearing up."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Concatenate, ParamSpec
 
 from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all
-from bot.domain.picks import state_of
+from bot.domain.picks import PICKS, Pick, branch_address, pick_key, recover, state_of
 from bot.git.errors import PushRefused
+from bot.git.repo import Repo
 from bot.github.models import Pull
 from bot.github.pulls import disable_auto_merge
+from bot.github.writes import PendingWrite
 from bot.picks.planning import rules_or_defaults
-from bot.picks.publish import discard_unopened, find_own_pull
-from bot.picks.record import Record
+from bot.runtime.context import Context
 from bot.store.refs import ReplyTarget
+
+P = ParamSpec("P")
+
+
+@dataclass
+class Record:
+    """A pick as it was last read or written."""
+
+    ctx: Context
+    pick: Pick
+
+    async def apply(
+        self, transition: Callable[Concatenate[Pick, P], Pick | None], *args: P.args, **kw: P.kwargs
+    ) -> None:
+        """Make a transition from the stored pick, which a command may have changed meanwhile."""
+        changed = await self.ctx.records.change(
+            PICKS, self.pick.key, lambda stored: transition(stored or self.pick, *args, **kw)
+        )
+        self.pick = changed or self.pick
+
+
+async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:
+    """For one of our pick PRs. Its marker is the fallback, as people edit descriptions."""
+    address = branch_address(pull.head.ref) if ctx.me.is_me(pull.user) else None
+    stored = await ctx.records.get(PICKS, pick_key(*address)) if address else None
+    return stored if stored and stored.pull == pull.number else recover(pull, ctx.me)
 
 
 async def current_pull(record: Record) -> Pull | None:
@@ -26,6 +56,38 @@ async def current_pull(record: Record) -> Pull | None:
     return pull
 
 
+async def find_own_pull(record: Record) -> Pull | None:
+    """Look for the PR of the branch that we set out to push, and take it into the record."""
+    ctx, pick = record.ctx, record.pick
+    head = f"{ctx.repo.owner}:{pick.branch}"
+    for pull in await ctx.github.all("pulls{?head,state}", Pull, head=head, state="all"):
+        is_this_try = pull.number > pick.earlier_pull and pull.head.sha in pick.pushed
+        if pull.base.ref != pick.target or not (pull.is_open or is_this_try):
+            continue
+        await record.apply(Pick.found_pull, pull.number, recover(pull, ctx.me))
+        return pull
+    return None
+
+
+async def discard_unopened(record: Record, repo: Repo) -> bool:
+    """Delete a branch that we pushed and never opened a PR for. False if it is not ours."""
+    pick = record.pick
+    tip = await repo.tip(pick.branch)
+    if tip not in pick.pushed:
+        return tip is None
+    (await pending_pull(record)).wait_out()
+    with suppress(PushRefused):
+        return await repo.delete_branch(pick.branch, tip or "")
+    return False
+
+
+async def pending_pull(record: Record) -> PendingWrite:
+    ctx = record.ctx
+    return await PendingWrite.load(
+        ctx.records, ctx.services.database.clock, f"pull:{record.pick.key}"
+    )
+
+
 def is_untouched(record: Record, pull: Pull) -> bool:
     return pull.head.sha in record.pick.pushed
 
@@ -36,7 +98,7 @@ async def close(record: Record, pull: Pull) -> None:
 
 
 async def cancel(record: Record, pull: Pull | None) -> None:
-    ctx, pick, slots = record.ctx, record.pick, list(record.pick.cancels)
+    ctx, pick, replies = record.ctx, record.pick, list(record.pick.cancels)
     is_open = pull is not None and pull.is_open
     kept = pull is not None and is_open and not is_untouched(record, pull)
     if pull and is_open and not kept:
@@ -48,29 +110,30 @@ async def cancel(record: Record, pull: Pull | None) -> None:
             await discard_unopened(record, repo)
     merged = pick.state == "merged"
     text = ctx.render(
-        "picks/replies:cancelled", pick=pick, pull=pull, kept=kept, merged=merged, by=slots[0].user
+        "picks/replies:cancelled",
+        pick=pick,
+        pull=pull,
+        kept=kept,
+        merged=merged,
+        by=replies[0].user,
     )
-    await answer_all(ctx, slots, text)
-    await record.update(state="merged" if merged else "cancelled", opening=False, cancelled=slots)
+    await answer_all(ctx, replies, text)
+    await record.apply(Pick.cancelled, replies)
 
 
 async def _follow(record: Record, pull: Pull) -> None:
     ctx, pick, state = record.ctx, record.pick, state_of(pull)
-    if state == "open":
-        if pick.state == "closed":
-            await record.update(state="open")
+    if pick.pull_became(state).state == pick.state:
         return
-    if pick.state != "open" and (state == "closed" or pick.state == "merged"):
-        return
-    if state == "merged" or is_untouched(record, pull):
+    if state == "merged" or (state == "closed" and is_untouched(record, pull)):
         await _delete_branch(record, pull)
-    if state == "closed" and not pick.asks and not pick.cancels:
+    if state == "closed" and not pick.pending and not pick.cancels:
         request = with_category(pick.request, await rules_or_defaults(ctx))
         again = pick_command(request, pick.target)
         text = ctx.render("picks/replies:closed_unmerged", pick=pick, again=again)
-        slot = ReplyTarget(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
-        await answer(ctx, slot, text, needs_person=True)
-    await record.update(state=state)
+        reply_to = ReplyTarget(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
+        await answer(ctx, reply_to, text, needs_person=True)
+    await record.apply(Pick.pull_became, state)
 
 
 async def _delete_branch(record: Record, pull: Pull) -> None:

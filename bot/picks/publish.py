@@ -1,25 +1,40 @@
 """From a plan to an open PR, in steps that a crash or a lost reply can interrupt anywhere."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Sequence
 
+from markupsafe import Markup
 from msgspec import Struct
 
 from bot.config.picks import Picks
-from bot.domain.picks import PendingRequest, Source, branch_name, recover
+from bot.domain.picks import (
+    Contents,
+    PendingRequest,
+    Pick,
+    Source,
+    branch_name,
+    marker_line,
+)
+from bot.git.commit import Commit, Person
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo
 from bot.git.repo import Repo
 from bot.github.errors import Refused
-from bot.github.models import Pull
-from bot.github.writes import PendingWrite, Post
+from bot.github.models import Pull, User
+from bot.github.writes import Post
 from bot.history.results import ConflictPath, SourceCommit
 from bot.jobs.model import Permanent
-from bot.picks import description
-from bot.picks.record import Record
-from bot.picks.verified import create_verified_branch, verified_head
+from bot.markdown import one_line
+from bot.picks.own_pull import Record, discard_unopened, find_own_pull, pending_pull
+from bot.picks.planning import git_identity
+from bot.runtime.context import Context
 
 MAX_BRANCH_NAMES = 10
+MAX_TITLE_CHARACTERS = 256
+MAX_CO_AUTHORS = 100
+
+_CO_AUTHOR = re.compile(r"^co-authored-by:[ \t]*([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
+_EMAIL = re.compile(r"[\w.+'-]{0,100}(?:\w|\[bot\])@[\w.-]{1,100}")
 
 
 class PushBlocked(Permanent):
@@ -46,32 +61,19 @@ async def publish(
     repo: RemoteRepo,
     rules: Picks,
     source: Pull,
-    ask: PendingRequest,
+    asked: PendingRequest,
     change: Publication,
     planned_at: float,
 ) -> Pull:
-    ctx, pick = record.ctx, record.pick
+    pick, head = record.pick, change.head
+    sources = [Source(each.commit.id, each.number, each.through) for each in change.sources]
+    contents = Contents(sources, planned_at, bool(change.conflicts), change.unmarked)
     try:
-        head = (
-            await verified_head(ctx, repo, change.head, change.onto)
-            if rules.verified
-            else change.head
-        )
+        if rules.verified:
+            head = await _verified_head(record.ctx, repo, head, change.onto)
         for attempt in range(1, MAX_BRANCH_NAMES + 1):
-            await record.update(
-                opening=True,
-                request=ask.request,
-                requested_at=ask.at,
-                planned_at=planned_at,
-                title=source.title,
-                pull=None,
-                earlier_pull=pick.pull or pick.earlier_pull,
-                branch=branch_name(pick.source, pick.target, attempt),
-                pushed=list(dict.fromkeys([*(pick.pushed if pick.opening else ()), head])),
-                sources=[Source(s.commit.id, s.number, s.through) for s in change.sources],
-                is_draft=bool(change.conflicts),
-                unmarked=change.unmarked,
-            )
+            branch = branch_name(pick.source, pick.target, attempt)
+            await record.apply(Pick.pushing, asked, source.title, branch, head, contents)
             if await _push(record, repo, head, through_api=rules.verified):
                 return await _open(record, source, change)
             if taken_by := await find_own_pull(record):
@@ -81,50 +83,10 @@ async def publish(
     raise Permanent(f"{MAX_BRANCH_NAMES} branches such as {record.pick.branch} exist. Delete some.")
 
 
-async def find_own_pull(record: Record) -> Pull | None:
-    """Look for the PR of the branch that we set out to push, and take it into the record."""
-    ctx, pick = record.ctx, record.pick
-    head = f"{ctx.repo.owner}:{pick.branch}"
-    for pull in await ctx.github.all("pulls{?head,state}", Pull, head=head, state="all"):
-        is_this_try = pull.number > pick.earlier_pull and pull.head.sha in pick.pushed
-        if pull.base.ref != pick.target or not (pull.is_open or is_this_try):
-            continue
-        older = recover(pull, ctx.me)
-        if older and set(older.pushed) & set(pick.pushed):
-            await record.update(pull=pull.number, state="open")
-        else:
-            # It is from before the database, or a person opened it: nothing is ours to announce.
-            known = older or pick
-            await record.update(
-                pull=pull.number,
-                state="open",
-                opening=False,
-                request=known.request,
-                pushed=older.pushed if older else [],
-                sources=known.sources,
-                is_draft=known.is_draft,
-                unmarked=known.unmarked,
-            )
-        return pull
-    return None
-
-
-async def discard_unopened(record: Record, repo: Repo) -> bool:
-    """Delete a branch that we pushed and never opened a PR for. False if it is not ours."""
-    pick = record.pick
-    tip = await repo.tip(pick.branch)
-    if tip not in pick.pushed:
-        return tip is None
-    (await _pending(record)).wait_out()
-    with suppress(PushRefused):
-        return await repo.delete_branch(pick.branch, tip or "")
-    return False
-
-
 async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> bool:
     async def create() -> bool:
         if through_api:
-            return await create_verified_branch(record.ctx, record.pick.branch, head)
+            return await _create_verified_branch(record.ctx, record.pick.branch, head)
         return await repo.create_branch(record.pick.branch, head)
 
     if await create():
@@ -137,8 +99,8 @@ async def _open(record: Record, source: Pull, change: Publication) -> Pull:
     ctx, pick = record.ctx, record.pick
     commits = [each.commit for each in change.sources]
     content: dict[str, object] = {
-        "title": description.title(pick.target, source.title, source.base.ref),
-        "body": description.body(ctx, pick, source.author, commits, change.conflicts),
+        "title": _title(pick.target, source.title, source.base.ref),
+        "body": _body(ctx, pick, source.author, commits, change.conflicts),
         "head": pick.branch,
         "base": pick.target,
         "draft": pick.is_draft,
@@ -153,20 +115,91 @@ async def _open(record: Record, source: Pull, change: Publication) -> Pull:
             raise
         # The fidelity check still fails until the conflicts are resolved.
         pull = await _create(record, content | {"draft": False})
-    await record.update(pull=pull.number, state="open")
+    await record.apply(Pick.opened, pull.number)
     return pull
 
 
 async def _create(record: Record, content: dict[str, object]) -> Pull:
-    pending = await _pending(record)
+    pending = await pending_pull(record)
     async with pending.writing("pull"):
         pull = await record.ctx.github.write("POST", "pulls", content, Pull)
     await pending.save(Post())
     return pull
 
 
-async def _pending(record: Record) -> PendingWrite:
-    ctx = record.ctx
-    return await PendingWrite.load(
-        ctx.records, ctx.services.database.clock, f"pull:{record.pick.key}"
+def _title(target: str, source_title: str, source_base: str) -> str:
+    whole = f"[{target}] {one_line(source_title).removeprefix(f'[{source_base}] ').strip()}"
+    fits = len(whole) <= MAX_TITLE_CHARACTERS
+    return whole if fits else whole[: MAX_TITLE_CHARACTERS - 1] + "…"
+
+
+def _body(
+    ctx: Context,
+    pick: Pick,
+    proposer: User,
+    commits: Sequence[Commit],
+    conflicts: Sequence[ConflictPath],
+) -> str:
+    """A squash merge takes this as its message, so it has all that the commits' own would lose."""
+    text = ctx.render(
+        "picks/description:body",
+        pick=pick,
+        conflicts=conflicts,
+        credits=_co_author_lines(commits, git_identity(proposer)),
     )
+    return f"{marker_line(pick)}\n{text}"
+
+
+def _co_author_lines(commits: Iterable[Commit], proposer: Person | None = None) -> list[Markup]:
+    """Git must parse these, so names are cleaned rather than escaped."""
+    people: dict[str, Markup] = {}
+    for commit in commits:
+        # A merge commit's author is whoever pressed the button.
+        author = proposer if proposer and len(commit.parents) > 1 else commit.author
+        for name, email in [(author.name, author.email), *_CO_AUTHOR.findall(commit.message)]:
+            if _EMAIL.fullmatch(email):
+                plain = re.sub(r"[@`<>&*\\#]|(?<=\])[(\[]|://", "", one_line(name)).strip()[:100]
+                line = Markup(f"Co-authored-by: {plain or email.partition('@')[0]} <{email}>")
+                people.setdefault(email.lower(), line)
+    return list(people.values())[:MAX_CO_AUTHORS]
+
+
+class _Object(Struct):
+    sha: str
+
+
+class _Ref(Struct):
+    object: _Object
+
+
+async def _verified_head(ctx: Context, repo: RemoteRepo, head: str, onto: str) -> str:
+    """Have GitHub make the commits from `onto` to `head` again, with the same trees.
+
+    It signs only the commits that it makes, with the App as author:
+    https://docs.github.com/authentication/managing-commit-signature-verification
+    """
+    commits: list[Commit] = []
+    while (sha := commits[0].parents[0] if commits else head) != onto:
+        commits.insert(0, await repo.commit(sha))
+    parent = onto
+    async with repo.uploaded(head):
+        for commit in commits:
+            credit = _co_author_lines([commit])[:1]
+            lines = [commit.message.rstrip(), *(c for c in credit if c not in commit.message)]
+            content = {"message": "\n".join(lines) + "\n", "tree": commit.tree, "parents": [parent]}
+            parent = (await ctx.github.write("POST", "git/commits", content, _Object)).sha
+    return parent
+
+
+async def _create_verified_branch(ctx: Context, branch: str, head: str) -> bool:
+    """False, and nothing changed, if the branch exists at another commit."""
+    try:
+        await ctx.github.send("POST", "git/refs", {"ref": f"refs/heads/{branch}", "sha": head})
+    except Refused as refusal:
+        if "rule violations" in refusal.message:
+            raise PushRefused("ruleset", refusal.message) from None
+        if "already exists" not in refusal.message:
+            raise
+        found = await ctx.github.get("git/ref/heads/{branch}", _Ref, branch=branch)
+        return found.object.sha == head
+    return True

@@ -8,7 +8,7 @@ from bot.labels import auto, gate, reminder
 from bot.labels.commands import LABEL, UNLABEL
 from bot.notes import command as notes
 from bot.picks import check, run
-from bot.picks.commands import CANCEL, CHERRY_PICK
+from bot.picks import commands as picks
 from bot.runtime import lifecycle
 from bot.runtime.redelivery import redelivery_router
 from bot.runtime.router import Router
@@ -17,11 +17,11 @@ from bot.tracker import refresh
 from bot.tracker import routes as tracker_routes
 
 COMMANDS = [
-    *(CHERRY_PICK, CANCEL, check.ACKNOWLEDGE, LABEL, UNLABEL),
+    *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, LABEL, UNLABEL),
     *(tracker.TRACK, tracker.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (
-    *(lifecycle, run, check, gate, reminder, auto),
+    *(lifecycle, picks, run, check, gate, reminder, auto),
     *(tracker_routes, refresh, tracker, audit, notes, ci_routes, summary),
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))

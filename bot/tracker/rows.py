@@ -224,7 +224,7 @@ def _by_source(rows: Iterable[Row]) -> dict[int, Row]:
 
 def _knows_more_than_its_pull(pick: Pick) -> bool:
     is_shared = bool(set(pick.requesters) - {pick.request.user})
-    return is_shared or bool(pick.asks) or pick.state == "cancelled"
+    return is_shared or bool(pick.pending) or pick.state == "cancelled"
 
 
 def _of_request(pick: Pick, pull: int | None, history: BoardHistory) -> Row:

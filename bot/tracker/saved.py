@@ -12,15 +12,14 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
-from bot.domain.picks import PICKS, Pick
+from bot.domain.picks import PICKS, Pick, restored
 from bot.domain.tasks import run_pick
 from bot.github.markers import Marker
 from bot.runtime.context import Context
 from bot.tracker.ledger import BranchPull
 
-MAX_ASKS = 3
+MAX_SAVED_REQUESTS = 3
 MAX_TITLE_CHARACTERS = 60
 
 
@@ -49,7 +48,7 @@ def lasting(pick: Pick) -> Pick:
         title=pick.title[: MAX_TITLE_CHARACTERS + 1],
         requested_at=pick.requested_at,
         # The one that counts is the newest, a maintainer's before an author's.
-        asks=sorted(pick.asks, key=lambda ask: ask.request.trusted)[-MAX_ASKS:],
+        pending=sorted(pick.pending, key=lambda each: each.request.trusted)[-MAX_SAVED_REQUESTS:],
         # Whoever asked alone may cancel, so two names say enough.
         wanted_by=pick.wanted_by[:2] if pick.wanted_by != [pick.request.user] else [],
         pull=pick.pull,
@@ -77,20 +76,10 @@ def _read(marker: Marker | None) -> Saved:
 
 async def restore(ctx: Context, saved: Iterable[Pick], pulls: Iterable[BranchPull]) -> None:
     """Put back the records that a lost database had, and run the requests that were waiting."""
-    opened = {p.pick.key: p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick}
-    picks = {key: pick for key, pick in opened.items() if pick.state == "open"}
-    for pick in saved:
-        own = opened.get(pick.key)
-        if own and own.pull == pick.pull:
-            # With nothing left to run, the PR knows better whether it is still open.
-            state = pick.state if pick.asks or pick.state == "cancelled" else own.state
-            picks[pick.key] = replace(own, state=state, asks=pick.asks, wanted_by=pick.wanted_by)
-        # Otherwise it got its PR after the board was last written.
-        elif own is None or own.requested_at < pick.requested_at:
-            picks[pick.key] = pick
-    for key, pick in picks.items():
-        await ctx.records.change(PICKS, key, partial(_unless_stored, pick))
-    waiting = [pick for pick in picks.values() if pick.is_awaited]
+    picks = restored(saved, (p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick))
+    for pick in picks:
+        await ctx.records.change(PICKS, pick.key, partial(_unless_stored, pick))
+    waiting = [pick for pick in picks if pick.is_awaited]
     await ctx.enqueue(*(run_pick.task(source=p.source, target=p.target) for p in waiting))
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.sandbox.shapes import pulls as shapes
 from tests.support import NONE, PICK, merged, open_tracker, picks_of
 
 FORBIDDEN = {"message": "Resource not accessible by integration"}
@@ -118,5 +119,18 @@ async def test_a_merge_that_git_does_not_show_yet_is_waited_for(bot, gh, repo):
     await bot.settle(5)
     with gh.silent():
         repo.branch("main", pull.merge_commit_sha)
+    await bot.settle()
+    assert len(picks_of(repo)) == 1
+
+
+async def test_a_merge_that_the_api_does_not_show_yet_is_looked_for_again(bot, gh, repo):
+    pull = repo.open_pull("Fix", labels=[NONE])
+    await bot.ask(pull, PICK)
+    still_open = shapes.full(pull)
+    stale = gh.fail("GET", f"/pulls/{pull.number}$", 200, times=None, body=still_open)
+    pull.merge()
+    await bot.settle(5)
+    assert picks_of(repo) == []
+    stale.clear()
     await bot.settle()
     assert len(picks_of(repo)) == 1
