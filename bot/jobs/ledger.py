@@ -56,7 +56,7 @@ class Claim:
 
 
 def add(
-    database: Database, connection: sa.Connection, batches: Sequence[Batch]
+    database: Database, batches: Sequence[Batch], connection: sa.Connection
 ) -> tuple[list[bool], list[Ticket]]:
     """Store the batches whose delivery is new. Says which those were."""
     now = database.clock.now()
@@ -109,9 +109,8 @@ def _ended(ids: Sequence[int], columns: dict[str, object]) -> sa.Update:
     return jobs.update().where(jobs.c.id.in_(ids)).values(values)
 
 
-def queued(connection: sa.Connection, *conditions: sa.TextClause) -> list[Ticket]:
-    query = sa.select(*_TICKET).where(jobs.c.state == QUEUED, *conditions)
-    return _tickets(connection.execute(query))
+def queued(connection: sa.Connection) -> list[Ticket]:
+    return _tickets(connection.execute(sa.select(*_TICKET).where(jobs.c.state == QUEUED)))
 
 
 def revive(connection: sa.Connection, ids: Sequence[int] | None) -> list[int]:

@@ -7,19 +7,10 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
-import structlog
 
 from bot.jobs import ledger
-from bot.jobs.fairness import Workers
-from bot.jobs.model import Lane, Run, Ticket
+from bot.jobs.model import Lane, Run, Ticket, Workers
 from bot.store.database import Database
-
-log = structlog.get_logger()
-
-# So many jobs in one commit mean a flood. GitHub never repeats a webhook that we are too slow to
-# answer, and a stored job can wait: for a moment, each lane runs one job at a time.
-_FLOOD_JOBS = 8
-_FLOOD_SECONDS = 0.05
 
 
 class LocalRunner:
@@ -34,7 +25,6 @@ class LocalRunner:
         self._workers: dict[str, Workers] = {lane: Workers(lane) for lane in Lane}
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
-        self._flood: asyncio.TimerHandle | None = None
         self._idle = asyncio.Event()
 
     def stage(self, connection: sa.Connection, tickets: Sequence[Ticket]) -> None:
@@ -44,15 +34,7 @@ class LocalRunner:
         if self._run:
             for ticket in tickets:
                 heapq.heappush(self._delayed, (ticket.run_at, ticket))
-            if len(tickets) >= _FLOOD_JOBS:
-                if self._flood:
-                    self._flood.cancel()
-                self._flood = asyncio.get_running_loop().call_later(_FLOOD_SECONDS, self._ebb)
             self._dispatch()
-
-    def _ebb(self) -> None:
-        self._flood = None
-        self._dispatch()
 
     async def start(self, run: Run) -> None:
         unfinished = await self._database.run(ledger.queued)
@@ -106,7 +88,7 @@ class LocalRunner:
     def _take(self, lane: Lane) -> Ticket | None:
         ready, workers = self._ready[lane], self._workers[lane]
         installation = workers.next_up(ready)
-        if installation is None or (self._flood and workers.any_busy):
+        if installation is None:
             return None
         workers.take(installation)
         ticket = ready[installation].popleft()
@@ -118,8 +100,6 @@ class LocalRunner:
         served: Collection[int] = ()
         try:
             served = await run(ticket.id)
-        except Exception:
-            log.exception("job left for the next start", job=ticket.id)
         finally:
             self._tasks.discard(asyncio.current_task())
             self._workers[ticket.lane].give_back(ticket.installation)

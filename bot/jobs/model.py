@@ -1,9 +1,11 @@
-"""What a job is, what a handler can say about its failure, and when to try again."""
+"""What a job is, whose turn it is, and when to try again after a failure."""
 
 import random
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import sqlalchemy as sa
@@ -30,6 +32,32 @@ class Lane(StrEnum):
 LANE_WORKERS = {Lane.QUICK: 16, Lane.GIT: 10, Lane.BACKGROUND: 6}
 # Workers of each lane that no single installation can take.
 SPARE_WORKERS = 2
+
+
+class Workers:
+    """One lane's workers, and the installations that have them. None can starve another."""
+
+    def __init__(self, lane: Lane) -> None:
+        self.size = LANE_WORKERS[lane]
+        self._busy: Counter[int] = Counter()
+        self._last_turn: Counter[int] = Counter()
+        self._turns = count(1)
+
+    def next_up(self, waiting: Iterable[int]) -> int | None:
+        """The installation with the fewest workers, if it may have another."""
+        if self._busy.total() >= self.size:
+            return None
+        first = min(
+            waiting, key=lambda each: (self._busy[each], self._last_turn[each]), default=None
+        )
+        return None if first is None or self._busy[first] >= self.size - SPARE_WORKERS else first
+
+    def take(self, installation: int) -> None:
+        self._busy[installation] += 1
+        self._last_turn[installation] = next(self._turns)
+
+    def give_back(self, installation: int) -> None:
+        self._busy -= Counter([installation])
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):

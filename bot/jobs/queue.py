@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
@@ -77,7 +78,8 @@ class Queue:
             await self._gather()
             waiting, self._waiting = self._waiting, []
             try:
-                accepted = await self._store([batch for batch, _ in waiting])
+                batches = [batch for batch, _ in waiting]
+                accepted = await self._schedule(partial(ledger.add, self._database, batches))
             except Exception as error:
                 for _, stored in waiting:
                     if not stored.done():
@@ -94,11 +96,6 @@ class Queue:
             gathered = len(self._waiting)
             for _ in range(_TURNS_FROM_SOCKET):
                 await asyncio.sleep(0)
-
-    async def _store(self, batches: list[ledger.Batch]) -> list[bool]:
-        return await self._schedule(
-            lambda connection: ledger.add(self._database, connection, batches)
-        )
 
     async def _schedule(self, work: Callable[[sa.Connection], tuple[T, list[Ticket]]]) -> T:
         def staged(connection: sa.Connection) -> tuple[T, list[Ticket]]:
@@ -120,6 +117,9 @@ class Queue:
                 # No outcome can be stored, so this worker keeps the job until one can.
                 log.warning("database unavailable", job=job_id, error=str(error))
                 await asyncio.sleep(DATABASE_RETRY_SECONDS)
+            except Exception:
+                log.exception("job left for the next start", job=job_id)
+                return ()
 
     async def _attempt(self, handler: Handler, job_id: int, *, is_first: bool) -> set[int] | None:
         now = self._database.clock.now()
@@ -175,7 +175,7 @@ class Queue:
         except DatabaseUnavailable:
             raise
         except Exception:
-            log.exception("could not report the setback")
+            log.exception("could not report the error")
         failures = job.failures + (not waits)
         if delay is None:
             await self._finish([job.id], state=ledger.FAILED, error=reason, failures=failures)
@@ -191,8 +191,5 @@ class Queue:
     async def _reschedule(self, job: Job, delay: float, **columns: object) -> None:
         run_at = self._database.clock.now() + delay
         await self._schedule(
-            lambda connection: (
-                None,
-                ledger.reschedule(connection, job.id, run_at=run_at, **columns),
-            )
+            lambda link: (None, ledger.reschedule(link, job.id, run_at=run_at, **columns))
         )

@@ -43,6 +43,16 @@ async def network(postgres_url):
         yield relay
 
 
+async def skip(database, seconds):
+    """Move our clock forward, and make up for PostgreSQL's, which Procrastinate goes by."""
+    database.clock.skip(seconds)
+    if database.on_postgres:
+        earlier = f"scheduled_at = scheduled_at - interval '{seconds} s'"
+        await database.execute(
+            sa.text(f"UPDATE procrastinate_jobs SET {earlier} WHERE queue_name = 'delayed'")
+        )
+
+
 async def eventually(look, seconds=30):
     """For what nothing announces, such as a row that another process writes."""
     async with asyncio.timeout(seconds):

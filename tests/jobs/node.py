@@ -14,7 +14,7 @@ from bot.jobs.shared import BEAT_SECONDS, SharedRunner
 from bot.store.database import Database
 from bot.store.refs import RepoRef
 from bot.store.tables import jobs
-from tests.jobs.fixtures import eventually
+from tests.jobs.fixtures import eventually, skip
 
 
 def job(name, key=None, *, lane=Lane.QUICK, installation=1, delay=0, **spec):
@@ -78,7 +78,7 @@ class Node:
 
     async def skip(self, seconds=0):
         """Move the clock, and return once the runner has got through what is due by then."""
-        self.clock.skip(seconds)
+        await skip(self.database, seconds)
         nudges = self.script.finished.count("nudge")
         await self.add(job("nudge"))
         await eventually(lambda: self.script.finished.count("nudge") > nudges)

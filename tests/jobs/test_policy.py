@@ -1,7 +1,6 @@
 from itertools import count, takewhile
 
-from bot.jobs.fairness import Workers
-from bot.jobs.model import LONGEST_BACKOFF, Lane, RetryAfter, Transient, next_delay
+from bot.jobs.model import LONGEST_BACKOFF, Lane, RetryAfter, Transient, Workers, next_delay
 
 
 def test_retries_begin_within_two_seconds_and_go_on_for_hours():

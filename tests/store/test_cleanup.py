@@ -14,7 +14,7 @@ async def fill(database, repo):
     new = [NewJob(Spec("test", repo), "key", Lane.QUICK)] * 3
 
     def work(connection):
-        _, tickets = ledger.add(database, connection, [ledger.Batch(new, str(repo.id), True)])
+        _, tickets = ledger.add(database, [ledger.Batch(new, str(repo.id), True)], connection)
         ledger.settle(connection, [tickets[0].id], state="done")
         ledger.settle(connection, [tickets[1].id], state="failed")
 

@@ -15,7 +15,7 @@ from bot.clock import Clock
 from bot.store import tables
 from bot.store.database import Database
 from bot.store.records import Kind
-from tests.jobs.fixtures import eventually
+from tests.jobs.fixtures import eventually, skip
 from tests.store import saved_release
 from tests.support import FIDELITY, GATE, NONE, PICK, Bot, merged, open_tracker, picks_of
 
@@ -70,7 +70,7 @@ async def upgraded(bot, database_url):
 
     async def is_quiet():
         await bot.github.delivered()
-        bot.clock.skip(1)
+        await skip(bot.server.services.database, 1)
         return all(job.run_at > bot.clock.now() + 60 for job in await bot.jobs(state="queued"))
 
     try:
