@@ -8,7 +8,7 @@ from benchmarks.project import LABEL, Project
 from benchmarks.report import against, require, seconds, table
 from benchmarks.server import Server, sandbox, serving
 from bot.commands.replies import PATIENCE_SECONDS
-from bot.labels.rules import CHECK_NAME
+from bot.labels.gate import CHECK_NAME
 from bot.sandbox.traffic import Call
 
 LATENCY = 0.05

@@ -42,7 +42,7 @@ def _with_labels(gh: Sandbox, count: int) -> Repo:
     return repo
 
 
-def nag(gh: Sandbox, labels: int) -> Scene:
+def reminder(gh: Sandbox, labels: int) -> Scene:
     repo = _with_labels(gh, labels)
     return Scene(
         lambda: repo.open_pull("Add a file"), lambda: "This PR needs a" in _said(repo.pulls[0])
@@ -117,7 +117,7 @@ def ci_summary(gh: Sandbox, jobs: int) -> Scene:
 
 
 FEATURES: list[tuple[str, Callable[[Sandbox, int], Scene], int, str]] = [
-    ("Nag, without its grace period", nag, 30, "labels"),
+    ("Label reminder, without its grace period", reminder, 30, "labels"),
     ("`label`", label, 30, "labels"),
     ("Prerequisite search", prerequisites, 400, "commits since the cut"),
     ("Board, rebuilt by `refresh`", board, 150, "picks"),

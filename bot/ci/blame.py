@@ -102,7 +102,7 @@ class Past:
         ]
 
     def streaks(self) -> list[list[tuple[str, JobAttempt]]]:
-        """Spells of failure with passes between. One alone is a breakage, not a flake."""
+        """Runs of failures with passes between. One alone is a breakage, not a flake."""
         by_outcome = groupby(self.finished(), lambda run: run[1].outcome)
         return [list(runs) for outcome, runs in by_outcome if outcome == "failed"]
 
@@ -150,8 +150,8 @@ def blame(job: CIJob, past: Past, errors: Errors) -> ClassifiedJob:
         if compared(attempt) in ("same", "unknown"):
             return finding("flaky", "retried", sha, attempt)
     alike = [[run for run in streak if compared(run[1]) == "same"] for streak in past.streaks()]
-    if len(spells := list(filter(None, alike))) > 1:
-        return finding("flaky", "on_and_off", *spells[0][0])
+    if len(streaks := list(filter(None, alike))) > 1:
+        return finding("flaky", "on_and_off", *streaks[0][0])
     if outcomes == {"passed"}:
         return finding("new", "passed", past.merge_base, base[0])
     if "unread" in likenesses:
@@ -165,7 +165,7 @@ def blame(job: CIJob, past: Past, errors: Errors) -> ClassifiedJob:
 
 def _passes_with_same_input(job: CIJob, past: Past) -> list[JobAttempt]:
     """A PR's title, labels or base can change under one commit, and a check's verdict with them."""
-    # Other Apps have one suite for a commit, and those that only judge PRs never run on a branch.
+    # Other Apps have one suite for a commit, and those that only check PRs never run on a branch.
     if job.service != ACTIONS and not any(past.runs.values()):
         return []
     return [attempt for attempt in job.ever("passed") if attempt.suite == job.last.suite]

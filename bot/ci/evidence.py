@@ -13,10 +13,9 @@ from bot.concurrency import each
 from bot.github.models import Pull
 from bot.runtime.context import Context
 from bot.store.records import Kind
-from bot.store.spending import HOUR, Allowance, spend
 
 HISTORY_COMMITS = 5
-# Runs whose annotations are read for one PR in an hour. A PR with many jobs has spent most of
+# Runs whose annotations are read in one go. A PR with many jobs has spent most of
 # its calls on listing them.
 MAX_ANNOTATED, FEWEST_ANNOTATED = 100, 20
 _MAX_PLACE_CHARACTERS = 80
@@ -65,7 +64,7 @@ _ANNOTATIONS = Kind("ci-annotations", tuple[str, ...], keep_days=14)
 
 @dataclass
 class FailureAnalysis:
-    """One look at one PR. It notes in `watch` what the next look need not ask again."""
+    """One read of one PR. It notes in `watch` what the next need not ask again."""
 
     ctx: Context
     pull: Pull
@@ -75,7 +74,7 @@ class FailureAnalysis:
     max_age: float
     left_errors_unread: bool = False
 
-    async def verdict(self, jobs: Sequence[CIJob]) -> Summary:
+    async def summary(self, jobs: Sequence[CIJob]) -> Summary:
         failed = [job for job in jobs if job.last.outcome == "failed"]
         findings = await self._blame(failed, len(jobs)) if failed else []
         findings += [
@@ -157,18 +156,16 @@ class FailureAnalysis:
         return index
 
     async def _errors(self, attempts: Iterable[JobAttempt], job_count: int) -> Errors:
-        ctx, known = self.ctx, {}
-        most = max(MAX_ANNOTATED - job_count // 5, FEWEST_ANNOTATED)
-        allowance = Allowance(f"ci-errors:{ctx.repo.id}:{self.pull.number}", most, HOUR)
+        known = {}
+        left = max(MAX_ANNOTATED - job_count // 5, FEWEST_ANNOTATED)
         for run in dict.fromkeys(filter(None, (attempt.annotated_run for attempt in attempts))):
-            lines = await ctx.records.get(_ANNOTATIONS, run)
-            if lines is None and not self.left_errors_unread:
-                if await spend(ctx.services.database, ctx.repo.installation, allowance):
-                    self.left_errors_unread = True
-                else:
-                    lines = await _read_annotations(ctx, run)
-            if lines is not None:
+            if (lines := await self.ctx.records.get(_ANNOTATIONS, run)) is not None:
                 known[run] = lines
+            elif left:
+                known[run] = await _read_annotations(self.ctx, run)
+                left -= 1
+            else:
+                self.left_errors_unread = True
         return Errors(known)
 
 
@@ -186,7 +183,7 @@ def _past(job: CIJob, base: str, commits: dict[str, _Index]) -> Past:
 
 
 def _advise(finding: ClassifiedJob, branch: str, since: Past) -> ClassifiedJob:
-    is_mended = [attempt.outcome for _, attempt in since.finished()][:1] == ["passed"]
+    is_fixed = [attempt.outcome for _, attempt in since.finished()][:1] == ["passed"]
     return (
-        replace(finding, rebase_onto=branch) if finding.kind == "broken" and is_mended else finding
+        replace(finding, rebase_onto=branch) if finding.kind == "broken" and is_fixed else finding
     )

@@ -1,10 +1,9 @@
-"""From events to looks. Nothing here calls GitHub while the config is known."""
+"""From events to reads. Nothing here calls GitHub while the config is known."""
 
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
-from bot.ci.incidents import forget_incidents
 from bot.ci.summary import KEY, forget, known_config, refresh
 from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, Watch, listen, stop_listening, tag
 from bot.config.model import Config
@@ -81,7 +80,7 @@ async def on_issue(event: Event, ctx: RouteContext) -> list[Task]:
     return [spread_incidents.task()] if is_incident and ci.mode != "off" else []
 
 
-@router.job("ci.follow", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
+@router.job("ci.follow", key=KEY, lane=Lane.BACKGROUND, priority=Priority.CI_SUMMARY, silent=True)
 async def follow(
     ctx: Context,
     *,
@@ -109,7 +108,7 @@ async def follow(
         await ctx.enqueue(refresh.task(number=number))
 
 
-@router.job("ci.hear", key=KEY, lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True)
+@router.job("ci.hear", key=KEY, lane=Lane.BACKGROUND, priority=Priority.CI_SUMMARY, silent=True)
 async def hear(ctx: Context, *, number: int, sha: str, name: str | None, outcome: str) -> None:
     watch, now = await ctx.records.get(WATCHES, number), ctx.now()
     if watch and sha == watch.sha:
@@ -121,7 +120,7 @@ async def hear(ctx: Context, *, number: int, sha: str, name: str | None, outcome
         watch.has_news = True
     else:
         return await stop_listening(ctx.records, sha, number)
-    # First, so that a crash between the two steps cannot lose the look.
+    # First, so that a crash between the two steps cannot lose the read.
     await ctx.enqueue(refresh.task(number=number).after(max(watch.wait(now), QUIET_SECONDS)))
     await ctx.records.put(WATCHES, number, watch)
 
@@ -130,12 +129,11 @@ async def hear(ctx: Context, *, number: int, sha: str, name: str | None, outcome
     "ci.incidents",
     key="ci-incidents",
     lane=Lane.BACKGROUND,
-    priority=Priority.COSMETIC,
+    priority=Priority.CI_SUMMARY,
     debounce=QUIET_SECONDS,
 )
 async def spread_incidents(ctx: Context) -> None:
     """To the PRs that are being worked on, and those that show an incident now."""
-    await forget_incidents(ctx)
     await ctx.enqueue(
         *(
             refresh.task(number=watch.number)

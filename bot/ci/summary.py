@@ -1,13 +1,11 @@
-"""Look at a PR's jobs, keep the result for the board, and bring the comment up to date."""
+"""Read a PR's jobs, keep the result for the board, and bring the comment up to date."""
 
 import re
 from itertools import islice
 from urllib.parse import quote
 
 from bot.ci.blame import Summary
-from bot.ci.budget import metered
 from bot.ci.evidence import FailureAnalysis
-from bot.ci.incidents import active_incidents
 from bot.ci.jobs import read_jobs
 from bot.ci.watch import QUIET_SECONDS, WATCHES, Watch, listen, stop_listening
 from bot.commands.context import CommandContext
@@ -19,7 +17,7 @@ from bot.domain.ci import CI_RESULTS, CIResult
 from bot.domain.tasks import update_board
 from bot.github.errors import Refused
 from bot.github.limits import Priority
-from bot.github.models import Pull
+from bot.github.models import Issue, Pull
 from bot.jobs.model import Lane
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
@@ -27,13 +25,12 @@ from bot.runtime.router import Router
 from bot.store.spending import HOUR
 
 MAX_REFERENCES = 10
+MAX_INCIDENTS = 20
 
 router = Router()
 
 SUBJECT = "ci"
 KEY = "ci:{number}"
-# The PR, its check runs, workflows and statuses; then the comment's read and write.
-_CALLS_TO_READ, _CALLS_TO_SHOW = 4, 2
 
 
 def helpful_links(config: CI, pull: Pull, repository: str) -> list[tuple[str, str]]:
@@ -75,7 +72,7 @@ def _fill(template: str, values: dict[str, str]) -> str:
     "ci.refresh",
     key=KEY,
     lane=Lane.BACKGROUND,
-    priority=Priority.COSMETIC,
+    priority=Priority.CI_SUMMARY,
     debounce=QUIET_SECONDS,
     silent=True,
 )
@@ -88,19 +85,18 @@ async def refresh(ctx: Context, *, number: int) -> None:
     if wait := watch.wait(ctx.now()):
         return await ctx.enqueue(refresh.task(number=number).after(wait))
     try:
-        await _look(ctx, watch, config, asked=False)
+        await _read(ctx, watch, config, asked=False)
     except Refused:
         # Such as a locked PR. The next event must not try again at once.
-        await _note_look(ctx, watch, asked=False)
+        await _note_read(ctx, watch, asked=False)
         raise
 
 
 @router.job("ci.answer", key=KEY, priority=Priority.COMMAND)
 async def answer(ctx: Context, *, number: int) -> None:
     watch = await ctx.records.get(WATCHES, number) or Watch(number)
-    watch.for_outsider = ctx.outsider and (watch.for_outsider or not watch.shown)
     watch.shown = True
-    await _look(ctx, watch, await ctx.config(), asked=True)
+    await _read(ctx, watch, await ctx.config(), asked=True)
 
 
 async def known_config(ctx: Context) -> Config | None:
@@ -117,13 +113,7 @@ async def forget(ctx: Context, watch: Watch) -> None:
     await ctx.records.put(WATCHES, watch.number, None)
 
 
-async def _look(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> None:
-    ctx = await metered(
-        ctx,
-        _CALLS_TO_READ + watch.job_count // 100 + _CALLS_TO_SHOW * watch.shown,
-        for_outsider=ctx.outsider or (watch.for_outsider and not watch.is_wanted_unasked(config)),
-        fork_author=watch.fork_author,
-    )
+async def _read(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> None:
     pull = await ctx.pull(watch.number)
     watch.move_to(pull.head.sha, pull.base.ref)
     # Before the jobs are read, so that no event falls between the two.
@@ -131,39 +121,39 @@ async def _look(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> N
     await listen(ctx.records, watch.sha, watch.number)
     jobs = await read_jobs(ctx, watch.sha)
     max_age = 0 if asked and not ctx.outsider else HOUR
-    inquiry = FailureAnalysis(ctx, pull, watch, config.ci.stable_branch, max_age)
-    verdict = await inquiry.verdict(jobs)
-    await _keep_result(ctx, pull, config, verdict)
-    if asked or (not watch.read_at and verdict.state):
+    analysis = FailureAnalysis(ctx, pull, watch, config.ci.stable_branch, max_age)
+    summary = await analysis.summary(jobs)
+    await _keep_result(ctx, pull, config, summary)
+    if asked or (not watch.read_at and summary.state):
         watch.shown |= await _find_comment(ctx, pull.number)
-    watch.shown |= _speaks_unasked(config, pull, watch, verdict)
+    watch.shown |= _comments_unasked(config, pull, watch, summary)
     if watch.shown:
-        await _show(inquiry, config, verdict, is_known_new=asked)
+        await _show(analysis, config, summary, is_known_new=asked)
     watch.saw(jobs)
-    watch.has_failures = verdict.has_failures
+    watch.has_failures = summary.has_failures
     if not pull.is_open and not watch.running:
         return await forget(ctx, watch)
-    await _note_look(ctx, watch, asked=asked)
-    if inquiry.left_errors_unread:
+    await _note_read(ctx, watch, asked=asked)
+    if analysis.left_errors_unread:
         await ctx.enqueue(refresh.task(number=watch.number).after(HOUR))
 
 
-async def _note_look(ctx: Context, watch: Watch, *, asked: bool) -> None:
+async def _note_read(ctx: Context, watch: Watch, *, asked: bool) -> None:
     watch.looked(ctx.now(), asked=asked)
     await ctx.records.put(WATCHES, watch.number, watch)
 
 
-def _speaks_unasked(config: Config, pull: Pull, watch: Watch, verdict: Summary) -> bool:
-    if not pull.is_open or verdict.state is None:
+def _comments_unasked(config: Config, pull: Pull, watch: Watch, summary: Summary) -> bool:
+    if not pull.is_open or summary.state is None:
         return False
     mode = config.ci.mode
-    return mode == "all" or (mode == "picks" and watch.is_pick and verdict.has_failures)
+    return mode == "all" or (mode == "picks" and watch.is_pick and summary.has_failures)
 
 
-async def _keep_result(ctx: Context, pull: Pull, config: Config, verdict: Summary) -> None:
-    before, state = await ctx.records.get(CI_RESULTS, pull.number), verdict.state
+async def _keep_result(ctx: Context, pull: Pull, config: Config, summary: Summary) -> None:
+    before, state = await ctx.records.get(CI_RESULTS, pull.number), summary.state
     is_on_board = pull.is_open and config.picks.is_release_branch(pull.base.ref)
-    result = CIResult(pull.head.sha, state, verdict.headline) if state and is_on_board else None
+    result = CIResult(pull.head.sha, state, summary.headline) if state and is_on_board else None
     if result == before:
         return
     # The board does not show the headline, and takes a result for an older head as pending.
@@ -184,23 +174,32 @@ async def _find_comment(ctx: Context, number: int) -> bool:
 
 
 async def _show(
-    inquiry: FailureAnalysis, config: Config, verdict: Summary, *, is_known_new: bool
+    analysis: FailureAnalysis, config: Config, summary: Summary, *, is_known_new: bool
 ) -> None:
-    ctx, pull = inquiry.ctx, inquiry.pull
-    incidents = await active_incidents(ctx, config.ci.incident_label, inquiry.max_age)
-    inquiry.watch.has_incidents = bool(incidents)
+    ctx, pull = analysis.ctx, analysis.pull
+    incidents = await _incidents(ctx, config.ci.incident_label)
+    analysis.watch.has_incidents = bool(incidents)
     text = ctx.render(
         "ci/messages:summary",
-        verdict=verdict,
+        result=summary,
         pull=pull,
-        merge_base=await inquiry.merge_base(),
+        merge_base=await analysis.merge_base(),
         incidents=incidents,
         links=helpful_links(config.ci, pull, ctx.repo.full_name),
     )
     await ctx.comments.put(pull.number, SUBJECT, text, brand_new=is_known_new)
 
 
-async def _ask(call: CommandContext) -> None:
+async def _incidents(ctx: Context, label: str) -> list[Issue]:
+    """Open issues that announce trouble with CI itself."""
+    if not label:
+        return []
+    path = "issues{?labels,per_page}"
+    issues = await ctx.github.find(path, list[Issue], labels=label, per_page=MAX_INCIDENTS)
+    return [issue for issue in issues or [] if not issue.pull_request]
+
+
+async def _ci(call: CommandContext) -> None:
     if call.config.ci.mode == "off":
         return call.explain("ci/messages:turned_off")
     if call.ctx.outsider and not await within_quota(call.ctx, "ci-asks", call.user):
@@ -212,7 +211,7 @@ async def _ask(call: CommandContext) -> None:
 CI_COMMAND = Command(
     "ci",
     "Sort this PR's failing jobs by whose fault they are, and keep that up to date.",
-    _ask,
+    _ci,
     where="pull",
     aliases=("drci",),
 )

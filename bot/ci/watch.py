@@ -1,6 +1,6 @@
-"""Which PRs are watched, and when each is due another look.
+"""Which PRs are watched, and when GitHub is read again for each.
 
-A look costs about ten calls, so events only keep count of the jobs that are still running. That
+A read costs about ten calls, so events only keep count of the jobs that are still running. That
 tells without asking GitHub when the last one has ended.
 """
 
@@ -14,17 +14,10 @@ from bot.config.model import Config
 from bot.store.records import Kind, Records
 from bot.store.spending import HOUR
 
+# After an event, GitHub is read this long after the last read at the latest.
 PACE_SECONDS = 720
 # Lets a burst of events end, and the next stage of a pipeline begin.
 QUIET_SECONDS = 3
-# How many looks in an hour may come ahead of the pace. News leaves some for the final state.
-EARLY_FOR_NEWS = 3
-EARLY_FOR_END = 6
-# After that many false ends, it takes a longer silence to be believed.
-EARLY_IN_ALL = 9
-LONG_QUIET_SECONDS = 90
-# Up to this many jobs, every failure is news. With more, only the first is.
-FEW_JOBS = 100
 
 
 def tag(name: str) -> int:
@@ -41,13 +34,12 @@ class Watch(Struct, omit_defaults=True):
     is_pick: bool = False
     # It has the comment, or someone has asked for it.
     shown: bool = False
-    # Only people without triage rights have asked.
-    for_outsider: bool = False
-    # Anyone can push to a fork, and each push is news, so each author has a ration.
     fork_author: str = ""
 
     read_at: float = 0
+    # Of the latest news.
     heard_at: float = 0
+    # The times of the reads that came ahead of the pace.
     early_looks: list[float] = []
     has_news: bool = False
     has_failures: bool = False
@@ -62,38 +54,31 @@ class Watch(Struct, omit_defaults=True):
     history: list[str] = []
     history_at: float = 0
 
-    @property
-    def job_count(self) -> int:
-        return len(self.running) + len(self.ended)
-
-    def is_wanted_unasked(self, config: Config) -> bool:
-        return config.ci.mode == "all" or self.is_pick or config.picks.is_release_branch(self.base)
-
     def is_wanted(self, config: Config) -> bool:
-        return config.ci.mode != "off" and (self.shown or self.is_wanted_unasked(config))
+        is_on_board = self.is_pick or config.picks.is_release_branch(self.base)
+        return config.ci.mode != "off" and (self.shown or is_on_board or config.ci.mode == "all")
 
     def move_to(self, sha: str, base: str) -> None:
         if (sha, base) != (self.sha, self.base):
             self.sha, self.base, self.merge_base = sha, base, ""
-            self.running, self.ended, self.undecided, self.early_looks = [], set(), set(), []
-            self.has_failures = False
+            self.running, self.ended, self.undecided, self.has_failures = [], set(), set(), False
+            # Anyone can push to a fork, so that does not start the count of reads again.
+            self.early_looks = self.early_looks if self.fork_author else []
 
     def hear(self, name: str | None, outcome: str, now: float) -> None:
         """An event on the head. One for a whole suite has no name."""
-        self.heard_at = now
-        if name is None:
-            return
-        job = tag(name)
-        if outcome != "pending":
-            is_cheap = self.job_count <= FEW_JOBS
-            self.has_news |= outcome == "failed" and (is_cheap or not self.has_failures)
+        was_idle, job = not self.running, tag(name or "")
+        if name and outcome != "pending":
             self.ended.add(job)
             if job in self.running:
                 self.running.remove(job)
-        # For a job that has ended it is a late event or a re-run, and only a look can tell.
-        elif job not in self.ended and job not in self.running:
-            self.has_news |= not self.running
+        # For a job that has ended it is a late event or a re-run, and only a read can tell.
+        elif name and job not in self.ended and job not in self.running:
             self.running.append(job)
+        is_first_failure = outcome == "failed" and not self.has_failures
+        self.has_failures |= is_first_failure
+        if was_idle or not self.running or is_first_failure:
+            self.has_news, self.heard_at = True, now
 
     def saw(self, jobs: Iterable[CIJob]) -> None:
         self.running, self.ended = [], set()
@@ -109,13 +94,11 @@ class Watch(Struct, omit_defaults=True):
         self.read_at, self.has_news = now, False
 
     def wait(self, now: float) -> float:
-        """Seconds until the next look may be taken."""
-        due, early = self.read_at + PACE_SECONDS, len(self._early(now))
-        if self.has_news and early < EARLY_FOR_NEWS:
-            return 0
-        if not self.running and early < EARLY_IN_ALL:
-            quiet = QUIET_SECONDS if early < EARLY_FOR_END else LONG_QUIET_SECONDS
-            due = min(due, self.heard_at + quiet)
+        """Seconds until the next read. News brings it forward, by less with each early read."""
+        due = self.read_at + PACE_SECONDS
+        if self.has_news or not self.running:
+            quiet = max(QUIET_SECONDS, 2 ** len(self._early(now)))
+            due = min(due, max(self.heard_at, self.read_at) + quiet)
         return max(due - now, 0)
 
     def _early(self, now: float) -> list[float]:

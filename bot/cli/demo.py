@@ -12,7 +12,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from bot.cli.stage import Stage
-from bot.labels.rules import CHECK_NAME as GATE
+from bot.labels.gate import CHECK_NAME as GATE
 from bot.picks.check import CHECK_NAME as FIDELITY
 from bot.sandbox.model.comments import Comment
 from bot.sandbox.model.issues import Issue

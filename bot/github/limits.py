@@ -17,6 +17,8 @@ from bot.store.spending import HOUR, Allowance
 class Priority(Enum):
     """The share of a budget that may be in use before work of this kind has to wait."""
 
+    # CI can bring events without end, so its summaries are the first to wait.
+    CI_SUMMARY = 0.4
     OUTSIDER = 0.5
     COSMETIC = 0.6
     ROUTINE = 0.8

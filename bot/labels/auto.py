@@ -11,7 +11,7 @@ from bot.github.events import Event
 from bot.github.labels import add_labels, list_labels
 from bot.github.models import ChangedFile, IssueEvent, Pull
 from bot.github.writes import LATE_WRITE_SECONDS
-from bot.labels.gate import check
+from bot.labels.gate import REMINDER_KEY, check
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 
@@ -28,7 +28,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     return [auto_label.task(number=pull.number)]
 
 
-@router.job("labels.auto", key="nag:{number}")
+@router.job("labels.auto", key=REMINDER_KEY)
 async def auto_label(ctx: Context, *, number: int) -> None:
     """It shares the comment's key, so that it is done before the gate asks for a label."""
     labels = (await ctx.config()).labels

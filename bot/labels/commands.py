@@ -76,14 +76,14 @@ def _permitted(call: CommandContext, existing: list[str]) -> list[str]:
     if call.line.unbalanced or not call.line.operands:
         _suggest(call, sentence(call.line.operands), existing)
         return []
-    meant = resolve(call.line.operands, existing)
-    for typed in meant.unknown[:MAX_SUGGESTIONS]:
+    resolved = resolve(call.line.operands, existing)
+    for typed in resolved.unknown[:MAX_SUGGESTIONS]:
         _suggest(call, typed, existing)
-    refused = [name for name in meant.found if not _may_change(call, name)]
+    refused = [name for name in resolved.found if not _may_change(call, name)]
     if refused:
         line = " ".join([verb, *map(quote, refused)])
         call.explain("labels/messages:refused", call=call, names=refused, line=line)
-    return [name for name in meant.found if name not in refused]
+    return [name for name in resolved.found if name not in refused]
 
 
 def _may_change(call: CommandContext, name: str) -> bool:
@@ -140,25 +140,25 @@ UNLABEL = Command(
 
 
 @dataclass
-class Meant:
+class Resolved:
     found: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
 
-def resolve(words: Sequence[Word], labels: Iterable[str]) -> Meant:
+def resolve(words: Sequence[Word], labels: Iterable[str]) -> Resolved:
     """Quotes are optional. A phrase counts only if labels account for all of its words."""
     names = list(labels)
     # An exact name comes first, where two differ only in their spaces.
     known = {_fold(name): name for name in reversed(names)} | {n.casefold(): n for n in names}
-    meant = Meant()
+    resolved = Resolved()
     for run in _runs(words):
         whole = _cover(run, known)
         for phrase in [run] if whole else _phrases(run):
             if covered := whole or _cover(phrase, known):
-                meant.found += [name for name in covered if name not in meant.found]
+                resolved.found += [name for name in covered if name not in resolved.found]
             else:
-                meant.unknown.append(sentence(list(phrase)))
-    return meant
+                resolved.unknown.append(sentence(list(phrase)))
+    return resolved
 
 
 def _fold(name: str) -> str:

@@ -1,32 +1,33 @@
-"""Keep the gate's check true on every head and in merge queues."""
+"""The label gate: its check, on every head and in merge queues, and when it reminds an author."""
 
 from collections import defaultdict
 
 from msgspec import Struct
 
+from bot.commands.words import quote
 from bot.concurrency import both, each
 from bot.config.labels import Labels
+from bot.config.model import CONFIG_PATH
+from bot.config.section import matches
 from bot.domain.tasks import Task, sweep_gate
+from bot.github.app import Identity
+from bot.github.checks import CheckResult, Conclusion
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority
-from bot.github.models import Pull
+from bot.github.models import ChangedFile, Pull
 from bot.jobs.model import Lane
-from bot.labels.reminder import SUBJECT, post_reminder, withdraw_reminder
-from bot.labels.rules import (
-    CHECK_NAME,
-    GateState,
-    gate_state,
-    needs_reminder,
-    verdict,
-    verdict_without_config,
-)
+from bot.labels.reminder import reminder_text
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Kind
 
 router = Router()
+
+CHECK_NAME = "Release notes label"
+# The reminder's subject and its jobs' key. Both are stored.
+REMINDER, REMINDER_KEY = "label-nag", "nag:{number}"
 
 
 class Head(Struct, frozen=True):
@@ -96,12 +97,12 @@ async def check(
     if pull is None or labels is None:
         return
     tasks = []
-    has_nag = await ctx.comments.exists(pull.number, SUBJECT)
-    if needs_reminder(pull, labels, ctx.me):
-        if relabelled or not has_nag:
-            tasks.append(post_reminder.task(number=pull.number).after(labels.grace_seconds))
-    elif gate_state(pull, labels, ctx.me) is not GateState.LACKING and (has_nag or relabelled):
-        tasks.append(withdraw_reminder.task(number=pull.number))
+    has_reminder = await ctx.comments.exists(pull.number, REMINDER)
+    if not _needs_label(pull, labels, ctx.me):
+        if relabelled or has_reminder:
+            tasks.append(withdraw_reminder.task(number=pull.number))
+    elif pull.is_open and not pull.draft and (relabelled or not has_reminder):
+        tasks.append(post_reminder.task(number=pull.number).after(labels.grace_seconds))
     if relabelled and (queued := await ctx.records.get(QUEUED, pull.number)):
         tasks.append(check_queued.task(sha=queued.sha, number=pull.number))
     await ctx.enqueue(*tasks)
@@ -117,8 +118,8 @@ async def check(
 async def check_quietly(ctx: Context, *, sha: str, number: int) -> None:
     """For a PR on which nothing has happened: it gets the check, and never a new comment."""
     pull, labels = await _report(ctx, sha, number, rerun=False)
-    passes = pull and labels and gate_state(pull, labels, ctx.me) is not GateState.LACKING
-    if passes and await ctx.comments.exists(number, SUBJECT):
+    passes = pull and labels and not _needs_label(pull, labels, ctx.me)
+    if passes and await ctx.comments.exists(number, REMINDER):
         await ctx.enqueue(withdraw_reminder.task(number=number))
 
 
@@ -146,10 +147,25 @@ async def sweep(ctx: Context) -> None:
                 # Only what the gate left behind needs a look.
                 if not await ctx.records.get(HEADS, pulls[0].number):
                     continue
-            elif await ctx.checks.stands(sha, CHECK_NAME, verdict(ctx, labels, pulls)):
+            elif await ctx.checks.stands(sha, CHECK_NAME, _result(ctx, labels, pulls)):
                 continue
         tasks += [check_quietly.task(sha=sha, number=pull.number) for pull in pulls]
     await ctx.enqueue(*tasks)
+
+
+@router.job("nag.post", key=REMINDER_KEY, silent=True)
+async def post_reminder(ctx: Context, *, number: int) -> None:
+    config, pull = await both(ctx.config(), ctx.pull(number))
+    is_due = pull.is_open and not pull.draft and _needs_label(pull, config.labels, ctx.me)
+    if is_due and not await ctx.comments.exists(number, REMINDER):
+        text = await reminder_text(ctx, config.labels, pull)
+        await ctx.comments.put(number, REMINDER, text, once=True)
+
+
+@router.job("nag.withdraw", key=REMINDER_KEY, silent=True)
+async def withdraw_reminder(ctx: Context, *, number: int) -> None:
+    # The label may be gone again by now, but then a new comment follows this.
+    await ctx.comments.remove(number, REMINDER)
 
 
 async def _report(
@@ -204,12 +220,52 @@ async def _write(
 ) -> None:
     number = pulls[0].number if pulls else 0
     if isinstance(labels, Labels):
-        found = verdict(ctx, labels, pulls)
+        found = _result(ctx, labels, pulls)
     else:
-        found = await verdict_without_config(ctx, labels, number)
+        found = await _result_without_config(ctx, labels, number)
     await ctx.checks.report(sha, CHECK_NAME, found, number=number, rerun=rerun)
 
 
 async def _rules(ctx: Context, *, fresh: bool = False) -> Labels | InvalidConfig:
     config = await ctx.config_or_error(fresh=fresh)
     return config if isinstance(config, InvalidConfig) else config.labels
+
+
+def _is_exempt(pull: Pull, labels: Labels, me: Identity) -> bool:
+    author, login = pull.author, pull.author.login.casefold()
+    ignored = {name.lstrip("@").casefold() for name in labels.ignore_authors}
+    return (
+        labels.mode == "off"
+        or me.is_me(author)
+        or (author.is_bot and labels.ignore_bots)
+        or not ignored.isdisjoint({login, login.removesuffix("[bot]")})
+        or not matches(pull.base.ref, labels.branches)
+    )
+
+
+def _needs_label(pull: Pull, labels: Labels, me: Identity) -> bool:
+    return not _is_exempt(pull, labels, me) and not labels.passing(pull.label_names)
+
+
+def _result(ctx: Context, labels: Labels, pulls: list[Pull]) -> CheckResult:
+    """A check belongs to the commit, so it passes only if every PR with that head does."""
+    if missing := sorted(pull.number for pull in pulls if _needs_label(pull, labels, ctx.me)):
+        summary = ctx.render(
+            "labels/messages:check_missing",
+            labels=labels,
+            example=quote(labels.none_label),
+            shared=missing if len(pulls) > 1 else [],
+        )
+        conclusion: Conclusion = "failure" if labels.mode == "require" else "neutral"
+        return CheckResult(conclusion, f'Needs a "{labels.prefix}" label', summary)
+    if not all(_is_exempt(pull, labels, ctx.me) for pull in pulls):
+        return CheckResult("success", "Labelled", ctx.render("labels/messages:check_passed"))
+    return CheckResult("success", "No label needed", ctx.render("labels/messages:check_exempt"))
+
+
+async def _result_without_config(ctx: Context, error: InvalidConfig, number: int) -> CheckResult:
+    """Nothing passes by a guess at the rules, but the PR that fixes them must be able to merge."""
+    files = await ctx.github.all("pulls/{n}/files", ChangedFile, n=number)
+    fixes = error.origin == ctx.repo.full_name and any(f.filename == CONFIG_PATH for f in files)
+    summary = ctx.render("labels/messages:check_invalid_config", error=error, fixes=fixes)
+    return CheckResult("neutral" if fixes else "failure", f"{CONFIG_PATH} is invalid", summary)

@@ -9,10 +9,8 @@ from bot.commands.words import quote
 from bot.concurrency import both
 from bot.config.labels import Labels
 from bot.github.labels import list_labels
-from bot.github.models import ChangedFile, Label
-from bot.labels.rules import needs_reminder
+from bot.github.models import ChangedFile, Label, Pull
 from bot.runtime.context import Context
-from bot.runtime.router import Router
 
 # Words that mean one thing in a label and in a path or title.
 _SYNONYMS = {
@@ -32,15 +30,12 @@ _SYNONYMS = {
     "perf": "performance",
 }
 
-router = Router()
-
-SUBJECT = "label-nag"
 # Labels shown open; the others are folded away.
 MAX_SHOWN = 4
 MAX_FOLDED = 300
 
 
-def likeliest_first(
+def _likeliest_first(
     labels: Sequence[Label], rules: Labels, title: str, paths: Sequence[str]
 ) -> list[Label]:
     in_title = _words(title)
@@ -66,14 +61,9 @@ def _words(text: str) -> set[str]:
     return {_SYNONYMS.get(stem, stem) for stem in stems}
 
 
-@router.job("nag.post", key="nag:{number}", silent=True)
-async def post_reminder(ctx: Context, *, number: int) -> None:
-    config, pull = await both(ctx.config(), ctx.pull(number))
-    rules = config.labels
-    if not needs_reminder(pull, rules, ctx.me) or await ctx.comments.exists(number, SUBJECT):
-        return
+async def reminder_text(ctx: Context, rules: Labels, pull: Pull) -> str:
     # A hundred paths say enough about a PR to order a list by.
-    first_files = ctx.github.get("pulls/{n}/files?per_page=100", list[ChangedFile], n=number)
+    first_files = ctx.github.get("pulls/{n}/files?per_page=100", list[ChangedFile], n=pull.number)
     existing, files = await both(list_labels(ctx.github), first_files)
     passing = set(rules.passing(label.name for label in existing))
     topics = [
@@ -81,19 +71,12 @@ async def post_reminder(ctx: Context, *, number: int) -> None:
         for label in existing
         if label.name in passing and label.name.casefold() != rules.none_label.casefold()
     ]
-    ranked = likeliest_first(topics, rules, pull.title, [file.filename for file in files])
+    ranked = _likeliest_first(topics, rules, pull.title, [file.filename for file in files])
     commands = [f"label {quote(label.name)}" for label in ranked]
-    text = ctx.render(
-        "labels/messages:nag",
+    return ctx.render(
+        "labels/messages:reminder",
         labels=rules,
         shown=commands[:MAX_SHOWN],
         folded=commands[MAX_SHOWN:][:MAX_FOLDED],
         opt_out=f"label {quote(rules.none_label)}",
     )
-    await ctx.comments.put(number, SUBJECT, text, once=True)
-
-
-@router.job("nag.withdraw", key="nag:{number}", silent=True)
-async def withdraw_reminder(ctx: Context, *, number: int) -> None:
-    # The label may be gone again by now, but then a new comment follows this.
-    await ctx.comments.remove(number, SUBJECT)

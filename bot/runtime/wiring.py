@@ -4,7 +4,7 @@ from bot.audit import command as audit
 from bot.ci import routes as ci_routes
 from bot.ci import summary
 from bot.commands.run import command_router
-from bot.labels import auto, gate, reminder
+from bot.labels import auto, gate
 from bot.labels.commands import LABEL, UNLABEL
 from bot.notes import command as notes
 from bot.picks import check, run
@@ -21,7 +21,7 @@ COMMANDS = [
     *(tracker.TRACK, tracker.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (
-    *(lifecycle, picks, run, check, gate, reminder, auto),
+    *(lifecycle, picks, run, check, gate, auto),
     *(tracker_routes, refresh, tracker, audit, notes, ci_routes, summary),
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))

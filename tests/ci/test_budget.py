@@ -1,3 +1,5 @@
+import pytest
+
 from tests.ci.support import (
     advance,
     fails,
@@ -10,13 +12,14 @@ from tests.ci.support import (
     summaries,
     wait,
 )
-from tests.support import configure
+from tests.support import GATE, NONE, configure
 
 
-async def test_500_jobs_over_an_hour(bot, gh, repo):
+@pytest.mark.parametrize(("failures", "most_calls"), [(5, 150), (250, 350)])
+async def test_500_jobs_over_an_hour(bot, gh, repo, failures, most_calls):
     """Jobs start all through the hour, 50 at a time, on a branch that has 500 on each commit."""
     names = [f"job-{n:03}" for n in range(500)]
-    broken, new = names[5:500:100], names[55:500:100]
+    broken, new = names[5:500:100], names[50 % (500 // failures) :: 500 // failures]
     with gh.silent():
         for _ in range(5):
             sha = advance(repo, "release/1.0")
@@ -31,11 +34,11 @@ async def test_500_jobs_over_an_hour(bot, gh, repo):
             (fails if name in broken + new else passes)(repo, sha, name)
             repo.checks.suite(sha).emit("completed", "github-actions[bot]")
     await bot.settle(10)
-    assert headline(pick) == "5 New Failures, 5 Unrelated Failures"
+    assert headline(pick) == f"{failures} New Failures, 5 Unrelated Failures"
     await bot.settle(3600)
     assert len(gh.webhooks.log) - events >= 1500
     assert len(summaries(pick)[0].edits) <= 15
-    assert len(gh.api_calls) - calls <= 150
+    assert len(gh.api_calls) - calls <= most_calls
 
 
 async def test_the_last_status_shows_at_once(bot, repo):
@@ -59,36 +62,46 @@ async def test_a_pipeline_of_many_stages_is_paced_and_its_end_still_shows(bot, r
         await wait(bot, 10)
         passes(repo, pull.head_sha, f"stage-{stage}")
         await wait(bot, 10)
-    await wait(bot, 90)
+    await wait(bot, 20)
     (comment,) = summaries(pull)
     assert "20 jobs passed" in comment.body
-    assert len(comment.edits) <= 7
+    assert len(comment.edits) <= 5
 
 
-async def test_all_summaries_take_a_third_of_the_budget_and_the_rest_wait(bot, gh, repo):
-    gh.limits.primary = 150
-    configure(repo, "ci: {mode: all}\nlabels: {mode: off}")
-    await bot.settle()
-    calls = len(gh.api_calls)
-    pulls = [open_pull(repo) for _ in range(8)]
-    for pull in pulls:
-        fails(repo, pull.head_sha, "test")
-    await bot.settle(3500)
-    assert len(gh.api_calls) - calls <= 50
-    gh.limits.primary = 5000
-    await bot.settle(4 * 3600)
-    assert {headline(pull) for pull in pulls} == {"1 Unclassified Failure"}
-
-
-async def test_strangers_cannot_spend_the_share(bot, gh, repo):
+async def test_summaries_wait_before_checks_and_anyones_commands(bot, gh, repo):
     gh.limits.primary = 600
+    configure(repo, "ci: {mode: all}")
+    pulls = []
+    while not pulls or summaries(pulls[-1]):
+        pulls.append(open_pull(repo))
+        fails(repo, pulls[-1].head_sha, *(f"test-{n}" for n in range(30)))
+        await bot.settle(10)
+    assert len(pulls) > 1
+    assert len([call for call in gh.api_calls if call.status != 304]) < 600 / 2
+
+    unlabelled = open_pull(repo, labels=[])
+    unlabelled.comment(f"@bot label {NONE}", by="author")
+    await bot.settle(10)
+    assert repo.check(unlabelled.head_sha, GATE).conclusion == "success"
+
+    # The sandbox's hour is not on the bot's clock.
+    gh.limits.primary = 5000
+    await bot.settle(2 * 3600)
+    assert {headline(pull) for pull in pulls} == {"30 Unclassified Failures"}
+
+
+async def test_strangers_cannot_spend_a_maintainers_calls(bot, gh, repo):
+    gh.limits.primary = 100
     pull, other = open_pull(repo), open_pull(repo)
     for n in range(15):
-        await bot.ask(pull, "@bot ci", by=f"stranger-{n}")
-    looks = [call for call in gh.api_calls if call.path.endswith(f"{pull.head_sha}/status")]
-    assert 1 <= len(looks) <= 600 / 12 / 6
-    assert len(pull.bot_comments) == 1
-    assert "No Jobs Yet" in await bot.ask(other, "@bot ci")
+        passes(repo, pull.head_sha, f"job-{n}")
+        pull.comment("@bot ci", by=f"stranger-{n}")
+        await bot.settle(1)
+    assert len(summaries(pull)) == 1
+    assert "15 jobs passed" not in summaries(pull)[0].body
+    other.comment("@bot ci")
+    await bot.settle(10)
+    assert headline(other) == "No Jobs Yet"
 
 
 async def test_one_stranger_is_told_when_to_stop(bot, repo):
@@ -98,18 +111,16 @@ async def test_one_stranger_is_told_when_to_stop(bot, repo):
     assert "only a few CI summaries an hour" in replies[10]
 
 
-async def test_one_forks_pushes_leave_the_share_to_the_others(bot, gh, repo):
-    gh.limits.primary = 120
-    await bot.ask(repo.open_issue("Learn the quota"), "@bot help")
+async def test_a_forks_pushes_are_read_ever_more_seldom(bot, gh, repo):
     pull = open_pull(repo, base="release/1.0", by="stranger", fork=True)
     heads = []
-    for n in range(5):
+    for n in range(15):
         heads.append(pull.head_sha)
-        await bot.settle(10)
+        await wait(bot, 10)
         pull.push({"spam": str(n)}, "Again")
     own = open_pull(repo, base="release/1.0")
     fails(repo, own.head_sha, "test")
     await bot.settle(10)
     read = {call.path for call in gh.api_calls if call.path.endswith("/status")}
-    assert 1 <= sum(any(sha in path for path in read) for sha in heads) <= 120 / 12 / 4
+    assert 1 <= sum(any(sha in path for path in read) for sha in heads) <= 8
     assert (await result(bot, repo, own)).state == "failing"

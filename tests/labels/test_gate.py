@@ -32,13 +32,13 @@ async def test_the_comment_is_found_on_a_later_page_without_the_database(bot, gh
         for index in range(119):
             pull.comment(f"Remark {index}")
     await bot.settle()
-    (nag,) = pull.bot_comments
-    copy = pull.comment(nag.body, by="stranger")
+    (reminder,) = pull.bot_comments
+    copy = pull.comment(reminder.body, by="stranger")
 
     await bot.restart(wipe=True)
     pull.push({"more.py": "1\n"})
     await bot.settle()
-    assert pull.bot_comments == [nag]
+    assert pull.bot_comments == [reminder]
 
     await bot.restart(wipe=True)
     pull.label(NONE)

@@ -24,7 +24,9 @@ DUMPED_AT = 1798879369
 
 # Record kinds that only served a mechanism that is gone, each with the reason why nothing is lost.
 # Their rows must do no harm, and need not decode.
-RETIRED_KINDS: dict[str, str] = {}
+RETIRED_KINDS: dict[str, str] = {
+    "ci-incidents": "A cache that expires in a day. Each summary lists the incidents anew."
+}
 
 # In the saved release, whose phase is `blockers`.
 TRACKER = 2
