@@ -9,7 +9,7 @@ B = TypeVar("B")
 
 
 async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
-    """Like `gather`, but a failure waits for the others: none may run on into the job's retry."""
+    """Like `gather`, but a failure waits for the others, so that none runs on past its caller."""
     tasks = [asyncio.ensure_future(call) for call in calls]
     await asyncio.gather(*tasks, return_exceptions=True)
     return [task.result() for task in tasks]

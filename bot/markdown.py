@@ -19,6 +19,7 @@ _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2
 
 
 def one_line(value: object) -> str:
+    """Also for a terminal, which people's text could otherwise drive."""
     return _INVISIBLE.sub(" ", str(value))
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
-from urllib.parse import SplitResult, urlsplit
+from typing import Any, TypeVar, cast
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import platformdirs
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -28,26 +28,42 @@ class Storage:
 
     @property
     def on_postgres(self) -> bool:
-        return self.database_url.startswith("postgresql")
+        return self.sqlite_file is None
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        scheme, _, rest = self.database_url.partition(":///")
+        return Path(unquote(rest.partition("?")[0])) if scheme == "sqlite" else None
 
 
 @dataclass(frozen=True)
-class AppCredentials:
+class AppKey:
     app_id: str
-    private_key: RSAPrivateKey = field(repr=False)
+    private_key: RSAPrivateKey
+
+
+@dataclass(frozen=True)
+class Access:
+    """Where GitHub is, and an App's key or a token for it."""
+
+    credentials: AppKey | str = field(repr=False)
     api_url: str
 
 
 @dataclass(frozen=True)
-class Settings(AppCredentials):
-    secret: str = field(repr=False)
-    host: str
-    port: int
+class RuntimeSettings(Access):
     storage: Storage
     mentions: tuple[str, ...]
     writes_per_minute: int
     writes_per_hour: int
     git_cache_bytes: int
+
+
+@dataclass(frozen=True)
+class Settings(RuntimeSettings):
+    secret: str = field(repr=False)
+    host: str
+    port: int
     catch_up_seconds: int
 
 
@@ -61,54 +77,51 @@ class _Reader:
     def text(self, name: str) -> str:
         return self.environ.get(name, "").strip()
 
-    def read(self, name: str, parse: Callable[[str], T], default: str | None = None) -> T | None:
+    def read(self, name: str, parse: Callable[[str], T], default: str | None = None) -> T:
         text = self.text(name) or default
         try:
             if text is None:
                 raise ValueError("is not set")
             return parse(text)
         except ValueError as error:
-            self.problems.append(f"{name} {error}")
-            return None
+            return cast(T, self.refuse(f"{name} {error}"))
 
-    def finish(self) -> None:
+    def refuse(self, problem: str) -> Any:
+        """Stands in for the value, which `checked` then never gives out."""
+        self.problems.append(problem)
+
+    def checked(self, settings: T) -> T:
         if self.problems:
             raise SettingsError("\n".join(self.problems))
+        return settings
 
 
 def load_storage(environ: Mapping[str, str]) -> Storage:
     reader = _Reader(environ)
-    storage = _storage(reader)
-    reader.finish()
-    return storage
+    return reader.checked(_storage(reader))
 
 
-def load_credentials(environ: Mapping[str, str]) -> AppCredentials:
+def load_access(environ: Mapping[str, str], *, as_app: bool) -> Access:
     reader = _Reader(environ)
-    values = _credentials(reader)
-    reader.finish()
-    return AppCredentials(**values)  # type: ignore[arg-type]  # finish() has ruled out None
+    return reader.checked(_access(reader, as_app))
+
+
+def load_runtime_settings(environ: Mapping[str, str]) -> RuntimeSettings:
+    """For an App if GH_APP_ID is set, and else for a token."""
+    reader = _Reader(environ)
+    return reader.checked(_runtime(reader, as_app=bool(reader.text("GH_APP_ID"))))
 
 
 def load_settings(environ: Mapping[str, str]) -> Settings:
     reader = _Reader(environ)
-    values = {
-        **_credentials(reader),
-        "secret": reader.read("GH_SECRET", str),
-        "host": reader.read("HOST", str, "0.0.0.0"),
-        "port": reader.read("PORT", _number(0, 65535), "8080"),
-        "storage": _storage(reader),
-        "mentions": reader.read("BOT_MENTIONS", _mentions, ""),
-        # GitHub's secondary limits are 80 and 500; the rest is room for clock skew.
-        "writes_per_minute": reader.read("WRITES_PER_MINUTE", _number(10, 10**9), "75"),
-        "writes_per_hour": reader.read("WRITES_PER_HOUR", _number(10, 10**9), "480"),
-        "git_cache_bytes": reader.read(
-            "GIT_CACHE_MB", lambda text: _number(1, 10**9)(text) * 2**20, "2048"
-        ),
-        "catch_up_seconds": reader.read("CATCH_UP_SECONDS", _number(0, 86400), "60"),
-    }
-    reader.finish()
-    return Settings(**values)  # type: ignore[arg-type]  # finish() has ruled out None
+    settings = Settings(
+        **vars(_runtime(reader, as_app=True)),
+        secret=reader.read("GH_SECRET", str),
+        host=reader.read("HOST", str, "0.0.0.0"),
+        port=reader.read("PORT", _number(0, 65535), "8080"),
+        catch_up_seconds=reader.read("CATCH_UP_SECONDS", _number(0, 86400), "60"),
+    )
+    return reader.checked(settings)
 
 
 def parse_api_url(text: str) -> str:
@@ -146,12 +159,27 @@ def web_address(text: str) -> SplitResult | None:
     return url if url.scheme in ("http", "https") and is_plain else None
 
 
-def _credentials(reader: _Reader) -> dict[str, object]:
-    return {
-        "app_id": reader.read("GH_APP_ID", _app_id),
-        "private_key": _private_key(reader),
-        "api_url": reader.read("GH_API_URL", parse_api_url, PUBLIC_API),
-    }
+def _runtime(reader: _Reader, as_app: bool) -> RuntimeSettings:
+    return RuntimeSettings(
+        **vars(_access(reader, as_app)),
+        storage=_storage(reader),
+        mentions=reader.read("BOT_MENTIONS", _mentions, ""),
+        # GitHub's secondary limits are 80 and 500; the rest is room for clock skew.
+        writes_per_minute=reader.read("WRITES_PER_MINUTE", _number(10, 10**9), "75"),
+        writes_per_hour=reader.read("WRITES_PER_HOUR", _number(10, 10**9), "480"),
+        git_cache_bytes=reader.read("GIT_CACHE_MB", _number(1, 10**9, unit=2**20), "2048"),
+    )
+
+
+def _access(reader: _Reader, as_app: bool) -> Access:
+    credentials: AppKey | str
+    if as_app:
+        credentials = AppKey(reader.read("GH_APP_ID", _app_id), _private_key(reader))
+    else:
+        credentials = reader.text("GH_TOKEN") or reader.text("GITHUB_TOKEN")
+        if not re.fullmatch(r"[!-~]+", credentials):
+            reader.refuse("set GH_TOKEN or GITHUB_TOKEN to a token, such as `gh auth token` prints")
+    return Access(credentials, reader.read("GH_API_URL", parse_api_url, PUBLIC_API))
 
 
 def _storage(reader: _Reader) -> Storage:
@@ -160,7 +188,7 @@ def _storage(reader: _Reader) -> Storage:
     url = reader.read("DATABASE_URL", _database_url, f"sqlite:///{data_dir / 'pickwick.db'}")
     if url and reader.text("DYNO"):
         if url.startswith("sqlite"):
-            reader.problems.append(
+            reader.refuse(
                 "DATABASE_URL must name PostgreSQL on Heroku, which wipes SQLite's file daily. "
                 "Run: heroku addons:create heroku-postgresql:essential-0"
             )
@@ -175,7 +203,7 @@ def _database_url(text: str) -> str:
         if not _has_clear_password(text):
             raise ValueError("is not a URL; percent-encode its password")
         return f"postgresql+psycopg://{rest}"
-    if scheme == "sqlite" and len(rest) > 1 and ":memory:" not in rest:
+    if scheme == "sqlite" and re.match("/.", rest) and ":memory:" not in rest:
         return text
     raise ValueError("must be postgres://USER:PASSWORD@HOST/NAME or sqlite:///FILE")
 
@@ -190,16 +218,15 @@ def _has_clear_password(text: str) -> bool:
     return "@" not in (url.password or "") + url.path
 
 
-def _private_key(reader: _Reader) -> RSAPrivateKey | None:
-    if not reader.text("GH_PRIVATE_KEY_FILE"):
-        if not reader.text("GH_PRIVATE_KEY"):
-            reader.problems.append("GH_PRIVATE_KEY (or GH_PRIVATE_KEY_FILE) is not set")
-            return None
+def _private_key(reader: _Reader) -> Any:
+    key, file = reader.text("GH_PRIVATE_KEY"), reader.text("GH_PRIVATE_KEY_FILE")
+    if key and file:
+        return reader.refuse("GH_PRIVATE_KEY and GH_PRIVATE_KEY_FILE are both set; keep one")
+    if file:
+        return reader.read("GH_PRIVATE_KEY_FILE", _pem_file)
+    if key:
         return reader.read("GH_PRIVATE_KEY", _pem)
-    if reader.text("GH_PRIVATE_KEY"):
-        reader.problems.append("GH_PRIVATE_KEY and GH_PRIVATE_KEY_FILE are both set; keep one")
-        return None
-    return reader.read("GH_PRIVATE_KEY_FILE", _pem_file)
+    return reader.refuse("GH_PRIVATE_KEY (or GH_PRIVATE_KEY_FILE) is not set")
 
 
 def _pem_file(path: str) -> RSAPrivateKey:
@@ -233,10 +260,10 @@ def _mentions(text: str) -> tuple[str, ...]:
     return names
 
 
-def _number(least: int, most: int) -> Callable[[str], int]:
+def _number(least: int, most: int, unit: int = 1) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not re.fullmatch(r"[0-9]{1,12}", text) or not least <= int(text) <= most:
             raise ValueError(f"must be a whole number from {least} to {most}")
-        return int(text)
+        return int(text) * unit
 
     return parse

@@ -99,14 +99,14 @@ KEYS = {
 
 @pytest.mark.parametrize("form", KEYS)
 def test_the_key_as_people_paste_it(good, form):
-    key = load_settings(good | {"GH_PRIVATE_KEY": KEYS[form]}).private_key
+    key = load_settings(good | {"GH_PRIVATE_KEY": KEYS[form]}).credentials.private_key
     assert key.public_key() == app_key().public_key()
 
 
 def test_a_key_file_saved_on_windows(good, tmp_path):
     (tmp_path / "app.pem").write_text(PEM, "utf-8-sig", newline="\r\n")
     variables = good | {"GH_PRIVATE_KEY": "", "GH_PRIVATE_KEY_FILE": str(tmp_path / "app.pem")}
-    assert load_settings(variables).private_key.public_key() == app_key().public_key()
+    assert load_settings(variables).credentials.private_key.public_key() == app_key().public_key()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from bot.ci.jobs import read_jobs
 from bot.ci.watch import QUIET_SECONDS, WATCHES, Watch, listen, stop_listening
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
-from bot.commands.quota import within_quota
 from bot.config.ci import CI, Reference
 from bot.config.model import Config
 from bot.domain.ci import CI_RESULTS, CIResult
@@ -202,8 +201,6 @@ async def _incidents(ctx: Context, label: str) -> list[Issue]:
 async def _ci(call: CommandContext) -> None:
     if call.config.ci.mode == "off":
         return call.explain("ci/messages:turned_off")
-    if call.ctx.outsider and not await within_quota(call.ctx, "ci-asks", call.user):
-        return call.explain("ci/messages:too_often")
     call.done("ci/messages:on_its_way", quiet=True)
     call.outcome.tasks.append(answer.task(number=call.number))
 

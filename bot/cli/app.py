@@ -1,13 +1,14 @@
 """The command line, and the commands that only start something else."""
 
-import re
+import asyncio
+import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bot.cli import audit, check, jobs, notes, setup
-from bot.cli.environment import EnvFile, environment, settings_errors
+from bot.cli.common import EnvFile, environment, fail, failing_on, repository_name
 
 app = typer.Typer(
     help="Release-notes labels, exact cherry-picks and a live tracker for release branches.",
@@ -17,10 +18,7 @@ app = typer.Typer(
     # Typer's tracebacks can print local variables, and those hold keys and tokens.
     pretty_exceptions_enable=False,
 )
-
-
-# Also the address of the repository's page, or of its clone.
-_REPOSITORY = r"(?:https?://[^/]+/|git@[^:]+:)?(\w[\w-]*/(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
+_JSON_SCHEMA = "https://json-schema.org/draft/2020-12/schema"
 
 
 def _show_version(wanted: bool) -> None:
@@ -44,9 +42,9 @@ def main(
 @app.command()
 def serve(env_file: EnvFile = None) -> None:
     """Run the GitHub App's server."""
-    from bot.settings import load_settings
+    from bot.settings import SettingsError, load_settings
 
-    with settings_errors():
+    with failing_on(SettingsError):
         settings = load_settings(environment(env_file))
 
         import uvloop
@@ -66,24 +64,13 @@ def doctor(
     env_file: EnvFile = None,
 ) -> None:
     """Check the deployment, changing nothing, and say how to fix it. Exits 1 on a failure."""
-    import asyncio
 
-    named = re.fullmatch(_REPOSITORY, (repository or "").strip(), re.ASCII)
-    if repository and not named:
-        raise typer.BadParameter("give the repository as OWNER/REPO, such as pytorch/executorch")
-    grades = asyncio.run(_run_doctor(environment(env_file), named[1] if named else None))
-    typer.echo(f"\nFailures: {grades.count('FAIL')}. Warnings: {grades.count('warn')}.")
-    raise typer.Exit(int("FAIL" in grades))
+    from bot.admin.doctor import Report, examine
 
-
-async def _run_doctor(environ: dict[str, str], repository: str | None) -> list[str]:
-    from bot.admin.doctor import examine
-
-    grades: list[str] = []
-    async for finding in examine(environ, repository):
-        typer.echo(finding)
-        grades.append(finding.grade)
-    return grades
+    report, name = Report(typer.echo), repository and repository_name(repository)
+    asyncio.run(examine(report, environment(env_file), name))
+    typer.echo(f"\nFailures: {report.grades['FAIL']}. Warnings: {report.grades['warn']}.")
+    raise typer.Exit(bool(report.grades["FAIL"]))
 
 
 @app.command()
@@ -99,35 +86,28 @@ def config(
     from bot.config.model import Config
     from bot.config.parse import MAX_BYTES, ConfigError, parse_yaml
 
-    result: object
-    if schema:
-        result = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(
-            Config
-        )
-    else:
+    result: object = {"$schema": _JSON_SCHEMA} | msgspec.json.schema(Config)
+    if not schema:
         try:
             with file.open("rb") as source:
                 result = parse_yaml(source.read(MAX_BYTES + 1), Config)
+        except FileNotFoundError:
+            fail(f"{file}: there is no such file; the defaults apply", 1)
         except (OSError, ConfigError) as error:
-            cause = error.strerror if isinstance(error, OSError) else str(error)
-            if isinstance(error, FileNotFoundError):
-                cause = "there is no such file; the defaults apply"
-            typer.echo(f"pickwick: {file}: {cause}", err=True)
-            raise typer.Exit(1) from None
+            fail(f"{file}: {error.strerror if isinstance(error, OSError) else error}", 1)
     typer.echo(msgspec.json.format(msgspec.json.encode(result)))
 
 
 @app.command()
 def demo() -> None:
     """Watch the real server work against a stand-in GitHub. It needs no account."""
-    import asyncio
-    import logging
 
     from bot.cli.demo import play
     from bot.logs import configure_logs
+    from bot.settings import SettingsError
 
     configure_logs(logging.WARNING)
-    with settings_errors():
+    with failing_on(SettingsError):
         asyncio.run(play())
 
 

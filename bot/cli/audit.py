@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from bot.cli.common import failing_on
+
 app = typer.Typer()
 
 
@@ -25,10 +27,7 @@ def audit(
     from bot.audit.report import audit_clone
     from bot.git.errors import GitError
 
-    try:
+    with failing_on(GitError):
         found = asyncio.run(audit_clone(directory, branch, trunk))
-    except GitError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(2) from None
     typer.echo(json.dumps(report.as_json(found), indent=2) if as_json else report.as_text(found))
     raise typer.Exit(bool(found.to_fix))

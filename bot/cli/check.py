@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.cli.common import failing_on
+from bot.markdown import one_line
+
 if TYPE_CHECKING:
     from bot.git.commit import Commit
     from bot.history.results import Clean, Conflict, Present, Remedy
@@ -35,11 +38,8 @@ def check(
     from bot.git.errors import GitError
     from bot.history.results import Conflict
 
-    try:
+    with failing_on(GitError, OSError):  # A traceback would exit 1, as a conflict does.
         plan = asyncio.run(_plan(directory, revision, onto))
-    except (GitError, OSError) as error:  # A traceback would exit 1, as a conflict does.
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(2) from None
     text = json.dumps(_as_json(plan), indent=2) if as_json else _as_text(plan, revision, onto)
     typer.echo(text)
     raise typer.Exit(isinstance(plan, Conflict))
@@ -85,7 +85,7 @@ def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> st
         where = f": {_name(plan.commit)}" if plan.commit else "."
         return f"Present: {onto} already has this change ({plan.reason}){where}"
     rows = [f"Conflict: {revision} does not apply to {onto}."]
-    rows += [f"  {_printable(each.path)} ({each.kind})" for each in plan.paths]
+    rows += [f"  {one_line(each.path)} ({each.kind})" for each in plan.paths]
     return "\n".join([*rows, "", *_advice(plan.remedy, plan.failed, onto)])
 
 
@@ -107,9 +107,4 @@ def _advice(remedy: "Remedy", source: "Commit", onto: str) -> list[str]:
 
 
 def _name(commit: "Commit") -> str:
-    return f"{commit.id[:12]} {_printable(commit.subject)}"
-
-
-def _printable(text: str) -> str:
-    """Subjects and paths are other people's text, and could otherwise drive the terminal."""
-    return "".join(filter(str.isprintable, text))
+    return f"{commit.id[:12]} {one_line(commit.subject)}"

@@ -14,12 +14,12 @@ from rich.text import Text
 from bot.cli.stage import Stage
 from bot.labels.gate import CHECK_NAME as GATE
 from bot.picks.check import CHECK_NAME as FIDELITY
+from bot.runtime.wiring import require_git
 from bot.sandbox.model.comments import Comment
 from bot.sandbox.model.issues import Issue
 from bot.sandbox.model.pulls import Pull
 from bot.sandbox.model.repo import Repo
 from bot.sandbox.server import Sandbox
-from bot.server.app import require_git
 
 _FILES = {"runtime/loader.py": "def load(path):\n    return open(path)\n", "README.md": "Widgets\n"}
 _COLOURS = {"success": "green", "neutral": "yellow", "failure": "red"}

@@ -1,12 +1,13 @@
 """`pickwick jobs`: see what waits or has failed, and try it again."""
 
+import asyncio
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from bot.cli.environment import EnvFile, environment, settings_errors
+from bot.cli.common import EnvFile, environment, fail, failing_on
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -46,7 +47,7 @@ def list_jobs(
     """List jobs: failed ones first, then the newest."""
     from bot.jobs import report
 
-    typer.echo(_ask(env_file, lambda connection: report.listing(connection, state, limit)))
+    typer.echo(_query(env_file, lambda connection: report.listing(connection, state, limit)))
 
 
 @jobs.command()
@@ -56,8 +57,8 @@ def show(
     """Show all that is stored of one job."""
     from bot.jobs import report
 
-    details = _ask(env_file, lambda connection: report.details(connection, job))
-    typer.echo(details or _fail(f"there is no job {job}. Old jobs are pruned."))
+    details = _query(env_file, lambda connection: report.details(connection, job))
+    typer.echo(details or fail(f"there is no job {job}. Old jobs are pruned.", 1))
 
 
 @jobs.command()
@@ -71,44 +72,30 @@ def retry(
 
     if bool(ids) == every:
         raise typer.BadParameter("give either job ids or --all")
-    revived = _ask(env_file, lambda connection: ledger.revive(connection, ids or None))
+    revived = _query(env_file, lambda connection: ledger.revive(connection, ids or None))
     for job in revived:
         typer.echo(f"Job {job} will run again.")
     if others := sorted(set(ids or ()) - set(revived)):
-        _fail(f"not a failed job: {', '.join(map(str, others))}. See: pickwick jobs list")
+        fail(f"not a failed job: {', '.join(map(str, others))}. See: pickwick jobs list", 1)
     if not revived:
         typer.echo("No job has failed.")
 
 
-def _ask(env_file: Path | None, work: "Callable[[sa.Connection], T]") -> T:
-    import asyncio
-
-    import sqlalchemy as sa
-
+def _query(env_file: Path | None, work: "Callable[[sa.Connection], T]") -> T:
     from bot.clock import Clock
     from bot.settings import SettingsError, load_storage
-    from bot.store.database import Database, DatabaseUnavailable
+    from bot.store.database import DatabaseUnavailable, open_database
 
-    async def ask(url: str) -> T:
-        database = await Database.open(url, Clock())
+    async def run() -> T:
+        storage = load_storage(environment(env_file))
+        # Opening would make an empty one, and "no jobs" would then be a wrong answer.
+        if storage.sqlite_file and not storage.sqlite_file.exists():
+            fail(f"{storage.sqlite_file} does not exist. Set the server's DATA_DIR or DATABASE_URL")
+        database = await open_database(storage, Clock())
         try:
             return await database.run(work)
         finally:
             await database.close()
 
-    with settings_errors():
-        storage = load_storage(environment(env_file))
-        file = sa.make_url(storage.database_url).database or ""
-        # Opening would make an empty one, and "no jobs" would then be a wrong answer.
-        if not storage.on_postgres and not Path(file).exists():
-            raise SettingsError(f"{file} does not exist. Set the server's DATA_DIR or DATABASE_URL")
-        try:
-            return asyncio.run(ask(storage.database_url))
-        except DatabaseUnavailable as error:
-            reason = " ".join(str(error).split())
-            raise SettingsError(f"the database is unavailable: {reason}") from None
-
-
-def _fail(message: str) -> NoReturn:
-    typer.echo(f"pickwick: {message}", err=True)
-    raise typer.Exit(1)
+    with failing_on(SettingsError, DatabaseUnavailable):
+        return asyncio.run(run())

@@ -1,10 +1,13 @@
 """`pickwick notes`: a range's release notes, from GitHub with a personal token."""
 
+import asyncio
 import os
 import re
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from bot.cli.common import fail, repository_name
 
 if TYPE_CHECKING:
     from bot.notes.draft import Drafted
@@ -13,7 +16,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_REPOSITORY = re.compile(r"(?:https?://[^/]+/|git@[^:]+:)?([\w-]+/(?!\.+/?$)[\w.-]+?)(?:\.git)?/?")
 _RANGE = re.compile(r"(\S+?)\s*(?:\.{2,3}|…)\s*([^\s.]\S*)")
 _NOT_WRITTEN = {
     "published": "{tag} is already published: {url}",
@@ -41,16 +43,15 @@ def notes(
     from bot.notes.model import as_markdown
     from bot.notes.terminal import Order
 
-    name, ends = _REPOSITORY.fullmatch(repository.strip()), _RANGE.fullmatch(span.strip())
-    if not name:
-        _fail(f"{repository!r} is not of the form OWNER/REPO")
+    name, ends = repository_name(repository), _RANGE.fullmatch(span.strip())
     if not ends:
-        _fail(f"{span!r} is not of the form FROM..TO, such as v1.0.0..v1.1.0")
+        fail(f"{span!r} is not of the form FROM..TO, such as v1.0.0..v1.1.0")
     if tag and not draft:
-        _fail("--tag names a draft release, so it needs --draft-release")
+        fail("--tag names a draft release, so it needs --draft-release")
     if draft and not tag and ("/" in ends[2] or not tag_version(ends[2])):
-        _fail(f"{ends[2]!r} is no version tag: name the draft's with --tag")
-    found, drafted = _fetch(Order(name[1], ends[1], ends[2], (tag or ends[2]) if draft else None))
+        fail(f"{ends[2]!r} is no version tag: name the draft's with --tag")
+    order = Order(name, ends[1], ends[2], (tag or ends[2]) if draft else None)
+    found, drafted = asyncio.run(_fetch(order))
     if as_json:
         typer.echo(msgspec.json.format(msgspec.json.encode(found)))
     elif drafted is None:
@@ -59,48 +60,34 @@ def notes(
         return
     if drafted.outcome != "written":
         cause = _NOT_WRITTEN[drafted.outcome].format(tag=drafted.tag, url=drafted.url)
-        _fail(f"nothing was written, as {cause}", code=1)
+        fail(f"nothing was written, as {cause}", code=1)
     without = ", without the lists for triage, which do not fit" if drafted.is_shortened else ""
     typer.echo(f"The notes are in the draft {drafted.tag}{without}: {drafted.url}", err=as_json)
 
 
-def _fetch(order: "Order") -> "tuple[Notes, Drafted | None]":
-    import asyncio
-
+async def _fetch(order: "Order") -> "tuple[Notes, Drafted | None]":
     from rich.console import Console
     from rich.progress import Progress
 
     from bot.git.errors import GitError
+    from bot.github.credentials import connect
     from bot.jobs.model import Permanent, RetryAfter, Transient
     from bot.notes.terminal import fetch_notes
-    from bot.settings import PUBLIC_API, parse_api_url
+    from bot.settings import SettingsError, load_access
 
-    tokens = (os.environ.get(name, "").strip() for name in ("GH_TOKEN", "GITHUB_TOKEN"))
-    token = next(filter(None, tokens), "")
-    if not re.fullmatch(r"[!-~]+", token):
-        _fail(
-            "set GH_TOKEN or GITHUB_TOKEN to a token, such as the one that `gh auth token` prints"
-        )
+    bar = Progress(console=Console(stderr=True))
+    task = bar.add_task("Reading history", total=None)
+
+    def advance(done: int, total: int) -> None:
+        bar.update(task, description="Reading pull requests", completed=done, total=total)
+
     try:
-        api_url = parse_api_url(os.environ.get("GH_API_URL", "").strip() or PUBLIC_API)
-    except ValueError as error:
-        _fail(f"GH_API_URL {error}")
-    try:
-        with Progress(console=Console(stderr=True)) as bar:
-            task = bar.add_task("Reading history", total=None)
-
-            def advance(done: int, total: int) -> None:
-                bar.update(task, description="Reading pull requests", completed=done, total=total)
-
-            found = asyncio.run(fetch_notes(order, api_url, token, advance))
-            advance(1, 1)
-            return found
+        async with connect(load_access(os.environ, as_app=False)) as account:
+            with bar:
+                found = await fetch_notes(order, account, advance)
+                advance(1, 1)
+                return found
     except RetryAfter as error:
-        _fail(f"{error}. Try again in {error.seconds:.0f} seconds")
-    except (GitError, Permanent, Transient) as error:
-        _fail(str(error))
-
-
-def _fail(cause: str, code: int = 2) -> NoReturn:
-    typer.echo(f"Error: {cause}", err=True)
-    raise typer.Exit(code)
+        fail(f"{error}. Try again in {error.seconds:.0f} seconds")
+    except (SettingsError, GitError, Permanent, Transient) as error:
+        fail(error)

@@ -1,10 +1,13 @@
 """`pickwick setup`."""
 
+import asyncio
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from bot.cli.common import failing_on
 
 if TYPE_CHECKING:
     from bot.admin.manifest import AppPlan
@@ -39,12 +42,10 @@ def setup(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Register the GitHub App, and save its credentials."""
-    import asyncio
-
     from bot.admin.manifest import SetupError, make_plan
     from bot.admin.registration import check_creatable
 
-    try:
+    with failing_on(SetupError):
         check_creatable(env_file)
         if webhook_url is None:
             webhook_url = typer.prompt("The server's public URL (it need not be running yet)")
@@ -53,9 +54,6 @@ def setup(
                 org = typer.prompt(question, default="", show_default=False)
         plan = make_plan(github, webhook_url, org or "")
         registered = asyncio.run(_register(plan, env_file, port, browser))
-    except SetupError as error:
-        typer.echo(f"pickwick: {error}", err=True)
-        raise typer.Exit(2) from None
     if not registered.github_has_secret:
         typer.echo(
             "GitHub made no webhook secret. Copy the file's GH_SECRET to the App's settings."

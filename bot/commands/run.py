@@ -11,7 +11,6 @@ import structlog
 from bot.commands import replies
 from bot.commands.context import Caller, CommandContext, CommandSource, CommentResult
 from bot.commands.grammar import Command, CommandLine, parse
-from bot.commands.quota import deserves_answer, wait_for_turn
 from bot.commands.replies import Part, Reply
 from bot.commands.scan import MAX_COMMANDS, Typed, difference
 from bot.commands.words import sentence
@@ -22,6 +21,7 @@ from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.github.roles import rights_of
+from bot.jobs.model import RetryAfter
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
@@ -34,7 +34,7 @@ router = Router()
 _REACTION_PATHS = {"comment": "issues/comments", "review-comment": "pulls/comments"}
 
 # The meanings of the lines that edits took out of a comment, in case its first event comes last.
-_TAKEN_BACK = Kind("taken-back", list[str], keep_days=8)
+_REMOVED = Kind("taken-back", list[str], keep_days=8)
 
 # Longer comments are read off the event loop, where one could hold up other webhooks.
 _SHORT_COMMENT = 2000
@@ -67,7 +67,7 @@ async def run_comment(
             replaced = [earlier for earlier in gone if earlier.command is line.command]
             await _run_line(CommandContext(**vars(call), line=line, replaced=replaced))
 
-    if lines := await _standing(ctx, origin, lines, gone):
+    if lines := await _not_removed(ctx, origin, lines, gone):
         await respond(ctx, origin, act, str([line.meaning for line in lines]))
 
 
@@ -76,16 +76,22 @@ async def respond(
 ) -> None:
     """Act with a person's rights, and reply. `meaning` tells a repeated job from a new request."""
     rights, config = await both(rights_of(ctx.github, origin.user), ctx.config_or_error(fresh=True))
-    ctx = replace(ctx, outsider=not rights.at_least("triage"))
-    if ctx.outsider and origin.by_author:
-        await wait_for_turn(ctx, origin.user)
+    ctx = replace(ctx, outsider=rights.is_outsider)
+    # An author's commands write as they run, so those wait for the quota first.
+    if ctx.outsider and origin.by_author and (wait := await ctx.spend_quota(origin.user)):
+        raise RetryAfter(wait, "this person's quota is spent")
     outcome = CommentResult()
     if isinstance(config, InvalidConfig):
         outcome.parts["line:0"] = Part(ctx.render("commands/messages:invalid_config", error=config))
     else:
         await act(Caller(ctx, config, origin, rights, outcome))
-    if ctx.outsider and not outcome.accepted and not await deserves_answer(ctx, origin, outcome):
-        log.info("not answered: a repeat, or too many from people without rights")
+    if ctx.outsider and not outcome.accepted and await _was_said(ctx, origin, outcome):
+        log.info("not answered: a repeat")
+        return
+    if ctx.outsider and not origin.by_author and (wait := await ctx.spend_quota(origin.user)):
+        if outcome.accepted:
+            raise RetryAfter(wait, "this person's quota is spent")
+        log.info("not answered: this person's quota is spent")
         return
     version = markers.digest(f"{ctx.delivery} {meaning}")
     await replies.begin(ctx, origin.id, Reply(origin.number, origin.user, outcome.parts, version))
@@ -108,19 +114,29 @@ async def react(ctx: Context, *, comment: str, content: str) -> None:
         log.info("no reaction", reason=str(refusal))
 
 
-async def _standing(
+async def _was_said(ctx: Context, origin: CommandSource, outcome: CommentResult) -> bool:
+    if await ctx.records.get(replies.REPLIES, origin.id):
+        return False
+    texts = [part.text for part in outcome.parts.values()]
+    return any(
+        reply.user == origin.user and [part.text for part in reply.parts.values()] == texts
+        for reply in await ctx.records.all(replies.REPLIES, bucket=str(origin.number))
+    )
+
+
+async def _not_removed(
     ctx: Context, origin: CommandSource, lines: list[CommandLine], gone: list[CommandLine]
 ) -> list[CommandLine]:
     if origin.is_edit:
         meanings = [line.meaning for line in gone]
         await ctx.records.change(
-            _TAKEN_BACK,
+            _REMOVED,
             origin.id,
             lambda known: [*(known or []), *meanings][:MAX_COMMANDS] or None,
         )
         return lines
-    taken_back = await ctx.records.get(_TAKEN_BACK, origin.id) or []
-    return [line for line in lines if line.meaning not in taken_back]
+    removed = await ctx.records.get(_REMOVED, origin.id) or []
+    return [line for line in lines if line.meaning not in removed]
 
 
 async def _run_line(call: CommandContext) -> None:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from bot.git import messages
 from bot.github import markers
-from bot.github.app import Identity
+from bot.github.credentials import Identity
 from bot.github.markers import Marker
 from bot.github.models import Pull
 from bot.store.records import Kind

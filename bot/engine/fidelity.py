@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from bot.concurrency import both
 from bot.engine.plan import in_landing_order, prefetch
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span, by_id
@@ -11,7 +12,6 @@ from bot.git.compare import is_in_place, line_counts, places_on
 from bot.git.diff import MARKER, Patch, edits, patches, readable
 from bot.git.errors import TooLarge
 from bot.git.merge import merge
-from bot.git.process import both
 from bot.git.repo import Repo, retry_on_corrupt_cache
 from bot.history.landing import Branches, locate
 from bot.history.results import (

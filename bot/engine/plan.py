@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from bot.concurrency import both
 from bot.engine.apply import Signing, apply
 from bot.git import limits
 from bot.git.commit import Commit, by_id
 from bot.git.errors import TooLarge, UnknownObject
-from bot.git.process import both
 from bot.git.repo import Repo, retry_on_corrupt_cache
 from bot.history.landing import Branches, locate, open_change, own_commits
 from bot.history.results import Landing, NoLanding, PickRequest, Plan, PullRequestInfo

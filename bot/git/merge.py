@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from bot.concurrency import both
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
 from bot.git.diff import Edits, Entry, blobs_of, edits
 from bot.git.errors import CommandFailed, TooLarge
-from bot.git.process import Finished, both
+from bot.git.process import Finished
 from bot.git.repo import Repo
 
 _NOBODY = "Pickwick <> 0 +0000"

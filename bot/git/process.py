@@ -5,17 +5,14 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self
 
 from bot.git import limits
 from bot.git.errors import CommandFailed, GitError
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 _INHERITED = re.compile(
     r"PATH|LD_LIBRARY_PATH|GIT_EXEC_PATH|TMPDIR|(?i:(https?|all|no)_proxy)"
@@ -60,18 +57,6 @@ def config_environment(config: Mapping[str, str]) -> dict[str, str]:
 
 def lines(items: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{item}\n" for item in items))
-
-
-async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
-    """Like `gather`, but a failure stops the other side, whose files are about to be deleted."""
-    one, two = asyncio.ensure_future(first), asyncio.ensure_future(second)
-    try:
-        return await asyncio.gather(one, two)
-    except BaseException:
-        one.cancel()
-        two.cancel()
-        await asyncio.wait([one, two])
-        raise
 
 
 @dataclass(frozen=True)

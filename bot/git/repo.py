@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from bot.concurrency import both
 from bot.git.commit import EMPTY_TREE, FULL_ID, Commit
 from bot.git.errors import CommandFailed, UnknownObject
-from bot.git.process import both
 from bot.git.workspace import Workspace
 
 P = ParamSpec("P")

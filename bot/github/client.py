@@ -6,7 +6,6 @@ cache, follows a redirect by turning a POST into a GET, and sends GraphQL to git
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -41,22 +40,10 @@ Variable = str | int | None
 
 
 class Credentials(Protocol):
-    async def header(self) -> str:
-        """The value of `Authorization`."""
+    async def token(self) -> str: ...
 
     def rejected(self, headers: Mapping[str, str]) -> None:
         """GitHub answered 401 with these headers."""
-
-
-@dataclass(frozen=True)
-class PersonalToken:
-    token: str
-
-    async def header(self) -> str:
-        return f"Bearer {self.token}"
-
-    def rejected(self, headers: Mapping[str, str]) -> None:
-        raise Refused(401, "the token is wrong or has expired")
 
 
 class Response(NamedTuple):
@@ -80,9 +67,6 @@ class Connection:
             # GitHub allows 100 calls at once.
             connector=aiohttp.TCPConnector(limit=50),
         )
-
-    async def close(self) -> None:
-        await self.session.close()
 
 
 class _GraphQLError(msgspec.Struct):
@@ -198,7 +182,7 @@ class GitHub:
 
     async def _exchange(self, method: str, url: str, data: object, *, writes: bool) -> Response:
         headers = sansio.create_headers("pickwick", accept="application/vnd.github+json")
-        headers["authorization"] = await self._credentials.header()
+        headers["authorization"] = f"Bearer {await self._credentials.token()}"
         headers["x-github-api-version"] = API_VERSION
         if self._limiter:
             await self._limiter.admit(method, url, writes=writes)

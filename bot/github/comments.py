@@ -1,16 +1,20 @@
 """The bot's comments: one per subject, edited in place, never doubled."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from bot.clock import Clock
 from bot.github import markers
-from bot.github.app import App
 from bot.github.client import GitHub
+from bot.github.credentials import Identity
 from bot.github.errors import Refused
 from bot.github.markers import Marker
 from bot.github.models import Comment
 from bot.github.writes import PendingWrite, Post
 from bot.store.records import Records
+
+T = TypeVar("T")
 
 MAX_CHARACTERS = 65_536
 _CUT_NOTE = "\n\n…cut here, at GitHub's limit for a comment."
@@ -21,7 +25,7 @@ class Comments:
     """Jobs that write one subject on one thread must share a key."""
 
     github: GitHub
-    app: App
+    me: Identity
     records: Records
     clock: Clock
 
@@ -87,12 +91,11 @@ class Comments:
 
     async def marked(self, number: int) -> list[tuple[Marker, Comment]]:
         """The bot's own comments on a thread, oldest first. A copied marker counts for nothing."""
-        me = await self.app.identity()
         return [
             (marker, comment)
             async for page in self.github.pages("issues/{n}/comments", Comment, n=number)
             for comment in page
-            if me.is_me(comment.user) and (marker := markers.read(comment.body))
+            if self.me.is_me(comment.user) and (marker := markers.read(comment.body))
         ]
 
     async def adopt(self, number: int, marker: Marker, comment: Comment) -> None:
@@ -114,6 +117,21 @@ class Comments:
     async def _write(self, pending: PendingWrite, method: str, path: str, body: str) -> Comment:
         async with pending.writing(markers.digest(body)):
             return await self.github.write(method, path, {"body": body}, Comment)
+
+
+def fill_pages(
+    items: Iterable[T], size: Callable[[T], int], max_size: int, max_items: int | None = None
+) -> list[list[T]]:
+    """Share out what is too long for one comment. There is always a first page."""
+    pages: list[list[T]] = [[]]
+    used = 0
+    for item in items:
+        if pages[-1] and (used + size(item) > max_size or len(pages[-1]) == max_items):
+            pages.append([])
+            used = 0
+        pages[-1].append(item)
+        used += size(item)
+    return pages
 
 
 def _fit(text: str, subject: str, data: object) -> str:

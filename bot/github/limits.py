@@ -20,6 +20,8 @@ class Priority(Enum):
     # CI can bring events without end, so its summaries are the first to wait.
     CI_SUMMARY = 0.4
     OUTSIDER = 0.5
+    # Above their work, so that they can be told when that has to wait.
+    OUTSIDER_REPLY = 0.55
     COSMETIC = 0.6
     ROUTINE = 0.8
     COMMAND = 0.95

@@ -31,6 +31,10 @@ class Rights(Struct, frozen=True):
     def at_least(self, role: Role) -> bool:
         return self.rank >= _RANKS[role]
 
+    @property
+    def is_outsider(self) -> bool:
+        return not self.at_least("triage")
+
 
 async def rights_of(github: GitHub, login: str) -> Rights:
     """Never cached beyond its ETag: a right that was just given or taken must count at once."""

@@ -113,6 +113,13 @@ def queued(connection: sa.Connection) -> list[Ticket]:
     return _tickets(connection.execute(sa.select(*_TICKET).where(jobs.c.state == QUEUED)))
 
 
+def count(connection: sa.Connection) -> dict[str, tuple[int, float | None]]:
+    """How many jobs are queued and how many have failed, and when the first of each was due."""
+    query = sa.select(jobs.c.state, sa.func.count(), sa.func.min(jobs.c.run_at))
+    rows = connection.execute(query.where(jobs.c.state.in_([QUEUED, FAILED])).group_by("state"))
+    return {QUEUED: (0, None), FAILED: (0, None)} | {row[0]: (row[1], row[2]) for row in rows}
+
+
 def revive(connection: sa.Connection, ids: Sequence[int] | None) -> list[int]:
     """Mark these failed jobs, or (None) all, for a server to take up. Says which were marked."""
     failed = jobs.update().where(jobs.c.state == FAILED).values(state=REVIVED)

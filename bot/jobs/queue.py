@@ -72,6 +72,16 @@ class Queue:
         now = self._database.clock.now()
         await self._schedule(lambda connection: (None, ledger.requeue_revived(connection, now)))
 
+    async def next_due(self) -> float | None:
+        """When the first unfinished job is due, or was."""
+        return (await self._database.run(ledger.count, durable=False))[ledger.QUEUED][1]
+
+    async def measure(self) -> None:
+        now, counts = self._database.clock.now(), await self._database.run(ledger.count)
+        for state, (depth, _) in counts.items():
+            metrics.QUEUE_DEPTH.labels(state).set(depth)
+        metrics.QUEUE_AGE.set(max(now - (counts[ledger.QUEUED][1] or now), 0))
+
     async def _write_waiting(self) -> None:
         """Group commit: all that arrives during one sync to disk shares the next."""
         while self._waiting:

@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from bot.jobs.ledger import DONE, FAILED, QUEUED, REVIVED
+from bot.markdown import one_line
 from bot.store.tables import jobs
 
 _STATES = {
@@ -27,7 +28,7 @@ def listing(connection: sa.Connection, which: str, limit: int) -> str:
         return "No jobs." if which == "all" else f"No {which} jobs."
     table = [_HEADINGS, *map(_cells, found[:limit])]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [_printable("  ".join(map(str.ljust, cells, widths)).rstrip()) for cells in table]
+    lines = [one_line("  ".join(map(str.ljust, cells, widths)).rstrip()) for cells in table]
     return "\n".join([*lines, "There are more: raise --limit."] if found[limit:] else lines)
 
 
@@ -50,7 +51,7 @@ def details(connection: sa.Connection, job_id: int) -> str | None:
         "To retry": f"pickwick jobs retry {job.id}" if job.state == FAILED else None,
     }
     lines = [f"{name + ':':11}{value}" for name, value in fields.items() if value is not None]
-    return "\n".join(map(_printable, "\n".join(lines).split("\n")))
+    return "\n".join(map(one_line, "\n".join(lines).split("\n")))
 
 
 def _cells(job: sa.Row[*tuple[Any, ...]]) -> tuple[str, ...]:
@@ -76,8 +77,3 @@ def _where(job: sa.Row[*tuple[Any, ...]]) -> str:
 
 def _time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M:%S")
-
-
-def _printable(line: str) -> str:
-    """People's words reach errors and arguments, and must not steer the terminal."""
-    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in line)

@@ -10,7 +10,7 @@ from bot.config.labels import Labels
 from bot.config.model import CONFIG_PATH
 from bot.config.section import matches
 from bot.domain.tasks import Task, sweep_gate
-from bot.github.app import Identity
+from bot.github.credentials import Identity
 from bot.github.checks import CheckResult, Conclusion
 from bot.github.errors import Refused
 from bot.github.events import Event

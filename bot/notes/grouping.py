@@ -3,20 +3,17 @@
 https://docs.github.com/repositories/releasing-projects-on-github/automatically-generated-release-notes
 """
 
-import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, TypeVar
 
 from msgspec import Struct
 
 from bot.config.labels import Labels
-from bot.config.parse import MAX_BYTES, ConfigError, parse_yaml
+from bot.config.parse import ConfigError, parse_yaml
 from bot.github.client import GitHub
 from bot.jobs.model import Permanent
-
-T = TypeVar("T")
+from bot.runtime.configs import read_file
 
 OTHER = "Other changes"
 
@@ -84,29 +81,13 @@ class Grouping:
         )
 
 
-class _Contents(Struct):
-    size: int = 0
-    content: str = ""
-
-
-async def read_yaml(github: GitHub, repository: str, path: str, shape: type[T]) -> T | None:
-    """A file of the default branch, if it is there."""
-    reply: Any = _Contents | list[Any]
-    found = await github.find(f"/repos/{repository}/contents/{path}", reply)
-    if not isinstance(found, _Contents):
-        return None
-    try:
-        # GitHub sends no content past 1 MB, which must not pass for an empty file.
-        content = base64.b64decode(found.content).ljust(min(found.size, MAX_BYTES + 1))
-        return parse_yaml(content, shape)
-    except ConfigError as error:
-        raise Permanent(f"{path} in {repository} is invalid: {error}") from None
-
-
 async def load_grouping(github: GitHub, repository: str, rules: Labels) -> Grouping:
     for path in (".github/release.yml", ".github/release.yaml"):
-        if found := await read_yaml(github, repository, path, _ReleaseFile):
-            return Grouping(rules, found.changelog)
+        if (content := await read_file(github, repository, path)) is not None:
+            try:
+                return Grouping(rules, parse_yaml(content, _ReleaseFile).changelog)
+            except ConfigError as error:
+                raise Permanent(f"{path} in {repository} is invalid: {error}") from None
     return Grouping(rules, Changelog())
 
 

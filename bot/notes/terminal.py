@@ -8,21 +8,23 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.commands.words import branch_typed
-from bot.config.model import CONFIG_PATH, Config
 from bot.git.cache import GitCache
 from bot.git.limits import FETCH_BYTES
 from bot.git.remote import Remote
-from bot.github.client import Connection, GitHub, PersonalToken
+from bot.github.client import GitHub
+from bot.github.credentials import Account
+from bot.github.events import repo_ref
 from bot.github.models import Repository
 from bot.github.pulls import PullLookup
 from bot.jobs.model import Permanent
 from bot.notes.changes import read_range
 from bot.notes.compile import compile_notes
 from bot.notes.draft import Drafted, write_draft
-from bot.notes.grouping import load_grouping, read_yaml
+from bot.notes.grouping import load_grouping
 from bot.notes.model import Notes
-from bot.runtime.configs import OWNER_REPOSITORY
+from bot.runtime.configs import fetch_config
 from bot.spelling import nearest
+from bot.store.refs import RepoRef
 
 _RESOLVE = """query($owner: String!, $name: String!, $text: String!) {
   repository(owner: $owner, name: $name) { object(expression: $text) { ... on Commit { oid } } }
@@ -43,33 +45,17 @@ class _Resolved(Struct):
 
 
 async def fetch_notes(
-    order: Order, api_url: str, token: str, progress: Callable[[int, int], None]
+    order: Order, account: Account, progress: Callable[[int, int], None]
 ) -> tuple[Notes, Drafted | None]:
-    connection, credentials = Connection(api_url), PersonalToken(token)
-    try:
-        found = await GitHub(connection, credentials).find(f"/repos/{order.repository}", Repository)
-        if found is None:
-            raise Permanent(f"there is no repository {order.repository} that this token can see")
-        github = GitHub(connection, credentials, repository=found.full_name)
-        return await _fetch(order, github, found, token, progress)
-    finally:
-        await connection.close()
-
-
-async def _fetch(
-    order: Order,
-    github: GitHub,
-    found: Repository,
-    token: str,
-    progress: Callable[[int, int], None],
-) -> tuple[Notes, Drafted | None]:
-    name = found.full_name
-    shared = f"{name.partition('/')[0]}/{OWNER_REPOSITORY}"
-    config = await read_yaml(github, name, CONFIG_PATH, Config)
-    config = config or await read_yaml(github, shared, CONFIG_PATH, Config) or Config()
+    found = await account.client(RepoRef(0)).find(f"/repos/{order.repository}", Repository)
+    if found is None:
+        raise Permanent(f"there is no repository {order.repository} that this token can see")
+    name, ref = found.full_name, repo_ref(0, found)
+    github = account.client(ref)
+    config = (await fetch_config(account, ref, github)).parse()
     grouping = await load_grouping(github, name, config.labels)
     with tempfile.TemporaryDirectory(prefix="pickwick-") as scratch:
-        remote = Remote(found.clone_url, token, "token", found.id)
+        remote = Remote(found.clone_url, await account.credentials(ref).token(), "token", found.id)
         async with GitCache(Path(scratch), FETCH_BYTES).open(remote) as repo:
             tips, tags = await repo.branches(), await repo.tags()
             since = await _resolve(github, name, order.since, tips | tags)

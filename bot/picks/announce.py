@@ -31,6 +31,7 @@ async def announce(
     ctx: Context, config: Config, pick: Pick, source: Pull, pull: Pull, tracker: Tracker | None
 ) -> str:
     """Finish the PR, enter it on the tracker, and give the reply's text."""
+    await ctx.opened(pull)
     problems: dict[str, str] = {}
 
     async def attempt(what: str, step: Awaitable[object]) -> None:

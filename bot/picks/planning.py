@@ -55,7 +55,7 @@ async def plan(
 ) -> PlanOrMissing:
     """`at` dates the commits, so that a retry on the same tip makes the very same ones."""
     user, (own, others) = await both(
-        ctx.services.app.bot_user(ctx.github),
+        ctx.services.account.bot_user(ctx.github),
         both(pull_request_info(ctx, source), prerequisites(ctx, request)),
     )
     if isinstance(others, NoSuchPull):

@@ -138,7 +138,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     tasks = [run.task(source=pick.source, target=pick.target) for pick in picks if pick.is_awaited]
     # The API can be behind its own event, and no other event would follow.
     tasks += [task.after(SECOND_LOOK_SECONDS) for task in tasks]
-    if pull.author.is_bot and (address := branch_address(pull.head.ref)):
+    if (pull.author.is_bot or ctx.is_me(pull.user)) and (address := branch_address(pull.head.ref)):
         tasks.append(run.task(source=address[0], target=address[1], pull=pull.number))
     return tasks
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from cachetools import LRUCache, TTLCache, cached
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.config.model import CONFIG_PATH, Config
 from bot.config.parse import MAX_BYTES, ConfigError, parse_yaml
-from bot.github.app import App
 from bot.github.client import GitHub
+from bot.github.credentials import Account
 from bot.github.errors import Refused
 from bot.jobs.model import Permanent
 from bot.store.cleanup import forget_kind
@@ -22,7 +23,7 @@ OWNER_REPOSITORY = ".github"
 # A push refreshes the config at once. This is for an owner's repository that sends us no events.
 TRUST_SECONDS = 600
 # How long one process may miss another's refresh, when it only decides what events to keep.
-INTAKE_SECONDS = 2
+ROUTE_SECONDS = 2
 
 
 class InvalidConfig(Permanent):
@@ -61,28 +62,29 @@ def _parse(content: bytes) -> Config | str:
         return str(error)
 
 
-async def fetch_config(app: App, repo: RepoRef, github: GitHub) -> tuple[str, bytes]:
-    """The file in force and the repository that holds it, from the default branch."""
-    if (content := await _read(github, repo.full_name)) is not None:
-        return repo.full_name, content
+async def fetch_config(account: Account, repo: RepoRef, github: GitHub) -> ConfigFile:
+    """The file in force, from the default branch."""
+    if (content := await read_file(github, repo.full_name, CONFIG_PATH)) is not None:
+        return ConfigFile(repo.full_name, content)
     shared = f"{repo.owner}/{OWNER_REPOSITORY}"
     if shared == repo.full_name:
-        return "", b""
-    credentials = app.credentials(repo, read_only=OWNER_REPOSITORY)
+        return ConfigFile()
+    credentials = account.credentials(repo, read_only=OWNER_REPOSITORY)
     try:
         await credentials.token()
-        github = GitHub(app.connection, credentials)
+        github = GitHub(account.connection, credentials)
     except Refused as refusal:
         # It is not in the installation, but any token can read it if it is public.
         if refusal.status != 422:
             raise
-    content = await _read(github, shared)
-    return ("", b"") if content is None else (shared, content)
+    content = await read_file(github, shared, CONFIG_PATH)
+    return ConfigFile() if content is None else ConfigFile(shared, content)
 
 
-async def _read(github: GitHub, repository: str) -> bytes | None:
+async def read_file(github: GitHub, repository: str, path: str) -> bytes | None:
+    """A file of the default branch, for `parse_yaml`."""
     shape: Any = _Contents | list[Any]
-    found = await github.find(f"/repos/{repository}/contents/{CONFIG_PATH}", shape)
+    found = await github.find(f"/repos/{repository}/contents/{path}", shape)
     if not isinstance(found, _Contents):
         return None
     # GitHub sends no content past 1 MB, which must not pass for an empty file.
@@ -92,10 +94,10 @@ async def _read(github: GitHub, repository: str) -> bytes | None:
 @dataclass
 class Configs:
     database: Database
-    app: App
+    account: Account
 
     def __post_init__(self) -> None:
-        self._recent: TTLCache[int, Config | None] = TTLCache(4096, INTAKE_SECONDS)
+        self._recent: TTLCache[int, Config | None] = TTLCache(4096, ROUTE_SECONDS)
 
     async def load(self, repo: RepoRef, github: GitHub, *, fresh: bool) -> Config:
         records = Records(self.database, repo)
@@ -104,7 +106,7 @@ class Configs:
         age = now - stored.read_at if stored else TRUST_SECONDS
         if stored and not fresh and age < TRUST_SECONDS:
             return stored.parse()
-        file = ConfigFile(*await fetch_config(self.app, repo, github), now)
+        file = replace(await fetch_config(self.account, repo, github), read_at=now)
         if not stored or stored.content != file.content or age > TRUST_SECONDS / 2:
             await records.change(
                 _FILES, "", lambda last: last if last and last.read_at > now else file

@@ -1,28 +1,37 @@
 """All that a handler can reach."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bot.config.model import Config
 from bot.domain.tasks import Task
 from bot.git.cache import GitCache
 from bot.git.errors import AuthFailed, GitError, PushRefused, TooLarge
 from bot.git.remote import Remote, RemoteRepo
-from bot.github.app import App, Identity
 from bot.github.checks import Checks
 from bot.github.client import GitHub
 from bot.github.comments import Comments
+from bot.github.credentials import Account, Identity, Token
+from bot.github.events import Event
 from bot.github.limits import Budgets, Limiter, Priority
 from bot.github.models import Pull, Repository, User
-from bot.jobs.model import NewJob, Permanent, Transient
+from bot.jobs.model import Permanent, Transient
 from bot.jobs.queue import Queue
 from bot.runtime import messages
 from bot.runtime.configs import Configs, InvalidConfig
 from bot.store.database import Database
 from bot.store.records import Records
 from bot.store.refs import ReplyTarget, RepoRef
+from bot.store.spending import HOUR, Allowance, spend
+
+if TYPE_CHECKING:
+    from bot.runtime.router import Router
+
+# One person's commands in an hour, for each write of the budget. Each costs about two.
+USER_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,12 +40,22 @@ class Services:
 
     database: Database
     queue: Queue
-    app: App
+    account: Account
     budgets: Budgets
     configs: Configs
     git: GitCache
     mentions: tuple[str, ...]
-    jobs_for: Callable[[Iterable[Task], RepoRef, bool], list[NewJob]]
+    router: "Router"
+
+    async def enqueue(
+        self,
+        tasks: Iterable[Task],
+        repo: RepoRef,
+        delivery: str | None = None,
+        outsider: bool = False,
+    ) -> None:
+        if jobs := self.router.jobs_for(tasks, repo, outsider):
+            await self.queue.add(jobs, delivery=delivery)
 
 
 @dataclass(frozen=True)
@@ -53,7 +72,7 @@ class RouteContext:
     @property
     def me(self) -> Identity | None:
         """None only while GitHub has been out of reach since the start."""
-        return self.services.app.known_identity
+        return self.services.account.known_identity
 
     def is_me(self, user: User | None) -> bool:
         return self.me is not None and self.me.is_me(user)
@@ -79,14 +98,10 @@ class Context:
 
     @cached_property
     def github(self) -> GitHub:
-        app = self.services.app
-        priority = Priority.OUTSIDER if self.outsider else self.priority
-        return GitHub(
-            app.connection,
-            app.credentials(self.repo),
-            repository=self.repo.full_name,
-            limiter=Limiter(self.services.budgets, self.repo.installation, priority),
-        )
+        limit = Priority.OUTSIDER_REPLY if self.priority is Priority.REPLY else Priority.OUTSIDER
+        priority = limit if self.outsider else self.priority
+        limiter = Limiter(self.services.budgets, self.repo.installation, priority)
+        return self.services.account.client(self.repo, limiter)
 
     @property
     def records(self) -> Records:
@@ -94,7 +109,7 @@ class Context:
 
     @property
     def comments(self) -> Comments:
-        return Comments(self.github, self.services.app, self.records, self.services.database.clock)
+        return Comments(self.github, self.me, self.records, self.services.database.clock)
 
     @property
     def checks(self) -> Checks:
@@ -132,14 +147,26 @@ class Context:
     async def pull(self, number: int) -> Pull:
         return await self.github.get("pulls/{number}", Pull, number=number)
 
+    async def spend_quota(self, user: str) -> float:
+        """Count a command against a person's quota. Past it, give the seconds to wait instead."""
+        limit = max(int(self.services.budgets.per_hour * USER_SHARE), 1)
+        quota = Allowance(f"user:{user}", limit, HOUR)
+        return await spend(self.services.database, self.repo.installation, quota)
+
     async def enqueue(self, *tasks: Task) -> None:
-        if jobs := self.services.jobs_for(tasks, self.repo, self.outsider):
-            await self.services.queue.add(jobs, delivery=self.delivery)
+        await self.services.enqueue(tasks, self.repo, self.delivery, self.outsider)
+
+    async def opened(self, pull: Pull) -> None:
+        """GitHub tells an App of a PR that it has opened. A token has to tell itself."""
+        if isinstance(self.services.account, Token):
+            event = Event("opened", pull_request=pull, sender=pull.user)
+            ctx = RouteContext(self.services, self.repo)
+            await self.enqueue(*await self.services.router.route("pull_request", event, ctx))
 
     @asynccontextmanager
     async def git(self) -> AsyncIterator[RemoteRepo]:
         """The repository's objects, fetched as questions need them. Use it in the GIT lane."""
-        credentials = self.services.app.credentials(self.repo)
+        credentials = self.services.account.credentials(self.repo)
         token = await credentials.token()
         remote = Remote(self.repo.clone_url, token, self.repo.installation, self.repo.id)
         try:

@@ -26,7 +26,7 @@ _SWEEPS = [sweep_gate.task(), sweep_fidelity.task()]
 @router.on("installation", "created", "unsuspend", "new_permissions_accepted")
 @router.on("installation_repositories", "added")
 async def on_installed(event: Event, ctx: RouteContext) -> list[Task]:
-    ctx.services.app.discard_tokens(ctx.repo.installation)
+    ctx.services.account.discard_tokens(ctx.repo.installation)
     return [scan.task(only=[added.id for added in event.repositories_added])]
 
 
@@ -71,7 +71,7 @@ async def scan(ctx: Context, *, only: list[int]) -> None:
 @router.job("installation.forget", key="installation", lane=Lane.BACKGROUND)
 async def forget(ctx: Context, *, repo_id: int | None) -> None:
     installation = ctx.repo.installation
-    ctx.services.app.discard_tokens(installation)
+    ctx.services.account.discard_tokens(installation)
     # An installation's id is never used again, but a repository may be back by now.
     with suppress(Refused):
         if repo_id and repo_id in {repository.id for repository in await _installed(ctx)}:

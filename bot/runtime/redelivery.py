@@ -12,6 +12,8 @@ import structlog
 from msgspec import Struct
 
 from bot.domain.tasks import catch_up
+from bot.github.client import GitHub
+from bot.github.credentials import App
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
 from bot.jobs.model import Lane
 from bot.runtime.context import Context
@@ -32,7 +34,7 @@ _CI_EVENTS = ("check_run", "check_suite", "status")
 _CAUGHT_UP_TO = Kind("caught-up", float)
 
 
-class _Attempt(Struct, frozen=True):
+class Delivery(Struct, frozen=True):
     id: int
     guid: str
     delivered_at: datetime
@@ -48,7 +50,8 @@ def redelivery_router(triggers: Collection[tuple[str, str]]) -> Router:
     @router.job(catch_up, key="catch-up", lane=Lane.BACKGROUND)
     async def run(ctx: Context) -> None:
         try:
-            await _redeliver_missed(ctx, triggers)
+            if isinstance(ctx.services.account, App):
+                await _redeliver_missed(ctx, ctx.services.account.api, triggers)
         except (Refused, RateLimited, Unauthorized, Unreachable) as error:
             # The next pass is the retry.
             log.warning("could not catch up", error=str(error))
@@ -56,10 +59,12 @@ def redelivery_router(triggers: Collection[tuple[str, str]]) -> Router:
     return router
 
 
-async def _redeliver_missed(ctx: Context, triggers: Collection[tuple[str, str]]) -> None:
+async def _redeliver_missed(
+    ctx: Context, api: GitHub, triggers: Collection[tuple[str, str]]
+) -> None:
     started = time.time()
     since = await ctx.records.get(_CAUGHT_UP_TO, "") or started - REACH_SECONDS
-    failed = await _failed_since(ctx, since - OVERLAP_SECONDS)
+    failed = await _failed_since(api, since - OVERLAP_SECONDS)
     wanted = [attempt for attempt in failed if (attempt.event, attempt.action or "") in triggers]
     wanted.sort(key=lambda attempt: (attempt.event in _CI_EVENTS, attempt.id))
     asked = unanswered = 0
@@ -70,7 +75,7 @@ async def _redeliver_missed(ctx: Context, triggers: Collection[tuple[str, str]])
         if await ctx.services.database.fetch(is_stored):
             continue
         try:
-            asked += await _redeliver(ctx, attempt)
+            asked += await _redeliver(api, attempt)
         except Unreachable:
             # One that always fails must not stand in the way of those behind it.
             unanswered += 1
@@ -78,11 +83,11 @@ async def _redeliver_missed(ctx: Context, triggers: Collection[tuple[str, str]])
         await ctx.records.put(_CAUGHT_UP_TO, "", started)
 
 
-async def _failed_since(ctx: Context, since: float) -> list[_Attempt]:
+async def _failed_since(api: GitHub, since: float) -> list[Delivery]:
     """The oldest attempt of each delivery that never arrived, and that we did not reject."""
-    failed: dict[str, _Attempt] = {}
+    failed: dict[str, Delivery] = {}
     settled: set[str] = set()
-    async for page in ctx.services.app.api.pages("/app/hook/deliveries", _Attempt):
+    async for page in api.pages("/app/hook/deliveries", Delivery):
         recent = [attempt for attempt in page if attempt.delivered_at.timestamp() >= since]
         for attempt in recent:
             if attempt.status == "OK" or attempt.status_code in (400, 413):
@@ -94,10 +99,9 @@ async def _failed_since(ctx: Context, since: float) -> list[_Attempt]:
     return [attempt for guid, attempt in failed.items() if guid not in settled]
 
 
-async def _redeliver(ctx: Context, attempt: _Attempt) -> bool:
+async def _redeliver(api: GitHub, attempt: Delivery) -> bool:
     try:
-        path = "/app/hook/deliveries/{id}/attempts"
-        await ctx.services.app.api.send("POST", path, None, id=attempt.id)
+        await api.send("POST", "/app/hook/deliveries/{id}/attempts", None, id=attempt.id)
     except Refused as refusal:
         log.warning("delivery is lost", missed=attempt.guid, reason=str(refusal))
         return False

@@ -74,7 +74,7 @@ class Router:
 
         It may run any number of times. Jobs run one at a time per `key`, a format string over the
         arguments. With `debounce`, a job waits that long and serves all that came meanwhile. A
-        final failure is reported in the job's slot, or else on the thread in its `number`
+        final failure is reported in the job's reply, or else on the thread in its `number`
         argument, unless it is `silent`.
         """
 
@@ -85,6 +85,10 @@ class Router:
 
         return register
 
+    async def route(self, name: str, event: Event, ctx: RouteContext) -> list[Task]:
+        routes = self.routes.get((name, event.action), [])
+        return [task for route in routes for task in await route(event, ctx)]
+
     def jobs_for(self, tasks: Iterable[Task], repo: RepoRef, outsider: bool) -> list[NewJob]:
         jobs = []
         for task in tasks:
@@ -94,7 +98,7 @@ class Router:
                 repo=task.repo or repo,
                 args=task.args,
                 slot=task.slot,
-                # Only the work itself is rationed, not the board or the check that it touches.
+                # The smaller budget is for the work itself, not the board or check that it touches.
                 outsider=outsider and kind.priority.value >= Priority.COMMAND.value,
                 debounced=kind.debounce > 0,
                 ordered=kind.ordered,

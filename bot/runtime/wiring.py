@@ -1,17 +1,43 @@
-"""Everything that the bot does, in one router."""
+"""The features in one router, and the services that run an event through it to its end."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+import structlog
 
 from bot.audit import command as audit
 from bot.ci import routes as ci_routes
 from bot.ci import summary
+from bot.clock import Clock
 from bot.commands.run import command_router
+from bot.git.cache import GitCache
+from bot.git.process import UnfitGit, usable_version
+from bot.github.credentials import Account, App, connect
+from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
+from bot.github.events import Event, repo_ref
+from bot.github.limits import Budgets
+from bot.jobs.local import LocalRunner
+from bot.jobs.model import Runner
+from bot.jobs.queue import Queue
 from bot.labels import auto, gate
 from bot.labels.commands import LABEL, UNLABEL
 from bot.notes import command as notes
 from bot.picks import check, run
 from bot.picks import commands as picks
 from bot.runtime import lifecycle
+from bot.runtime.configs import Configs
+from bot.runtime.context import RouteContext, Services
 from bot.runtime.redelivery import redelivery_router
 from bot.runtime.router import Router
+from bot.runtime.storage import Uninstalls, claim_storage
+from bot.runtime.worker import Worker
+from bot.settings import RuntimeSettings, SettingsError
+from bot.store import cleanup
+from bot.store.database import Database, DatabaseUnavailable, open_database
 from bot.tracker import commands as tracker
 from bot.tracker import refresh
 from bot.tracker import routes as tracker_routes
@@ -26,3 +52,129 @@ _MODULES = (
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
 EVERYTHING = Router(_routed, redelivery_router(_routed.routes))
+
+log = structlog.get_logger()
+
+_IDENTITY_SECONDS = 3
+_EVENT_NAMES = {name for name, _ in EVERYTHING.routes}
+_EVENT = msgspec.json.Decoder(Event)
+_ANY_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class BadEvent(Exception):
+    """The payload is not what GitHub sends."""
+
+
+@dataclass
+class Runtime:
+    services: Services
+    runner: Runner
+
+    async def dispatch(
+        self, name: str, payload: bytes, delivery: str
+    ) -> Literal["ignored", "stored", "duplicate"]:
+        """Store the jobs that an event calls for, unless its `delivery` id came before."""
+        try:
+            event = (_EVENT if name in _EVENT_NAMES else _ANY_OBJECT).decode(payload)
+        except (ValueError, RecursionError) as error:
+            raise BadEvent(f"the body is no GitHub event: {error}") from None
+        if not isinstance(event, Event) or (name, event.action) not in EVERYTHING.routes:
+            return "ignored"
+        if not (event.repository or name.startswith("installation")):
+            raise BadEvent("the event names no repository")
+        if event.installation is None and isinstance(self.services.account, App):
+            raise BadEvent("the event names no installation")
+        repo = repo_ref(event.installation.id if event.installation else 0, event.repository)
+        tasks = await EVERYTHING.route(name, event, RouteContext(self.services, repo))
+        if not tasks:
+            return "ignored"
+        jobs = EVERYTHING.jobs_for(tasks, repo, False)
+        is_new = await self.services.queue.add(jobs, delivery=delivery, from_webhook=True)
+        return "stored" if is_new else "duplicate"
+
+    async def finish(self, seconds: float) -> bool:
+        """Run until no job is left, and say so. False if one cannot end within `seconds`."""
+        clock = self.services.database.clock
+        deadline = clock.now() + seconds
+        while (due := await self.services.queue.next_due()) is not None:
+            if max(due, clock.now()) > deadline:
+                return False
+            await asyncio.sleep(0.05)
+        return True
+
+
+@asynccontextmanager
+async def running(
+    settings: RuntimeSettings, clock: Clock, drain_seconds: float = 0
+) -> AsyncIterator[Runtime]:
+    """Jobs run while this is open. At the end, those that have begun get `drain_seconds`."""
+    async with AsyncExitStack() as stack:
+        git_folder = claim_storage(settings.storage, stack.enter_context(ExitStack()))
+        account = await stack.enter_async_context(connect(settings))
+        database = await open_database(settings.storage, clock)
+        stack.push_async_callback(database.close)
+        await _check_identity(account)
+        runner = _runner(database)
+        services = Services(
+            database=database,
+            queue=Queue(database, runner),
+            account=account,
+            budgets=Budgets(database, settings.writes_per_minute, settings.writes_per_hour),
+            configs=Configs(database, account),
+            git=GitCache(git_folder, settings.git_cache_bytes),
+            mentions=settings.mentions,
+            router=EVERYTHING,
+        )
+        stack.push_async_callback(services.queue.stop, drain_seconds)
+        await services.queue.start(Worker(services))
+        repeat(stack, 2, services.queue.adopt_revived)
+        repeat(stack, 3600, lambda: cleanup.prune(database))
+        if database.on_postgres:
+            repeat(stack, 2, Uninstalls(services, settings.storage.data_dir).follow)
+        yield Runtime(services, runner)
+
+
+def repeat(stack: AsyncExitStack, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+    async def loop() -> None:
+        while True:
+            try:
+                await work()
+            except DatabaseUnavailable as error:
+                log.warning("database unavailable", error=str(error))
+            except Exception:
+                log.exception("periodic work failed, and will run again")
+            await asyncio.sleep(seconds)
+
+    stack.callback(asyncio.create_task(loop()).cancel)
+
+
+async def require_git() -> None:
+    try:
+        await usable_version()
+    except UnfitGit as error:
+        raise SettingsError(str(error)) from None
+
+
+async def _check_identity(account: Account) -> None:
+    """Wrong credentials stop the start. An outage does not: events can still be stored."""
+    try:
+        async with asyncio.timeout(_IDENTITY_SECONDS):
+            await account.identity()
+    except (Unauthorized, Refused) as error:
+        is_app = isinstance(account, App)
+        raise SettingsError(
+            ("GH_APP_ID and GH_PRIVATE_KEY are not an App's" if is_app else "GH_TOKEN is no token")
+            + f" at GH_API_URL ({account.connection.api_url}; "
+            f"Enterprise Server's ends in /api/v3). {error}"
+        ) from None
+    except (Unreachable, RateLimited, TimeoutError) as error:
+        log.warning("GitHub is out of reach at GH_API_URL", error=repr(error))
+
+
+def _runner(database: Database) -> Runner:
+    if not database.on_postgres:
+        return LocalRunner(database)
+    # Procrastinate is slow to import, and SQLite does without it.
+    from bot.jobs.shared import SharedRunner
+
+    return SharedRunner(database)

@@ -1,18 +1,19 @@
 """Run a stored job's handler, and tell people when it is held up or has failed."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
 
 from bot.commands import replies
-from bot.commands.quota import within_quota
 from bot.github.errors import RateLimited
+from bot.github.limits import Priority
+from bot.github.roles import rights_of
 from bot.jobs.model import Job, Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, Services
-from bot.runtime.router import Router
 from bot.store.refs import ReplyTarget
 
 log = structlog.get_logger()
@@ -25,12 +26,11 @@ FAILURES_BEFORE_NOTICE = 4
 @dataclass(frozen=True)
 class Worker:
     services: Services
-    router: Router
 
     async def run(self, job: Job) -> None:
-        if job.spec.kind not in self.router.kinds:
+        if job.spec.kind not in self.services.router.kinds:
             raise Permanent(f"This version of Pickwick has no job {job.spec.kind}.")
-        kind = self.router.kinds[job.spec.kind]
+        kind = self.services.router.kinds[job.spec.kind]
         try:
             await kind.handler(await self._context(job), **job.spec.args)
         except InvalidConfig as error:
@@ -44,19 +44,24 @@ class Worker:
         if delay is None:
             return await self._report_failure(job, error)
         if slot and isinstance(error, RateLimited) and delay > LONG_WAIT_SECONDS:
-            # The notice comes out of the reserve that such a wait leaves, so it is rationed.
-            ctx = replace(await self._context(job), outsider=False)
-            if await within_quota(ctx, "notice", slot.user):
-                until = datetime.now(UTC) + timedelta(seconds=delay + 59)
-                note = ctx.render("commands/messages:waiting", reason=reason, until=until)
-                await replies.still_pending(ctx, slot, note)
+            with suppress(RateLimited):
+                await self._report_wait(job, slot, reason, delay)
         elif slot and not isinstance(error, RetryAfter) and job.failures == FAILURES_BEFORE_NOTICE:
             ctx = await self._context(job)
             note = ctx.render("commands/messages:retrying", reason=reason)
             await replies.still_pending(ctx, slot, note)
 
+    async def _report_wait(self, job: Job, slot: ReplyTarget, reason: str, delay: float) -> None:
+        """The notice comes out of the reserve that such a wait leaves, so it takes quota."""
+        ctx = replace(await self._context(job), priority=Priority.REPLY, outsider=False)
+        if not await ctx.spend_quota(slot.user):
+            rights = await rights_of(ctx.github, slot.user)
+            until = datetime.now(UTC) + timedelta(seconds=delay + 59)
+            note = ctx.render("commands/messages:waiting", reason=reason, until=until)
+            await replies.still_pending(replace(ctx, outsider=rights.is_outsider), slot, note)
+
     async def _report_failure(self, job: Job, error: Exception) -> None:
-        kind = self.router.kinds.get(job.spec.kind)
+        kind = self.services.router.kinds.get(job.spec.kind)
         if kind is None:
             return None
         ctx, slot = await self._context(job), job.spec.slot
@@ -70,8 +75,8 @@ class Worker:
 
     async def _context(self, job: Job) -> Context:
         spec = job.spec
-        priority = self.router.kinds[spec.kind].priority
-        me = await self.services.app.identity()
+        priority = self.services.router.kinds[spec.kind].priority
+        me = await self.services.account.identity()
         return Context(
             self.services, spec.repo, me, priority, job.delivery, spec.slot, spec.outsider
         )

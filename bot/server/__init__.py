@@ -1,1 +1,1 @@
-"""HTTP only: the webhook, health, and asking GitHub for missed deliveries."""
+"""HTTP only: the webhook, health and metrics."""

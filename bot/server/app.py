@@ -1,57 +1,52 @@
-"""Start and stop the server."""
+"""Start and stop the server, and answer `GET /healthz` and `GET /metrics`."""
 
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from uuid import uuid4
 
+import sqlalchemy as sa
 import structlog
 from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bot.clock import Clock
 from bot.domain.tasks import catch_up
-from bot.git.cache import GitCache
-from bot.git.process import UnfitGit, usable_version
-from bot.github.app import App
-from bot.github.client import Connection
-from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
-from bot.github.limits import Budgets
-from bot.jobs.local import LocalRunner
-from bot.jobs.model import Runner
-from bot.jobs.queue import Queue
-from bot.runtime import messages
-from bot.runtime.configs import Configs
-from bot.runtime.context import Services
-from bot.runtime.wiring import EVERYTHING
-from bot.runtime.worker import Worker
-from bot.server.folders import Uninstalls, claim_storage
-from bot.server.health import Health
+from bot.runtime import messages, wiring
+from bot.runtime.wiring import Runtime, repeat, require_git
 from bot.server.webhook import MAX_BODY_BYTES, Webhooks
-from bot.settings import Settings, SettingsError, Storage
-from bot.store import cleanup
-from bot.store.database import Database, DatabaseUnavailable
+from bot.settings import Settings, SettingsError
+from bot.store.database import DatabaseUnavailable
 from bot.store.refs import RepoRef
+from bot.store.tables import deliveries
 
 log = structlog.get_logger()
 
 # Heroku sends SIGKILL 30 s after SIGTERM. What is cut off resumes at the next start.
 REQUEST_DRAIN_SECONDS = 2
 JOB_DRAIN_SECONDS = 18
-_IDENTITY_SECONDS = 3
+_PROBE_SECONDS = 4
 _COLLECT_AFTER_OBJECTS = 10_000
 
 
-@dataclass(frozen=True)
-class Server:
-    port: int
-    services: Services
-    runner: Runner
+@dataclass
+class Server(Runtime):
+    port: int = 0
 
     async def catch_up(self) -> None:
-        jobs = self.services.jobs_for([catch_up.task()], RepoRef(0), False)
-        await self.services.queue.add(jobs)
+        await self.services.enqueue([catch_up.task()], RepoRef(0))
+
+    async def healthz(self, _request: web.Request) -> web.Response:
+        """Healthy means that a webhook would be stored. GitHub being down does not change that."""
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                await self.services.database.run(_try_a_write, durable=False)
+        except (DatabaseUnavailable, TimeoutError):
+            return web.Response(status=503, text="the database is unavailable")
+        return web.Response(text="ok")
 
 
 async def serve(settings: Settings) -> None:
@@ -75,85 +70,21 @@ async def serve(settings: Settings) -> None:
 async def running(
     settings: Settings, clock: Clock, *, drain_seconds: float = JOB_DRAIN_SECONDS
 ) -> AsyncIterator[Server]:
-    async with AsyncExitStack() as stack:
-        git_folder = claim_storage(settings.storage, stack.enter_context(ExitStack()))
-        connection = Connection(settings.api_url)
-        stack.push_async_callback(connection.close)
-        app = App(connection, settings.app_id, settings.private_key)
-        database = await _open_database(settings, clock)
-        stack.push_async_callback(database.close)
-        await _check_identity(app, settings)
-
-        runner = await make_runner(database, settings.storage)
-        services = Services(
-            database=database,
-            queue=Queue(database, runner),
-            app=app,
-            budgets=Budgets(database, settings.writes_per_minute, settings.writes_per_hour),
-            configs=Configs(database, app),
-            git=GitCache(git_folder, settings.git_cache_bytes),
-            mentions=settings.mentions,
-            jobs_for=EVERYTHING.jobs_for,
-        )
-        stack.push_async_callback(services.queue.stop, drain_seconds)
-        await services.queue.start(Worker(services, EVERYTHING))
-
-        health = Health(database)
-        server = Server(await _listen(settings, services, health, stack), services, runner)
-        chores: list[tuple[float, Callable[[], Awaitable[None]]]] = [
-            (2, services.queue.adopt_revived),
-            (10, health.measure_queue),
-            (3600, lambda: cleanup.prune(database)),
-            (settings.catch_up_seconds, server.catch_up),
-        ]
-        if database.on_postgres:
-            chores.append((2, Uninstalls(services, settings.storage.data_dir).follow))
-        for seconds, chore in chores:
-            if seconds:
-                stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
+    async with wiring.running(settings, clock, drain_seconds) as runtime, AsyncExitStack() as stack:
+        server = Server(runtime.services, runtime.runner)
+        server.port = await _listen(settings, server, stack)
+        # On a timer, not per request: the endpoint is public.
+        repeat(stack, 10, server.services.queue.measure)
+        if settings.catch_up_seconds:
+            repeat(stack, settings.catch_up_seconds, server.catch_up)
         yield server
 
 
-async def require_git() -> None:
-    try:
-        await usable_version()
-    except UnfitGit as error:
-        raise SettingsError(str(error)) from None
-
-
-async def _open_database(settings: Settings, clock: Clock) -> Database:
-    try:
-        return await Database.open(settings.storage.database_url, clock)
-    except DatabaseUnavailable as error:
-        name = "DATABASE_URL" if settings.storage.on_postgres else "DATA_DIR's database"
-        raise SettingsError(f"{name} cannot be opened: {' '.join(str(error).split())}") from None
-
-
-async def _check_identity(app: App, settings: Settings) -> None:
-    """Wrong credentials stop the start. An outage does not: webhooks can still be stored."""
-    try:
-        async with asyncio.timeout(_IDENTITY_SECONDS):
-            await app.identity()
-    except (Unauthorized, Refused) as error:
-        raise SettingsError(
-            f"GH_APP_ID and GH_PRIVATE_KEY are not an App's at GH_API_URL ({settings.api_url}; "
-            f"Enterprise Server's ends in /api/v3). {error}"
-        ) from None
-    except (Unreachable, RateLimited, TimeoutError) as error:
-        log.warning("GitHub is out of reach at GH_API_URL", error=repr(error))
-
-
-async def _listen(
-    settings: Settings, services: Services, health: Health, stack: AsyncExitStack
-) -> int:
+async def _listen(settings: Settings, server: Server, stack: AsyncExitStack) -> int:
     application = web.Application(client_max_size=MAX_BODY_BYTES + 1)
-    application.add_routes(
-        [
-            web.post("/webhook", Webhooks(services, EVERYTHING, settings.secret).receive),
-            web.get("/healthz", health.healthz),
-            web.get("/metrics", health.metrics),
-        ]
-    )
+    application.router.add_post("/webhook", Webhooks(server, settings.secret).receive)
+    application.router.add_get("/healthz", server.healthz)
+    application.router.add_get("/metrics", _metrics)
     http = web.AppRunner(
         application, access_log=None, auto_decompress=False, shutdown_timeout=REQUEST_DRAIN_SECONDS
     )
@@ -167,20 +98,12 @@ async def _listen(
     return int(http.addresses[0][1])
 
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        try:
-            await chore()
-        except DatabaseUnavailable as error:
-            log.warning("database unavailable", error=str(error))
-        except Exception:
-            log.exception("a chore failed, and will run again")
-        await asyncio.sleep(seconds)
+async def _metrics(_request: web.Request) -> web.Response:
+    return web.Response(body=generate_latest(), headers={"content-type": CONTENT_TYPE_LATEST})
 
 
-async def make_runner(database: Database, storage: Storage) -> Runner:
-    if not storage.on_postgres:
-        return LocalRunner(database)
-    from bot.jobs.shared import SharedRunner
-
-    return SharedRunner(database)
+def _try_a_write(connection: sa.Connection) -> None:
+    """A full disk and a read-only database both still answer reads."""
+    guid = f"probe-{uuid4()}"
+    connection.execute(deliveries.insert(), {"guid": guid, "received_at": 0})
+    connection.execute(deliveries.delete().where(deliveries.c.guid == guid))

@@ -4,22 +4,22 @@ import sqlalchemy as sa
 
 from bot.store.database import Database
 from bot.store.records import DAY
-from bot.store.spending import LONGEST_WINDOW
-from bot.store.tables import deliveries, departures, jobs, records, spending
+from bot.store.spending import HOUR
+from bot.store.tables import deliveries, jobs, records, spending, uninstalls
 
 # GitHub Enterprise Server redelivers for 7 days, and a delivery must be known for as long.
 KEEP_DELIVERIES = 8 * DAY
 KEEP_JOBS = {"done": 3 * DAY, "failed": 30 * DAY}
-KEEP_DEPARTURES = 30 * DAY
+KEEP_UNINSTALLS = 30 * DAY
 
 
 async def prune(database: Database) -> None:
     now = database.clock.now()
     for statement in (
         sa.delete(deliveries).where(deliveries.c.received_at < now - KEEP_DELIVERIES),
-        sa.delete(departures).where(departures.c.at < now - KEEP_DEPARTURES),
+        sa.delete(uninstalls).where(uninstalls.c.at < now - KEEP_UNINSTALLS),
         sa.delete(records).where(records.c.expires_at < now),
-        sa.delete(spending).where(spending.c.at < now - LONGEST_WINDOW),
+        sa.delete(spending).where(spending.c.at < now - HOUR),
         *(
             sa.delete(jobs).where(jobs.c.state == state, jobs.c.run_at < now - keep)
             for state, keep in KEEP_JOBS.items()
@@ -43,7 +43,7 @@ async def forget(database: Database, installation: int, repo_id: int | None = No
         connection.execute(own_jobs)
         if database.on_postgres:
             gone = {"installation": installation, "repo_id": repo_id, "at": database.clock.now()}
-            connection.execute(departures.insert(), gone)
+            connection.execute(uninstalls.insert(), gone)
 
     await database.run(work)
 

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from bot.clock import Clock
+from bot.settings import SettingsError, Storage
 from bot.store.tables import metadata
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ _POSTGRES_DEFAULTS = {
     "keepalives_idle": 5,
     "keepalives_interval": 1,
 }
-# The class of SQLSTATE for a value that is too large to store, which no wait will mend.
+# The class of SQLSTATE for a value that is too large to store, which no wait will fix.
 _PAST_A_LIMIT = "54"
 
 # The newest migration's revision.
@@ -105,6 +106,14 @@ class Database:
         with _unavailability(), self._engine.begin() as connection:
             _set_durability(connection, durable)
             return work(connection)
+
+
+async def open_database(storage: Storage, clock: Clock) -> Database:
+    try:
+        return await Database.open(storage.database_url, clock)
+    except DatabaseUnavailable as error:
+        name = "DATABASE_URL" if storage.on_postgres else "DATA_DIR's database"
+        raise SettingsError(f"{name} cannot be opened: {' '.join(str(error).split())}") from None
 
 
 @contextmanager

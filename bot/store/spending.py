@@ -8,7 +8,6 @@ from bot.store.database import Database, lock
 from bot.store.tables import spending
 
 HOUR = 3600
-LONGEST_WINDOW = HOUR
 
 # A row in this account is dated in the future: when GitHub will take calls again.
 _PAUSE = "pause"

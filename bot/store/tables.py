@@ -61,7 +61,7 @@ spending = Table(
 )
 
 # Tells other processes whose clones to delete. No `repo_id` means the whole installation.
-departures = Table(
+uninstalls = Table(
     "departures",
     metadata,
     Column("id", _Serial, primary_key=True),

@@ -18,7 +18,6 @@ from bot.jobs.model import Lane
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
-from bot.store.spending import HOUR, Allowance, spend
 from bot.tracker.issues import as_tracker, release_branches
 from bot.tracker.ledger import WATCHES, BoardWatch
 from bot.tracker.refresh import Reread, refresh_board
@@ -29,9 +28,6 @@ log = structlog.get_logger()
 router = Router()
 
 DEBOUNCE_SECONDS = 5
-# Anyone can open a PR or comment. Past this many such events an hour, one person's wait together.
-PROMPT_EVENTS = 30
-SLOW_SECONDS = 900
 
 
 @router.job(
@@ -77,14 +73,6 @@ async def _may_have_board(ctx: RouteContext, branch: str, *, is_new: bool = Fals
     return is_new or watch is None or watch.tracker != 0
 
 
-async def _paced(tasks: list[Task], event: Event, ctx: RouteContext) -> list[Task]:
-    if not tasks or event.actor.is_bot:
-        return tasks
-    allowance = Allowance(f"board:{event.actor.login}", PROMPT_EVENTS, HOUR)
-    is_late = await spend(ctx.services.database, ctx.repo.installation, allowance)
-    return [task.after(SLOW_SECONDS) for task in tasks] if is_late else tasks
-
-
 async def _boards(ctx: RouteContext) -> list[BoardWatch]:
     return [watch for watch in await ctx.records.all(WATCHES) if watch.tracker]
 
@@ -99,8 +87,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     if moved and moved.ref.was and await _may_have_board(ctx, moved.ref.was):
         # No list of the old base's PRs tells of one that has left.
         tasks.append(_refresh(moved.ref.was, "pulls"))
-    is_merge = event.action == "closed" and pull and pull.merged_at
-    return tasks if is_merge else await _paced(tasks, event, ctx)
+    return tasks
 
 
 @router.on("push")
@@ -158,8 +145,7 @@ async def on_comment(event: Event, ctx: RouteContext) -> list[Task]:
     boards = [
         _refresh(w.branch, "comments") for w in await _boards(ctx) if w.tracker == issue.number
     ]
-    tasks = boards or [find.task(version=str(tracker.version), reread=["comments"])]
-    return await _paced(tasks, event, ctx)
+    return boards or [find.task(version=str(tracker.version), reread=["comments"])]
 
 
 def _tracker_label(event: Event, config: Config | None) -> str:

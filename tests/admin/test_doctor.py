@@ -187,4 +187,4 @@ async def test_a_git_that_will_not_do(doctor, tmp_path, version, words):
 def test_what_is_no_repository(name):
     result = CliRunner().invoke(app, ["doctor", name])
     assert result.exit_code == 2
-    assert "give the repository as OWNER/REPO" in result.stderr
+    assert "is not of the form OWNER/REPO" in result.stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bot.admin.manifest import EVENTS, LEVELS
-from bot.cli.environment import environment
+from bot.cli.common import environment
 from bot.sandbox.server import Sandbox
 from bot.settings import load_settings
 from tests.admin.chromium import IS_INSTALLED, chromium

@@ -43,7 +43,7 @@ async def test_list_show_and_retry(node, database_url):
     assert await listed("--limit", "1") == [["1", "failed"], ["There", "are"]]
 
     _, shown = await run("show", "1")
-    for text in ("acme/widgets", "guid-1", "It broke.\n\\x1b[2JBadly.", "pickwick jobs retry 1"):
+    for text in ("acme/widgets", "guid-1", "It broke.\n [2JBadly.", "pickwick jobs retry 1"):
         assert text in shown
     assert await run("show", "9") == (1, "pickwick: there is no job 9. Old jobs are pruned.\n")
 

@@ -103,10 +103,10 @@ async def test_a_strangers_stream_of_bad_commands_spends_little(bot, gh, repo):
     await bot.settle()
     assert len(pull.bot_comments) == 10
     assert not [call for call in gh.api_calls if call.path.endswith("/labels")]
-    for index in range(30):
+    for index in range(120):
         pull.comment("@bot help", by=f"stranger-{index}")
     await bot.settle()
-    assert len(pull.bot_comments) == 20
+    assert 100 <= len(pull.bot_comments) <= 110
     assert "**Picked onto" in await bot.ask(pull, PICK)
 
 
@@ -117,4 +117,19 @@ async def test_one_authors_stream_does_not_hold_up_another(bot, repo):
         spam.comment(f"@bot cherry-pick --onto release/9.{index} -c docs", by="stranger")
     await bot.ask(pull, f"@bot label {NONE}", by="author")
     assert pull.labels == [NONE]
-    assert "one person gets 4 commands an hour" in "".join(c.body for c in spam.bot_comments)
+    assert len(spam.bot_comments) == 3
+    await bot.settle(6 * 3600)
+    assert len(spam.bot_comments) == 16
+
+
+async def test_an_author_is_told_of_a_wait_but_not_from_the_maintainers_writes(bot, repo):
+    await bot.restart(WRITES_PER_HOUR="60")
+    pulls = [repo.open_pull("Fix", by=f"author-{n}", draft=True) for n in range(30)]
+    for pull in pulls:
+        pull.comment(f"@bot label {NONE}", by=pull.author)
+        await bot.settle()
+    told = [pull for pull in pulls if "has to wait" in "".join(c.body for c in pull.bot_comments)]
+    assert len(told) == 3
+    assert "**Commands.**" in await bot.ask(pulls[0], "@bot help")
+    await bot.settle(3 * 3600)
+    assert all(pull.labels == [NONE] for pull in pulls)

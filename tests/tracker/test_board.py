@@ -1,6 +1,5 @@
-from bot.domain.tasks import Task
+from bot.domain.tasks import update_board
 from bot.store.refs import RepoRef
-from bot.tracker import routes
 from tests.ci.support import fails, passes, starts
 from tests.support import NONE, PICK, merged, open_tracker, picks_of, visible
 from tests.tracker.boards import (
@@ -288,9 +287,7 @@ async def test_a_long_board_overflows_and_stays_cheap(bot, gh, repo):
     known = RepoRef(
         repo.installation.id, repo.id, repo.full_name, "main", repo.clone_url, repo.html_url
     )
-    tasks = [Task("board.refresh", {"branch": BRANCH})] * len(burst)
-    jobs = services.jobs_for(tasks, known, False)
-    await services.queue.add(jobs, delivery=None)
+    await services.enqueue([update_board.task(branch=BRANCH)] * len(burst), known)
     await bot.settle()
     assert len(gh.api_calls) - before <= 5
     assert len(rows(tracker)) == 233
@@ -298,15 +295,14 @@ async def test_a_long_board_overflows_and_stays_cheap(bot, gh, repo):
     assert ref(pull) in first.body
 
 
-async def test_one_persons_flood_of_edits_waits_but_a_merge_does_not(bot, repo, monkeypatch):
-    monkeypatch.setattr(routes, "PROMPT_EVENTS", 1)
+async def test_a_strangers_flood_of_edits_leaves_writes_for_commands(bot, repo):
+    await bot.restart(WRITES_PER_HOUR="20")
     tracker = open_tracker(repo)
     pull = by_hand(repo, "First", by="stranger", fork=True)
-    await bot.settle()
-    pull.edit(title="Second")
-    tracker.comment(f"Link to release branch PR: {ref(pull)}", by="stranger")
-    await bot.settle(60)
-    assert rows(tracker)[0].title == "First"
-    pull.merge()
-    await bot.settle(60)
-    assert (rows(tracker)[0].state, rows(tracker)[0].title) == ("merged", "Second")
+    for index in range(20):
+        pull.edit(title=f"Title {index}")
+        await bot.settle(10)
+    assert rows(tracker)[0].title != "Title 19"
+    assert "**Commands.**" in await bot.ask(tracker, "@bot help")
+    await bot.settle(3700)
+    assert rows(tracker)[0].title == "Title 19"

@@ -21,7 +21,7 @@ THREAD = """
 """
 define("""
 scalar URI  scalar DateTime  scalar GitObjectID
-type Query { repository(owner: String!, name: String!): Repository }
+type Query { viewer: User!  repository(owner: String!, name: String!): Repository }
 type Repository {
   databaseId: Int  name: String!  nameWithOwner: String!  url: URI!
   pullRequest(number: Int!): PullRequest
@@ -144,6 +144,12 @@ def issue(repo: Repo, request: Request, number: int) -> Issue:
 @resolves("Repository.issueOrPullRequest")
 def issue_or_pull_request(repo: Repo, request: Request, number: int) -> Issue:
     return _thread(repo, request, number, "an issue or pull request", Issue, Pull)
+
+
+@resolves("Query.viewer")
+def viewer(_: None, request: Request) -> Json:
+    # Here a bot's login keeps its suffix.
+    return {"login": request.token and request.token.login}
 
 
 @resolves("Repository.object")

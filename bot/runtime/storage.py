@@ -9,11 +9,10 @@ from itertools import count
 from pathlib import Path
 
 import sqlalchemy as sa
-from sqlalchemy import make_url
 
 from bot.runtime.context import Services
 from bot.settings import SettingsError, Storage
-from bot.store.tables import departures
+from bot.store.tables import uninstalls
 
 
 def claim_storage(storage: Storage, stack: ExitStack) -> Path:
@@ -25,8 +24,7 @@ def claim_storage(storage: Storage, stack: ExitStack) -> Path:
         cache = next(folder for folder in caches if _claim(folder, stack))
     except OSError as error:
         raise SettingsError(f"DATA_DIR cannot be written: {error}") from None
-    if not storage.on_postgres:
-        database = Path(make_url(storage.database_url).database or "")
+    if database := storage.sqlite_file:
         try:
             is_ours = _claim(database, stack)
         except OSError as error:
@@ -64,10 +62,10 @@ class Uninstalls:
     _seen: set[int] = field(default_factory=set)
 
     async def follow(self) -> None:
-        rows = await self.services.database.fetch(sa.select(departures))
+        rows = await self.services.database.fetch(sa.select(uninstalls))
         new = [row for row in rows if row.id not in self._seen]
         for row in new:
-            self.services.app.discard_tokens(row.installation)
+            self.services.account.discard_tokens(row.installation)
             await self.services.git.forget(row.installation, row.repo_id)
         if new:
             await asyncio.to_thread(delete_unclaimed_caches, self.data_dir)

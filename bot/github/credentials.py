@@ -1,11 +1,13 @@
-"""Being a GitHub App: its JWT, its identity, and tokens scoped to one repository.
+"""Who the bot is: a GitHub App, with tokens scoped to one repository, or a plain token.
 
 https://docs.github.com/apps/creating-github-apps/authenticating-with-a-github-app
 """
 
 import asyncio
 import time
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -13,12 +15,13 @@ from weakref import WeakValueDictionary
 
 import jwt
 from cachetools import TLRUCache
-from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from msgspec import Struct
 
-from bot.github.client import Connection, GitHub
+from bot.github.client import Connection, Credentials, GitHub
 from bot.github.errors import Refused
+from bot.github.limits import Limiter
 from bot.github.models import User
+from bot.settings import Access, AppKey
 from bot.store.refs import RepoRef
 
 JWT_SECONDS = 8 * 60
@@ -29,15 +32,17 @@ ABSENCE_SECONDS = 5 * 60
 
 
 class Identity(Struct, frozen=True):
+    # The App's. A token has none, and gives 0.
     id: int
     slug: str
     html_url: str = ""
     permissions: dict[str, str] = {}
     events: tuple[str, ...] = ()
+    is_bot: bool = True
 
     @property
     def login(self) -> str:
-        return f"{self.slug}[bot]"
+        return f"{self.slug}[bot]" if self.is_bot else self.slug
 
     def is_me(self, user: User | None) -> bool:
         return user is not None and user.login == self.login
@@ -65,20 +70,19 @@ class Scope:
 
 
 class _AppCredentials:
-    def __init__(self, app_id: str, key: RSAPrivateKey) -> None:
-        self._app_id = app_id
+    def __init__(self, key: AppKey) -> None:
         self._key = key
         self._drift = 0.0
         self._jwt = ""
         self._renew_at = 0.0
 
-    async def header(self) -> str:
+    async def token(self) -> str:
         if time.monotonic() >= self._renew_at:
             now = int(time.time() + self._drift)
-            claims = {"iat": now - 60, "exp": now + JWT_SECONDS, "iss": self._app_id}
-            self._jwt = jwt.encode(claims, self._key, algorithm="RS256")
+            claims = {"iat": now - 60, "exp": now + JWT_SECONDS, "iss": self._key.app_id}
+            self._jwt = jwt.encode(claims, self._key.private_key, algorithm="RS256")
             self._renew_at = time.monotonic() + JWT_SECONDS - 120
-        return f"Bearer {self._jwt}"
+        return self._jwt
 
     def rejected(self, headers: Mapping[str, str]) -> None:
         """Our clock may be off, so take the time from GitHub's."""
@@ -87,31 +91,78 @@ class _AppCredentials:
         self._renew_at = 0
 
 
-class App:
-    def __init__(self, connection: Connection, app_id: str, key: RSAPrivateKey) -> None:
+class Account(ABC):
+    def __init__(self, connection: Connection) -> None:
         self.connection = connection
-        self._credentials = _AppCredentials(app_id, key)
-        self.api = GitHub(connection, self._credentials)
         self.known_identity: Identity | None = None
         self._bot_user: User | None = None
-        self._grants: TLRUCache[Scope, _Grant | Refused] = TLRUCache(4096, self._expiry)
-        self._minting: WeakValueDictionary[Scope, asyncio.Lock] = WeakValueDictionary()
+
+    @abstractmethod
+    def credentials(self, repo: RepoRef, *, read_only: str = "") -> Credentials:
+        """For a repository, or to read the one of its owner's that is named `read_only`."""
+
+    @abstractmethod
+    def discard_tokens(self, installation: int) -> None:
+        """A token keeps the permissions and repositories that it was minted with."""
+
+    @abstractmethod
+    async def _identify(self) -> Identity: ...
+
+    def client(self, repo: RepoRef, limiter: Limiter | None = None) -> GitHub:
+        credentials = self.credentials(repo)
+        return GitHub(self.connection, credentials, repository=repo.full_name, limiter=limiter)
 
     async def identity(self) -> Identity:
-        if self.known_identity is None:
-            self.known_identity = await self.api.get("/app", Identity)
+        self.known_identity = self.known_identity or await self._identify()
         return self.known_identity
 
     async def bot_user(self, github: GitHub) -> User:
-        """The account that the App acts as. Its id, not the App's, goes in commits."""
+        """The user that the bot acts as. Its id, not an App's, goes in commits."""
         if self._bot_user is None:
             login = (await self.identity()).login
             self._bot_user = await github.get("/users/{login}", User, login=login)
         return self._bot_user
 
-    def credentials(self, repo: RepoRef, *, read_only: str = "") -> "InstallationToken":
+
+class Token(Account):
+    """A person's token, or a workflow's. It has no installation, and cannot call `/app`."""
+
+    def __init__(self, connection: Connection, token: str) -> None:
+        super().__init__(connection)
+        self._token = token
+
+    def credentials(self, repo: RepoRef, *, read_only: str = "") -> Credentials:
+        return self
+
+    def discard_tokens(self, installation: int) -> None:
+        """None were minted."""
+
+    async def token(self) -> str:
+        return self._token
+
+    def rejected(self, headers: Mapping[str, str]) -> None:
+        raise Refused(401, "the token is wrong or has expired")
+
+    async def _identify(self) -> Identity:
+        # `GET /user` refuses a workflow's token.
+        reply = await GitHub(self.connection, self).graphql("{ viewer { login } }", dict[str, User])
+        login = reply["viewer"].login
+        return Identity(0, login.removesuffix("[bot]"), is_bot=login.endswith("[bot]"))
+
+
+class App(Account):
+    def __init__(self, connection: Connection, key: AppKey) -> None:
+        super().__init__(connection)
+        self.api = GitHub(connection, _AppCredentials(key))
+        self._grants: TLRUCache[Scope, _Grant | Refused] = TLRUCache(4096, self._expiry)
+        self._minting: WeakValueDictionary[Scope, asyncio.Lock] = WeakValueDictionary()
+
+    async def _identify(self) -> Identity:
+        return await self.api.get("/app", Identity)
+
+    def credentials(self, repo: RepoRef, *, read_only: str = "") -> Credentials:
         scope = Scope(repo.installation, 0 if read_only else repo.id, read_only)
-        return InstallationToken(self, scope)
+        return _InstallationToken(self, scope)
 
     async def token(self, scope: Scope) -> str:
         async with self._minting.setdefault(scope, asyncio.Lock()):
@@ -124,7 +175,6 @@ class App:
         self._grants.pop(scope, None)
 
     def discard_tokens(self, installation: int) -> None:
-        """A token keeps the permissions and repositories that it was minted with."""
         for scope in list(self._grants):
             if scope.installation == installation:
                 self.discard_token(scope)
@@ -150,15 +200,19 @@ class App:
 
 
 @dataclass(frozen=True)
-class InstallationToken:
+class _InstallationToken:
     app: App
     scope: Scope
 
     async def token(self) -> str:
         return await self.app.token(self.scope)
 
-    async def header(self) -> str:
-        return f"Bearer {await self.token()}"
-
     def rejected(self, headers: Mapping[str, str]) -> None:
         self.app.discard_token(self.scope)
+
+
+@asynccontextmanager
+async def connect(access: Access) -> AsyncIterator[Account]:
+    connection, given = Connection(access.api_url), access.credentials
+    async with connection.session:
+        yield App(connection, given) if isinstance(given, AppKey) else Token(connection, given)

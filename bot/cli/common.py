@@ -1,0 +1,50 @@
+"""What the commands share. They import the rest as they run, so that each starts quickly."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+EnvFile = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="Variables to add, as `setup` writes them."),
+]
+# Also the address of the repository's page, or of its clone.
+_REPOSITORY = r"(?:https?://[^/]+/|git@[^:]+:)?(\w[\w-]*/(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
+
+
+def environment(env_file: Path | None) -> dict[str, str]:
+    """The process's own variables win over the file's."""
+    from dotenv import dotenv_values
+
+    try:
+        saved = dotenv_values(env_file, interpolate=False, encoding="utf-8-sig") if env_file else {}
+    except UnicodeDecodeError:
+        fail(f"{env_file} is not UTF-8 text")
+    return {name: value for name, value in saved.items() if value} | dict(os.environ)
+
+
+def repository_name(text: str) -> str:
+    if named := re.fullmatch(_REPOSITORY, text.strip(), re.ASCII):
+        return named[1]
+    fail(f"{text!r} is not of the form OWNER/REPO, such as pytorch/executorch")
+
+
+def fail(cause: object, code: int = 2) -> NoReturn:
+    from bot.logs import redact
+
+    for line in redact(str(cause)).splitlines():
+        typer.echo(f"pickwick: {line}", err=True)
+    raise typer.Exit(code) from None
+
+
+@contextmanager
+def failing_on(*expected: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except expected as error:
+        fail(error)
