@@ -65,7 +65,7 @@ async def with_fixes(
 
 
 async def _ask(call: CommandContext) -> None:
-    call.later(run.task(number=call.number), call.slot("audit"), "audit/messages:working")
+    call.later(run.task(number=call.number), call.reply_to("audit"), "audit/messages:working")
 
 
 @router.job("audit.run", key="audit:{number}", lane=Lane.GIT, priority=Priority.COMMAND)

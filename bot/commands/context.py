@@ -40,7 +40,7 @@ class CommandSource(Struct, frozen=True):
         return bool(self.created_at) and not self.is_edit and mine < theirs
 
     @property
-    def first_slot(self) -> ReplyTarget:
+    def first_reply(self) -> ReplyTarget:
         """For what has to be said before any command has run."""
         return ReplyTarget(self.number, self.user, self.id, "line:0")
 
@@ -85,20 +85,20 @@ class Caller:
         can_react = not self.origin.id.startswith("review:")
         self._add(Part(self.ctx.render(message, **values), quiet=quiet and can_react))
 
-    def slot(self, part: str) -> ReplyTarget:
+    def reply_to(self, part: str) -> ReplyTarget:
         return ReplyTarget(self.number, self.user, self.origin.id, part)
 
-    def later(self, task: Task, slot: ReplyTarget, message: str, /, **values: object) -> None:
-        """Leave the answer to a job, which gives it with `answer(ctx, slot, …)`.
+    def later(self, task: Task, reply_to: ReplyTarget, message: str, /, **values: object) -> None:
+        """Leave the answer to a job, which gives it with `answer(ctx, reply_to, …)`.
 
         The message, one paragraph, stands in if the job is slow.
         """
         self.outcome.accepted = True
-        self.outcome.parts[slot.part] = Part(self.ctx.render(message, **values), pending=True)
-        self.outcome.tasks.append(task.answering(slot))
+        self.outcome.parts[reply_to.part] = Part(self.ctx.render(message, **values), pending=True)
+        self.outcome.tasks.append(task.answering(reply_to))
 
     def before_jobs(self, step: Callable[[], Awaitable[object]]) -> None:
-        """Put off writing a slot where a running job could see it, until its reply exists."""
+        """Put off a write that a running job could see, until the reply that it names exists."""
         self.outcome.preparations.append(step)
 
     def _add(self, part: Part) -> None:

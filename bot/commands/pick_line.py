@@ -11,8 +11,8 @@ from bot.domain.picks import Request
 
 def with_category(request: Request, rules: Picks) -> Request:
     """For a line to copy: labels and dry runs give no category, but the command needs one."""
-    lacks = rules.require_category and not request.category
-    return replace(request, category="CATEGORY") if lacks else request
+    is_missing = rules.require_category and not request.category
+    return replace(request, category="CATEGORY") if is_missing else request
 
 
 def pick_command(request: Request, *targets: str) -> str:

@@ -61,54 +61,58 @@ async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
     await ctx.records.change(REPLIES, reply_id, edit)
 
 
-async def answer(ctx: Context, slot: ReplyTarget, text: str, *, needs_person: bool = False) -> None:
-    await answer_all(ctx, [slot], text, needs_person=needs_person)
+async def answer(
+    ctx: Context, reply_to: ReplyTarget, text: str, *, needs_person: bool = False
+) -> None:
+    await answer_all(ctx, [reply_to], text, needs_person=needs_person)
 
 
 async def answer_all(
-    ctx: Context, slots: Sequence[ReplyTarget], text: str, *, needs_person: bool = False
+    ctx: Context, targets: Sequence[ReplyTarget], text: str, *, needs_person: bool = False
 ) -> None:
     """Fill in parts. Edits notify nobody, so late news that `needs_person` is one new comment."""
     superseded = ctx.render("commands/messages:superseded") if needs_person else ""
 
-    def edit(slot: ReplyTarget, stored: Reply | None) -> Reply:
-        reply = stored or Reply(slot.number, slot.user)
-        part = reply.parts.get(slot.part, Part(""))
+    def edit(reply_to: ReplyTarget, stored: Reply | None) -> Reply:
+        reply = stored or Reply(reply_to.number, reply_to.user)
+        part = reply.parts.get(reply_to.part, Part(""))
         is_late = needs_person and part.shown and part.text != text
-        reply.parts[slot.part] = Part(superseded if is_late else text, shown=part.shown)
+        reply.parts[reply_to.part] = Part(superseded if is_late else text, shown=part.shown)
         return reply
 
-    filled = [await ctx.records.change(REPLIES, slot.reply, partial(edit, slot)) for slot in slots]
-    tasks = [post.task(reply=slot.reply) for slot in slots]
-    texts = [
-        reply.parts[slot.part].text for slot, reply in zip(slots, filled, strict=True) if reply
-    ]
-    if slots and text not in texts:
-        last = slots[-1]
+    texts = []
+    for target in targets:
+        if reply := await ctx.records.change(REPLIES, target.reply, partial(edit, target)):
+            texts.append(reply.parts[target.part].text)
+    tasks = [post.task(reply=target.reply) for target in targets]
+    if targets and text not in texts:
+        last = targets[-1]
         late = f"{last.reply}+{markers.digest(last.part + text)}"
         await begin(ctx, late, Reply(last.number, last.user, {last.part: Part(text)}))
         tasks.append(post.task(reply=late))
     await ctx.enqueue(*tasks)
 
 
-async def answer_failure(ctx: Context, slot: ReplyTarget, error: Exception, job: int) -> None:
-    text = ctx.render("commands/messages:failed", user=slot.user, reason=reason_for(error), job=job)
-    await answer(ctx, slot, text, needs_person=bool(slot.user))
+async def answer_failure(ctx: Context, reply_to: ReplyTarget, error: Exception, job: int) -> None:
+    text = ctx.render(
+        "commands/messages:failed", user=reply_to.user, reason=reason_for(error), job=job
+    )
+    await answer(ctx, reply_to, text, needs_person=bool(reply_to.user))
 
 
-async def still_pending(ctx: Context, slot: ReplyTarget, note: str) -> None:
+async def still_pending(ctx: Context, reply_to: ReplyTarget, note: str) -> None:
     """Say why a part has no outcome yet, and show the reply now."""
 
     def edit(stored: Reply | None) -> Reply:
-        reply = stored or Reply(slot.number, slot.user)
-        part = reply.parts.get(slot.part, Part("", pending=True))
+        reply = stored or Reply(reply_to.number, reply_to.user)
+        part = reply.parts.get(reply_to.part, Part("", pending=True))
         if part.pending:
             first_paragraph = part.text.partition("\n\n")[0]
-            reply.parts[slot.part] = replace(part, text=f"{first_paragraph}\n\n{note}")
+            reply.parts[reply_to.part] = replace(part, text=f"{first_paragraph}\n\n{note}")
         return reply
 
-    await ctx.records.change(REPLIES, slot.reply, edit)
-    await ctx.enqueue(post.task(reply=slot.reply, now=True))
+    await ctx.records.change(REPLIES, reply_to.reply, edit)
+    await ctx.enqueue(post.task(reply=reply_to.reply, now=True))
 
 
 @router.job("reply.post", key="reply:{reply}", priority=Priority.REPLY)

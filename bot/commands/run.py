@@ -41,31 +41,31 @@ _SHORT_COMMENT = 2000
 
 
 def with_help(commands: Sequence[Command]) -> list[Command]:
-    async def run(call: CommandContext) -> None:
-        asked = parse(sentence(call.line.operands), commands)
+    async def run(caller: CommandContext) -> None:
+        asked = parse(sentence(caller.line.operands), commands)
         if asked:
-            explain_command(call, asked.command)
+            explain_command(caller, asked.command)
         else:
-            call.explain("commands/messages:help", commands=everything, config=call.config)
+            caller.explain("commands/messages:help", commands=everything, config=caller.config)
 
     about = "List the commands, or explain one."
     everything = [*commands, Command("help", about, run, aliases=("h",), operands="[COMMAND]")]
     return everything
 
 
-def explain_command(call: CommandContext, command: Command) -> None:
-    call.explain("commands/messages:help_for", command=command, config=call.config)
+def explain_command(caller: CommandContext, command: Command) -> None:
+    caller.explain("commands/messages:help_for", command=command, config=caller.config)
 
 
 async def run_comment(
     ctx: Context, origin: CommandSource, lines: list[CommandLine], gone: list[CommandLine]
 ) -> None:
-    async def act(call: Caller) -> None:
+    async def act(caller: Caller) -> None:
         if len(lines) > MAX_COMMANDS:
-            return call.explain("commands/messages:too_many", most=MAX_COMMANDS)
+            return caller.explain("commands/messages:too_many", limit=MAX_COMMANDS)
         for line in lines:
             replaced = [earlier for earlier in gone if earlier.command is line.command]
-            await _run_line(CommandContext(**vars(call), line=line, replaced=replaced))
+            await _run_line(CommandContext(**vars(caller), line=line, replaced=replaced))
 
     if lines := await _not_removed(ctx, origin, lines, gone):
         await respond(ctx, origin, act, str([line.meaning for line in lines]))
@@ -139,18 +139,18 @@ async def _not_removed(
     return [line for line in lines if line.meaning not in removed]
 
 
-async def _run_line(call: CommandContext) -> None:
-    line, command = call.line, call.line.command
+async def _run_line(caller: CommandContext) -> None:
+    line, command = caller.line, caller.line.command
     if line.wants_help:
-        explain_command(call, command)
-    elif command.where != "anywhere" and call.origin.on_pull != (command.where == "pull"):
-        call.explain("commands/messages:wrong_place", command=command)
-    elif command.role and not call.rights.at_least(command.role):
-        call.explain("commands/messages:not_allowed", call=call)
+        explain_command(caller, command)
+    elif command.where != "anywhere" and caller.origin.on_pull != (command.where == "pull"):
+        caller.explain("commands/messages:wrong_place", command=command)
+    elif command.role and not caller.rights.at_least(command.role):
+        caller.explain("commands/messages:not_allowed", line=line, user=caller.user)
     elif line.problems:
-        call.explain("commands/messages:problems", line=line)
+        caller.explain("commands/messages:problems", line=line)
     else:
-        await command.run(call)
+        await command.run(caller)
 
 
 def command_router(declared: Sequence[Command]) -> Router:
@@ -173,7 +173,7 @@ def command_router(declared: Sequence[Command]) -> Router:
             return []
         about = msgspec.to_builtins(origin)
         task = run.task(number=origin.number, origin=about, lines=lines.added, gone=lines.removed)
-        return [task.answering(origin.first_slot)]
+        return [task.answering(origin.first_reply)]
 
     @commands_router.job(
         "command.run",

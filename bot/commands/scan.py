@@ -88,7 +88,7 @@ class Difference:
 def difference(
     event: Event, names: Collection[str] | None, commands: Sequence[Command]
 ) -> Difference:
-    """An edit runs only what it adds, so mending a typo never reruns or adopts a command."""
+    """An edit runs only what it adds, so fixing a typo never reruns or adopts a command."""
 
     def by_meaning(body: str | None) -> dict[str, Typed]:
         found: dict[str, Typed] = {}

@@ -16,16 +16,16 @@ class Task:
     kind: str
     args: dict[str, Any]
     delay: float | None = None
-    slot: ReplyTarget | None = None
+    reply_to: ReplyTarget | None = None
     # Where it is not the repository of the event or job that asks.
     repo: RepoRef | None = None
 
     def after(self, seconds: float) -> Self:
         return replace(self, delay=seconds)
 
-    def answering(self, slot: ReplyTarget) -> Self:
+    def answering(self, reply_to: ReplyTarget) -> Self:
         """If the job is held up or fails, this reply says so."""
-        return replace(self, slot=slot)
+        return replace(self, reply_to=reply_to)
 
     def within(self, repo: RepoRef) -> Self:
         return replace(self, repo=repo)

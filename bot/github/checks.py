@@ -1,4 +1,4 @@
-"""The bot's check runs: one per name and commit, written only when the verdict changes."""
+"""The bot's check runs: one per name and commit, written only when the result changes."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -43,25 +43,25 @@ class Checks:
     clock: Clock
 
     async def report(
-        self, sha: str, name: str, verdict: CheckResult, *, number: int = 0, rerun: bool = False
+        self, sha: str, name: str, result: CheckResult, *, number: int = 0, rerun: bool = False
     ) -> None:
         """`number` comes back with a click on Re-run, which names no PR if that is a fork's."""
-        wanted = verdict.digest()
+        wanted = result.digest()
         pending = await self._pending(sha, name)
         if pending.is_done(wanted) and not rerun:
             return
         pending.wait_out(unless=wanted)
-        # A repeated write leaves the first one free to land later, over a newer verdict.
+        # A repeated write leaves the first one free to land later, over a newer result.
         earlier = pending.post.unsure_until if pending.post.unsure == wanted else 0
-        summary = verdict.summary.encode()[:MAX_SUMMARY_BYTES].decode(errors="ignore")
+        summary = result.summary.encode()[:MAX_SUMMARY_BYTES].decode(errors="ignore")
         content = {
             "name": name,
             "head_sha": sha,
             "external_id": str(number),
             "status": "completed",
-            "conclusion": verdict.conclusion,
-            "output": {"title": verdict.title, "summary": summary},
-            "actions": verdict.buttons,
+            "conclusion": result.conclusion,
+            "output": {"title": result.title, "summary": summary},
+            "actions": result.buttons,
         }
         async with pending.writing(wanted):
             # The newest run of a name is the one that counts, so there is none to look up.
@@ -69,8 +69,8 @@ class Checks:
         still_unsure = wanted if earlier > self.clock.now() else ""
         await pending.save(Post(run.id, "", wanted, still_unsure, earlier))
 
-    async def stands(self, sha: str, name: str, verdict: CheckResult) -> bool:
-        return (await self._pending(sha, name)).is_done(verdict.digest())
+    async def stands(self, sha: str, name: str, result: CheckResult) -> bool:
+        return (await self._pending(sha, name)).is_done(result.digest())
 
     async def _pending(self, sha: str, name: str) -> PendingWrite:
         return await PendingWrite.load(self.records, self.clock, f"check:{sha}:{name}")

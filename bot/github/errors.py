@@ -56,8 +56,8 @@ def error_for(status: int, headers: Mapping[str, str], body: bytes) -> Exception
         return Unauthorized(f"GitHub answered 401: {message}")
     if status >= 500 or status == 408:
         return Unreachable(f"GitHub answered {status}")
-    lacks_permission = status == 403 and "not accessible" in message
-    needs = headers.get("x-accepted-github-permissions", "") if lacks_permission else ""
+    needs_permission = status == 403 and "not accessible" in message
+    needs = headers.get("x-accepted-github-permissions", "") if needs_permission else ""
     return Refused(status, message.rstrip("."), needs)
 
 

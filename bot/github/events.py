@@ -63,10 +63,6 @@ class CheckRef(Struct, frozen=True):
         return int(digits) if digits.isdecimal() else None
 
 
-class RequestedAction(Struct, frozen=True):
-    identifier: str = ""
-
-
 class Event(Struct, frozen=True):
     """Every event that we take has this one shape, with the parts that it lacks left empty."""
 
@@ -83,7 +79,6 @@ class Event(Struct, frozen=True):
     merge_group: MergeGroup | None = None
     check_run: CheckRef | None = None
     check_suite: CheckRef | None = None
-    requested_action: RequestedAction | None = None
     repositories_added: tuple[RepoId, ...] = ()
     repositories_removed: tuple[RepoId, ...] = ()
     # push

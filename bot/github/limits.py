@@ -4,8 +4,10 @@ https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
+
+from gidgethub.sansio import RateLimit
 
 from bot import metrics
 from bot.github.errors import RateLimited, seconds_to_reset
@@ -28,25 +30,16 @@ class Priority(Enum):
     REPLY = 1.0
 
 
-@dataclass
-class _Quota:
-    limit: int = 5000
-    remaining: int = 5000
-    reset_at: float = 0
-    paused_until: float = 0
-
-
+@dataclass(frozen=True)
 class Budgets:
-    """Each installation's limits: writes are counted in the database, reads by GitHub itself."""
+    """Each installation's limits: writes are counted in the database, calls by GitHub itself."""
 
-    def __init__(self, database: Database, per_minute: int, per_hour: int) -> None:
-        self.database = database
-        self.per_minute = per_minute
-        self.per_hour = per_hour
-        self._quotas: dict[int, _Quota] = {}
-
-    def quota(self, installation: int) -> _Quota:
-        return self._quotas.setdefault(installation, _Quota())
+    database: Database
+    per_minute: int
+    per_hour: int
+    # As GitHub last said, and when it resets by our clock.
+    calls: dict[int, tuple[RateLimit, float]] = field(default_factory=dict)
+    paused_until: dict[int, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,27 +50,26 @@ class Limiter:
 
     async def admit(self, method: str, url: str, *, writes: bool) -> None:
         """Raise RateLimited rather than sleep, so that a waiting job holds no worker."""
-        quota = self.budgets.quota(self.installation)
         now = self.budgets.database.clock.now()
-        if quota.paused_until > now:
-            raise RateLimited(quota.paused_until - now, "GitHub's rate limit is reached")
-        if quota.reset_at > now and quota.remaining <= quota.limit * (1 - self.priority.value):
-            raise RateLimited(quota.reset_at - now, "this hour's API calls are nearly spent")
+        if (until := self.budgets.paused_until.get(self.installation, 0)) > now:
+            raise RateLimited(until - now, "GitHub's rate limit is reached")
+        if self.installation in self.budgets.calls:
+            calls, reset_at = self.budgets.calls[self.installation]
+            if reset_at > now and calls.remaining <= calls.limit * (1 - self.priority.value):
+                raise RateLimited(reset_at - now, "this hour's API calls are nearly spent")
         if writes and (wait := await self._spend(method, url)):
             raise RateLimited(wait, "the writes that GitHub allows are nearly spent")
 
     def observe(self, headers: Mapping[str, str]) -> None:
-        limit, remaining = (headers.get(f"x-ratelimit-{n}", "") for n in ("limit", "remaining"))
-        is_core = headers.get("x-ratelimit-resource", "core") == "core"
-        if is_core and limit.isdigit() and remaining.isdigit():
-            quota = self.budgets.quota(self.installation)
-            quota.limit, quota.remaining = int(limit), int(remaining)
-            quota.reset_at = self.budgets.database.clock.now() + seconds_to_reset(headers)
-            metrics.API_REMAINING.labels(self.installation).set(quota.remaining)
+        calls = RateLimit.from_http(headers)
+        if calls is not None and headers.get("x-ratelimit-resource", "core") == "core":
+            reset_at = self.budgets.database.clock.now() + seconds_to_reset(headers)
+            self.budgets.calls[self.installation] = calls, reset_at
+            metrics.API_REMAINING.labels(self.installation).set(calls.remaining)
 
     async def pause(self, seconds: float) -> None:
         database = self.budgets.database
-        self.budgets.quota(self.installation).paused_until = database.clock.now() + seconds
+        self.budgets.paused_until[self.installation] = database.clock.now() + seconds
         await spending.pause(database, self.installation, seconds)
 
     async def _spend(self, method: str, url: str) -> float:

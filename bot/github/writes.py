@@ -1,4 +1,4 @@
-"""Writes that are safe to repeat: the intent is stored first, and a lost reply is waited out."""
+"""Writes that are safe to repeat: each is stored first, and a lost reply is waited out."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,7 +22,7 @@ class Post(Struct, omit_defaults=True):
     url: str = ""
     # Of the content that GitHub is known to have.
     digest: str = ""
-    # Of the content of a write whose fate we do not know, and until when that could land.
+    # Of the content of a write whose outcome we do not know, and until when that could land.
     unsure: str = ""
     unsure_until: float = 0
 

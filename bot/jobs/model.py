@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import sqlalchemy as sa
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bot.store.refs import ReplyTarget, RepoRef
 
@@ -67,7 +67,7 @@ class Spec(Struct, frozen=True, omit_defaults=True):
     repo: RepoRef
     args: dict[str, Any] = {}
     # The reply that waits for this job.
-    slot: ReplyTarget | None = None
+    reply_to: ReplyTarget | None = field(default=None, name="slot")
     # Done for a person without triage rights, so from a smaller write budget.
     outsider: bool = False
     # A run serves twins that are not yet due as well.

@@ -10,8 +10,8 @@ from bot.config.labels import Labels
 from bot.config.model import CONFIG_PATH
 from bot.config.section import matches
 from bot.domain.tasks import Task, sweep_gate
-from bot.github.credentials import Identity
 from bot.github.checks import CheckResult, Conclusion
+from bot.github.credentials import Identity
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority

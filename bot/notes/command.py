@@ -31,7 +31,7 @@ _DRAFT = Option(("--draft-release", "--draft"), "Write them to a draft release i
 async def _ask(call: CommandContext) -> None:
     since, draft = call.line.one(_SINCE), call.line.has(_DRAFT)
     task = run.task(number=call.number, since=since, draft=draft)
-    call.later(task, call.slot(f"notes:{since}:{draft}"), "notes/messages:working")
+    call.later(task, call.reply_to(f"notes:{since}:{draft}"), "notes/messages:working")
 
 
 # One key for the repository, since two trackers can lead to one draft.

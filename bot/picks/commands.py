@@ -74,7 +74,7 @@ async def _cancel_targets(call: Caller, wanted: set[str]) -> None:
             )
     for pick in chosen:
         if is_triager or pick.requesters == [call.user]:
-            _withdraw(call, pick, call.slot(f"cancel:{pick.target}"))
+            _withdraw(call, pick, call.reply_to(f"cancel:{pick.target}"))
         else:
             call.explain("picks/refusals:may_not_cancel", call=call, pick=pick)
 
@@ -123,7 +123,9 @@ async def _cherry_pick(call: CommandContext) -> None:
         if call.line.has(DRY_RUN):
             as_json = msgspec.to_builtins(request)
             task = dry_run.task(source=call.number, target=target, request=as_json)
-            call.later(task, call.slot(f"dry-run:{target}"), "picks/replies:trying", target=target)
+            call.later(
+                task, call.reply_to(f"dry-run:{target}"), "picks/replies:trying", target=target
+            )
         else:
             await _accept(call, request, target)
     if call.replaced and targets:
@@ -239,7 +241,7 @@ async def _accept(call: Caller, request: Request, target: str) -> None:
     cancels = await call.ctx.records.get(EARLY_CANCELS, call.number) or []
     if any(cancel.withdraws(call.origin, target) for cancel in cancels):
         return call.explain("picks/replies:cancelled_first", target=target)
-    pending = PendingRequest(request, call.slot(f"pick:{target}"), call.ctx.now())
+    pending = PendingRequest(request, call.reply_to(f"pick:{target}"), call.ctx.now())
     task = run.task(source=call.number, target=target)
     call.later(task, pending.reply_to, "picks/replies:picking", target=target)
     record = Record(call.ctx, Pick(call.number, target, request, requested_at=pending.at))
@@ -250,7 +252,7 @@ async def _withdraw_corrected(call: CommandContext) -> None:
     """An edit that changes a target means the new one instead, while the old one still waits."""
     earlier = {branch_typed(name).casefold() for line in call.replaced for name in line.many(ONTO)}
     for pick in await call.ctx.records.all(PICKS, prefix=f"{call.number}:"):
-        reply_to = call.slot(f"pick:{pick.target}")
+        reply_to = call.reply_to(f"pick:{pick.target}")
         is_dropped = pick.target.casefold() in earlier and reply_to.part not in call.outcome.parts
         is_only_request = [each.reply_to.reply for each in pick.pending] == [reply_to.reply]
         if is_dropped and is_only_request and pick.state == "waiting":

@@ -125,8 +125,8 @@ async def dry_run(ctx: Context, *, source: int, target: str, request: dict[str, 
         tracker = await tracker_if_any(ctx, target)
         refusal = await phase_refusal(ctx, config, tracker, target, asked, [asked.user])
         texts += [refusal.text] if refusal else []
-    if ctx.slot:
-        await answer(ctx, ctx.slot, "\n\n".join(texts))
+    if ctx.reply_to:
+        await answer(ctx, ctx.reply_to, "\n\n".join(texts))
 
 
 @router.on("pull_request", "closed", "reopened")

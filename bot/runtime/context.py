@@ -93,7 +93,7 @@ class Context:
     me: Identity
     priority: Priority
     delivery: str | None = None
-    slot: ReplyTarget | None = None
+    reply_to: ReplyTarget | None = None
     outsider: bool = False
 
     @cached_property

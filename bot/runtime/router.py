@@ -97,7 +97,7 @@ class Router:
                 kind=kind.name,
                 repo=task.repo or repo,
                 args=task.args,
-                slot=task.slot,
+                reply_to=task.reply_to,
                 # The smaller budget is for the work itself, not the board or check that it touches.
                 outsider=outsider and kind.priority.value >= Priority.COMMAND.value,
                 debounced=kind.debounce > 0,

@@ -12,17 +12,6 @@ HOUR = 3600
 # A row in this account is dated in the future: when GitHub will take calls again.
 _PAUSE = "pause"
 
-_IN_ACCOUNT = (spending.c.installation == sa.bindparam("installation")) & (
-    spending.c.account == sa.bindparam("account")
-)
-_NTH_NEWEST = (
-    sa.select(spending.c.at)
-    .where(_IN_ACCOUNT, spending.c.at > sa.bindparam("since"))
-    .order_by(spending.c.at.desc())
-    .limit(1)
-    .offset(sa.bindparam("skip"))
-)
-
 
 @dataclass(frozen=True)
 class Allowance:
@@ -31,33 +20,21 @@ class Allowance:
     seconds: float
 
 
-async def spend(
-    database: Database, installation: int, *allowances: Allowance, amount: int = 1
-) -> float:
-    """Take `amount` from every allowance and return 0, or take none and return the wait."""
+async def spend(database: Database, installation: int, *allowances: Allowance) -> float:
+    """Take one from every allowance and return 0, or take none and return the wait."""
+    own = sa.select(spending.c.at).filter_by(installation=installation)
 
     def work(connection: sa.Connection) -> float:
         lock(connection, f"spending:{installation}")
         now = database.clock.now()
         wait = 0.0
-        for allowance in (Allowance(_PAUSE, amount, 0), *allowances):
-            since = now - allowance.seconds
-            blocker = connection.scalar(
-                _NTH_NEWEST,
-                {
-                    "installation": installation,
-                    "account": allowance.account,
-                    "since": since,
-                    "skip": max(allowance.limit - amount, 0),
-                },
-            )
-            wait = max(wait, (blocker or since) - since)
-        if not wait and allowances:
-            rows = [
-                {"installation": installation, "account": account, "at": now}
-                for account in {allowance.account for allowance in allowances}
-            ]
-            connection.execute(spending.insert(), rows * amount)
+        for allowance in (Allowance(_PAUSE, 1, 0), *allowances):
+            newest_first = own.filter_by(account=allowance.account).order_by(spending.c.at.desc())
+            if at := connection.scalar(newest_first.offset(allowance.limit - 1).limit(1)):
+                wait = max(wait, at + allowance.seconds - now)
+        if allowances and not wait:
+            entry = spending.insert().values(installation=installation, at=now)
+            connection.execute(entry, [{"account": each.account} for each in allowances])
         return wait
 
     return await database.run(work)

@@ -4,6 +4,7 @@ import re
 
 from bot.commands import replies
 from bot.git.repo import Repo
+from bot.github.comments import fill_pages
 from bot.github.models import Issue
 from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, as_tracker, branches_of
@@ -32,8 +33,8 @@ async def tracker_at(ctx: Context, number: int) -> Tracker | None:
 
 
 async def say(ctx: Context, message: str, /, **values: object) -> None:
-    if ctx.slot:
-        await replies.answer(ctx, ctx.slot, ctx.render(message, **values))
+    if ctx.reply_to:
+        await replies.answer(ctx, ctx.reply_to, ctx.render(message, **values))
 
 
 async def say_at_length(ctx: Context, number: int, topic: str, headline: str, body: str) -> None:
@@ -54,21 +55,15 @@ async def say_at_length(ctx: Context, number: int, topic: str, headline: str, bo
         if subject.startswith(f"{topic}:page:"):
             await ctx.comments.remove(number, subject)
     rest = ctx.render("tracker/messages:continued", links=links) if links else body
-    if ctx.slot:
-        await replies.answer(ctx, ctx.slot, f"{headline}\n\n{rest}".strip())
+    if ctx.reply_to:
+        await replies.answer(ctx, ctx.reply_to, f"{headline}\n\n{rest}".strip())
 
 
 def paginate(text: str) -> list[str]:
     """Break between lines, never in or just before a code block, and repeat the heading."""
-    pages: list[list[str]] = [[]]
-    heading, size = "", 0
-    for found in _UNIT.finditer(text + "\n"):
-        unit = found[0]
-        is_heading = unit.startswith("### ")
-        if size + len(unit) > PAGE_CHARACTERS:
-            pages.append([] if is_heading else [heading, "\n"])
-            size = len(heading)
-        heading = unit if is_heading else heading
-        pages[-1].append(unit)
-        size += len(unit)
-    return [page for units in pages if (page := "".join(units).strip())]
+    pages, heading = [], ""
+    for units in fill_pages((m[0] for m in _UNIT.finditer(text + "\n")), len, PAGE_CHARACTERS):
+        page = "".join(units)
+        pages.append((page if page.startswith("### ") else f"{heading}\n{page}").strip())
+        heading = next((unit for unit in reversed(units) if unit.startswith("### ")), heading)
+    return list(filter(None, pages))

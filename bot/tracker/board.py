@@ -8,6 +8,7 @@ from typing import get_args
 from markupsafe import Markup
 
 from bot.domain.picks import State
+from bot.github.comments import fill_pages
 from bot.github.markers import Marker
 from bot.runtime.context import Context
 from bot.tracker.issues import PhaseInForce
@@ -54,15 +55,7 @@ def _urgency(line: RenderedRow) -> tuple[bool, int]:
 
 
 def _pages(lines: Iterable[RenderedRow], most_rows: int | None = None) -> list[list[RenderedRow]]:
-    pages: list[list[RenderedRow]] = [[]]
-    size = 0
-    for line in lines:
-        if pages[-1] and (size + line.size > MAX_CHARACTERS or len(pages[-1]) == most_rows):
-            pages.append([])
-            size = 0
-        pages[-1].append(line)
-        size += line.size
-    return pages
+    return fill_pages(lines, lambda line: line.size, MAX_CHARACTERS, most_rows)
 
 
 def line_of(ctx: Context, row: Row) -> RenderedRow:

@@ -58,15 +58,15 @@ async def _track(call: CommandContext) -> None:
     branch, *rest = words or [""]
     branch = branch_typed(branch)
     task = track.task(branch=branch, version=" ".join(rest))
-    call.later(task, call.slot(f"track:{branch}"), _SAY + "tracking")
+    call.later(task, call.reply_to(f"track:{branch}"), _SAY + "tracking")
 
 
 # One key for all: two branches can make the same version.
 @router.job("tracker.open", key="track", lane=Lane.GIT, priority=Priority.COMMAND)
 async def track(ctx: Context, *, branch: str, version: str) -> None:
     text = await _outcome(ctx, branch, version)
-    if ctx.slot:
-        await answer(ctx, ctx.slot, text)
+    if ctx.reply_to:
+        await answer(ctx, ctx.reply_to, text)
 
 
 async def _outcome(ctx: Context, typed_branch: str, typed_version: str) -> str:
@@ -223,16 +223,16 @@ async def _refresh(call: CommandContext) -> None:
         return call.explain(_SAY + "no_branch", version=tracker.version)
     branch, *others = names
     task = rebuild.task(branch=branch, number=call.number)
-    call.later(task, call.slot("refresh"), _SAY + "rebuilding", branch=branch)
+    call.later(task, call.reply_to("refresh"), _SAY + "rebuilding", branch=branch)
     await ctx.enqueue(*(routes.refresh.task(branch=name, reread=EVERYTHING) for name in others))
 
 
 @router.job("board.rebuild", key="board:{branch}", lane=Lane.BACKGROUND, priority=Priority.COMMAND)
 async def rebuild(ctx: Context, *, branch: str, number: int) -> None:
     published = await refresh_board(ctx, branch, EVERYTHING)
-    if ctx.slot:
+    if ctx.reply_to:
         text = ctx.render(_SAY + "rebuilt", branch=branch, number=number, published=published)
-        await answer(ctx, ctx.slot, text)
+        await answer(ctx, ctx.reply_to, text)
 
 
 PHASE = Command(

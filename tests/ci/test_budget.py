@@ -104,11 +104,14 @@ async def test_strangers_cannot_spend_a_maintainers_calls(bot, gh, repo):
     assert headline(other) == "No Jobs Yet"
 
 
-async def test_one_stranger_is_told_when_to_stop(bot, repo):
+async def test_one_strangers_requests_wait_past_the_quota(bot, repo):
+    await bot.restart(WRITES_PER_HOUR="60")
     pull = open_pull(repo)
-    replies = [await bot.ask(pull, "@bot ci", by="stranger") for _ in range(12)]
-    assert [n for n, reply in enumerate(replies) if reply] == [0, 10]
-    assert "only a few CI summaries an hour" in replies[10]
+    requests = [pull.comment("@bot ci", by="stranger") for _ in range(5)]
+    await bot.settle()
+    assert [bool(each.reactions) for each in requests] == [True] * 3 + [False] * 2
+    await bot.settle(3700)
+    assert all(each.reactions for each in requests)
 
 
 async def test_a_forks_pushes_are_read_ever_more_seldom(bot, gh, repo):
