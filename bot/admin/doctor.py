@@ -17,7 +17,7 @@ from msgspec import Struct, ValidationError
 from bot.admin.manifest import EVENTS, LEVELS, PERMISSIONS, beyond, is_local, unheard
 from bot.config.labels import Labels
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH, Config
-from bot.domain.releases import belongs, branch_series, title_version
+from bot.domain.releases import branch_product, branches_making, title_version
 from bot.git.process import UnfitGit, usable_version
 from bot.github.client import GitHub
 from bot.github.credentials import App, Identity, connect
@@ -34,6 +34,7 @@ from bot.runtime.wiring import EVERYTHING
 from bot.settings import SettingsError, Storage, load_access, load_settings, load_storage, web_root
 from bot.store import migrations
 from bot.store.refs import RepoRef
+from bot.tracker.issues import opened_for
 
 
 @dataclass
@@ -337,15 +338,15 @@ async def _check_repository(report: Report, app: App, profile: Profile, name: st
         text = f"{name} is archived, so nothing can be written."
         report.fail("repository", text, f"Unarchive it at {repository.html_url}/settings")
     with report.checking("config"):
-        await _check_by_config(report, app, repo_ref(installation.id, repository))
+        await _check_by_config(report, app, profile, repo_ref(installation.id, repository))
 
 
-async def _check_by_config(report: Report, app: App, repo: RepoRef) -> None:
+async def _check_by_config(report: Report, app: App, profile: Profile, repo: RepoRef) -> None:
     github = app.client(repo)
     file = await fetch_config(app, repo, github)
     await _check_misnamed(report, github, repo, file.origin)
     try:
-        config = file.parse()
+        config = file.parse(repo)
     except InvalidConfig as error:
         report.fail("config", str(error), "Correct it on the default branch.")
         return report.skip("labels", "These and the tracker depend on the config.")
@@ -353,7 +354,7 @@ async def _check_by_config(report: Report, app: App, repo: RepoRef) -> None:
     with report.checking("labels"):
         await _check_labels(report, github, repo, config.labels)
     with report.checking("tracker"):
-        await _check_releases(report, github, repo, config)
+        await _check_releases(report, github, profile, repo, config)
 
 
 async def _check_misnamed(report: Report, github: GitHub, repo: RepoRef, origin: str) -> None:
@@ -381,8 +382,13 @@ async def _check_labels(report: Report, github: GitHub, repo: RepoRef, rules: La
             report.warn("labels", text, f"Correct the config, or create it at {page}")
 
 
-async def _check_releases(report: Report, github: GitHub, repo: RepoRef, config: Config) -> None:
+async def _check_releases(
+    report: Report, github: GitHub, profile: Profile, repo: RepoRef, config: Config
+) -> None:
     names = [branch.name for branch in await github.all("branches", _Branch)]
+    if config.trunk != repo.default_branch and config.trunk not in names:
+        text = f"The trunk `{config.trunk}` does not exist, so nothing can be picked."
+        report.fail("branches", text, f"Push it, or correct `trunk` in {CONFIG_PATH}.")
     branches = [name for name in names if config.picks.is_release_branch(name)]
     if not branches:
         remedy = f"Cut one, such as release/1.0, or set picks.branches in {CONFIG_PATH}."
@@ -400,7 +406,12 @@ async def _check_releases(report: Report, github: GitHub, repo: RepoRef, config:
         if (version := title_version(issue.title)) is None:
             remedy = f"Title it like `[v1.0.0] Release Tracker` at {issue.html_url}"
             report.fail("tracker", f"{name} has no version in its title.", remedy)
-        elif tracked := [each for each in branches if belongs(version, branch_series(each))]:
+            continue
+        tracked = branches_making(version, branches, issue.title, opened_for(issue, profile))
+        if len(products := sorted(set(map(branch_product, tracked)))) > 1:
+            remedy = f"Name one in its title, as in `[v{version}] {products[0]} Release Tracker`."
+            report.warn("tracker", f"{name} is shared by {', '.join(tracked)}.", remedy)
+        elif tracked:
             report.ok("tracker", f"{name} is for {', '.join(tracked)}.")
         else:
             remedy = "Cut the branch, correct the title, or close the issue."

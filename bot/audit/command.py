@@ -12,7 +12,7 @@ from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
 from bot.config.picks import Picks
 from bot.domain.picks import PICKS, recover
-from bot.domain.releases import branch_series
+from bot.domain.releases import newest_lines
 from bot.domain.tasks import Task
 from bot.git import messages
 from bot.git.repo import Repo
@@ -76,9 +76,7 @@ async def run(ctx: Context, *, number: int) -> None:
     async with ctx.git() as repo:
         if not (branch := await branch_for(ctx, repo, tracker)):
             return await say(ctx, "tracker/messages:no_branch", version=tracker.version)
-        surveyor = BranchComparison(
-            repo, ctx.repo.default_branch, await repo.branches(), ctx.repo.full_name
-        )
+        surveyor = BranchComparison(repo, config.trunk, await repo.branches(), ctx.repo.full_name)
         audit = await audit_branch(surveyor, branch)
     requests, planned = await find_unfinished(ctx, audit.survey, tracker.version, config.picks)
     shown = await with_fixes(ctx, audit.findings, config.picks)
@@ -107,7 +105,7 @@ AUDIT = Command(
 
 @router.on("push")
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
-    if event.pushed_branch != ctx.repo.default_branch:
+    if not await ctx.may_be_trunk(event.pushed_branch):
         return []
     reverts = [c.id for c in event.commits if messages.revert_claim(c.message, ctx.repo.full_name)]
     return [find_branches.task(reverts=reverts)] if reverts else []
@@ -126,7 +124,7 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
     subject = f"reverted:{branch}:{reverts[0]}"
     if await ctx.records.get(_TOLD, subject):
         return
-    trunk = ctx.repo.default_branch
+    trunk = await ctx.trunk()
     async with ctx.git() as repo:
         tips = await repo.branches()
         if branch not in tips:
@@ -151,9 +149,8 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
 
 
 async def _in_use(ctx: Context, repo: Repo) -> list[str]:
-    releases = await release_branches(ctx, repo, await ctx.config())
-    plainest = {branch_series(name): name for name in sorted(releases, key=len, reverse=True)}
-    newest = [plainest[series] for series in sorted(plainest)[-NEWEST_SERIES:]]
+    releases = await release_branches(repo, await ctx.config())
+    newest = newest_lines(releases, NEWEST_SERIES)
     trackers = await open_trackers(ctx)
     tracked = [name for each in trackers for name in branches_among(ctx, releases, each)[:1]]
     since = ctx.now() - PICKED_WITHIN_SECONDS

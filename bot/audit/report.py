@@ -7,6 +7,8 @@ from pathlib import Path
 
 from bot.audit.findings import Missing, Undone, bot_fix, find_missing, find_reverted, git_fix
 from bot.audit.survey import BranchComparison, Survey
+from bot.config.model import CONFIG_PATH, TrunkOnly
+from bot.config.parse import ConfigError, parse_yaml
 from bot.config.picks import Picks
 from bot.domain.releases import neighbours
 from bot.git.errors import UnknownObject
@@ -134,7 +136,7 @@ async def audit_clone(directory: Path, branch: str, trunk: str | None) -> Audit:
     async with open_local(directory) as repo:
         tips = await repo.branches()
         branch = _existing(branch, tips)
-        trunk = _existing(trunk or await _trunk(directory, tips), tips)
+        trunk = _existing(trunk or await _trunk(repo, directory, tips), tips)
         if branch == trunk:
             raise UnknownObject(f"{branch} is the trunk: name a release branch")
         surveyor = BranchComparison(repo, trunk, tips)
@@ -153,7 +155,22 @@ def _existing(typed: str, tips: dict[str, str]) -> str:
     raise UnknownObject(f"this clone has no branch {typed!r}, here or on origin.{guesses}")
 
 
-async def _trunk(directory: Path, tips: dict[str, str]) -> str:
+async def _trunk(repo: LocalRepo, directory: Path, tips: dict[str, str]) -> str:
+    default = await _default_branch(directory, tips)
+    file = await repo.file(await _freshest(repo, default, tips[default]), CONFIG_PATH)
+    try:
+        trunk = parse_yaml(file or b"", TrunkOnly).trunk or default
+    except ConfigError as error:
+        raise UnknownObject(f"{CONFIG_PATH}: {error}. Name the trunk with --trunk") from None
+    if trunk not in tips:
+        raise UnknownObject(
+            f"{CONFIG_PATH} names the trunk {trunk!r}, and this clone has no such branch."
+            " Fetch it, or name another with --trunk"
+        )
+    return trunk
+
+
+async def _default_branch(directory: Path, tips: dict[str, str]) -> str:
     clone = Git(directory, personal_environment())
     head = await clone.attempt("symbolic-ref", "-q", f"{_ORIGIN}HEAD")
     default = os.fsdecode(head.output).strip().removeprefix(_ORIGIN)

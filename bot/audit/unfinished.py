@@ -13,12 +13,13 @@ from bot.commands.pick_line import pick_command
 from bot.commands.words import quote
 from bot.config.picks import Picks
 from bot.domain.picks import PICKS, Pick, Request, named_sources, recover
-from bot.domain.releases import title_version
+from bot.domain.releases import is_title_of
 from bot.git import messages
 from bot.github.models import Issue, Milestone, Pull
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history.origin import Change
 from bot.runtime.context import Context
+from bot.tracker.issues import release_branches
 
 
 @dataclass
@@ -73,7 +74,7 @@ async def find_unfinished(
         else list(named_sources(pull, ctx.repo.full_name).numbers)
         for pull in pulls
     }
-    planned = await _milestone_pulls(ctx, version)
+    planned = await _milestone_pulls(ctx, version, survey.name)
     unmerged = [n for pull in pulls if not pull.merged_at for n in sources[pull.number]]
     asked = [pick.source for pick in picks.values() if pick.state != "merged"]
     facts = await PullLookup(ctx.github, ctx.repo.full_name).by_number(
@@ -96,16 +97,18 @@ async def find_unfinished(
         if not standing.is_on_branch(number) and not standing.is_undone(number):
             requests.append(_stalled(pick, facts[number], plain))
     others = [facts[n] for n in planned if n in facts and n not in covered and n not in sources]
-    return requests, list(_missed(others, standing, plain, ctx.repo.default_branch))
+    return requests, list(_missed(others, standing, plain, await ctx.trunk()))
 
 
-async def _milestone_pulls(ctx: Context, version: Version) -> list[int]:
+async def _milestone_pulls(ctx: Context, version: Version, branch: str) -> list[int]:
+    async with ctx.git() as repo:
+        releases = await release_branches(repo, await ctx.config())
     milestones = await ctx.github.all("milestones{?state}", Milestone, state="all")
     return sorted(
         [
             issue.number
             for milestone in milestones
-            if title_version(milestone.title) == version
+            if is_title_of(milestone.title, version, branch, releases)
             for issue in await ctx.github.all(
                 "issues{?milestone,state}", Issue, milestone=milestone.number, state="all"
             )

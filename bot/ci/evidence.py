@@ -127,7 +127,7 @@ class FailureAnalysis:
 
     async def _later(self, base: str, commits: dict[str, _Index]) -> tuple[str, dict[str, _Index]]:
         """The branch to rebase onto, and its commits that are newer than the merge base."""
-        if not self.stable_branch or self.watch.base != self.ctx.repo.default_branch:
+        if not self.stable_branch or self.watch.base != await self.ctx.trunk():
             shas = list(commits)
             return self.watch.base, {sha: commits[sha] for sha in shas[: shas.index(base)]}
         later = {}

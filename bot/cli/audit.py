@@ -15,7 +15,8 @@ def audit(
     branch: Annotated[str, typer.Argument(metavar="BRANCH", help="The release branch.")],
     directory: Annotated[Path, typer.Option("-C", metavar="DIR", help="The clone.")] = Path(),
     trunk: Annotated[
-        str | None, typer.Option(metavar="BRANCH", help="The trunk, if not origin's default.")
+        str | None,
+        typer.Option(metavar="BRANCH", help="The trunk, in place of the config's."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:

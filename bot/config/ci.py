@@ -80,7 +80,7 @@ class CI(Section, frozen=True):
         str,
         Meta(
             max_length=200,
-            description="What PRs to the default branch are advised to rebase onto, such as "
+            description="What PRs to the trunk are advised to rebase onto, such as "
             "`viable/strict`. Empty means their base branch.",
         ),
     ] = ""

@@ -2,7 +2,9 @@
 
 from typing import Annotated
 
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+from wcmatch import glob
 
 from bot.config.ci import CI
 from bot.config.labels import Labels
@@ -53,7 +55,38 @@ class Releases(Section, frozen=True):
 class Config(Section, frozen=True):
     """Pickwick's settings for one repository. Every key is optional."""
 
+    trunk: Annotated[
+        str,
+        Meta(
+            max_length=200,
+            description="The branch where work lands. Empty means the default branch.",
+        ),
+    ] = ""
     labels: Annotated[Labels, Meta(description="The label gate.")] = Labels()
     picks: Annotated[Picks, Meta(description="Cherry-picks.")] = Picks()
     releases: Annotated[Releases, Meta(description="Trackers and phases.")] = Releases()
     ci: Annotated[CI, Meta(description="The CI summary.")] = CI()
+
+    def for_repository(self, default_branch: str) -> "Config":
+        """With the trunk filled in, and `picks.branches` saying all about the release branches.
+
+        The trunk is never one. A default branch that is not the trunk is one, unless the file has
+        a list of its own.
+        """
+        trunk, branches = self.trunk or default_branch, self.picks.branches
+        if trunk != default_branch and branches == Picks().branches:
+            branches += (glob.escape(default_branch),)
+        # An exclusion alone would match everything else.
+        if branches and trunk:
+            branches += (f"!{glob.escape(trunk)}",)
+        return replace(self, trunk=trunk, picks=replace(self.picks, branches=branches))
+
+
+class TrunkOnly(Struct, frozen=True):
+    """For a command that needs no other key, and so minds no mistake in one."""
+
+    trunk: str = ""
+
+
+def no_such_trunk(trunk: str) -> str:
+    return f"trunk: there is no branch {trunk}. Push it, or correct the key"

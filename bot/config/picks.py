@@ -12,7 +12,8 @@ Category = Annotated[str, Meta(pattern=r"^\w[\w.-]*$", max_length=40)]
 
 class Picks(Section, frozen=True):
     branches: Annotated[
-        tuple[Glob, ...], Meta(description="The release branches: the only targets of a pick.")
+        tuple[Glob, ...],
+        Meta(description="The release branches: the only targets of a pick. Never the trunk."),
     ] = (
         "@(release|releases|rel|stable|maint|maintenance|support|lts)/**",
         "@(release|stable|maint|branch)[-_]?(v)[0-9]*",

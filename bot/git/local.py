@@ -43,6 +43,16 @@ class LocalRepo(Repo):
                 return sha
         return None
 
+    async def file(self, commit: str, path: str) -> bytes | None:
+        await self.trees([commit])
+        row = (await self.workspace.git.run("ls-tree", commit, "--", path)).split()
+        if row[1:2] != [b"blob"]:
+            return None
+        blob = row[2].decode()
+        if not await self.blobs([blob]):
+            raise UnknownObject(f"this clone was made without the content of {path}")
+        return (await self.workspace.read([blob]))[blob]
+
     async def create_branch(self, name: str, sha: str) -> bool:
         raise PushRefused("other", _READ_ONLY)
 

@@ -1,13 +1,9 @@
 """`notes`: the release notes of a tracker's version."""
 
-import re
-
-from packaging.version import Version
-
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command, Option
 from bot.commands.words import quote
-from bot.domain.releases import released, tag_version
+from bot.domain.releases import new_tag, previous_release, release_tags, tag_named, unread_tags
 from bot.github.limits import Priority
 from bot.github.pulls import PullLookup
 from bot.github.writes import PendingWrite
@@ -21,6 +17,7 @@ from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.spelling import nearest
 from bot.tracker.answers import branch_for, say, say_at_length, tracker_at
+from bot.tracker.issues import opened_for
 
 router = Router()
 
@@ -44,49 +41,40 @@ async def run(ctx: Context, *, number: int, since: str, draft: bool) -> None:
     async with ctx.git() as repo:
         branch = await branch_for(ctx, repo, tracker)
         tips, tags = await repo.branches(), await repo.tags()
-        releases = released(tags)
-        start = _tag_meant(since, tags) if since else _previous(version, releases)
-        if since and start is None:
-            guess = next(iter(nearest(since, tags)), _previous(version, releases) or "TAG")
-            line = f"notes --since {quote(guess)}" + (" --draft-release" if draft else "")
-            return await say(ctx, "notes/messages:no_tag", typed=since, line=line)
+        # The branch may have been deleted since the release.
+        own = branch or opened_for(tracker.issue, ctx.me)
+        releases = release_tags(own, tags)
+        previous = previous_release(version, releases)
+        start = releases[previous] if previous else None
+        if since:
+            spellings = tag_named(since.removeprefix("refs/tags/"), own, tags)
+            if len({tags[name] for name in spellings}) != 1:
+                line = _line(next(iter(nearest(since, tags)), start or "TAG"), draft)
+                return await say(ctx, "notes/messages:no_tag", typed=since, line=line)
+            start = spellings[0]
+        unread = unread_tags(own, version, tags, filter(config.picks.is_release_branch, tips))
+        unread.pop(start or "", None)
         tag = releases.get(version)
         if not (until := tag or branch):
             return await say(ctx, "tracker/messages:no_branch", version=version)
-        end, trunk = (tags if tag else tips)[until], tips[ctx.repo.default_branch]
+        end, trunk = (tags if tag else tips)[until], tips[config.trunk]
         history = await read_range(repo, repository, trunk, start and tags[start], end)
     notes = await compile_notes(PullLookup(ctx.github, repository), history, grouping, start, until)
+    earlier = [name for name, numbers in unread.items() if numbers < version and not since]
+    doubt = {"unread": list(unread), "again": _line(earlier[0], draft) if earlier else ""}
     if not draft:
-        headline = ctx.render("notes/messages:headline", notes=notes)
+        headline = ctx.render("notes/messages:headline", notes=notes, **doubt)
         body = as_markdown(notes, mentions=False)
         return await say_at_length(ctx, number, "notes", headline, body)
-    tag = tag or _tag_to_come(version, releases)
+    tag = tag or new_tag(own, version, tags)
     pending = await PendingWrite.load(ctx.records, ctx.services.database.clock, f"release:{tag}")
     drafted = await write_draft(ctx.github, notes, tag, branch or end, pending)
-    line = f"notes --since {quote(since)}" if since else "notes"
-    await say(ctx, "notes/messages:drafted", drafted=drafted, notes=notes, line=line)
+    line = _line(since, draft=False)
+    await say(ctx, "notes/messages:drafted", drafted=drafted, notes=notes, line=line, **doubt)
 
 
-def _previous(version: Version, releases: dict[Version, str]) -> str | None:
-    earlier = [other for other in releases if other < version]
-    return releases[max(earlier)] if earlier else None
-
-
-def _tag_meant(typed: str, tags: dict[str, str]) -> str | None:
-    name = typed.removeprefix("refs/tags/")
-    if name in tags:
-        return name
-    version = tag_version(name)
-    same = [tag for tag in tags if version and tag_version(tag) == version]
-    return same[0] if len({tags[tag] for tag in same}) == 1 else None
-
-
-def _tag_to_come(version: Version, releases: dict[Version, str]) -> str:
-    """Spelt as the last release is: `v1.1.0` after `v1.0.2`, though the title says 1.1."""
-    model = max((other for other in releases if other < version), default=None)
-    prefix = re.split(r"[0-9]+(?:\.|$)", releases[model])[0] if model else "v"
-    padding = ".0" * ((len(model.release) if model else 0) - len(version.release))
-    return f"{prefix}{version}{padding}"
+def _line(since: str, draft: bool) -> str:
+    return "notes" + (f" --since {quote(since)}" if since else "") + " --draft-release" * draft
 
 
 NOTES = Command(

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.domain.releases import tag_version, title_version
+from bot.domain.releases import is_same_release, is_title_of_tag, tag_version
 from bot.github import markers
 from bot.github.client import GitHub
 from bot.github.writes import PendingWrite, Post
@@ -25,11 +25,10 @@ class Release(Struct, frozen=True):
     body: str | None = None
 
     def is_for(self, tag: str) -> bool:
-        version, own = tag_version(tag), tag_version(self.tag_name)
-        if self.tag_name == tag or (version and own):
-            return self.tag_name == tag or own == version
+        if self.tag_name == tag or tag_version(self.tag_name):
+            return is_same_release(self.tag_name, tag)
         # A draft need not have a tag yet.
-        return self.draft and version is not None and title_version(self.name or "") == version
+        return self.draft and is_title_of_tag(self.name or "", tag)
 
     @property
     def has_own_text(self) -> bool:

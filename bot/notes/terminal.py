@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.commands.words import branch_typed
+from bot.config.model import CONFIG_PATH, no_such_trunk
 from bot.git.cache import GitCache
 from bot.git.limits import FETCH_BYTES
 from bot.git.remote import Remote
@@ -52,12 +53,14 @@ async def fetch_notes(
         raise Permanent(f"there is no repository {order.repository} that this token can see")
     name, ref = found.full_name, repo_ref(0, found)
     github = account.client(ref)
-    config = (await fetch_config(account, ref, github)).parse()
+    config = (await fetch_config(account, ref, github)).parse(ref)
     grouping = await load_grouping(github, name, config.labels)
     with tempfile.TemporaryDirectory(prefix="pickwick-") as scratch:
         remote = Remote(found.clone_url, await account.credentials(ref).token(), "token", found.id)
         async with GitCache(Path(scratch), FETCH_BYTES).open(remote) as repo:
             tips, tags = await repo.branches(), await repo.tags()
+            if config.trunk not in tips:
+                raise Permanent(f"{CONFIG_PATH}: {no_such_trunk(config.trunk)}")
             since = await _resolve(github, name, order.since, tips | tags)
             until = await _resolve(github, name, order.until, tips | tags)
             if since != until and await repo.is_ancestor(until, since):
@@ -65,7 +68,7 @@ async def fetch_notes(
                 raise Permanent(
                     f"{order.until} comes before {order.since}. Did you mean {swapped}?"
                 )
-            history = await read_range(repo, name, tips[found.default_branch], since, until)
+            history = await read_range(repo, name, tips[config.trunk], since, until)
     lookup = PullLookup(github, name, progress)
     notes = await compile_notes(lookup, history, grouping, order.since, order.until)
     if order.draft is None:

@@ -1,6 +1,5 @@
 """All that follows a new pick PR. None of it can undo the pick: the reply notes what failed."""
 
-import re
 from collections.abc import Awaitable
 from contextlib import suppress
 
@@ -12,7 +11,7 @@ from bot.config.model import Config
 from bot.config.picks import Picks
 from bot.config.section import matches
 from bot.domain.picks import PICKS, Pick
-from bot.domain.releases import branch_series, neighbours
+from bot.domain.releases import branch_series, branch_stem, neighbours
 from bot.github.errors import Refused
 from bot.github.labels import add_labels
 from bot.github.models import IssueEvent, Pull
@@ -122,7 +121,7 @@ async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source:
     missing = []
     with suppress(Permanent):
         async with ctx.git() as repo:
-            tips = await repo.branches(re.split(r"[0-9]", pick.target)[0])
+            tips = await repo.branches(branch_stem(pick.target))
             _, newer = neighbours(pick.target, filter(rules.is_release_branch, tips))
             for name in [name for name in newer if name not in asked][:MAX_CHECKED]:
                 if await repo.is_ancestor(pick.sources[-1].commit, tips[name]):

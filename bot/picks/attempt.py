@@ -98,14 +98,14 @@ class Attempt:
 
     @property
     def _is_stacked(self) -> bool:
-        base, trunk = self.source.base.ref, self.record.ctx.repo.default_branch
+        base, trunk = self.source.base.ref, self.config.trunk
         is_lasting = base == trunk or self.config.picks.is_release_branch(base)
         return bool(self.source.merged_at) and not is_lasting
 
     def _wait_for_landing(self) -> Outcome | None:
         ctx, merged_at = self.record.ctx, self.source.merged_at
         if self._is_stacked:
-            base, trunk = self.source.base.ref, ctx.repo.default_branch
+            base, trunk = self.source.base.ref, self.config.trunk
             return self._say("waiting", "waiting_for_stack", base=base, trunk=trunk)
         if merged_at and ctx.now() - datetime.fromisoformat(merged_at).timestamp() < _LAG_SECONDS:
             raise RetryAfter(2, "git does not show the merge yet")

@@ -63,7 +63,7 @@ async def fidelity_of(ctx: Context, rules: Picks, pull: Pull) -> CheckResult:
         sources = [source for source in named if not isinstance(source, NoSuchPull)]
         if not sources:
             return _verdict(ctx, "neutral", NOT_A_PICK, "not_a_pick")
-        trunk = ctx.repo.default_branch
+        trunk = await ctx.trunk()
         try:
             found = await check_fidelity(
                 repo,
@@ -128,16 +128,14 @@ _LAST_REVERT = Kind("last-revert", float)
 
 @router.on("pull_request", "opened", "reopened", "synchronize", "edited", "closed")
 async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
-    pull, config = event.pull_request, await ctx.config()
+    pull = event.pull_request
     # Our own new PR is judged at the word of the job that opened it.
     if pull is None or (event.action == "opened" and ctx.is_me(pull.user)):
         return []
     if event.action == "closed":
         judged = await ctx.records.get(CHECKED, pull.number)
         return [forget_pull.task(sha=judged.sha, number=pull.number)] if judged else []
-    if pull.base.ref == ctx.repo.default_branch or not pull.is_open:
-        return []
-    if config and not config.picks.is_release_branch(pull.base.ref):
+    if not pull.is_open or not await ctx.may_be_release_branch(pull.base.ref):
         return []
     return [check_pull.task(sha=pull.head.sha, number=pull.number)]
 
@@ -145,7 +143,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
 @router.on("merge_group", "checks_requested")
 async def on_merge_group(event: Event, ctx: RouteContext) -> list[Task]:
     group = event.merge_group
-    if group is None or group.base_ref == f"refs/heads/{ctx.repo.default_branch}":
+    if group is None or group.base_ref == f"refs/heads/{await ctx.trunk()}":
         return []
     return [check_queued.task(sha=group.head_sha, number=group.number)]
 
@@ -160,7 +158,7 @@ async def on_rerun(event: Event, ctx: RouteContext) -> list[Task]:
 
 @router.on("push")
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
-    if event.pushed_branch != ctx.repo.default_branch:
+    if not await ctx.may_be_trunk(event.pushed_branch):
         return []
     texts = [commit.message for commit in event.commits]
     if any(messages.revert_claim(text) or messages.relanded_title(text) for text in texts):

@@ -27,6 +27,7 @@ from bot.runtime.router import Router
 from bot.spelling import nearest
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
+from bot.tracker.issues import release_branches
 
 router = Router()
 
@@ -200,17 +201,12 @@ async def _look_up(
 
 def _is_plain_target(call: Caller, name: str) -> bool:
     is_tame = name == name.lower() and name.isprintable() and len(name) < 200
-    return is_tame and _is_target(call, name)
-
-
-def _is_target(call: Caller, name: str) -> bool:
-    return name != call.ctx.repo.default_branch and call.config.picks.is_release_branch(name)
+    return is_tame and call.config.picks.is_release_branch(name)
 
 
 async def _release_branches(call: Caller) -> list[str]:
     async with call.ctx.git() as repo:
-        names = await repo.branches()
-    return newest_first(name for name in names if _is_target(call, name))
+        return newest_first(await release_branches(repo, call.config))
 
 
 def _correct(

@@ -145,9 +145,7 @@ async def _name(ctx: Context, prerequisite: Prerequisite) -> str:
     pull = await ctx.github.find("pulls/{n}", Pull, n=number) if number else None
     if pull is None or pull.is_open:
         return commit.id[:12]
-    merged_as_another = (
-        pull.base.ref == ctx.repo.default_branch and pull.merge_commit_sha != commit.id
-    )
+    merged_as_another = pull.base.ref == await ctx.trunk() and pull.merge_commit_sha != commit.id
     return commit.id[:12] if pull.merged_at and merged_as_another else f"#{number}"
 
 

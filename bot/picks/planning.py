@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bot.concurrency import both, each
+from bot.config.model import Config
 from bot.config.picks import Picks
 from bot.domain.picks import Request
 from bot.engine.plan import plan_pick
@@ -66,7 +67,7 @@ async def plan(
         PickRequest(
             source=own,
             onto=target,
-            trunk=ctx.repo.default_branch,
+            trunk=await ctx.trunk(),
             is_release_branch=rules.is_release_branch,
             committer=me,
             commit=request.commit or None,
@@ -96,7 +97,9 @@ async def source_named(ctx: Context, name: str) -> PullRequestInfo | str | NoSuc
 async def rules_or_defaults(ctx: Context) -> Picks:
     """For work that grants nothing, and must go on while the config is invalid."""
     config = await ctx.config_or_error()
-    return Picks() if isinstance(config, InvalidConfig) else config.picks
+    if isinstance(config, InvalidConfig):
+        config = Config().for_repository(ctx.repo.default_branch)
+    return config.picks
 
 
 async def tracker_if_any(ctx: Context, target: str) -> Tracker | None:

@@ -145,7 +145,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
 
 @router.on("push")
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
-    if event.pushed_branch != ctx.repo.default_branch:
+    if not await ctx.may_be_trunk(event.pushed_branch):
         return []
     waiting = await ctx.records.all(STACKED)
     return [run.task(source=each.source, target=each.target) for each in waiting]

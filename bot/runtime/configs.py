@@ -8,7 +8,7 @@ from cachetools import LRUCache, TTLCache, cached
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.config.model import CONFIG_PATH, Config
+from bot.config.model import CONFIG_PATH, Config, no_such_trunk
 from bot.config.parse import MAX_BYTES, ConfigError, parse_yaml
 from bot.github.client import GitHub
 from bot.github.credentials import Account
@@ -39,11 +39,11 @@ class ConfigFile(Struct, frozen=True):
     content: bytes = b""
     read_at: float = 0
 
-    def parse(self) -> Config:
+    def parse(self, repo: RepoRef) -> Config:
         parsed = _parse(self.content)
         if isinstance(parsed, str):
             raise InvalidConfig(self.origin, parsed)
-        return parsed
+        return parsed.for_repository(repo.default_branch)
 
 
 class _Contents(Struct):
@@ -105,23 +105,27 @@ class Configs:
         stored = await records.get(_FILES, "")
         age = now - stored.read_at if stored else TRUST_SECONDS
         if stored and not fresh and age < TRUST_SECONDS:
-            return stored.parse()
+            return stored.parse(repo)
         file = replace(await fetch_config(self.account, repo, github), read_at=now)
         if not stored or stored.content != file.content or age > TRUST_SECONDS / 2:
             await records.change(
                 _FILES, "", lambda last: last if last and last.read_at > now else file
             )
             self._recent.pop(repo.id, None)
-        return file.parse()
+        return file.parse(repo)
 
     async def last_known(self, repo: RepoRef) -> Config | None:
         try:
-            return self._recent[repo.id]
+            config = self._recent[repo.id]
         except KeyError:
             stored = await Records(self.database, repo).get(_FILES, "")
             parsed = _parse(stored.content) if stored else None
             config = self._recent[repo.id] = parsed if isinstance(parsed, Config) else None
-            return config
+        return config and config.for_repository(repo.default_branch)
+
+    async def missing_trunk(self, repo: RepoRef, trunk: str) -> InvalidConfig:
+        stored = await Records(self.database, repo).get(_FILES, "")
+        return InvalidConfig(stored.origin if stored else repo.full_name, no_such_trunk(trunk))
 
     async def forget(self, installation: int) -> None:
         """The owner's file has changed, and any of its repositories may be using it."""

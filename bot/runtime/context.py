@@ -83,7 +83,15 @@ class RouteContext:
 
     async def trunk(self) -> str | None:
         """None while the config is unknown: then keep the event."""
-        return self.repo.default_branch
+        config = await self.config()
+        return config.trunk if config else None
+
+    async def may_be_trunk(self, branch: str) -> bool:
+        return bool(branch) and await self.trunk() in (branch, None)
+
+    async def may_be_release_branch(self, branch: str) -> bool:
+        config = await self.config()
+        return config is None or config.picks.is_release_branch(branch)
 
 
 @dataclass(frozen=True)
@@ -141,8 +149,9 @@ class Context:
             return error
 
     async def trunk(self) -> str:
-        """The branch where work lands."""
-        return self.repo.default_branch
+        """The branch where work lands. Under an invalid config, that is the default branch."""
+        config = await self.config_or_error()
+        return self.repo.default_branch if isinstance(config, InvalidConfig) else config.trunk
 
     async def pull(self, number: int) -> Pull:
         return await self.github.get("pulls/{number}", Pull, number=number)
@@ -171,6 +180,7 @@ class Context:
         remote = Remote(self.repo.clone_url, token, self.repo.installation, self.repo.id)
         try:
             async with self.services.git.open(remote) as repo:
+                await self._require_trunk(repo)
                 yield repo
         except TooLarge as error:
             raise Permanent(f"This is past a limit of Pickwick's: {error}.") from None
@@ -182,3 +192,10 @@ class Context:
                 # Git cannot tell a young token from a repository that is gone; the API can.
                 await self.github.get("", Repository)
             raise Transient(f"git failed: {error}") from None
+
+    async def _require_trunk(self, repo: RemoteRepo) -> None:
+        """No question about history has an answer without it. A default branch always exists."""
+        config = await self.services.configs.last_known(self.repo)
+        trunk = config.trunk if config else self.repo.default_branch
+        if trunk != self.repo.default_branch and trunk not in await repo.branches(trunk):
+            raise await self.services.configs.missing_trunk(self.repo, trunk)

@@ -58,8 +58,10 @@ def _pages(lines: Iterable[RenderedRow], most_rows: int | None = None) -> list[l
     return fill_pages(lines, lambda line: line.size, MAX_CHARACTERS, most_rows)
 
 
-def line_of(ctx: Context, row: Row) -> RenderedRow:
-    text = ctx.render("tracker/board:row", row=row, repo=ctx.repo, most=MAX_TITLE_CHARACTERS)
+def line_of(ctx: Context, row: Row, trunk: str) -> RenderedRow:
+    text = ctx.render(
+        "tracker/board:row", row=row, repo=ctx.repo, trunk=trunk, most=MAX_TITLE_CHARACTERS
+    )
     hidden = sum(len(Marker("", data=lasting(pick)).line()) for pick in row.saved)
     return RenderedRow(row, text, len(text) + 1 + hidden)
 

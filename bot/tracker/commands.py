@@ -10,16 +10,19 @@ from bot.commands.context import CommandContext, CommandSource
 from bot.commands.grammar import Command
 from bot.commands.replies import answer
 from bot.commands.words import branch_typed, quote
+from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.releases import (
     belongs,
     branch_guess,
     branch_named,
+    branch_product,
     branch_series,
     newest_first,
     next_release,
     release_tags,
     tag_version,
+    unread_tags,
 )
 from bot.github import markers
 from bot.github.labels import create_label
@@ -41,7 +44,7 @@ from bot.tracker.issues import (
     branches_of,
     open_trackers,
     phase_of,
-    release_branches,
+    trackers_of,
 )
 from bot.tracker.refresh import EVERYTHING, refresh_board
 
@@ -49,7 +52,8 @@ router = Router()
 
 MAX_LABEL_CHARACTERS = 50
 _SAY = "tracker/messages:"
-# By tracker: the comment that set its phase. Deliveries come in any order.
+# By tracker: the comment that set its phase. A missed one is delivered again minutes later, and
+# must not reopen a release that has been closed since.
 _SET_BY = Kind("phase-origin", CommandSource)
 
 
@@ -72,24 +76,32 @@ async def track(ctx: Context, *, branch: str, version: str) -> None:
 async def _outcome(ctx: Context, typed_branch: str, typed_version: str) -> str:
     config = await ctx.config()
     async with ctx.git() as repo:
-        names = newest_first(filter(branch_series, await release_branches(ctx, repo, config)))
-        tags = await repo.tags()
-    branch = branch_named(typed_branch, names)
-    if branch is None:
+        existing, tags = await both(repo.branches(), repo.tags())
+    releases = newest_first(filter(config.picks.is_release_branch, existing))
+    branch = branch_named(typed_branch, [*existing])
+    if branch is None or branch not in releases or not branch_series(branch):
+        names = list(filter(branch_series, releases))
         guess = branch_guess(typed_branch, names)
-        line = f"track {quote(guess)}" if guess else ""
-        return ctx.render(_SAY + "which_branch", typed=typed_branch, branches=names, line=line)
+        version = _version_typed(typed_version, guess, release_tags(guess, tags))
+        return ctx.render(
+            _SAY + "which_branch",
+            typed=typed_branch,
+            exists=branch is not None,
+            is_release=branch in releases,
+            branches=names,
+            line=f"track {quote(guess)} {version or ''}".strip(),
+        )
 
-    tagged = release_tags(branch, tags)
-    due = next_release(branch_series(branch), tagged)
-    version = tag_version(typed_version) if typed_version else due
-    if version is None or not _may_track(version, branch, tagged):
+    series, tagged = branch_series(branch), release_tags(branch, tags)
+    due = next_release(series, tagged)
+    version = _version_typed(typed_version or str(due), branch, tagged)
+    if version is None:
         return ctx.render(
             _SAY + "which_version",
-            typed=typed_version or version,
+            typed=typed_version or due,
             branch=branch,
-            tag=tagged.get(version) if version else None,
-            line=f"track {quote(branch)} {due}" if _may_track(due, branch, tagged) else "",
+            tag=tagged.get(meant) if (meant := tag_version(typed_version)) else None,
+            line=_track_line(branch, due, tagged),
         )
 
     def serves(found: Tracker) -> bool:
@@ -98,18 +110,34 @@ async def _outcome(ctx: Context, typed_branch: str, typed_version: str) -> str:
         return _may_track(found.version, branch, tagged)
 
     await _create_labels(ctx, config, branch)
-    pending = await PendingWrite.load(
-        ctx.records, ctx.services.database.clock, f"tracker:{version}"
-    )
-    existing = next(filter(serves, await open_trackers(ctx)), None)
-    issue = existing.issue if existing else await _opened_before(ctx, config, pending, version)
+    key = ":".join(filter(None, ["tracker", branch_product(branch), str(version)]))
+    pending = await PendingWrite.load(ctx.records, ctx.services.database.clock, key)
+    own, _ = trackers_of(ctx, branch, releases, await open_trackers(ctx))
+    if not any(map(serves, own)):
+        own, _ = trackers_of(ctx, branch, releases, await _opened_before(ctx, config, pending))
+    issue = next((found.issue for found in own if serves(found)), None)
     is_new = issue is None or bool(pending.post.unsure)
     if issue is None:
         pending.wait_out()
         issue = await _open(ctx, config, pending, branch, version)
     await pending.save(Post(issue.number, issue.html_url))
     await ctx.enqueue(routes.refresh.task(branch=branch))
-    return ctx.render(_SAY + "tracked", branch=branch, issue=issue, is_new=is_new)
+
+    found = unread_tags(branch, version, tags, releases)
+    unread = {tag: numbers for tag, numbers in found.items() if belongs(numbers, series)}
+    after = next_release(series, [*tagged, *unread.values()])
+    line = _track_line(branch, after, tagged) if after > version else ""
+    values = {"issue": issue, "is_new": is_new, "unread": list(unread), "line": line}
+    return ctx.render(_SAY + "tracked", branch=branch, **values)
+
+
+def _version_typed(typed: str, branch: str, tagged: Collection[Version]) -> Version | None:
+    version = tag_version(typed)
+    return version if version and _may_track(version, branch, tagged) else None
+
+
+def _track_line(branch: str, version: Version, tagged: Collection[Version]) -> str:
+    return f"track {quote(branch)} {version}" if _may_track(version, branch, tagged) else ""
 
 
 def _may_track(version: Version, branch: str, tagged: Collection[Version]) -> bool:
@@ -130,23 +158,21 @@ def _request_label(config: Config, branch: str) -> str:
     return label if len(label) <= MAX_LABEL_CHARACTERS else ""
 
 
-async def _opened_before(
-    ctx: Context, config: Config, pending: PendingWrite, version: Version
-) -> Issue | None:
+async def _opened_before(ctx: Context, config: Config, pending: PendingWrite) -> list[Tracker]:
     """One that is too new for the list of issues."""
     number = pending.post.id
     issue = await ctx.github.find("issues/{n}", Issue, n=number) if number else None
     tracker = as_tracker(issue, config.releases.tracker_label) if issue else None
-    return tracker.issue if tracker and tracker.version == version else None
+    return [tracker] if tracker else []
 
 
 async def _open(
     ctx: Context, config: Config, pending: PendingWrite, branch: str, version: Version
 ) -> Issue:
     body = markers.mark(_text(ctx, config, branch, version), TRACKER_SUBJECT, branch)
-    title, labels = f"[v{version}] Release Tracker", [config.releases.tracker_label]
+    title = " ".join(filter(None, [f"[v{version}]", branch_product(branch), "Release Tracker"]))
     async with pending.writing(markers.digest(body)):
-        issue = {"title": title, "body": body, "labels": labels}
+        issue = {"title": title, "body": body, "labels": [config.releases.tracker_label]}
         return await ctx.github.write("POST", "issues", issue, Issue)
 
 

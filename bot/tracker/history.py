@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from bot.domain.releases import branch_series, last_release, released
+from bot.domain.releases import branch_series, last_release, release_tags
 from bot.git import messages
 from bot.git.commit import Commit, by_id, first_parents
 from bot.git.errors import TooLarge, UnknownObject
@@ -53,7 +53,7 @@ async def read_history(
         # The others are missing only because the branch was merged back into the trunk.
         lost = by_id(await repo.commits((sha for sha in merged if sha not in known), [tip]))
     tags = await repo.tags()
-    names = released(tags)
+    names = release_tags(branch, tags)
     start = None
     if previous := last_release(branch_series(branch), (each for each in names if each < version)):
         sha = tags[names[previous]]

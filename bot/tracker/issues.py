@@ -1,14 +1,24 @@
 """A release's tracker issue: finding it, its branches, its phase, and a pick's entry on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
 
 from bot.config.model import Config, Phase, Releases
 from bot.domain.picks import Pick, Request
-from bot.domain.releases import belongs, branch_series, branches_making, released, title_version
+from bot.domain.releases import (
+    belongs,
+    branch_product,
+    branch_series,
+    branches_making,
+    may_name_a_product,
+    release_tags,
+    title_version,
+)
 from bot.git.repo import Repo
 from bot.github import markers
+from bot.github.credentials import Identity
 from bot.github.models import Issue
 from bot.github.writes import Post
 from bot.runtime.context import Context
@@ -53,11 +63,36 @@ async def find_tracker(ctx: Context, branch: str) -> Tracker | None:
     if not series:
         return None
     matching = [found for found in await open_trackers(ctx) if belongs(found.version, series)]
+    if not all(_is_plainly_for(ctx, found, branch) for found in matching):
+        async with ctx.git() as repo:
+            releases = await release_branches(repo, await ctx.config())
+        own, shared = trackers_of(ctx, branch, releases, matching)
+        matching = own or shared
     if len(matching) < 2:
         return next(iter(matching), None)
     async with ctx.git() as repo:
-        tagged = released(await repo.tags())
+        tagged = release_tags(branch, await repo.tags())
     return next((found for found in matching if found.version not in tagged), matching[-1])
+
+
+def _is_plainly_for(ctx: Context, tracker: Tracker, branch: str) -> bool:
+    """Whatever other branches there are, which spares most picks a list of them."""
+    if first := opened_for(tracker.issue, ctx.me):
+        return branch_product(first) == branch_product(branch)
+    return not branch_product(branch) and not may_name_a_product(tracker.issue.title)
+
+
+def trackers_of(
+    ctx: Context, branch: str, releases: Sequence[str], trackers: Sequence[Tracker]
+) -> tuple[list[Tracker], list[Tracker]]:
+    """Those that are for the branch's product alone, and those that it shares with others."""
+    own: list[Tracker] = []
+    shared: list[Tracker] = []
+    for tracker in trackers:
+        names = branches_among(ctx, [*releases, branch], tracker)
+        if branch in names:
+            (shared if len(set(map(branch_product, names))) > 1 else own).append(tracker)
+    return own, shared
 
 
 def entry_subject(pull: int | None) -> str:
@@ -77,21 +112,24 @@ async def post_entry(ctx: Context, tracker: Tracker, pick: Pick, *, brand_new: b
     )
 
 
-async def release_branches(ctx: Context, repo: Repo, config: Config) -> list[str]:
-    names = filter(config.picks.is_release_branch, await repo.branches())
-    return [name for name in names if name != ctx.repo.default_branch]
+async def release_branches(repo: Repo, config: Config) -> list[str]:
+    return list(filter(config.picks.is_release_branch, await repo.branches()))
 
 
 async def branches_of(ctx: Context, repo: Repo, config: Config, tracker: Tracker) -> list[str]:
-    return branches_among(ctx, await release_branches(ctx, repo, config), tracker)
+    return branches_among(ctx, await release_branches(repo, config), tracker)
 
 
-def branches_among(ctx: Context, releases: list[str], tracker: Tracker) -> list[str]:
-    """Those that make its version, the one that it was opened for first."""
-    names = branches_making(tracker.version, releases)
-    marker = markers.read(tracker.issue.body) if ctx.me.is_me(tracker.issue.user) else None
-    named = marker.data if marker and marker.subject == TRACKER_SUBJECT else None
-    return sorted(names, key=lambda name: name != named)
+def branches_among(ctx: Context, releases: Sequence[str], tracker: Tracker) -> list[str]:
+    """Those that make its release, the one that it was opened for first."""
+    issue = tracker.issue
+    return branches_making(tracker.version, releases, issue.title, opened_for(issue, ctx.me))
+
+
+def opened_for(issue: Issue, me: Identity) -> str:
+    """The branch that `track` was given, if that is how the issue was opened."""
+    marker = markers.read(issue.body) if me.is_me(issue.user) else None
+    return str(marker.data) if marker and marker.subject == TRACKER_SUBJECT else ""
 
 
 @dataclass(frozen=True)

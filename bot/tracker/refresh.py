@@ -68,7 +68,7 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     )
     rows = with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
     await _add_ci(ctx, ledger, rows)
-    layout = lay_out([line_of(ctx, row) for row in rows], ledger.archive)
+    layout = lay_out([line_of(ctx, row, config.trunk) for row in rows], ledger.archive)
     phase = await phase_of(ctx, tracker, config.releases)
     board = Board(branch, number, layout, phase, history.start.tag if history.start else "")
 
@@ -123,7 +123,7 @@ async def _read_git(
 ) -> BoardHistory | None:
     """After the PRs were read, so that it has every commit that they were merged as."""
     merged = {pull.sha for pull in ledger.pulls.values() if pull.state == "merged"}
-    trunk = ctx.repo.default_branch
+    trunk = config.trunk
     async with ctx.git() as repo:
         tips = await repo.tips(trunk, branch)
         if len(tips) < 2:

@@ -7,7 +7,7 @@ import structlog
 from packaging.version import Version
 
 from bot.config.model import Config
-from bot.domain.releases import belongs, branch_series, branches_making, released
+from bot.domain.releases import belongs, branch_series, release_tags
 from bot.domain.tasks import Task, update_board
 from bot.git import messages
 from bot.github import markers
@@ -50,11 +50,12 @@ async def refresh(ctx: Context, *, branch: str, reread: Sequence[Reread] = ()) -
     "board.find", key="board-find", lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True
 )
 async def find(ctx: Context, *, version: str, reread: Sequence[Reread] = ()) -> None:
-    """Refresh the boards of the branches that make a version."""
+    """Refresh the boards of the branches that make a version, of any product."""
     with suppress(InvalidConfig):
         config = await ctx.config()
         async with ctx.git() as repo:
-            names = branches_making(Version(version), await release_branches(ctx, repo, config))
+            releases = await release_branches(repo, config)
+        names = [name for name in releases if belongs(Version(version), branch_series(name))]
         await ctx.enqueue(*(_refresh(name, *reread) for name in names))
 
 
@@ -64,10 +65,7 @@ def _refresh(branch: str, *reread: Reread) -> Task:
 
 
 async def _may_have_board(ctx: RouteContext, branch: str, *, is_new: bool = False) -> bool:
-    if branch == ctx.repo.default_branch or not branch_series(branch):
-        return False
-    config = await ctx.config()
-    if config and not config.picks.is_release_branch(branch):
+    if not branch_series(branch) or not await ctx.may_be_release_branch(branch):
         return False
     watch = await ctx.records.get(WATCHES, branch)
     return is_new or watch is None or watch.tracker != 0
@@ -94,18 +92,17 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
     branch = event.pushed_branch
     if not branch:
-        versions = released([event.ref.removeprefix("refs/tags/")])
+        tag = event.ref.removeprefix("refs/tags/")
         return [
             _refresh(watch.branch)
-            for version in versions
             for watch in await _boards(ctx)
+            for version in release_tags(watch.branch, [tag])
             if belongs(version, branch_series(watch.branch))
         ]
-    if branch != ctx.repo.default_branch:
-        is_new = not event.before.strip("0")
-        is_wanted = not event.deleted and await _may_have_board(ctx, branch, is_new=is_new)
-        return [_refresh(branch)] if is_wanted else []
-    boards = await _boards(ctx)
+    is_new = not event.before.strip("0")
+    if not event.deleted and await _may_have_board(ctx, branch, is_new=is_new):
+        return [_refresh(branch)]
+    boards = await _boards(ctx) if await ctx.may_be_trunk(branch) else []
     texts = [commit.message for commit in event.commits] if boards else []
     undoes = any(messages.revert_claim(text) or messages.relanded_title(text) for text in texts)
     titles = {messages.title(messages.subject(text)) for text in texts}

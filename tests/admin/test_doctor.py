@@ -188,3 +188,17 @@ def test_what_is_no_repository(name):
     result = CliRunner().invoke(app, ["doctor", name])
     assert result.exit_code == 2
     assert "is not of the form OWNER/REPO" in result.stderr
+
+
+async def test_a_missing_trunk_and_a_tracker_that_products_share(hooked, repo, doctor):
+    configure(repo, "trunk: next\n")
+    for name in ("release/cli/2.3", "release/agent/2.3"):
+        repo.branch(name)
+    open_tracker(repo, "[v2.3.0] Release Tracker")
+    open_tracker(repo, "[v2.3.1] CLI Release Tracker")
+    report = await doctor("acme/widgets")
+    assert "The trunk `next` does not exist" in report.about("FAIL")["branches"]
+    assert "shared by release/cli/2.3, release/agent/2.3" in report.about("warn")["tracker"]
+    assert report.about("ok")["tracker"].endswith("is for release/cli/2.3.")
+    repo.branch("next")
+    assert "branches" not in (await doctor("acme/widgets")).about("FAIL")

@@ -161,3 +161,15 @@ def test_look_alikes_and_upkeep_raise_no_alarm(tmp_path):
     assert [each["sources"] for each in found["commits"]] == [[], []]
     assert [(each["revert"], each["command"]) for each in found["findings"]] == [(revert, None)]
     assert result.exit_code == 0
+
+
+def test_the_config_on_the_default_branch_names_the_trunk(tmp_path):
+    p = Project(tmp_path / "project")
+    p.commit("Configure", {".github/pickwick.yml": "trunk: next\npicks: {role: nobody}\n"})
+    assert "names the trunk 'next'" in audit(p.path, RELEASE).stderr
+    assert audit(p.path, RELEASE, "--trunk", "main").exit_code == 0
+    change = p.commit("Tune it", {"a": text(l1="tuned")})
+    p.git("branch", "next")
+    revert = undo(p, change, "Tune it", {"a": text()}, on="next")
+    found = json.loads(audit(p.path, "main", "--json").stdout)
+    assert (found["trunk"], [each["revert"] for each in found["findings"]]) == ("next", [revert])

@@ -205,3 +205,15 @@ async def test_every_step_of_a_revert_is_left_out(repo, read):
     for name in ("r1", "r2"):
         repo.commit("main", {name: None}, f"Drop {name}\n\nReverts #{risky.number}")
     assert await read() == ({}, ["reverted", "revert", "revert"])
+
+
+async def test_picks_are_traced_to_the_configured_trunk(repo, notes):
+    repo.commit("main", {CONFIG: "trunk: next\n"}, "Configure")
+    repo.tag("v1.0.0", "main")
+    missing = await notes("v1.0.0..main")
+    assert (missing.exit_code, "there is no branch next" in missing.stderr) == (2, True)
+    repo.branch("next")
+    source = merged(repo, "Fix the leak", labels=RUNTIME, base="next")
+    origin = f"Take it\n\n(cherry picked from commit {source.merge_commit_sha})"
+    repo.commit("main", {"app.py": "x = 2\n"}, origin)
+    assert f"Fix the leak by @author in #{source.number}" in (await notes("v1.0.0..main")).stdout

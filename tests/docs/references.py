@@ -38,8 +38,8 @@ def command_tables():
     return "\n".join(rows)
 
 
-def _key_rows(shape, path):
-    for field in shape.fields:
+def _key_rows(fields, path):
+    for field in fields:
         inner, name = field.type.type, path + field.name
         about = field.type.extra_json_schema["description"]
         if isinstance(inner, inspect.LiteralType):
@@ -50,16 +50,18 @@ def _key_rows(shape, path):
         shown = "required" if field.required else f"`{json.dumps(msgspec.to_builtins(default))}`"
         yield f"| `{name}` | {_cell(shown)} | {_cell(about)} |"
         if isinstance(item := getattr(inner, "item_type", None), inspect.StructType):
-            yield from _key_rows(item, f"{name}[].")
+            yield from _key_rows(item.fields, f"{name}[].")
         if isinstance(item := getattr(inner, "value_type", None), inspect.StructType):
-            yield from _key_rows(item, f"{name}.NAME.")
+            yield from _key_rows(item.fields, f"{name}.NAME.")
 
 
 def config_tables():
-    rows = []
-    for section in inspect.type_info(Config).fields:
-        rows += [f"### `{section.name}`", "", "| Key | Default | Meaning |", "|---|---|---|"]
-        rows += [*_key_rows(section.type.type, ""), ""]
+    fields = inspect.type_info(Config).fields
+    sections = [field for field in fields if isinstance(field.type.type, inspect.StructType)]
+    head = ["| Key | Default | Meaning |", "|---|---|---|"]
+    rows = [*head, *_key_rows([field for field in fields if field not in sections], ""), ""]
+    for section in sections:
+        rows += [f"### `{section.name}`", "", *head, *_key_rows(section.type.type.fields, ""), ""]
     return "\n".join(rows).strip()
 
 

@@ -38,7 +38,7 @@ async def test_track_explains_what_is_wrong_and_opens_nothing(bot, repo):
     repo.tag("v1.0.0", BRANCH)
     for typed, cause, line in [
         ("", "names no branch", "release/1.0"),
-        ("release/1.O", "`release/1.O` is not a release branch", "release/1.0"),
+        ("release/1.O", "`release/1.O` does not exist", "release/1.0"),
         ("main", "`main` is not a release branch", "release/1.0"),
         ("release/1.0 1.1.0", "`1.1.0` is not a final version", "release/1.0 1.0.1"),
         ("release/1.0 1.0.1rc1", "`1.0.1rc1` is not a final version", "release/1.0 1.0.1"),
@@ -100,13 +100,14 @@ async def test_phase_changes_nothing_on_bad_input(bot, repo):
     assert "is in its `open` phase" in await bot.ask(tracker, "@bot phase")
 
 
-async def test_the_later_comment_sets_the_phase_in_any_order_of_delivery(bot, gh, repo):
+async def test_a_missed_command_that_is_delivered_again_does_not_reopen_a_release(bot, gh, repo):
     tracker = open_tracker(repo)
     await bot.settle()
-    gh.webhooks.hold()
+    gh.webhooks.copies = lambda _: 0
     tracker.comment("@bot phase open")
-    tracker.comment("@bot phase closed")
-    gh.webhooks.release(reversed)
+    gh.webhooks.copies = lambda _: 1
+    await bot.ask(tracker, "@bot phase closed")
+    await bot.server.catch_up()
     await bot.settle()
     assert "phase `closed`" in board(tracker).body
     assert any("was not set to `open`" in comment.body for comment in tracker.bot_comments)
