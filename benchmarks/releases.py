@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks.options import Options
 from benchmarks.report import against, require, table
-from bot.git import messages
+from bot.history import references
 from bot.sandbox.model.repo import Repo
 from bot.sandbox.server import Sandbox
 
@@ -95,9 +95,9 @@ def record_pulls(repo: Repo, *tips: str) -> None:
     seen: set[int] = set()
     for record in filter(None, repo.git("log", "-z", "--format=%H %B", *tips).split("\0")):
         sha, _, message = record.partition(" ")
-        for number in messages.landed_numbers(message, repo.full_name) - seen:
+        for number in references.landed_numbers(message, repo.full_name) - seen:
             seen.add(number)
-            title = messages.title(messages.subject(message))[:256] or "Untitled"
+            title = references.title(message)[:256] or "Untitled"
             repo.record_merged_pull(number, title, sha, labels=LABELS[number % len(LABELS)])
 
 

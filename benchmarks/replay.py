@@ -21,8 +21,9 @@ from benchmarks.options import Options
 from benchmarks.referee import Referee
 from benchmarks.report import require, table
 from bot.engine.apply import check_commit
+from bot.engine.results import Chain, Clean, Conflict, NoChain
 from bot.git.local import open_local
-from bot.history.results import Chain, Clean, Conflict, NoChain, Present
+from bot.history.branch import Present
 
 
 def judge(case: dict[str, str], plan: Clean | Conflict | Present, referee: Referee) -> str:

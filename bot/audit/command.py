@@ -4,28 +4,31 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from bot.audit.findings import Missing, SuggestedFix, Undone, bot_fix, find_reverted, git_fix
+from bot.audit.findings import BranchComparison, Missing, Undone, bot_fix, git_fix
 from bot.audit.report import audit_branch
-from bot.audit.survey import BranchComparison
-from bot.audit.unfinished import find_unfinished
+from bot.audit.unfinished import find_unfinished, milestone_pulls
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
+from bot.commands.pick_line import SuggestedFix
+from bot.concurrency import both
 from bot.config.picks import Picks
+from bot.domain.checks import kept_on
 from bot.domain.picks import PICKS, recover
 from bot.domain.releases import newest_lines
-from bot.domain.tasks import Task
-from bot.git import messages
+from bot.domain.tasks import Task, announce_reverts
 from bot.git.repo import Repo
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.github.pulls import PullLookup
+from bot.history import references
 from bot.jobs.model import Lane
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import DAY, Kind
 from bot.tracker.answers import branch_for, say, say_at_length, tracker_at
 from bot.tracker.issues import branches_among, find_tracker, open_trackers, release_branches
+from bot.tracker.refresh import read_rows
 
 router = Router()
 
@@ -43,25 +46,23 @@ class Shown:
     # The pull requests of the branch's commit and of its original.
     pull: int | None
     source: int | None
-    mend: SuggestedFix | None
+    fix: SuggestedFix | None
 
 
 async def with_fixes(
     ctx: Context, findings: Sequence[Undone | Missing], rules: Picks
 ) -> list[Shown]:
-    changes = [c for f in findings for c in (f.change, f.change.original, *f.to_pick)]
+    changes = [c.id for f in findings for c in (f.change, f.source, *f.to_pick) if c]
     # A subject may name no pull request, or an issue.
-    pulls = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(c.commit.id for c in changes)
+    pulls = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(changes)
     numbers = {sha: pull.number for sha, pull in pulls.items()}
-    return [
-        Shown(
-            finding,
-            numbers.get(finding.change.commit.id, finding.change.number),
-            numbers.get(finding.change.original.commit.id, finding.change.original.number),
-            bot_fix(finding, numbers, rules) or git_fix(finding),
-        )
-        for finding in findings
-    ]
+    shown = []
+    for finding in findings:
+        change, original = finding.change, finding.source or finding.change
+        pull, source = (numbers.get(each.id, each.number) for each in (change, original))
+        fix = bot_fix(finding, numbers, rules) or git_fix(finding)
+        shown.append(Shown(finding, pull, source, fix))
+    return shown
 
 
 async def _ask(call: CommandContext) -> None:
@@ -76,17 +77,24 @@ async def run(ctx: Context, *, number: int) -> None:
     async with ctx.git() as repo:
         if not (branch := await branch_for(ctx, repo, tracker)):
             return await say(ctx, "tracker/messages:no_branch", version=tracker.version)
-        surveyor = BranchComparison(repo, config.trunk, await repo.branches(), ctx.repo.full_name)
-        audit = await audit_branch(surveyor, branch)
-    requests, planned = await find_unfinished(ctx, audit.survey, tracker.version, config.picks)
+        tips, tags = await both(repo.branches(), repo.tags())
+        sides = await repo.divergence(tips[config.trunk], tips[branch], branch)
+        rows, history = await read_rows(ctx, repo, sides, tracker, branch)
+        comparison = BranchComparison(
+            repo, config.trunk, tips, tags, ctx.repo.full_name, {branch: history}
+        )
+        audit = await audit_branch(comparison, branch, await kept_on(ctx.records, branch))
+        releases = list(filter(config.picks.is_release_branch, tips))
+        milestone = await milestone_pulls(ctx, tracker.version, branch, releases)
+        requests, planned = await find_unfinished(ctx, branch, rows, history, milestone)
     shown = await with_fixes(ctx, audit.findings, config.picks)
     count = audit.to_fix + len(requests) + len(planned)
     headline = ctx.render("audit/messages:headline", audit=audit, count=count)
     body = ctx.render(
         "audit/messages:findings",
         trunk=audit.trunk,
-        reverted=shown[: len(audit.reverted)],
-        lacking=shown[len(audit.reverted) :],
+        undone=shown[: len(audit.undone)],
+        missing=shown[len(audit.undone) :],
         requests=requests,
         planned=planned,
     )
@@ -95,7 +103,7 @@ async def run(ctx: Context, *, number: int) -> None:
 
 AUDIT = Command(
     "audit",
-    "On a tracker: find missed reverts, fixes that a newer release lacks, and unfinished requests.",
+    "On a tracker: find missed reverts, fixes that an upgrade loses, and unfinished requests.",
     _ask,
     who=lambda _: "Write access",
     role="write",
@@ -107,8 +115,9 @@ AUDIT = Command(
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
     if not await ctx.may_be_trunk(event.pushed_branch):
         return []
-    reverts = [c.id for c in event.commits if messages.revert_claim(c.message, ctx.repo.full_name)]
-    return [find_branches.task(reverts=reverts)] if reverts else []
+    if not any(references.speaks_of_reverts(commit.message) for commit in event.commits):
+        return []
+    return [find_branches.task(reverts=[commit.id for commit in event.commits])]
 
 
 @router.job("audit.reverts", key="reverts", lane=Lane.GIT, silent=True)
@@ -119,21 +128,28 @@ async def find_branches(ctx: Context, *, reverts: list[str]) -> None:
     await ctx.enqueue(*(post_notice.task(branch=branch, reverts=reverts) for branch in in_use))
 
 
-@router.job("audit.notice", key="reverts:{branch}", lane=Lane.GIT, silent=True)
+@router.job(announce_reverts, key="reverts:{branch}", lane=Lane.GIT, silent=True)
 async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
-    subject = f"reverted:{branch}:{reverts[0]}"
-    if await ctx.records.get(_TOLD, subject):
-        return
-    trunk = await ctx.trunk()
+    """`reverts` are the trunk's new commits that may have undone something."""
+    trunk, kept = await both(ctx.trunk(), kept_on(ctx.records, branch))
     async with ctx.git() as repo:
-        tips = await repo.branches()
-        if branch not in tips:
+        tips, tags = await both(repo.branches(), repo.tags())
+        if branch not in tips or not reverts:
             return
-        surveyor = BranchComparison(repo, trunk, tips, ctx.repo.full_name)
-        found = await find_reverted(surveyor, await surveyor.survey(branch))
-    news = [each for each in found if each.revert.commit.id in reverts and each.to_pick]
-    if not news:
-        return
+        comparison = BranchComparison(repo, trunk, tips, tags, ctx.repo.full_name)
+        found = await comparison.undone(branch, kept)
+    news: dict[str, list[Undone]] = defaultdict(list)
+    for each in found:
+        revert = each.status.reverts[-1]
+        # A merge may bring the commit that was named.
+        if not each.status.is_restored and {revert.id, *revert.parents[1:]}.intersection(reverts):
+            news[f"reverted:{branch}:{revert.id}"].append(each)
+    for subject, findings in news.items():
+        if not await ctx.records.get(_TOLD, subject):
+            await _tell(ctx, subject, trunk, branch, findings)
+
+
+async def _tell(ctx: Context, subject: str, trunk: str, branch: str, news: list[Undone]) -> None:
     tracker = await find_tracker(ctx, branch)
     threads: dict[int, list[Shown]] = defaultdict(list)
     for shown in await with_fixes(ctx, news, (await ctx.config()).picks):
@@ -163,7 +179,7 @@ async def _requesters(ctx: Context, branch: str, items: Iterable[Shown]) -> list
     picks = [pick for pick in await ctx.records.all(PICKS, bucket=branch) if pick.state == "merged"]
     people: set[str] = set()
     for shown in items:
-        if not shown.finding.change.source:
+        if not shown.finding.source:
             continue
         if asked := [pick for pick in picks if shown.source in pick.numbers]:
             people.update(user for pick in asked for user in (pick.request.user, *pick.wanted_by))

@@ -1,20 +1,23 @@
-"""What an audit finds in git, and the commands that fix it."""
+"""What an audit finds in git: what the trunk has undone, and fixes that an upgrade loses."""
 
 import os
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from bot.audit.survey import BranchComparison, Survey
-from bot.commands.pick_line import pick_command
+from bot.commands.pick_line import SuggestedFix, git_command, pick_of
 from bot.config.picks import Picks
-from bot.domain.picks import Request
-from bot.domain.releases import neighbours
-from bot.git import messages
-from bot.git.commit import FULL_ID, Span, by_id, walk
-from bot.git.compare import same_change
-from bot.git.diff import Patch, patches
+from bot.domain.releases import is_tag_of, last_release_tags, neighbours, release_tags
+from bot.git.commit import Commit, by_id
+from bot.git.diff import line_counts, patches
+from bot.git.merge import would_alter
 from bot.git.repo import Repo
-from bot.history.origin import Change, Timeline, changes_of
+from bot.history import references
+from bot.history.branch import BranchHistory, PartlyPresent, Present
+from bot.history.changes import Change, changes_of
+from bot.history.reverts import RevertStatus, is_kept
+
+# How far before the cut an unreleased change is looked for.
+MAX_INHERITED = 5000
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,20 @@ class Undone:
 
     branch: str
     change: Change
-    revert: Change
-    reland: Change | None
-    # It came back as it was, so the branch and the trunk agree again.
-    is_settled: bool
+    # None if the change landed before the cut.
+    source: Change | None
+    status: RevertStatus
+    # The release that has it. People may rely on it, so no fix is advised.
+    shipped_in: str | None = None
 
     @property
-    def to_pick(self) -> list[Change]:
-        return [] if self.is_settled else list(filter(None, [self.revert, self.reland]))
+    def needs_fix(self) -> bool:
+        return not self.status.is_restored and not self.shipped_in
+
+    @property
+    def to_pick(self) -> list[Commit]:
+        is_wanted = self.needs_fix and self.status.is_plain
+        return [*self.status.reverts, *self.status.relands] if is_wanted else []
 
 
 @dataclass(frozen=True)
@@ -39,185 +48,219 @@ class Missing:
 
     branch: str
     change: Change
+    source: Change | None
     older: str
+    needs_fix = True
 
     @property
-    def to_pick(self) -> list[Change]:
-        return [self.change.original]
-
-
-@dataclass(frozen=True)
-class SuggestedFix:
-    """A command. With a `pull`, it is for the bot, in a comment there. Else it is for a shell."""
-
-    line: str
-    pull: int | None = None
-
-
-@dataclass(frozen=True)
-class Unfinished:
-    """A pull request that was meant for the branch and is not on it."""
-
-    number: int
-    title: str
-    state: Literal[
-        "waiting", "conflict", "failed", "refused", "open", "closed", "undone", "missed", "unmerged"
-    ]
-    mend: SuggestedFix
-    pick_pull: int | None = None
+    def to_pick(self) -> list[Commit]:
+        return [(self.source or self.change).commit]
 
 
 def git_fix(finding: Undone | Missing) -> SuggestedFix | None:
-    if not finding.to_pick:
-        return None
-    mainline = " -m 1" if any(change.is_merge for change in finding.to_pick) else ""
-    ids = " ".join(change.commit.id[:12] for change in finding.to_pick)
-    return SuggestedFix(f"git cherry-pick -x{mainline} {ids}")
+    if finding.to_pick:
+        return git_command("cherry-pick -x", finding.to_pick)
+    # The commit that undid it on the trunk does other things too.
+    return git_command("revert", [finding.change.commit]) if finding.needs_fix else None
 
 
 def bot_fix(
-    finding: Undone | Missing, numbers: dict[str, int], rules: Picks
+    finding: Undone | Missing, numbers: Mapping[str, int], rules: Picks
 ) -> SuggestedFix | None:
     """None if there is no PR to ask on. `numbers` has those that GitHub gives for commits."""
     if not finding.to_pick:
         return None
-    *first, last = (change.commit.id for change in finding.to_pick)
-    number = numbers.get(last, finding.to_pick[-1].number)
+    is_missing = isinstance(finding, Missing)
+    last = (finding.source or finding.change) if is_missing else Change(finding.to_pick[-1])
     # To lose a fix by upgrading is a regression.
-    category = category_or_first(
-        "regression" if isinstance(finding, Missing) else "critical", rules
-    )
-    request = Request("", category, prerequisites=tuple(sha[:12] for sha in first))
-    return SuggestedFix(pick_command(request, finding.branch), number) if number else None
+    category = category_or_first("regression" if is_missing else "critical", rules)
+    number = numbers.get(last.id, last.number)
+    return pick_of(finding.to_pick, number, finding.branch, category) if number else None
 
 
 def category_or_first(wanted: str, rules: Picks) -> str:
     return wanted if wanted in rules.categories else rules.categories[0]
 
 
-async def find_reverted(surveyor: BranchComparison, survey: Survey) -> list[Undone]:
-    inherited = await _inherited(surveyor, survey)
-    trunk = Timeline([*inherited, *survey.ahead], survey.repository)
-    branch = Timeline([*inherited, *survey.own], survey.repository)
-    ahead = set(survey.ahead)
-    findings: dict[tuple[Change, int | None], Undone] = {}
-    for change in [*inherited, *survey.own]:
-        revert, reland = trunk.fate(change.original)
-        # Where the branch has undone it and brought it back, the later commit speaks for it.
-        if revert is None or revert not in ahead or change.is_revert or branch.fate(change)[0]:
-            continue
-        # A pull request of several commits is one finding.
-        if (key := (revert, change.original.number)) in findings:
-            continue
-        if any(step and step.is_among(survey.picked) for step in (revert, reland)):
-            continue
-        if await surveyor.would_change(revert.commit.span, survey.tip) is False:
-            continue
-        is_settled = bool(reland and await _restores(surveyor.repo, reland, change, revert))
-        findings[key] = Undone(survey.name, change, revert, reland, is_settled)
-    return list(findings.values())
+@dataclass
+class BranchComparison:
+    repo: Repo
+    trunk: str
+    tips: Mapping[str, str]
+    tags: Mapping[str, str]
+    repository: str | None = None
+    # By branch, as far as they have been read.
+    histories: dict[str, BranchHistory] = field(default_factory=dict)
+
+    async def history(self, name: str) -> BranchHistory:
+        if name not in self.histories:
+            sides = await self.repo.divergence(self.tips[self.trunk], self.tips[name], name)
+            self.histories[name] = await BranchHistory.read(self.repo, sides, self.repository)
+        return self.histories[name]
+
+    async def own_commits(self, name: str) -> list[Change]:
+        """A branch may be cut from the one before it, whose commits are then that one's."""
+        history = await self.history(name)
+        new = by_id(await self.repo.commits([history.tip], self._previous(name)))
+        return [c for c in history.own if c.id in new and not c.commit.is_merge]
+
+    async def undone(self, name: str, kept: Collection[tuple[str, str]] = ()) -> list[Undone]:
+        history, shipped = await self.history(name), last_release_tags(name, self.tags)
+        # With no tag to go by, what the previous release branch has is taken as released.
+        released = [self.tags[tag] for tag in shipped]
+        previous = [self.tags[t] for t in shipped if not is_tag_of(name, t)] or self._previous(name)
+        recent = await self.repo.commits([history.tip], previous)
+        unreleased = by_id(await self.repo.commits([history.tip], [*previous, *released]))
+        ids = by_id(recent)
+        own = [change for change in history.own if change.id in ids]
+        await history.trace(own)
+        inherited = await self._inherited(history, recent, unreleased)
+        picks = {source: change for change in own for source in history.sources(change)}
+        statuses = await history.on_trunk([*inherited, *picks], recent[-MAX_INHERITED:])
+
+        findings: dict[tuple[Commit, object], Undone] = {}
+        for source, status in statuses.items():
+            change = picks.get(source, source)
+            if not status.reverts or is_kept(source, status, kept):
+                continue
+            # A pull request of several commits is one finding.
+            key = (status.reverts[-1], source.number)
+            if key in findings or not await _still_has(history, source, status):
+                continue
+            tag = None if change.id in unreleased else await self._first_release(change, name)
+            # A release loses much of what it has shipped, sooner or later, to other work.
+            if status.is_plain or not tag:
+                findings[key] = Undone(name, change, picks.get(source) and source, status, tag)
+        # To pick a revert that undoes a shipped change too would take that away.
+        risky = {c for each in findings.values() if each.shipped_in for c in each.status.reverts}
+        return [
+            each
+            if each.shipped_in or risky.isdisjoint(each.status.reverts)
+            else replace(each, status=replace(each.status, is_plain=False))
+            for each in findings.values()
+        ]
+
+    async def missing(self, name: str) -> list[Missing]:
+        """Both ways: what this branch is missing of the older ones, and the newer ones of this."""
+        older, newer = neighbours(name, self.tips)
+        pairs = [
+            (old, name, old == older[0])
+            for old in older
+            if await self._may_matter(old, name, older)
+        ]
+        pairs += [(name, new, new == newer[0]) for new in newer]
+        findings: dict[tuple[str, str], Missing] = {}
+        for old, new, is_next in pairs:
+            for finding in await self._missing(old, new, is_next):
+                findings.setdefault((new, finding.to_pick[0].id), finding)
+        return list(findings.values())
+
+    async def _inherited(
+        self, history: BranchHistory, recent: Sequence[Commit], unreleased: Collection[str]
+    ) -> list[Change]:
+        """The trunk's changes that the branch has, and that the trunk may have undone since."""
+        own, on_branch = {change.id for change in history.own}, by_id(history.commits)
+        later = [commit for commit in history.trunk_commits if commit.id not in on_branch]
+        changes = [c for c in changes_of(recent) if c.id not in own and not c.commit.is_merge]
+        named = [change for change in changes if history.trunk.is_named(change)]
+        fresh = [change for change in changes[-MAX_INHERITED:] if change.id in unreleased]
+        ids = {
+            sha
+            for c in later
+            if references.says_revert(c.message)
+            for sha in references.commit_ids(c.message)
+        }
+        known = {*by_id(recent), *by_id(history.trunk_commits), *on_branch}
+        for sha, commit in (await self.repo.find_commits(ids - known)).items():
+            if history.trunk.is_named(Change(commit)) and await self.repo.is_ancestor(
+                sha, history.tip
+            ):
+                named.insert(0, Change(commit))
+        return list(dict.fromkeys([*named, *fresh])) if later else []
+
+    def _previous(self, name: str) -> list[str]:
+        return [self.tips[other] for other in neighbours(name, self.tips)[0][:1]]
+
+    async def _first_release(self, change: Change, name: str) -> str | None:
+        own = [
+            tag for _, tag in sorted(release_tags(name, self.tags).items()) if is_tag_of(name, tag)
+        ]
+        older = [tag for tag in last_release_tags(name, self.tags) if tag not in own]
+        for tag in (*older, *own):
+            if await self.repo.is_ancestor(change.id, self.tags[tag]):
+                return tag
+        return None
+
+    async def _may_matter(self, old: str, name: str, older: Sequence[str]) -> bool:
+        """A branch that has not moved since the cut has picked nothing that came after it."""
+        if old == older[0]:
+            return True
+        history, tip = await self.history(name), await self.repo.commit(self.tips[old])
+        return any(tip.committed_at >= commit.committed_at for commit in history.trunk_commits[:1])
+
+    async def _missing(self, older: str, name: str, is_next: bool) -> list[Missing]:
+        repo, tip = self.repo, self.tips[name]
+        if not (only_old := by_id(await repo.commits([self.tips[older]], [tip]))):
+            return []
+        old = await self.history(older)
+        own = [c for c in old.own if c.id in only_old and not c.commit.is_merge]
+        await old.trace(own)
+        # The trunk's commits that came after the newer branch's cut.
+        after = by_id(await repo.commits((s.id for c in own for s in old.sources(c)), [tip]))
+        fixes: list[tuple[Change, Change | None]] = []
+        for change in own:
+            fixes += [(change, source) for source in old.sources(change) if source.id in after]
+            if is_next and not old.sources(change) and not change.is_release_only:
+                fixes.append((change, None))
+        if not fixes:
+            return []
+        new = await self.history(name)
+        only_new = by_id(await repo.commits([tip], [old.tip]))
+        await new.trace(change for change in new.own if change.id in only_new)
+        # One that it picked and then adapted or reverted is a decision, not an oversight.
+        picked = {
+            c.id for origin in new.origins.values() for s in origin.sources for c in s.landing
+        }
+        fixes = [(c, s) for c, s in fixes if not s or picked.isdisjoint(by_id(s.landing))]
+        on_branch = await old.statuses([change for change, _ in fixes])
+        on_trunk = await old.on_trunk([source for _, source in fixes if source])
+        found = []
+        for change, source in fixes:
+            if not on_branch[change].in_effect or (source and not on_trunk[source].in_effect):
+                continue
+            if source is None and not await self._is_fix(change, older, tip):
+                continue
+            # A revert holds something back from the older release. That is no fix.
+            if await new.presence(source or change) is None and not await old.is_revert(change):
+                found.append(Missing(name, change, source, older))
+        return found
+
+    async def _is_fix(self, change: Change, branch: str, newer: str) -> bool:
+        """For a change that never reached the trunk."""
+        (patch,) = await patches(self.repo, [change.span])
+        # Every release branch has its own repairs to `.github`, and links that point at itself.
+        if all(path.startswith(".") for path in patch):
+            return False
+        if any(
+            line.startswith(b"+") and os.fsencode(branch) in line for line in line_counts(patch)
+        ):
+            return False
+        # If it conflicts, it is most likely a version number or a pinned dependency.
+        return bool(await would_alter(self.repo, change.span, newer))
 
 
-async def _restores(repo: Repo, reland: Change, change: Change, revert: Change) -> bool:
-    """One revert can undo several commits, and one reland bring them all back."""
-    again, undone = reland.commit.span, revert.commit.span
-    return await same_change(repo, change.original.commit.span, again) or await same_change(
-        repo, Span(undone.new, undone.old), again
-    )
-
-
-async def _inherited(surveyor: BranchComparison, survey: Survey) -> list[Change]:
-    """What the trunk gave the branch since the last release's cut, and what a revert names."""
-    repo = surveyor.repo
-    claims = [messages.revert_claim(change.commit.message) for change in survey.ahead]
-    if not any(claims):
-        return []
-    older, _ = neighbours(survey.name, surveyor.tips)
-    own = {change.commit.id for change in survey.own}
-    since = await repo.commits([survey.tip], [surveyor.tips[name] for name in older[:1]])
-    recent = [change for change in changes_of(since) if change.commit.id not in own]
-    known = own | {change.commit.id for change in [*recent, *survey.ahead]}
-    named = {sha for claim in claims if claim for sha in claim.commits if FULL_ID.fullmatch(sha)}
-    earlier = [
-        Change(await repo.commit(sha))
-        for sha in (sorted(named - known) if older else [])
-        if await repo.is_ancestor(sha, survey.tip)
-    ]
-    return [*earlier, *recent]
-
-
-async def find_missing(surveyor: BranchComparison, survey: Survey) -> list[Missing]:
-    """Both ways: what this branch lacks of the older ones, and the newer ones of this."""
-    older, newer = neighbours(survey.name, surveyor.tips)
-    findings: dict[tuple[str, str], Missing] = {}
-    pairs = []
-    for name in older:
-        if name == older[0] or await _moved_since_cut(surveyor, name, survey):
-            pairs.append((await surveyor.survey(name), survey.name, name == older[0]))
-    pairs += [(survey, name, name == newer[0]) for name in newer]
-    for old, name, is_next in pairs:
-        for change in await _lacked(surveyor, old, name, is_next):
-            key = (name, change.original.commit.id)
-            findings.setdefault(key, Missing(name, change, old.name))
-    return list(findings.values())
-
-
-async def _moved_since_cut(surveyor: BranchComparison, older: str, survey: Survey) -> bool:
-    """A branch that has not cannot have picked anything that came after the cut."""
-    if not survey.ahead:
+async def _still_has(history: BranchHistory, source: Change, status: RevertStatus) -> bool:
+    """Whether the branch has the change, and has not followed the trunk's revert."""
+    picked = {
+        c.id for origin in history.origins.values() for s in origin.sources for c in s.landing
+    }
+    steps = by_id([*status.reverts, *status.relands])
+    if (
+        steps.keys() & (picked | by_id(history.commits).keys())
+        or not steps.keys() <= by_id(history.trunk_commits).keys()
+    ):
         return False
-    own = await surveyor.repo.commits([surveyor.tips[older]], [surveyor.tips[surveyor.trunk]])
-    return bool(own) and own[-1].committed_at >= min(c.commit.committed_at for c in survey.ahead)
-
-
-async def _lacked(
-    surveyor: BranchComparison, old: Survey, name: str, is_next: bool
-) -> list[Change]:
-    tip = surveyor.tips[name]
-    own = await surveyor.repo.commits([tip], [surveyor.tips[surveyor.trunk]])
-    known = by_id([*(change.commit for change in old.ahead), *own])
-    has = set(by_id(walk(known, [tip])))
-    fixes = [
-        change
-        for change in _fixes(old)
-        if change.original.commit.id not in has and (change.source or is_next)
-    ]
-    if not fixes:
-        return []
-    unseen = [change for change in old.ahead if change.commit.id not in has]
-    unseen += [change for change in fixes if not change.source]
-    theirs = await surveyor.matcher.match(changes_of(own), unseen)
-    # One that it picked and then reverted is a decision, not an oversight.
-    picked = {change.original.commit.id for change in theirs}
-    fixes = [change for change in fixes if not change.is_among(picked)]
-    diffs = await patches(surveyor.repo, [change.commit.span for change in fixes])
-    lacked = []
-    for change, diff in zip(fixes, diffs, strict=True):
-        if not change.source and _is_upkeep(diff, old.name):
-            continue
-        effect = await surveyor.would_change(change.original.commit.span, tip)
-        # What never reached the trunk and conflicts is mostly a version or a pin.
-        if effect or (effect is None and change.source):
-            lacked.append(change)
-    return lacked
-
-
-def _is_upkeep(diff: Patch, branch: str) -> bool:
-    """Every release branch has its own repairs to `.github`, and links that point at itself."""
-    added = (line for file in diff.values() for line in file.lines if line.startswith(b"+"))
-    name = os.fsencode(branch)
-    return all(path.startswith(".") for path in diff) or any(name in line for line in added)
-
-
-def _fixes(old: Survey) -> list[Change]:
-    line = Timeline(old.own, old.repository)
-    tidying = {revert for change in old.own for revert in line.reverts_of(change)}
-    return [
-        change
-        for change in old.standing
-        if not change.is_merge
-        and (
-            old.trunk_line.in_effect(change.source) if change.source else not change.is_release_only
-        )
-        and (change.source or change not in tidying)
-    ]
+    found = await history.presence(source)
+    if not isinstance(found, Present | PartlyPresent) or not found.commit:
+        return False
+    return await would_alter(history.repo, status.reverts[-1].span, history.tip) is not False

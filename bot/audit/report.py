@@ -2,19 +2,21 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.audit.findings import Missing, Undone, bot_fix, find_missing, find_reverted, git_fix
-from bot.audit.survey import BranchComparison, Survey
+from bot.audit.findings import BranchComparison, Missing, Undone, bot_fix, git_fix
 from bot.config.model import CONFIG_PATH, TrunkOnly
 from bot.config.parse import ConfigError, parse_yaml
 from bot.config.picks import Picks
 from bot.domain.releases import neighbours
+from bot.git.commit import Commit
 from bot.git.errors import UnknownObject
 from bot.git.local import LocalRepo, open_local
 from bot.git.process import Git, personal_environment
-from bot.history.origin import Change
+from bot.history.branch import BranchHistory
+from bot.history.changes import Change
 from bot.markdown import one_line, plural
 from bot.spelling import nearest
 
@@ -24,54 +26,54 @@ _USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 
 @dataclass(frozen=True)
 class Audit:
+    branch: str
     trunk: str
-    survey: Survey
-    reverted: list[Undone]
-    lacking: list[Missing]
+    history: BranchHistory
+    commits: list[Change]
+    undone: list[Undone]
+    missing: list[Missing]
 
     @property
     def findings(self) -> list[Undone | Missing]:
-        return [*self.reverted, *self.lacking]
+        return [*self.undone, *self.missing]
 
     @property
     def to_fix(self) -> int:
-        return sum(bool(finding.to_pick) for finding in self.findings)
-
-    @property
-    def commits(self) -> int:
-        return len({change.commit.id for change in self.survey.own})
+        return sum(finding.needs_fix for finding in self.findings)
 
     @property
     def matched(self) -> int:
-        return len({change.commit.id for change in self.survey.own if change.source})
+        return sum(change in self.history.origins for change in self.commits)
 
 
-async def audit_branch(surveyor: BranchComparison, branch: str) -> Audit:
-    survey = await surveyor.survey(branch)
-    reverted = await find_reverted(surveyor, survey)
-    return Audit(surveyor.trunk, survey, reverted, await find_missing(surveyor, survey))
+async def audit_branch(
+    comparison: BranchComparison, branch: str, kept: Collection[tuple[str, str]] = ()
+) -> Audit:
+    history = await comparison.history(branch)
+    commits = await comparison.own_commits(branch)
+    await history.trace(commits)
+    undone = await comparison.undone(branch, kept)
+    return Audit(
+        branch, comparison.trunk, history, commits, undone, await comparison.missing(branch)
+    )
 
 
 def as_json(audit: Audit) -> dict[str, object]:
-    sources: dict[str, list[str]] = {}
-    for change in audit.survey.own:
-        if change.source:
-            sources.setdefault(change.commit.id, []).append(change.source.commit.id)
-    commits = {
-        change.commit.id: {
-            "commit": change.commit.id,
-            "subject": change.commit.subject,
-            "author": change.commit.author.name,
-            "sources": sources.get(change.commit.id, []),
-            "matched_by": change.evidence,
-        }
-        for change in audit.survey.own
-    }
+    origins = audit.history.origins
     return {
-        "branch": audit.survey.name,
+        "branch": audit.branch,
         "trunk": audit.trunk,
         "findings": [_finding_json(finding) for finding in audit.findings],
-        "commits": list(commits.values()),
+        "commits": [
+            {
+                "commit": change.id,
+                "subject": change.commit.subject,
+                "author": change.commit.author.name,
+                "sources": [source.id for source in audit.history.sources(change)],
+                "matched_by": origins[change].evidence if change in origins else None,
+            }
+            for change in audit.commits
+        ],
     }
 
 
@@ -79,25 +81,29 @@ def _finding_json(finding: Undone | Missing) -> dict[str, object]:
     change, shell, comment = finding.change, git_fix(finding), bot_fix(finding, {}, Picks())
     particular: dict[str, object]
     if isinstance(finding, Undone):
-        reland = finding.reland and finding.reland.commit.id
-        particular = {"kind": "reverted", "revert": finding.revert.commit.id, "reland": reland}
+        particular = {
+            "kind": "reverted",
+            "revert": finding.status.reverts[-1].id,
+            "reland": next((commit.id for commit in reversed(finding.status.relands)), None),
+            "shipped_in": finding.shipped_in,
+        }
     else:
         particular = {"kind": "lacking", "older": finding.older}
     return particular | {
         "branch": finding.branch,
-        "commit": change.commit.id,
+        "commit": change.id,
         "subject": change.commit.subject,
-        "source": change.source and change.source.commit.id,
+        "source": finding.source and finding.source.id,
         "command": shell and shell.line,
         "comment": comment and {"pull": comment.pull, "body": f"@bot {comment.line}"},
     }
 
 
 def as_text(audit: Audit) -> str:
-    outcome = f"{plural(audit.to_fix, 'finding')} to mend" if audit.to_fix else "nothing to mend"
+    outcome = f"{plural(audit.to_fix, 'finding')} to fix" if audit.to_fix else "nothing to fix"
     rows = [
-        f"{audit.survey.name}: {outcome}.",
-        f"Of its {plural(audit.commits, 'commit')} since the cut, "
+        f"{audit.branch}: {outcome}.",
+        f"Of its {plural(len(audit.commits), 'commit')} since the cut, "
         f"{audit.matched:,} can be traced to {audit.trunk}.",
     ]
     for finding in audit.findings:
@@ -111,25 +117,28 @@ def as_text(audit: Audit) -> str:
 
 
 def _finding_rows(finding: Undone | Missing, trunk: str) -> list[str]:
-    change = finding.change
-    source = [f"  Picked from {_name(change.source)}"] if change.source else []
+    name = _name(finding.change.commit)
+    source = [f"  Picked from {_name(finding.source.commit)}"] if finding.source else []
     if isinstance(finding, Missing):
-        heading = f"In {finding.older} but not in {finding.branch}: {_name(change)}"
+        heading = f"In {finding.older} but not in {finding.branch}: {name}"
         return [heading, *(source or [f"  It has no source on {trunk}, which may need it too."])]
-    again = "It has not landed again."
-    if finding.reland:
-        how = "unchanged, so there is nothing to mend" if finding.is_settled else "with changes"
-        again = f"It landed again {how}: {_name(finding.reland)}"
-    return [
-        f"Reverted on {trunk}: {_name(change)}",
+    status, again = finding.status, "It has not landed again."
+    if status.relands:
+        how = "unchanged, so there is nothing to fix" if status.is_restored else "with changes"
+        again = f"It landed again {how}: {_name(status.relands[-1])}"
+    rows = [
+        f"Reverted on {trunk}: {name}",
         *(source or ["  It landed before the cut."]),
-        f"  Reverted by {_name(finding.revert)}",
+        *(f"  Reverted by {_name(revert)}" for revert in status.reverts),
         f"  {again}",
     ]
+    if finding.shipped_in and not status.is_restored:
+        rows.append(f"  {finding.shipped_in} has it, so people may rely on it. No fix is advised.")
+    return rows
 
 
-def _name(change: Change) -> str:
-    return f"{change.commit.id[:10]} {change.commit.subject}"
+def _name(commit: Commit) -> str:
+    return f"{commit.id[:10]} {commit.subject}"
 
 
 async def audit_clone(directory: Path, branch: str, trunk: str | None) -> Audit:
@@ -139,11 +148,10 @@ async def audit_clone(directory: Path, branch: str, trunk: str | None) -> Audit:
         trunk = _existing(trunk or await _trunk(repo, directory, tips), tips)
         if branch == trunk:
             raise UnknownObject(f"{branch} is the trunk: name a release branch")
-        surveyor = BranchComparison(repo, trunk, tips)
         older, newer = neighbours(branch, tips)
         for name in (trunk, branch, *older, *newer):
             tips[name] = await _freshest(repo, name, tips[name])
-        return await audit_branch(surveyor, branch)
+        return await audit_branch(BranchComparison(repo, trunk, tips, await repo.tags()), branch)
 
 
 def _existing(typed: str, tips: dict[str, str]) -> str:

@@ -9,8 +9,9 @@ from bot.cli.common import failing_on
 from bot.markdown import one_line
 
 if TYPE_CHECKING:
+    from bot.engine.results import Clean, Conflict, Remedy
     from bot.git.commit import Commit
-    from bot.history.results import Clean, Conflict, Present, Remedy
+    from bot.history.branch import Present
 
 app = typer.Typer()
 
@@ -35,8 +36,8 @@ def check(
     import asyncio
     import json
 
+    from bot.engine.results import Conflict
     from bot.git.errors import GitError
-    from bot.history.results import Conflict
 
     with failing_on(GitError, OSError):  # A traceback would exit 1, as a conflict does.
         plan = asyncio.run(_plan(directory, revision, onto))
@@ -60,7 +61,8 @@ async def _plan(directory: Path, revision: str, onto: str) -> "Clean | Conflict 
 
 
 def _as_json(plan: "Clean | Conflict | Present") -> dict[str, object]:
-    from bot.history.results import Chain, Clean, Collision, Present
+    from bot.engine.results import Chain, Clean, Collision
+    from bot.history.branch import Present
 
     empty: dict[str, object] = {"tree": None, "conflicts": [], "prerequisites": []}
     if isinstance(plan, Clean):
@@ -77,7 +79,8 @@ def _as_json(plan: "Clean | Conflict | Present") -> dict[str, object]:
 
 
 def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> str:
-    from bot.history.results import Clean, Present
+    from bot.engine.results import Clean
+    from bot.history.branch import Present
 
     if isinstance(plan, Clean):
         return f"Clean: {revision} applies to {onto}, giving tree {plan.tree}."
@@ -90,7 +93,7 @@ def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> st
 
 
 def _advice(remedy: "Remedy", source: "Commit", onto: str) -> list[str]:
-    from bot.history.results import Collision, NoChain
+    from bot.engine.results import Collision, NoChain
 
     if isinstance(remedy, NoChain):
         return [_LIMITS[remedy.limit].format(remedy.value)]

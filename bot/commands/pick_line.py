@@ -1,12 +1,15 @@
-"""A `cherry-pick` command for someone to copy."""
+"""Commands for someone to copy."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from bot.commands.words import quote
 from bot.config.picks import Picks
 from bot.domain.picks import Request
+from bot.git.commit import Commit
 
 
 def with_category(request: Request, rules: Picks) -> Request:
@@ -27,5 +30,28 @@ def pick_command(request: Request, *targets: str) -> str:
     ):
         if any(values):
             words += [flag, *map(quote, values)]
-    switches = (("--draft", request.draft), ("--exception", request.exception))
+    switches = (
+        ("--draft", request.draft),
+        ("--exception", request.exception),
+        ("--allow-reverted", request.allow_reverted),
+    )
     return " ".join([*words, *(flag for flag, is_on in switches if is_on)])
+
+
+@dataclass(frozen=True)
+class SuggestedFix:
+    """A command. With a `pull`, it is for the bot, in a comment there. Else it is for a shell."""
+
+    line: str
+    pull: int | None = None
+
+
+def git_command(verb: str, commits: Sequence[Commit]) -> SuggestedFix:
+    mainline = " -m 1" if any(commit.is_merge for commit in commits) else ""
+    return SuggestedFix(f"git {verb}{mainline} {' '.join(commit.id[:12] for commit in commits)}")
+
+
+def pick_of(commits: Sequence[Commit], number: int, branch: str, category: str) -> SuggestedFix:
+    """`number` is the PR of the last commit."""
+    request = Request("", category, prerequisites=tuple(c.id[:12] for c in commits[:-1]))
+    return SuggestedFix(pick_command(request, branch), number)

@@ -6,18 +6,19 @@ the other transitions, and removes only the requests that it has answered.
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bot.git import messages
 from bot.github import markers
 from bot.github.credentials import Identity
 from bot.github.markers import Marker
 from bot.github.models import Pull
+from bot.history import references
+from bot.history.references import Claim
+from bot.history.watch import Watch
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
 
@@ -41,19 +42,6 @@ LABEL_REPLY = "label:"
 _SUBJECT = "pick"
 _OWN_BRANCH = re.compile(r"pickwick/([0-9]+)(?:\.[0-9]+)?/(.+)")
 
-_REFERENCE = r"(?:https?://[^\s/]{1,100}/)?([\w.-]{1,39}/[\w.-]{1,100})?(?:#|/pull/)([0-9]{1,9})\b"
-_NAMING = re.compile(
-    rf"""
-    (?: \b(?:cherry[- ]?pick(?:ed|ing|s)?|back[- ]?port(?:ed|ing|s)?)\b
-        (?:[\s:\]]{{1,4}}(?:of|from|for|PRs?)\b){{0,2}}
-      | \boriginal\ PRs?
-      | Link\ to\ landed\ trunk\ PR\ \(if\ applicable\)
-    )
-    (?P<list>(?:[\s:,*&(\]-]{{0,8}}(?:and\s)?{_REFERENCE.replace("#", "[#]")})+)
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-
 
 class Request(Struct, frozen=True, omit_defaults=True):
     """What a person asked for."""
@@ -69,6 +57,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     trusted: bool = True
     # A writer asked to pass over the release's phase.
     exception: bool = False
+    # A writer wants it even if the trunk has undone it.
+    allow_reverted: bool = False
 
 
 class PendingRequest(Struct, frozen=True):
@@ -97,15 +87,23 @@ class Source(Struct, frozen=True, omit_defaults=True):
     number: int | None = None
     # The other PR by which it reached the trunk.
     through: int | None = None
+    # If it is itself a pick, the trunk's commits that it was made from.
+    originals: tuple["Source", ...] = ()
+
+    @property
+    def on_trunk(self) -> tuple["Source", ...]:
+        return self.originals or (self,)
 
 
 class Contents(Struct, frozen=True):
     """What a pick's branch holds."""
 
     sources: list[Source]
-    planned_at: float
+    onto: str
     is_draft: bool
     unmarked: dict[str, str | None]
+    inexact_paths: list[str]
+    watch: Watch | None
 
 
 class Pick(Struct, frozen=True, omit_defaults=True):
@@ -130,7 +128,16 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     opening: bool = False
     # The PR of an earlier try, which had a branch of the same name.
     earlier_pull: int = 0
-    planned_at: float = 0
+    # The target's tip that the branch starts from.
+    onto: str = ""
+    # A forced push has taken that commit off the target.
+    is_outdated: bool = False
+    # The files whose edits are not the sources'.
+    inexact_paths: list[str] = []
+    # Only for a pick that is exact, with no revert passed over: what could end that.
+    watch: Watch | None = None
+    # Other picks' source PRs, or hand-made PRs, whose end a waiting request awaits.
+    waits_for: list[int] = []
     sources: list[Source] = []
     is_draft: bool = False
     # A draft's conflicts that have no markers: path to the blob that the draft left there.
@@ -152,9 +159,24 @@ class Pick(Struct, frozen=True, omit_defaults=True):
 
     @property
     def numbers(self) -> list[int]:
-        """The source PR and those that came with it, in landing order."""
-        carried = [source.number for source in self.sources if source.number]
-        return list(dict.fromkeys([*carried, self.source]))
+        """The source PR, or its original, and those that came with it, in landing order."""
+        carried = [
+            number
+            for source in self.sources
+            for each in source.on_trunk
+            if (number := each.number or source.number)
+        ]
+        is_listed = any(source.number == self.source for source in self.sources)
+        return list(dict.fromkeys(carried if is_listed else [*carried, self.source]))
+
+    @property
+    def commits(self) -> list[str]:
+        """Its sources' commits. For a source that is itself a pick, the trunk's."""
+        return [each.commit for source in self.sources for each in source.on_trunk]
+
+    @property
+    def is_on_its_way(self) -> bool:
+        return self.state == "open" or self.is_awaited
 
     def requested(self, new: PendingRequest) -> Self:
         """It replaces an earlier version of its comment, and requests whose job gave up."""
@@ -185,7 +207,10 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             branch=branch,
             pushed=list(dict.fromkeys([*(self.pushed if self.opening else ()), head])),
             sources=contents.sources,
-            planned_at=contents.planned_at,
+            onto=contents.onto,
+            is_outdated=False,
+            inexact_paths=contents.inexact_paths,
+            watch=contents.watch,
             is_draft=contents.is_draft,
             unmarked=contents.unmarked,
         )
@@ -205,6 +230,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             request=known.request,
             pushed=marked.pushed if marked else [],
             sources=known.sources,
+            onto=marked.onto if marked else "",
+            watch=None,
             is_draft=known.is_draft,
             unmarked=known.unmarked,
         )
@@ -214,10 +241,18 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         follows = state == "merged" or {self.state, state} == {"open", "closed"}
         return replace(self, state=state) if follows else self
 
-    def answered(self, requests: Sequence[PendingRequest], state: State, title: str) -> Self:
+    def answered(
+        self,
+        requests: Sequence[PendingRequest],
+        state: State,
+        title: str,
+        waits_for: Sequence[int] = (),
+    ) -> Self:
         """The job has told these requests their outcome. Those that must wait stay pending."""
         done = () if state == "waiting" else requests
-        pick = replace(self, opening=False, pending=self._pending_without(done))
+        pick = replace(
+            self, opening=False, pending=self._pending_without(done), waits_for=list(waits_for)
+        )
         if state == "open":
             return replace(pick, state="open")
         # A repeat that came to nothing leaves the earlier PR, and its requester, on the record.
@@ -238,6 +273,14 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         """The job has given up, and told these requests so."""
         pending = [replace(r, failed=True) if r in requests else r for r in self.pending]
         return replace(self, state=self.state if self._has_pull else "failed", pending=pending)
+
+    def base_rewritten(self, number: int, at: float) -> Self:
+        """Its PR holds commits that the target has dropped, so the request is made again."""
+        if number != self.pull or self.state != "open" or self.is_outdated:
+            return self
+        reply_to = ReplyTarget(self.source, self.request.user, f"rewritten:{number}", self.target)
+        again = self.requested(PendingRequest(self.request, reply_to, at))
+        return replace(again, is_outdated=True)
 
     def acknowledged(self, number: int, paths: Collection[str]) -> Self:
         unmarked = {path: blob for path, blob in self.unmarked.items() if path not in paths}
@@ -287,14 +330,6 @@ def pick_key(source: int, target: str) -> str:
 PICKS = Kind("pick", Pick, bucket=lambda pick: pick.target)
 
 
-@dataclass(frozen=True)
-class Named:
-    """What a hand-made PR's title and body claim as its source."""
-
-    numbers: tuple[int, ...]
-    commits: tuple[str, ...]
-
-
 def branch_name(source: int, target: str, attempt: int) -> str:
     """Later attempts are for when the first name is taken by a branch that we must not touch."""
     return f"pickwick/{source}{f'.{attempt}' if attempt > 1 else ''}/{target}"
@@ -314,6 +349,7 @@ def marker_line(pick: Pick) -> str:
         pick.request,
         requested_at=pick.requested_at,
         pushed=pick.pushed,
+        onto=pick.onto,
         sources=pick.sources,
         is_draft=pick.is_draft,
         unmarked=pick.unmarked,
@@ -340,16 +376,8 @@ def recover(pull: Pull, me: Identity) -> Pick | None:
     return replace(pick, state=state_of(pull), title=title, pull=pull.number, branch=pull.head.ref)
 
 
-def named_sources(pull: Pull, repository: str) -> Named:
-    # Templates keep their examples in comments.
-    text = pull.title + "\n" + re.sub(r"<!--.*?(?:-->|\Z)", "", pull.body or "", flags=re.DOTALL)
-    numbers = [
-        int(number)
-        for naming in _NAMING.finditer(text)
-        for named, number in re.findall(_REFERENCE, naming["list"])
-        if named.lower() in ("", repository.lower())
-    ]
-    # Git puts the source's subject, which ends in its number, in the title.
-    numbers = numbers or messages.subject_numbers(pull.title)[:1]
-    others = dict.fromkeys(number for number in numbers if number != pull.number)
-    return Named(tuple(others), tuple(dict.fromkeys(messages.origins(text))))
+def claim_of(pull: Pull, me: Identity, repository: str) -> Claim:
+    """What a PR says that it is a pick of. Only ours have a marker."""
+    if pick := recover(pull, me):
+        return Claim(tuple(pick.numbers), tuple(pick.commits))
+    return references.pick_claim(pull.number, pull.title, pull.body, repository)

@@ -382,6 +382,19 @@ def last_release(series: Series, versions: Iterable[Version]) -> Version | None:
     return max((version for version in versions if belongs(version, series)), default=None)
 
 
+def last_release_tags(branch: str, tags: Iterable[str], before: Version | None = None) -> list[str]:
+    """The tags that hold what has shipped: the newest of an older series, then the branch's."""
+    series, released = branch_series(branch), release_tags(branch, tags)
+    earlier = [version for version in released if before is None or version < before]
+    older = max((each for each in earlier if each.release[: len(series)] < series), default=None)
+    return [released[version] for version in (older, last_release(series, earlier)) if version]
+
+
+def is_tag_of(branch: str, tag: str) -> bool:
+    version = tag_version(tag)
+    return version is not None and belongs(version, branch_series(branch))
+
+
 def next_release(series: Series, versions: Iterable[Version]) -> Version:
     """The first of the series, or the patch after its last release: 16.2 after 16.1 on `16`."""
     if last := last_release(series, versions):

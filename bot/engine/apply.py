@@ -1,103 +1,24 @@
-"""Which commits a target still lacks, and the tree after each."""
+"""Apply landed changes to a target, or say why that cannot be done."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
 
+from bot.engine.exact import mismatch
 from bot.engine.prerequisites import find_remedy
+from bot.engine.results import BuildsOn, Clean, Conflict, ConflictPath, NoChain, PendingPick
+from bot.engine.target import Part, Target
 from bot.git import limits, messages
-from bot.git.commit import EMPTY_TREE, Commit, Person, Span, by_id
-from bot.git.diff import MARKER, blobs_of, edits, literal, readable
+from bot.git.commit import Commit, Person, Span, by_id
+from bot.git.compare import places_on
+from bot.git.diff import MARKER, blobs_of, edits, files, patches, readable, touches
 from bot.git.errors import ShallowHistory, TooLarge
-from bot.git.merge import Merged, merge
+from bot.git.merge import merge
 from bot.git.repo import Divergence, Repo
-from bot.history.presence import find_present
-from bot.history.results import (
-    Clean,
-    Conflict,
-    ConflictPath,
-    Landing,
-    NoChain,
-    Present,
-    SourceCommit,
-    Step,
-)
-
-
-class Part(NamedTuple):
-    """What is left to pick of one landing."""
-
-    sources: Sequence[SourceCommit]
-    # What they must add up to. None if the target has some of the landing in a form of its own.
-    total: Span | None
-
-
-@dataclass
-class Picker:
-    repo: Repo
-    target: Divergence
-    start: str
-    inherited: Collection[Landing]
-    parts: list[Part] = field(default_factory=list)
-    present: Present | None = None
-    _merges: dict[tuple[Span, str], Merged] = field(default_factory=dict)
-
-    async def select(self, landing: Landing) -> None:
-        """Call it for each landing, in order."""
-        if found := await self._presence(landing, landing):
-            self.present = found
-            # With other changes before it, a change that alone does nothing may do something.
-            if self.parts and await self._is_idle(landing.span):
-                self.parts.append(Part(landing.sources, landing.span))
-            return
-        kept: list[SourceCommit] = []
-        total: Span | None = landing.span
-        for source in landing.sources:
-            # A pull request that was rebased may have been picked in part.
-            part = replace(landing, commits=(source.commit,))
-            found = await self._presence(part, landing) if part != landing else None
-            if not found or not found.commit:
-                kept.append(source)
-                continue
-            self.present = found
-            if not await self._is_idle(part.span):
-                total = None
-            elif kept or self.parts:
-                kept.append(source)
-        if kept:
-            self.parts.append(Part(kept, total))
-
-    async def merges(self, *, draft: bool) -> AsyncIterator[tuple[SourceCommit, Merged]]:
-        """Each source on top of the last. Only a draft goes on past a conflict."""
-        tree, clean = self.start, True
-        for sources, total in self.parts:
-            before = tree
-            for source in sources:
-                merged = await self._merge(source.commit.span, tree)
-                clean = clean and not merged.conflicts
-                if clean and total and source is sources[-1]:
-                    # A commit that takes back an earlier one would take the target's own copy of
-                    # that with it. What was reviewed is their sum.
-                    whole = await self._merge(total, before)
-                    merged = merged if whole.conflicts else whole
-                yield source, merged
-                if not clean and not draft:
-                    return
-                tree = merged.tree
-
-    async def _presence(self, part: Landing, landing: Landing) -> Present | None:
-        merged = await self._merge(part.span, self.start)
-        inherited = landing in self.inherited
-        return await find_present(self.repo, part, self.target, merged, inherited=inherited)
-
-    async def _is_idle(self, change: Span) -> bool:
-        return await self._merge(change, self.start) == Merged(self.start, {})
-
-    async def _merge(self, change: Span, tree: str) -> Merged:
-        if (change, tree) not in self._merges:
-            self._merges[change, tree] = await merge(self.repo, change, tree)
-        return self._merges[change, tree]
+from bot.history import references
+from bot.history.branch import BranchHistory, PartlyPresent, Present
+from bot.history.changes import Change
+from bot.history.sources import Landing, SourceCommit
 
 
 @dataclass(frozen=True)
@@ -108,78 +29,167 @@ class Signing:
 
 
 async def apply(
-    repo: Repo,
+    target: Target,
     landings: Sequence[Landing],
-    target: Divergence,
     signing: Signing,
     *,
-    inherited: Collection[Landing] = (),
+    # The history that the sources come from, if it is not the trunk's.
+    upstream: Divergence | None = None,
+    pending: Mapping[PendingPick, Sequence[Commit]] | None = None,
     draft: bool = False,
-) -> Clean | Conflict | Present:
-    """Landings are in landing order. The `inherited` ones are in the target's own history."""
+) -> Clean | Conflict | Present | BuildsOn:
+    """Landings are in landing order. `pending` are other picks, with their earlier commits."""
+    repo, onto = target.repo, target.tip
     if sum(len(landing.commits) for landing in landings) > limits.COMMITS_PER_PICK:
         raise TooLarge("commits in one pick", limits.COMMITS_PER_PICK)
-    onto = target.branch
     ends = (end for landing in landings for commit in landing.commits for end in commit.span)
     start = (await repo.trees([onto, *ends]))[onto]
-    picker = Picker(repo, target, start, inherited)
-    for landing in landings:
-        await picker.select(landing)
-    sources = [source for part in picker.parts for source in part.sources]
+    parts, found = await target.select(landings)
+    sources = tuple(source for part in parts for source in part.sources)
+    commits, failed, conflicts = await _commit(repo, parts, onto, signing, draft=draft)
+    head, tree = (commits[-1].id, commits[-1].tree) if commits else (onto, start)
 
-    head, tree = onto, start
-    steps: list[Step] = []
-    failed: Commit | None = None
-    conflicts: dict[str, str] = {}
-    async for source, merged in picker.merges(draft=draft):
-        if merged.conflicts:
-            failed, conflicts = failed or source.commit, merged.conflicts | conflicts
-        elif merged.tree == tree:
-            continue
-        commit = _write(repo, source.commit, merged.tree, head, signing)
-        steps.append(Step(source.commit, source.number, source.through, commit))
-        head, tree = commit.id, commit.tree
+    plan: Clean | Present | None = None
     if failed:
-        paths = await _describe(repo, tree, conflicts)
-        if all(landing in inherited for landing in landings):
-            target = replace(target, trunk_only=[])  # The target has all that came before.
-        remedy = await find_remedy(repo, [source.commit for source in sources], target)
-        return Conflict(onto, tuple(sources), failed, paths, remedy, head if draft else None)
-    if tree == start:
-        return picker.present or Present(None, "no change")
-    return Clean(head, onto, tuple(steps))
+        doubtful = list(map(readable, conflicts))
+    elif tree == start:
+        plan = found if isinstance(found, Present) else Present(None, "no change")
+        doubtful = list(plan.never_had)
+    else:
+        wrong = await mismatch(repo, Span(onto, head), [part.landing.span for part in parts])
+        plan = Clean(onto, sources, tuple(commits), wrong)
+        doubtful = [*wrong.missing, *wrong.extra] if wrong else []
+    if pending and doubtful and (first := await _built_on(repo, landings, doubtful, pending)):
+        return BuildsOn(first)
+    if plan:
+        return plan
+    assert failed
+    upstream = upstream or target.sides
+    last = sources[-1].commit.id
+    if last not in by_id(upstream.trunk_only) and await repo.is_ancestor(last, onto):
+        upstream = replace(upstream, trunk_only=[])  # The target has all that came before.
+    return Conflict(
+        onto,
+        sources,
+        failed,
+        await _describe(repo, tree, conflicts),
+        await find_remedy(repo, [source.commit for source in sources], upstream),
+        head if draft else None,
+        found if isinstance(found, PartlyPresent) else None,
+    )
 
 
 async def check_commit(repo: Repo, sha: str, onto: str) -> Clean | Conflict | Present:
     """What picking one commit onto another would give, with no trunk to consult."""
     commit = await repo.commit(sha)
-    landings = [Landing((commit,), sha, commit.number)]
-    signing = Signing(commit.committer)
+    landings, signing = [Landing((commit,), sha, Change(commit).number)], Signing(commit.committer)
     try:
-        target = await repo.divergence(sha, onto)
+        plan = await apply(Target(repo, await repo.divergence(sha, onto)), landings, signing)
     except ShallowHistory:
         # The merge needs only three trees, so it is still exact.
-        plan = await apply(repo, landings, Divergence(sha, onto, [], []), signing)
-        return replace(plan, remedy=NoChain("shallow")) if isinstance(plan, Conflict) else plan
-    inherited = [] if sha in by_id(target.trunk_only) else landings
-    return await apply(repo, landings, target, signing, inherited=inherited)
+        history = BranchHistory(repo, None, onto, commit.span.old, [commit], [])
+        target = Target(repo, Divergence(sha, onto, [commit], []), None, history)
+        plan = await apply(target, landings, signing)
+        plan = replace(plan, remedy=NoChain("shallow")) if isinstance(plan, Conflict) else plan
+    assert not isinstance(plan, BuildsOn)
+    return plan
+
+
+async def _commit(
+    repo: Repo, parts: Sequence[Part], onto: str, signing: Signing, *, draft: bool
+) -> tuple[list[Commit], Commit | None, dict[str, str]]:
+    """The new commits, the first source that conflicts, and where. Only a draft goes on past it."""
+    commits: list[Commit] = []
+    failed: Commit | None = None
+    conflicts: dict[str, str] = {}
+    tree = (await repo.trees([onto]))[onto]
+    for landing, sources, adds_up in parts:
+        before = tree
+        for source in sources:
+            merged = await merge(repo, source.commit.span, tree)
+            if merged.conflicts:
+                failed, conflicts = failed or source.commit, merged.conflicts | conflicts
+            elif adds_up and not failed and source is sources[-1]:
+                # A commit that takes back an earlier one would take the target's own copy of
+                # that with it. What was reviewed is their sum.
+                whole = await merge(repo, landing.span, before)
+                merged = merged if whole.conflicts else whole
+            if merged.conflicts or merged.tree != tree:
+                for model, result in await _models(repo, source, tree, merged.tree):
+                    parent = commits[-1].id if commits else onto
+                    commits.append(_write(repo, model, result, parent, signing))
+            if failed and not draft:
+                return commits, failed, conflicts
+            tree = merged.tree
+    return commits, failed, conflicts
+
+
+async def _models(
+    repo: Repo, source: SourceCommit, before: str, after: str
+) -> list[tuple[Commit, str]]:
+    """The commits to copy for a source, each with its tree.
+
+    A merge is picked as its own commits if they add up to it, or else as one with every author.
+    """
+    own = source.authored
+    if len(own) == 1 and not source.brought:
+        return [(source.commit, after)]
+    steps, tree = [], before
+    for commit in own if len(own) <= limits.COMMITS_PER_PICK else ():
+        merged = await merge(repo, commit.span, tree)
+        if merged.conflicts:
+            break
+        if merged.tree != tree:
+            steps.append((commit, merged.tree))
+        tree = merged.tree
+    else:
+        if steps and tree == after:
+            return steps
+    title = source.title or references.title(source.commit.message)
+    message = f"{title} (#{source.number})" if source.number else title
+    people = {person.email.lower(): person for commit in own for person in commit.people}
+    if others := [f"Co-authored-by: {person}" for person in list(people.values())[1:]]:
+        message = messages.with_trailers(message, others)
+    return [(replace(source.commit, author_line=own[0].author_line, message=message), after)]
 
 
 def _write(repo: Repo, source: Commit, tree: str, parent: str, signing: Signing) -> Commit:
-    sign_off = str(signing.sign_off) if signing.sign_off else None
+    trailers = [f"(cherry picked from commit {source.id})"]
+    trailers += [f"Signed-off-by: {signing.sign_off}"] if signing.sign_off else []
     seconds = int((signing.when or datetime.now(UTC)).timestamp())
     return repo.workspace.write_commit(
         tree,
         [parent],
         source.author_line,
         f"{signing.committer} {seconds} +0000",
-        messages.with_origin(source.message, source.id, sign_off),
+        messages.with_trailers(messages.without_directives(source.message), trailers),
     )
 
 
+async def _built_on(
+    repo: Repo,
+    landings: Sequence[Landing],
+    paths: Sequence[str],
+    pending: Mapping[PendingPick, Sequence[Commit]],
+) -> tuple[PendingPick, ...]:
+    """The pending picks that edit the very lines which the landings edit in these files."""
+    found = []
+    for landing in landings:
+        (wanted,) = await patches(repo, [landing.span])
+        for pick, commits in pending.items():
+            for commit, changed in zip(
+                commits, await edits(repo, [c.span for c in commits]), strict=True
+            ):
+                shared = {p: wanted[p] for p in wanted if p in changed and readable(p) in paths}
+                (theirs,) = await patches(repo, [commit.span], shared) if shared else [{}]
+                places = await places_on(repo, commit.id, landing.span.old, shared)
+                if any(not f.hunks or touches(f.hunks, places[p]) for p, f in theirs.items()):
+                    found.append(pick)
+    return tuple(dict.fromkeys(found))
+
+
 async def _describe(repo: Repo, tree: str, kinds: dict[str, str]) -> tuple[ConflictPath, ...]:
-    (listed,) = await edits(repo, [Span(EMPTY_TREE, tree)], *literal(kinds))
-    entries = {path: listed[path].new for path in kinds if path in listed}
+    entries = {path: e for path, e in (await files(repo, tree, kinds)).items() if e.exists}
     # Only a merge of contents writes markers, and it leaves its result on disk.
     written = await repo.workspace.look_up(blobs_of(entries.values()))
     contents = await repo.workspace.read(written)

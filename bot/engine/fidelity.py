@@ -1,82 +1,175 @@
 """Whether a pull request to a release branch makes exactly the change that its sources made."""
 
 import difflib
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from bot.concurrency import both
+from bot.engine.exact import as_text, mismatch, shorten
 from bot.engine.plan import in_landing_order, prefetch
+from bot.engine.results import BaseRewritten, Differs, Fidelity, NotOnTrunk, Same, Unresolved
+from bot.engine.target import Target
 from bot.git import limits
-from bot.git.commit import EMPTY_TREE, Span, by_id
-from bot.git.compare import is_in_place, line_counts, places_on
-from bot.git.diff import MARKER, Patch, edits, patches, readable
+from bot.git.commit import EMPTY_TREE, Commit, Span, by_id
+from bot.git.compare import is_in_place, places_on, shares_lines
+from bot.git.diff import MARKER, Patch, edits, line_counts, patches, readable
 from bot.git.errors import TooLarge
 from bot.git.merge import merge
 from bot.git.repo import Repo, retry_on_corrupt_cache
-from bot.history.landing import Branches, locate
-from bot.history.results import (
-    Differs,
-    Fidelity,
+from bot.history.landing import Ambiguous, PullRequestInfo
+from bot.history.sources import (
     Landing,
-    NotOnTrunk,
-    PullRequestInfo,
+    NoLanding,
+    Project,
     Reverted,
-    Same,
-    Unresolved,
+    SourceFinder,
+    with_their_reverts,
 )
+from bot.history.watch import Watch, paths_of
 
-_SHOWN_LINES = 60
-_SHOWN_WIDTH = 200
 _COMPARED_LINES = 2000
+
+Named = Sequence[PullRequestInfo | str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FidelityRequest:
+    head: str
+    base_branch: str
+    project: Project
+    sources: Named
+    # These count as sources only if the pull request has some of their lines.
+    mentioned: Named = ()
+    # What it says that it reverts. If the trunk has reverted those too, that is its source.
+    reverts: Named = ()
+    # `Conflict.unmarked` of a draft, less the paths that someone has accepted.
+    unmarked: Mapping[str, str | None] = field(default_factory=dict)
+    # The commit of the base that it was last seen to start from.
+    built_on: str | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    # None if it turns out to have no source.
+    fidelity: Fidelity | None
+    built_on: str | None = None
+    watch: Watch = Watch()
+    # The sources of which it has some lines.
+    carries: tuple[str, ...] = ()
+    # The reverts in spite of which it is kept.
+    passed_over: tuple[Commit, ...] = ()
 
 
 @retry_on_corrupt_cache
-async def check_fidelity(
-    repo: Repo,
-    head: str,
-    base_branch: str,
-    trunk: str,
-    sources: Sequence[PullRequestInfo | str],
-    unmarked: Mapping[str, str | None] | None = None,
-    is_release_branch: Callable[[str], bool] = lambda name: False,
-) -> Fidelity:
-    """`unmarked` is `Conflict.unmarked` of a draft, less the paths that someone has accepted."""
-    if len(sources) > limits.COMMITS_PER_PICK:
+async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
+    named = [*request.sources, *request.mentioned, *request.reverts]
+    if len(named) > limits.COMMITS_PER_PICK:
         raise TooLarge("commits in one pick", limits.COMMITS_PER_PICK)
-    pulls = [source for source in sources if isinstance(source, PullRequestInfo)]
-    tips = await repo.tips(base_branch, trunk, *(each.base_branch for each in pulls))
-    # A commit of the base itself is no source: the pull request would be compared with itself.
-    history = Branches(repo, trunk, lambda n: n != base_branch and is_release_branch(n), tips)
-    for name in (base_branch, trunk):
+    head, base, project = request.head, request.base_branch, request.project
+    pulls = [source for source in named if isinstance(source, PullRequestInfo)]
+    tips = await repo.tips(base, project.trunk, *(each.base_branch for each in pulls))
+    finder = SourceFinder(repo, project, tips)
+    for name in (base, project.trunk):
         if name not in tips:
-            return await history.no_such_branch(name)
-    fork, target = await both(
-        repo.merge_base(head, tips[base_branch]),
-        repo.divergence(tips[trunk], tips[base_branch], base_branch),
+            return Checked(await finder.no_such_branch(name))
+    fork, sides = await both(
+        repo.merge_base(head, tips[base]), repo.divergence(tips[project.trunk], tips[base], base)
     )
-    history.recent = by_id(target.trunk_only)
-    await prefetch(history, head, pulls)
-    repository = pulls[0].repository if pulls else None
-    found = [await locate(history, source, repository) for source in sources]
+    old = request.built_on
+    if old and old != fork and await _is_left_over(repo, old, head, tips[base]):
+        return Checked(BaseRewritten(), old)
+    finder.recent = by_id(sides.trunk_only)
+    await prefetch(finder, head, pulls)
+    change = Span(fork or EMPTY_TREE, head)
+    found = await _find_sources(finder, request, change)
+    if not found:
+        return Checked(None)
+    fidelity, watch = await _compare(finder, request, change, found), await finder.watch()
+    if isinstance(fidelity, NotOnTrunk):
+        # A source that lands later will edit the same files.
+        watch = Watch(paths=await paths_of(repo, [change]), tips=watch.tips)
+    carries = [
+        commit.id
+        for landing in found
+        if isinstance(landing, Landing)
+        and shares_lines(*await patches(repo, [landing.span, change]))
+        for commit in (*landing.commits, *(each.landing[-1] for each in landing.originals))
+    ]
+    return Checked(fidelity, fork, watch, tuple(carries), tuple(finder.passed_over))
+
+
+async def _is_left_over(repo: Repo, commit: str, head: str, base: str) -> bool:
+    return not await repo.is_ancestor(commit, base) and await repo.is_ancestor(commit, head)
+
+
+async def _find_sources(
+    finder: SourceFinder, request: FidelityRequest, change: Span
+) -> list[Landing | NoLanding]:
+    found: list[Landing | NoLanding] = []
+    waiting = [*request.sources, *request.mentioned]
+    while waiting:
+        source = waiting.pop(0)
+        landing = await finder.landing(source)
+        is_optional = source in request.mentioned
+        if not isinstance(landing, Landing):
+            found += [] if is_optional else [landing]
+        elif landing.branch == request.base_branch:
+            # Its own base proves nothing. An earlier pick there may lead to the trunk.
+            waiting += [] if is_optional else [each.id for each in landing.originals]
+        elif not is_optional or shares_lines(*await patches(finder.repo, [landing.span, change])):
+            checked = await finder.in_effect(landing, exact=isinstance(source, str))
+            if isinstance(checked, Ambiguous):
+                checked = await finder.in_effect(landing, exact=True)
+            found.append(checked)
+    for source in () if found else request.reverts:
+        landing = await finder.landing(source)
+        if isinstance(landing, Landing):
+            found += [await finder.landing(sha) for sha in await finder.trunk_reverts(landing)]
+    # A change that came back altered is not held against the pick of what came back.
+    named = {commit for each in found if isinstance(each, Landing) for commit in each.parts}
+    return [
+        each
+        for each in with_their_reverts(found)
+        if not (isinstance(each, Reverted) and named.intersection(each.status.relands))
+    ]
+
+
+async def _compare(
+    finder: SourceFinder, request: FidelityRequest, change: Span, found: list[Landing | NoLanding]
+) -> Fidelity:
+    repo = finder.repo
     if reverted := next((each for each in found if isinstance(each, Reverted)), None):
         return reverted
-
-    landings = in_landing_order(history, [each for each in found if isinstance(each, Landing)])
-    change = Span(fork or EMPTY_TREE, head)
+    landings = in_landing_order(finder, [each for each in found if isinstance(each, Landing)])
     made, *wanted = await patches(repo, [change, *(landing.span for landing in landings)])
-    if unresolved := {*_marked(made, wanted), *await _untouched(repo, head, unmarked or {})}:
+    untouched = await _untouched(repo, request.head, request.unmarked)
+    if unresolved := {*_marked(made, wanted), *untouched}:
         return Unresolved(tuple(sorted(map(readable, unresolved))))
     for each in found:
         if not isinstance(each, Landing | Reverted):
             return NotOnTrunk(each)
+    if len(landings) > 1:
+        landings = await _not_yet_there(finder, landings, change.old)
+        wanted = await patches(repo, [landing.span for landing in landings])
     picked = tuple(source for landing in landings for source in landing.sources)
-    difference = await _difference(repo, landings, change, made, wanted)
-    return Differs(picked, _shorten(difference)) if difference else Same(picked)
+    if rows := await _difference(repo, landings, change, made, wanted):
+        return Differs(picked, shorten(rows))
+    wrong = await mismatch(repo, change, [landing.span for landing in landings])
+    return Differs(picked, wrong.difference) if wrong else Same(picked)
+
+
+async def _not_yet_there(
+    finder: SourceFinder, landings: Sequence[Landing], onto: str
+) -> list[Landing]:
+    """A pick leaves out the prerequisites that its base has."""
+    sides = await finder.repo.divergence(finder.tips[finder.project.trunk], onto)
+    parts, _ = await Target(finder.repo, sides, finder.project.repository).select(landings)
+    return [part.landing for part in parts] or list(landings)
 
 
 def _marked(made: Patch, wanted: Sequence[Patch]) -> list[str]:
     """Paths that gain conflict markers, other than those that the sources add as content."""
-    allowed = sum(map(line_counts, wanted), Counter[bytes]())
+    allowed = line_counts(*wanted)
     return [
         path
         for path, file in made.items()
@@ -106,7 +199,7 @@ async def _difference(
     if uncontested:
         (extra,) = await patches(repo, [Span(expected, change.new)], uncontested)
         for path, file in extra.items():
-            rows += [f"--- {path} (as picked)", f"+++ {path} (here)", *_text(file.lines)]
+            rows += [f"--- {path} (as picked)", f"+++ {path} (here)", *as_text(file.lines)]
     if not contested:
         return rows
     bases = [landing.span.old for landing in landings]
@@ -122,10 +215,10 @@ async def _difference(
         heading = [f"--- {path} (the source's edits)", f"+++ {path} (the edits here)"]
         # With no edit on either side, the source's edit is under another name, and is missing.
         if theirs != ours or not ours:
-            left, right = (_text(lines[:_COMPARED_LINES]) for lines in (theirs, ours))
+            left, right = (as_text(lines[:_COMPARED_LINES]) for lines in (theirs, ours))
             rows += [*heading, *list(difflib.unified_diff(left, right, n=1, lineterm=""))[2:]]
         elif not is_in_place(made[path].hunks, [r for each in places for r in each.get(path, ())]):
-            rows += [*heading, "@@ the same lines, in another place @@", *_text(ours)]
+            rows += [*heading, "@@ the same lines, in another place @@", *as_text(ours)]
     return rows
 
 
@@ -138,14 +231,3 @@ async def _replay(
         onto = merged.tree
         contested.update(merged.conflicts)
     return onto, contested
-
-
-def _text(lines: Sequence[bytes]) -> list[str]:
-    return [line.decode(errors="replace").replace("\r", "␍") for line in lines]
-
-
-def _shorten(rows: Sequence[str]) -> str:
-    shown = [readable(row)[:_SHOWN_WIDTH] for row in rows[:_SHOWN_LINES]]
-    if len(rows) > _SHOWN_LINES:
-        shown.append(f"… and {len(rows) - _SHOWN_LINES:,} more lines")
-    return "\n".join(shown)

@@ -6,12 +6,17 @@ from dataclasses import replace
 
 from bot.concurrency import both
 from bot.engine.apply import Signing, apply
+from bot.engine.results import Clean, PendingPick, PickRequest, Plan
+from bot.engine.target import Target
 from bot.git import limits
 from bot.git.commit import Commit, by_id
 from bot.git.errors import TooLarge, UnknownObject
+from bot.git.merge import merge
 from bot.git.repo import Repo, retry_on_corrupt_cache
-from bot.history.landing import Branches, locate, open_change, own_commits
-from bot.history.results import Landing, NoLanding, PickRequest, Plan, PullRequestInfo
+from bot.history import references
+from bot.history.branch import Present
+from bot.history.landing import PullRequestInfo, own_commits
+from bot.history.sources import Landing, NoLanding, Reverted, SourceFinder, with_their_reverts
 
 
 @retry_on_corrupt_cache
@@ -19,63 +24,72 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
     """Nothing is pushed. Give a `Clean` plan's head to `create_branch` on the same `repo`."""
     if len(request.with_) >= limits.COMMITS_PER_PICK:
         raise TooLarge("commits in one pick", limits.COMMITS_PER_PICK)
+    trunk = request.project.trunk
     pulls = [each for each in (request.source, *request.with_) if isinstance(each, PullRequestInfo)]
     tips, own = await both(
-        repo.tips(request.onto, request.trunk, *(each.base_branch for each in pulls)),
-        _own_commits(repo, request),
+        repo.tips(request.onto, trunk, *(each.base_branch for each in pulls)),
+        own_commits(repo, request.source),
     )
-    history = Branches(repo, request.trunk, request.is_release_branch, tips)
-    for name in (request.onto, request.trunk):
+    finder = SourceFinder(repo, request.project, tips)
+    for name in (request.onto, trunk):
         if name not in tips:
-            return await history.no_such_branch(name)
+            return await finder.no_such_branch(name)
     onto = tips[request.onto]
-    _, target = await both(
-        prefetch(history, onto, pulls), repo.divergence(tips[request.trunk], onto, request.onto)
+    _, sides = await both(
+        prefetch(finder, onto, pulls), repo.divergence(tips[trunk], onto, request.onto)
     )
-    history.recent = by_id(target.trunk_only)
+    finder.recent = by_id(sides.trunk_only)
+    target = Target(repo, sides, request.project.repository)
 
-    source = await _locate_source(history, request, own)
-    if not isinstance(source, Landing):
-        return source
+    named = (request.source, *request.with_)
     landings = []
-    for other in request.with_:
-        found = await locate(history, other, request.source.repository)
+    for found in with_their_reverts([await _find(finder, request, s, own, onto) for s in named]):
+        if isinstance(found, Reverted):
+            there = await target.presence(found.landing)
+            return replace(found, is_on_target=isinstance(there, Present) and not there.never_had)
         if not isinstance(found, Landing):
             return found
         landings.append(found)
+    first = landings[0]
     if request.unmerged:
-        landings = [*in_landing_order(history, landings), source]
+        landings = [*in_landing_order(finder, landings[1:]), first]
     else:
-        landings = in_landing_order(history, [source, *landings])
+        landings = in_landing_order(finder, landings)
 
-    inherited = [
-        landing
-        for landing in landings
-        if (sha := landing.commits[-1].id) not in history.recent
-        and await repo.is_ancestor(sha, onto)
-    ]
-    if source.branch != request.trunk and source.branch in history.tips:
+    upstream = sides
+    if first.branch != trunk and first.branch in finder.tips:
         # Prerequisites come from where the source is. What the target has of its own is as before.
-        elsewhere = await history.since(source.branch, onto)
-        target = replace(target, trunk=history.tips[source.branch], trunk_only=elsewhere)
-    signing = Signing(request.committer, request.sign_off, request.when)
-    return await apply(repo, landings, target, signing, inherited=inherited, draft=request.draft)
+        tip = finder.tips[first.branch]
+        upstream = replace(sides, trunk=tip, trunk_only=await repo.commits([tip], [onto]))
+    plan = await apply(
+        target,
+        landings,
+        Signing(request.committer, request.sign_off, request.when),
+        upstream=upstream,
+        pending={} if request.draft else _earlier(request, upstream.trunk_only, landings),
+        draft=request.draft,
+    )
+    if isinstance(plan, Clean):
+        return replace(plan, watch=await finder.watch(), passed_over=tuple(finder.passed_over))
+    return plan
 
 
-async def prefetch(history: Branches, onto: str, pulls: Iterable[PullRequestInfo]) -> None:
+async def prefetch(finder: SourceFinder, onto: str, pulls: Iterable[PullRequestInfo]) -> None:
     """Ask early, and in one request, for the trees that nearly every pick turns out to need."""
     merged = (each.merge_commit for each in pulls if each.merge_commit)
     with suppress(UnknownObject):
-        await history.repo.trees([*merged, history.tips[history.trunk], onto], depth=2)
+        await finder.repo.trees([*merged, finder.tips[finder.project.trunk], onto], depth=2)
 
 
-def in_landing_order(history: Branches, landings: Sequence[Landing]) -> list[Landing]:
-    """Each commit once, though it be named both by its id and by its pull request."""
-    position = {sha: index for index, sha in enumerate(history.recent)}
+def in_landing_order(finder: SourceFinder, landings: Sequence[Landing]) -> list[Landing]:
+    """Each change once, though it be named by its id, by its pull request and by a pick of it."""
+    position = {sha: index for index, sha in enumerate(finder.recent)}
     kept: list[Landing] = []
-    for landing in sorted(landings, key=lambda each: -len(each.commits)):
-        if not any(landing.commits[-1] in other.commits for other in kept):
+    seen: set[str] = set()
+    for landing in sorted(landings, key=lambda each: (not each.originals, -len(each.parts))):
+        if landing.commits[-1].id not in seen:
             kept.append(landing)
+            seen.update(by_id(landing.parts), *(by_id(c.landing) for c in landing.originals))
     if all(landing.commits[-1].id in position for landing in kept):
         return sorted(kept, key=lambda each: position[each.commits[-1].id])
     return sorted(
@@ -84,20 +98,43 @@ def in_landing_order(history: Branches, landings: Sequence[Landing]) -> list[Lan
     )
 
 
-async def _own_commits(repo: Repo, request: PickRequest) -> list[Commit]:
-    return [] if request.commit or request.unmerged else await own_commits(repo, request.source)
-
-
-async def _locate_source(
-    history: Branches, request: PickRequest, own: Sequence[Commit]
+async def _find(
+    finder: SourceFinder,
+    request: PickRequest,
+    source: PullRequestInfo | str,
+    own: Sequence[Commit],
+    onto: str,
 ) -> Landing | NoLanding:
-    pull = request.source
-    if request.commit:
-        found = await locate(history, request.commit, pull.repository)
-        if not isinstance(found, Landing):
-            return found
-        through = found.number if found.number != pull.number else None
-        return replace(found, number=pull.number, through=through)
-    if request.unmerged:
-        return await open_change(history, pull)
-    return await locate(history, pull, pull.repository, own)
+    is_own = source is request.source
+    if is_own and request.unmerged:
+        return await finder.unmerged(request.source)
+    found = await (
+        finder.landed_as(request.source, request.commit)
+        if is_own and request.commit
+        else finder.landing(source, own if is_own else None)
+    )
+    if not isinstance(found, Landing):
+        return found
+    exact = isinstance(source, str) or (is_own and bool(request.commit))
+    # The merge is needed next, and so the two fetch their blobs at the same time.
+    checked, _ = await both(
+        finder.in_effect(found, exact=exact), merge(finder.repo, found.span, onto)
+    )
+    return checked
+
+
+def _earlier(
+    request: PickRequest, history: Sequence[Commit], landings: Sequence[Landing]
+) -> dict[PendingPick, list[Commit]]:
+    """The commits of the pending picks that landed before these did, and are not among them."""
+    own = {commit.id for landing in landings for commit in landing.parts}
+    ends = [index for index, commit in enumerate(history) if commit.id in own]
+    before = [commit for commit in history[: max(ends, default=None)] if commit.id not in own]
+
+    def is_of(pick: PendingPick, commit: Commit) -> bool:
+        if pick.commits:
+            return commit.id in pick.commits
+        is_named = str(pick.number) in commit.message
+        return is_named and pick.number in references.landed_numbers(commit.message)
+
+    return {pick: [commit for commit in before if is_of(pick, commit)] for pick in request.pending}

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from bot.engine.results import Chain, Collision, NoChain, Prerequisite, Remedy
 from bot.git import limits
 from bot.git.commit import Commit, Span, by_id, first_parents
 from bot.git.compare import same_change
@@ -23,9 +24,9 @@ from bot.git.diff import (
 from bot.git.errors import TooLarge
 from bot.git.merge import Merged, merge, probe
 from bot.git.repo import Divergence, Repo
-from bot.history.presence import names_origin
-from bot.history.results import Chain, Collision, NoChain, Prerequisite, Remedy
-from bot.history.reverts import fate
+from bot.history.changes import Change
+from bot.history.origin import Tracer
+from bot.history.reverts import Timeline
 
 _UNTOUCHED = FilePatch((), ())
 
@@ -164,7 +165,8 @@ class _Search:
         self._position = {commit.id: index for index, commit in enumerate(trunk.commits)}
         self._merges: dict[tuple[str, str], Merged] = {}
         self._suspects: dict[Failure, Suspects] = {}
-        self._usable: dict[str, bool] = {}
+        self._timeline = Timeline(repo, target.trunk_only, None)
+        self._in_effect: dict[str, bool] = {}
         self._budget = limits.SEARCH_MERGES
 
     async def run(self) -> None:
@@ -260,19 +262,15 @@ class _Search:
             regions = await contested_regions(self._repo, failure)
             self._suspects[failure] = await self._trunk.blame(regions, self._place(failure.commit))
         suspects = self._suspects[failure]
-        return [
-            commit
-            for commit in (*suspects.same_lines, *suspects.same_files)
-            if commit not in taken and self._is_usable(commit)
-        ]
+        usable = await self._usable([*suspects.same_lines, *suspects.same_files])
+        return [commit for commit in usable if commit not in taken]
 
-    def _is_usable(self, commit: Commit) -> bool:
-        """Never advise a commit that would be refused, having been reverted."""
-        if commit.id not in self._usable:
-            history = self._target.trunk_only
-            later = history[history.index(commit) + 1 :]
-            self._usable[commit.id] = commit not in self._sources and fate(commit, later).in_effect
-        return self._usable[commit.id]
+    async def _usable(self, commits: Sequence[Commit]) -> list[Commit]:
+        """Never advise a commit that would be refused, having been undone."""
+        new = [Change(commit) for commit in commits if commit.id not in self._in_effect]
+        for change, status in (await self._timeline.statuses(new)).items():
+            self._in_effect[change.id] = status.is_intact
+        return [c for c in commits if self._in_effect[c.id] and c not in self._sources]
 
     async def _find_collision(self) -> Commit | None:
         """The target's own commit on the contested lines."""
@@ -283,25 +281,19 @@ class _Search:
             for failure in self._first_failures()
         ]
         on_lines = [commit for suspects in found for commit in suspects.same_lines]
-        for commit in on_lines:
-            if not await self._is_faithful_pick(commit, branch):
-                return commit
+        # A true copy of an earlier trunk commit brings the two sides closer, not apart.
+        picks = [Change(commit) for commit in dict.fromkeys(on_lines)]
+        tracer = Tracer(self._repo, [Change(commit) for commit in self._trunk.commits], None)
+        origins = await tracer.trace(picks, among=())
+        for pick in picks:
+            sources = origins[pick].sources if pick in origins else ()
+            if len(sources) != 1 or not await same_change(self._repo, sources[0].span, pick.span):
+                return pick.commit
         return next(iter(on_lines), None)
 
     def _first_failures(self) -> list[Failure]:
         """The first way in which the pick failed, and each commit that was tried for it."""
         return list({each.commit: each for each in reversed(self._suspects)}.values())[::-1]
-
-    async def _is_faithful_pick(self, commit: Commit, branch: CommitLine) -> bool:
-        """A true copy of an earlier trunk commit brings the two sides closer, not apart."""
-        paths = branch.changes[commit.id].keys()
-        for original in self._trunk.commits:
-            alike = self._trunk.changes[original.id].keys() == paths and (
-                original.title == commit.title or names_origin(commit, original)
-            )
-            if alike and await same_change(self._repo, original.span, commit.span):
-                return True
-        return False
 
 
 async def _applies(repo: Repo, commits: Sequence[Commit], onto: str) -> bool:
@@ -316,5 +308,6 @@ async def _applies(repo: Repo, commits: Sequence[Commit], onto: str) -> bool:
 
 async def _measure(repo: Repo, commit: Commit) -> Prerequisite:
     (patch,) = await patches(repo, [commit.span])
-    signs = Counter(line[:1] for file in patch.values() for line in file.lines)
-    return Prerequisite(commit, commit.number, len(patch), signs[b"+"], signs[b"-"])
+    signs = Counter(line[:1] for file in patch.values() for line in file.lines[len(file.notes) :])
+    change = Change(commit)
+    return Prerequisite(commit, change.number, change.title, len(patch), signs[b"+"], signs[b"-"])

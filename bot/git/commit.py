@@ -1,7 +1,9 @@
 """Commits, and walks over a set of them."""
 
+import codecs
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -13,6 +15,16 @@ EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 FULL_ID = re.compile(r"[0-9a-f]{40}")
 
 _SIGNATURE = re.compile(r"([^<]*)<?([^>]*)>?\s*(\d{0,11})")
+# Git reads a byte that is not UTF-8 as Latin-1.
+_AS_LATIN_1 = "pickwick-latin-1"
+
+
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+codecs.register_error(_AS_LATIN_1, _as_latin_1)
 
 
 class Span(NamedTuple):
@@ -62,13 +74,13 @@ class Commit:
         return messages.subject(self.message)
 
     @property
-    def title(self) -> str:
-        return messages.title(messages.headline(self.message))
+    def people(self) -> list[Person]:
+        """Its author and co-authors."""
+        return [self.author, *(Person(*each) for each in messages.co_authors(self.message))]
 
     @property
-    def number(self) -> int | None:
-        """The pull request that the message names."""
-        return messages.pull_number(self.message)
+    def is_merge(self) -> bool:
+        return len(self.parents) > 1
 
     @property
     def span(self) -> Span:
@@ -81,12 +93,7 @@ def net_span(run: Sequence[Commit]) -> Span:
 
 
 def parse_commit(commit_id: str, raw: bytes) -> Commit:
-    declared = re.search(rb"^encoding (\S+)$", raw.partition(b"\n\n")[0], re.MULTILINE)
-    try:
-        text = raw.decode(declared[1].decode() if declared else "utf-8", errors="replace")
-    except (LookupError, ValueError):
-        text = raw.decode(errors="replace")
-    head, _, message = text.partition("\n\n")
+    head, _, message = _decode(raw).partition("\n\n")
     headers = [row.partition(" ")[::2] for row in head.split("\n")]
     first = dict(reversed(headers))
     parents = tuple(value for key, value in headers if key == "parent")
@@ -137,11 +144,13 @@ def descendants(commit: Commit, later: Sequence[Commit]) -> list[Commit]:
     return [other for other in later if other.id in reached]
 
 
-def entry_merge(commit: Commit, later: Sequence[Commit]) -> Commit | None:
-    """The merge that brought a commit from a side line to the branch in whose tip `later` ends."""
-    built = descendants(commit, later)
-    line = first_parents(by_id(built), built[-1].id) if built else []
-    return line[0] if line and line[0].span.old != commit.id else None
+def _decode(raw: bytes) -> str:
+    """As git does: by the declared encoding if that works, and else as UTF-8."""
+    if declared := re.search(rb"^encoding (\S+)$", raw.partition(b"\n\n")[0], re.MULTILINE):
+        with suppress(LookupError, ValueError):
+            if (text := raw.decode(declared[1].decode())).startswith("tree "):
+                return text
+    return raw.decode(errors=_AS_LATIN_1)
 
 
 def _signature(line: str) -> tuple[Person, datetime]:

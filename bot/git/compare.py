@@ -1,5 +1,6 @@
 """Whether two changes, made in different places in history, are the same change."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,13 +12,15 @@ from bot.git.diff import (
     before,
     edits,
     inverse,
-    patch_id,
+    line_counts,
     patches,
     touches,
     trace_back,
 )
 from bot.git.merge import merge
 from bot.git.repo import Repo
+
+_WORD = re.compile(rb"[\w\x80-\xff]")
 
 
 async def same_change(repo: Repo, change: Span, other: Span) -> bool:
@@ -63,5 +66,26 @@ async def completes(repo: Repo, change: Span, other: Span) -> bool:
     return not merged.conflicts and trees[other.old] != trees[other.new] == merged.tree
 
 
-def line_counts(patch: Patch) -> Counter[bytes]:
-    return Counter(line for file in patch.values() for line in file.lines)
+def patch_id(patch: Patch) -> int:
+    """Equal for the same edits to the same paths. Unlike git's, it heeds whitespace."""
+    return hash(frozenset((path, tuple(file.lines)) for path, file in patch.items()))
+
+
+def telling(counts: Counter[bytes]) -> Counter[bytes]:
+    """The lines that tell one change from another: not blanks or brackets, unless that is all."""
+    worded = Counter({line: n for line, n in counts.items() if _WORD.search(line)})
+    return worded or counts
+
+
+def text_lines(patch: Patch) -> Counter[bytes]:
+    """The telling lines without their indentation, which a pick often has to change."""
+    rows = (
+        line[:1] + line[1:].strip()
+        for file in patch.values()
+        for line in (file.lines[len(file.notes) :] if file.hunks else file.notes)
+    )
+    return telling(Counter(rows))
+
+
+def shares_lines(patch: Patch, other: Patch) -> bool:
+    return bool(text_lines(patch) & text_lines(other))

@@ -1,15 +1,14 @@
 """What changed between trees: paths, which need no blobs, and lines, which do."""
 
-import hashlib
 import os
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from bot.git import limits
-from bot.git.commit import Commit, Span
+from bot.git.commit import EMPTY_TREE, Span
 from bot.git.errors import CommandFailed
 from bot.git.process import lines
 from bot.git.repo import Repo
@@ -18,10 +17,10 @@ MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)
 
 _ABSENT, _SUBMODULE = "000000", "160000"
 _RAW = re.compile(rb"(\w{40} \w{40})\n|:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0")
-_PAIR = re.compile(rb"^\w{40} \w{40}\n", re.MULTILINE)
-_FILE = re.compile(rb"^(diff --git .*)\n", re.MULTILINE)
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-_SPANS_AT_ONCE = 200
+_FILE = re.compile(rb"^diff --git a/(\d+) .*\n", re.MULTILINE)
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
+_NO_NEWLINE = b"\n\\ No newline at end of file"
+_FILES_AT_ONCE = 500
 _PATHS_AS_ARGUMENTS = 500
 
 # A half-open range of lines. Git sees a conflict where two edits overlap or merely meet.
@@ -41,26 +40,48 @@ class Entry(NamedTuple):
         return self.mode not in (_ABSENT, _SUBMODULE)
 
 
+NO_FILE = Entry(_ABSENT, "0" * 40)
+
+
 class Edit(NamedTuple):
     old: Entry
     new: Entry
 
 
 class Hunk(NamedTuple):
-    """Half-open ranges of lines, counted from zero."""
+    """Lines are counted from zero."""
 
     old_start: int
-    old_end: int
     new_start: int
-    new_end: int
+    removed: tuple[bytes, ...]
+    added: tuple[bytes, ...]
+
+    @property
+    def old_end(self) -> int:
+        return self.old_start + len(self.removed)
+
+    @property
+    def new_end(self) -> int:
+        return self.new_start + len(self.added)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FilePatch:
-    hunks: tuple[Hunk, ...]
-    # The removed and added lines with their signs, and a note for a change that has no lines.
-    # There is no context and no line number, so it is equal wherever the same edit is made.
-    lines: tuple[bytes, ...]
+    hunks: tuple[Hunk, ...] = ()
+    # What has no lines, such as a mode or a binary file's id, written as if it had.
+    notes: tuple[bytes, ...] = ()
+
+    @property
+    def lines(self) -> list[bytes]:
+        """With their signs. They have no place, so they are equal wherever the edit is made."""
+        signed = list(self.notes)
+        for hunk in self.hunks:
+            signed += [b"-" + line for line in hunk.removed]
+            signed += [b"+" + line for line in hunk.added]
+        return signed
+
+    def __len__(self) -> int:
+        return len(self.notes) + sum(len(hunk.removed) + len(hunk.added) for hunk in self.hunks)
 
 
 Edits = dict[str, Edit]
@@ -71,111 +92,125 @@ def blobs_of(entries: Iterable[Entry]) -> set[str]:
     return {entry.id for entry in entries if entry.is_blob}
 
 
-async def edits(repo: Repo, spans: Sequence[Span], *pathspec: str) -> list[Edits]:
-    """The changed paths of each span. A rename is a deletion and an addition."""
-    found: list[Edits] = []
-    for match in _RAW.finditer(await _diff_trees(repo, spans, "-z", "--", *pathspec)):
-        if match[1]:
-            found.append({})
-            continue
-        old_mode, new_mode, old, new = (part.decode() for part in match.group(2, 3, 4, 5))
-        found[-1][os.fsdecode(match[6])] = Edit(Entry(old_mode, old), Entry(new_mode, new))
-    if len(found) != len(spans):
-        raise CommandFailed("git diff-tree could not read every tree")
-    return found
-
-
 def readable(path: str) -> str:
     """Git's paths are bytes. Those that are not UTF-8 are spelt out, to be safe to store."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def literal(paths: Collection[str]) -> list[str]:
-    """A pathspec for at least these paths."""
-    return [f":(literal){path}" for path in paths] if len(paths) <= _PATHS_AS_ARGUMENTS else []
+async def edits(repo: Repo, spans: Sequence[Span], *pathspec: str) -> list[Edits]:
+    """The changed paths of each span. A rename is a deletion and an addition."""
+    trees = await repo.trees(end for span in spans for end in span)
+    keys = [(f"{trees[span.old]} {trees[span.new]}", pathspec) for span in spans]
+    known: dict[object, Edits] = {key: repo.results[key] for key in keys if key in repo.results}
+    if new := list(dict.fromkeys(key for key in keys if key not in known)):
+        output = await repo.workspace.git.run(
+            *("diff-tree", "--stdin", "-r", "--no-renames", "-z", "--", *pathspec),
+            stdin=lines(pair for pair, _ in new),
+        )
+        if len(found := _parse_edits(output)) != len(new):
+            raise CommandFailed("git diff-tree could not read every tree")
+        for key, changed in zip(new, found, strict=True):
+            known[key] = repo.results[key] = changed
+    return [known[key] for key in keys]
+
+
+async def files(repo: Repo, at: str, paths: Collection[str]) -> dict[str, Entry]:
+    """What a commit or tree has at each of the paths."""
+    (listed,) = await edits(repo, [Span(EMPTY_TREE, at)], *_literal(paths)) if paths else [{}]
+    return {path: listed[path].new if path in listed else NO_FILE for path in paths}
 
 
 async def patches(
     repo: Repo, spans: Sequence[Span], paths: Collection[str] | None = None
 ) -> list[Patch]:
     """The changed lines of each span, in all paths or in some."""
-    pathspec = literal(paths or ())
-    changed = await edits(repo, spans, *pathspec)
-    sizes = await repo.blobs(
-        blobs_of(side for c in changed for edit in c.values() for side in edit)
-    )
-    readable = {blob for blob, size in sizes.items() if size <= limits.MERGED_BLOB_BYTES}
-    # A file that is huge, or that a clone was made without, is compared by its id.
-    batches: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
-    for index, each in enumerate(changed):
-        batches[tuple(p for p, edit in each.items() if not blobs_of(edit) <= readable)].append(
-            index
-        )
-    found: dict[int, Patch] = {}
-    for opaque, indexes in batches.items():
-        # Merges use the histogram algorithm, so these hunks are the ones that collide.
-        options = ["-U0", "--histogram", "--", *pathspec]
-        options += [f":(exclude,literal){path}" for path in opaque]
-        for start in range(0, len(indexes), _SPANS_AT_ONCE):
-            batch = indexes[start : start + _SPANS_AT_ONCE]
-            output = await _diff_trees(repo, [spans[index] for index in batch], *options)
-            for index, text in zip(batch, _PAIR.split(output)[1:], strict=True):
-                found[index] = _parse_patch(changed[index], text, opaque)
-    return [
-        {path: file for path, file in found[index].items() if paths is None or path in paths}
-        for index in range(len(spans))
+    changed = [
+        {path: edit for path, edit in each.items() if paths is None or path in paths}
+        for each in await edits(repo, spans, *_literal(paths or ()))
     ]
+    found = await file_patches(repo, (edit for each in changed for edit in each.values()))
+    return [{path: found[edit] for path, edit in each.items()} for each in changed]
 
 
-def patch_id(patch: Patch) -> str:
-    """Equal for the same edits to the same paths. Unlike git's, it heeds whitespace."""
-    content = sorted((path, file.lines) for path, file in patch.items())
-    return hashlib.sha256(repr(content).encode()).hexdigest()
+async def file_patches(repo: Repo, changed: Iterable[Edit]) -> dict[Edit, FilePatch]:
+    """The changed lines between any two versions of a file, in one fetch."""
+    wanted = set(changed)
+    found: dict[Edit, FilePatch] = {e: repo.results[e] for e in wanted if e in repo.results}
+    new = [edit for edit in wanted if edit not in found]
+    sizes = await repo.blobs(blobs_of(side for edit in new for side in edit))
+    # A file that is huge, or that a clone was made without, is compared by its id.
+    small = {blob for blob, size in sizes.items() if size <= limits.MERGED_BLOB_BYTES}
+    for start in range(0, len(new), _FILES_AT_ONCE):
+        batch = new[start : start + _FILES_AT_ONCE]
+        bodies = await _diff(repo, [edit for edit in batch if blobs_of(edit) <= small])
+        for edit in batch:
+            found[edit] = repo.results[edit] = _parse_file(edit, bodies.get(edit, b""))
+    return found
 
 
-async def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
-    """Commit id to patch id, in two fetches at most. Commits that change nothing have none."""
-    found = await patches(repo, [commit.span for commit in commits])
-    return {c.id: patch_id(patch) for c, patch in zip(commits, found, strict=True) if patch}
+def line_counts(*changes: Patch) -> Counter[bytes]:
+    return Counter(line for patch in changes for file in patch.values() for line in file.lines)
 
 
-async def _diff_trees(repo: Repo, spans: Sequence[Span], *options: str) -> bytes:
-    if not spans:
-        return b""
-    trees = await repo.trees(end for span in spans for end in span)
-    pairs = lines(f"{trees[span.old]} {trees[span.new]}" for span in spans)
-    return await repo.workspace.git.run(
-        "diff-tree", "--stdin", "-r", "--no-renames", *options, stdin=pairs
-    )
+def net_lines(*changes: Patch) -> Counter[bytes]:
+    """The signed lines, less those that are removed in one place and added in another.
+
+    Diffs of one edit can line up in several ways. This is the same for all of them.
+    """
+    counts = line_counts(*changes)
+    return counts - opposite(counts)
 
 
-def _parse_patch(changed: Edits, text: bytes, opaque: Collection[str]) -> Patch:
-    parts = _FILE.split(text)
-    bodies: dict[bytes, bytes] = {}
-    for header, body in zip(parts[1::2], parts[2::2], strict=True):
-        # A change of type comes as two sections under one header.
-        bodies[header] = bodies.get(header, b"") + body
-    shown = dict(
-        zip((path for path in changed if path not in opaque), bodies.values(), strict=True)
-    )
-    return {path: _parse_file(edit, shown.get(path, b"")) for path, edit in changed.items()}
+def opposite(counts: Counter[bytes]) -> Counter[bytes]:
+    signs = {b"+": b"-", b"-": b"+"}
+    return Counter({signs[line[:1]] + line[1:]: count for line, count in counts.items()})
+
+
+def _literal(paths: Collection[str]) -> list[str]:
+    """A pathspec for at least these paths."""
+    return [f":(literal){p}" for p in sorted(paths)] if len(paths) <= _PATHS_AS_ARGUMENTS else []
+
+
+def _parse_edits(output: bytes) -> list[Edits]:
+    found: list[Edits] = []
+    for match in _RAW.finditer(output):
+        if match[1]:
+            found.append({})
+            continue
+        old_mode, new_mode, old, new = (part.decode() for part in match.group(2, 3, 4, 5))
+        found[-1][os.fsdecode(match[6])] = Edit(Entry(old_mode, old), Entry(new_mode, new))
+    return found
+
+
+async def _diff(repo: Repo, changed: Sequence[Edit]) -> dict[Edit, bytes]:
+    """Git compares many blobs in one run only as two trees, so each edit gets a name in those."""
+    if not changed:
+        return {}
+    trees = [
+        repo.workspace.write_tree({str(n): e.id for n, e in enumerate(side) if e.is_blob})
+        for side in zip(*changed, strict=True)
+    ]
+    # Merges use the histogram algorithm, so these hunks are the ones that collide.
+    output = await repo.workspace.git.run("diff-tree", "--no-renames", "-U0", "--histogram", *trees)
+    parts = _FILE.split(output)
+    return {changed[int(name)]: body for name, body in zip(parts[1::2], parts[2::2], strict=True)}
 
 
 def _parse_file(edit: Edit, body: bytes) -> FilePatch:
-    hunks = tuple(Hunk(*_lines(*found[:2]), *_lines(*found[2:])) for found in _HUNK.findall(body))
+    parts = _HUNK.split(body.replace(_NO_NEWLINE, b" (no newline at end of file)"))
+    hunks = []
+    for index in range(1, len(parts), 5):
+        old, old_count, new, _, text = parts[index : index + 5]
+        rows, count = tuple(row[1:] for row in text.split(b"\n")[:-1]), int(old_count or 1)
+        removed, added = rows[:count], rows[count:]
+        hunks.append(Hunk(int(old) - bool(removed), int(new) - bool(added), removed, added))
     notes = []
-    if edit.old.mode != edit.new.mode:
-        notes.append(f"mode {edit.old.mode} -> {edit.new.mode}".encode())
-    if not hunks and edit.new.exists and edit.old.id != edit.new.id:
-        notes.append(f"content {edit.new.id}".encode())
-    rows = body.partition(b"\n@@ ")[2].split(b"\n")[1:]
-    return FilePatch(hunks, (*notes, *(row for row in rows if row.startswith((b"+", b"-", b"\\")))))
-
-
-def _lines(start: bytes, count: bytes) -> tuple[int, int]:
-    length = int(count or 1)
-    first = int(start) - bool(length)
-    return first, first + length
+    for sign, entry in zip("-+", edit, strict=True):
+        if entry.exists and edit.old.mode != edit.new.mode:
+            notes.append(f"{sign}mode {entry.mode}".encode())
+        if entry.exists and edit.old.id != edit.new.id and not (hunks and entry.is_blob):
+            notes.append(f"{sign}content {entry.id}".encode())
+    return FilePatch(tuple(hunks), tuple(notes))
 
 
 def before(hunks: Iterable[Hunk]) -> list[Region]:
@@ -183,7 +218,7 @@ def before(hunks: Iterable[Hunk]) -> list[Region]:
 
 
 def inverse(hunks: Iterable[Hunk]) -> list[Hunk]:
-    return [Hunk(hunk.new_start, hunk.new_end, hunk.old_start, hunk.old_end) for hunk in hunks]
+    return [Hunk(hunk.new_start, hunk.old_start, hunk.added, hunk.removed) for hunk in hunks]
 
 
 def touches(hunks: Sequence[Hunk], regions: Iterable[Region]) -> bool:

@@ -25,11 +25,14 @@ _READ_ONLY = "a local clone is only read"
 
 
 class LocalRepo(Repo):
+    is_complete = False
+
     def __init__(self, workspace: Workspace, clone: Git, common: Path) -> None:
         super().__init__(workspace)
         workspace.borrow(common / "objects")
         # Whatever a partial clone fetches lands in the workspace.
         self._clone = clone.using(GIT_OBJECT_DIRECTORY=workspace.objects)
+        self._read: dict[str, Commit] = {}
         shallow = common / "shallow"
         self._boundary = set(shallow.read_text().split()) if shallow.exists() else set()
         if self._boundary:
@@ -86,7 +89,8 @@ class LocalRepo(Repo):
             cut = self._boundary.intersection([*ids, *await self._range(exclude, tips)])
             if any(commit.parents for commit in (await self.workspace.read_commits(cut)).values()):
                 raise ShallowHistory
-        return walk(await self.workspace.read_commits(ids), tips)
+        self._read |= await self.workspace.read_commits(set(ids).difference(self._read))
+        return walk({sha: self._read[sha] for sha in ids}, tips)
 
     async def _range(self, tips: Sequence[str], exclude: Sequence[str]) -> list[str]:
         present = await self.workspace.look_up([*tips, *exclude])

@@ -28,8 +28,27 @@ class Merged:
 async def merge(repo: Repo, change: Span, onto: str) -> Merged:
     """Apply a change to a commit or tree, fetching only the blobs that git will read."""
     tree = (await repo.trees([*change, onto]))[onto]
+    key = ("merge", change, tree)
+    merged: Merged = repo.results.get(key) or await _merge(repo, change, tree)
+    repo.results[key] = merged
+    return merged
+
+
+async def would_alter(repo: Repo, change: Span, onto: str) -> bool | None:
+    """Whether applying a change alters anything. None if git cannot tell."""
+    try:
+        merged = await merge(repo, change, onto)
+    except CommandFailed:
+        # A person's clone can be made without its large files, and with nowhere to fetch them.
+        if repo.is_complete:
+            raise
+        return None
+    return None if merged.conflicts else merged.tree != (await repo.trees([onto]))[onto]
+
+
+async def _merge(repo: Repo, change: Span, tree: str) -> Merged:
     (theirs, ours), attributes = await both(
-        edits(repo, [change, Span(change.old, onto)]), _attribute_files(repo, tree)
+        edits(repo, [change, Span(change.old, tree)]), _attribute_files(repo, tree)
     )
     contested = blobs_of(
         side for path in theirs.keys() & ours.keys() for side in (*theirs[path], ours[path].new)
@@ -43,7 +62,7 @@ async def merge(repo: Repo, change: Span, onto: str) -> Merged:
         repo.attribute_folders[tree] = await _write_attributes(repo, attributes)
     # Git stops if it needs a blob that is absent, which here means that it is looking for renames.
     widenings = _rename_candidates(theirs, ours)
-    while not (finished := await _merge_trees(repo, change, onto, tree)).output:
+    while not (finished := await _merge_trees(repo, change, tree, tree)).output:
         if (wider := next(widenings, None)) is None:
             raise CommandFailed(f"git merge-tree failed: {finished.errors}")
         await repo.blobs(wider)

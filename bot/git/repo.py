@@ -3,10 +3,23 @@
 import asyncio
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Sequence
+from collections.abc import (
+    Awaitable,
+    Callable,
+    Collection,
+    Coroutine,
+    Hashable,
+    Iterable,
+    MutableMapping,
+    Sequence,
+    Sized,
+)
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from cachetools import LRUCache
 
 from bot.concurrency import both
 from bot.git.commit import EMPTY_TREE, FULL_ID, Commit
@@ -19,6 +32,8 @@ T = TypeVar("T")
 HEADS = "refs/heads/"
 TAGS = "refs/tags/"
 
+_KEPT_LINES = 300_000
+
 
 @dataclass(frozen=True)
 class Divergence:
@@ -30,13 +45,22 @@ class Divergence:
     branch_only: Sequence[Commit]
 
 
+def _size(result: object) -> int:
+    return min(len(result) + 1, _KEPT_LINES) if isinstance(result, Sized) else 1
+
+
 class Repo(ABC):
     """Ids are full commit ids. Commits made here last until the `async with` block ends."""
+
+    # Every object can be fetched.
+    is_complete = True
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.merging = asyncio.Lock()
         self.attribute_folders: dict[str, Path] = {}
+        # Diffs and merges that were made already. Many questions need the same ones.
+        self.results: MutableMapping[Hashable, Any] = LRUCache(_KEPT_LINES, _size)
         self._trees = {EMPTY_TREE: EMPTY_TREE}
         self._blob_sizes: dict[str, int] = {}
 
@@ -92,6 +116,18 @@ class Repo(ABC):
         if (await self.trees([sha]))[sha] == sha:
             raise UnknownObject(f"{sha} is not a commit")
         return (await self.workspace.read_commits([sha]))[sha]
+
+    async def find_commits(self, ids: Iterable[str]) -> dict[str, Commit]:
+        """Those of the commits that exist. Other text, such as a short id, finds nothing."""
+        wanted = set(filter(FULL_ID.fullmatch, ids))
+        try:
+            await self.trees(wanted)
+        except UnknownObject:
+            # One unknown id fails a whole request.
+            for sha in wanted.difference(self._trees):
+                with suppress(UnknownObject):
+                    await self.trees([sha])
+        return await self.workspace.read_commits(s for s in wanted if self._trees.get(s, s) != s)
 
     async def is_ancestor(self, sha: str, *tips: str) -> bool:
         """Whether any of the tips is the commit or descends from it."""
@@ -159,6 +195,7 @@ class Repo(ABC):
         self._trees = {EMPTY_TREE: EMPTY_TREE}
         self._blob_sizes.clear()
         self.attribute_folders.clear()
+        self.results.clear()
 
 
 def checked_ids(ids: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,14 +63,22 @@ class Workspace:
         """As `git commit-tree` would, without a process for each of a search's many commits."""
         headers = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
         headers += [f"author {author}", f"committer {committer}"]
-        raw = "\n".join([*headers, "", message]).encode()
-        stored = b"commit %d\0%s" % (len(raw), raw)
-        commit_id = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
-        file = self.objects / commit_id[:2] / commit_id[2:]
+        commit_id = self._write(b"commit", "\n".join([*headers, "", message]).encode())
+        return Commit(commit_id, tree, tuple(parents), author, committer, message)
+
+    def write_tree(self, blobs: Mapping[str, str]) -> str:
+        """A tree of plain files, by name."""
+        rows = (b"100644 %s\0%s" % (n.encode(), bytes.fromhex(blobs[n])) for n in sorted(blobs))
+        return self._write(b"tree", b"".join(rows))
+
+    def _write(self, kind: bytes, raw: bytes) -> str:
+        stored = b"%s %d\0%s" % (kind, len(raw), raw)
+        object_id = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
+        file = self.objects / object_id[:2] / object_id[2:]
         if not file.exists():
             file.parent.mkdir(exist_ok=True)
             file.write_bytes(zlib.compress(stored))
-        return Commit(commit_id, tree, tuple(parents), author, committer, message)
+        return object_id
 
     async def look_up(self, names: Iterable[str]) -> dict[str, Object]:
         """Each of the named objects that is on disk."""

@@ -5,6 +5,9 @@ from msgspec import Struct, field
 from bot.github.models import GHOST, Comment, Issue, Label, Pull, RepoId, Repository, User
 from bot.store.refs import RepoRef
 
+# A push event lists no more commits than this.
+_MAX_LISTED_COMMITS = 2048
+
 
 class Previous(Struct, frozen=True):
     was: str | None = field(default=None, name="from")
@@ -96,6 +99,13 @@ class Event(Struct, frozen=True):
     @property
     def actor(self) -> User:
         return self.sender or GHOST
+
+    @property
+    def pushed_paths(self) -> set[str] | None:
+        """The files that a push edits. None if it does not list them all."""
+        if self.forced or not 0 < len(self.commits) < _MAX_LISTED_COMMITS:
+            return None
+        return {path for c in self.commits for path in (*c.added, *c.modified, *c.removed)}
 
     @property
     def pushed_branch(self) -> str:

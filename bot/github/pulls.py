@@ -94,12 +94,16 @@ class PullLookup:
         fields = {n: f"pullRequest(number: {n:d}) {{ ...facts }}" for n in numbers}
         return await self._ask(fields, _Reply[PullFacts], "body" if body else "")
 
-    async def by_commit(self, ids: Iterable[str], *, base: str = "") -> dict[str, PullFacts]:
+    async def by_commit(
+        self, ids: Iterable[str], *, base: str = "", body: bool = False
+    ) -> dict[str, PullFacts]:
         """The merged pull request that each commit landed through, where there is one."""
         pulls = "pulls: associatedPullRequests(first: 5) { nodes { ...facts } }"
         fields = {sha: f'object(oid: "{sha}") {{ ... on Commit {{ {pulls} }} }}' for sha in ids}
         found = {}
-        for sha, commit in (await self._ask(fields, _Reply[_Commit], "")).items():
+        for sha, commit in (
+            await self._ask(fields, _Reply[_Commit], "body" if body else "")
+        ).items():
             nodes = commit.pulls.nodes if commit.pulls else ()
             merged = [pull for pull in nodes if pull and pull.state == "MERGED"]
             if merged := [pull for pull in merged if base in ("", pull.base_ref_name)]:

@@ -1,133 +1,423 @@
-"""Whether a change has been undone, and whether it landed again."""
+"""Has a change been undone on a branch, and has it landed again?
 
-import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+A commit undoes a change if it puts back what the change found, in every place that the change
+edited. If it says that it reverts the change, any part is enough.
+"""
 
-from bot.git import limits, messages
-from bot.git.commit import Commit, Span
-from bot.git.compare import same_change
-from bot.git.diff import edits, literal
-from bot.git.merge import merge
+import asyncio
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from bot.git.commit import Commit, Span, by_id, descendants, walk
+from bot.git.compare import telling, text_lines
+from bot.git.diff import (
+    Edit,
+    Edits,
+    Entry,
+    Patch,
+    edits,
+    file_patches,
+    files,
+    net_lines,
+    opposite,
+    patches,
+)
 from bot.git.repo import Repo
+from bot.history import references
+from bot.history.changes import Change, runs_of
+from bot.history.places import FollowedFile, Place
+from bot.history.references import Name
 
-_UNDO = re.compile(r"\b(?:revert|undo|back ?out|roll ?back)", re.IGNORECASE)
+# For so few changes, comparing each with the tip costs less than reading the commits between.
+_FEW = 250
+# How many of a file's earlier edits are tried as the one that a commit undoes.
+_LOOK_BACK = 20
 
 
 @dataclass(frozen=True)
 class RevertStatus:
-    # The newest revert, and the commit that brought the change back after it.
-    revert: Commit | None = None
-    reland: Commit | None = None
+    # The commits that last undid it, and those that then brought it back.
+    reverts: tuple[Commit, ...] = ()
+    relands: tuple[Commit, ...] = ()
+    # It came back as it was.
+    is_restored: bool = False
+    # The reverts do nothing else, or call themselves reverts, so a branch can pick them.
+    is_plain: bool = False
+    # Nothing of it was left by the reverts.
+    is_whole: bool = False
+    # Those that undid it before it last came back.
+    earlier_reverts: tuple[Commit, ...] = ()
+    # Files in which a part of it is gone, though it is in effect. Only a thorough look gives them.
+    lost: tuple[str, ...] = ()
 
     @property
     def in_effect(self) -> bool:
-        return self.revert is None or self.reland is not None
+        return not self.reverts or bool(self.relands)
+
+    @property
+    def is_intact(self) -> bool:
+        """In effect as it first landed."""
+        return not self.reverts or self.is_restored
 
 
-def fate(
-    commit: Commit,
-    later: Sequence[Commit],
-    repository: str | None = None,
-    numbers: Iterable[int] = (),
-    title: str | None = None,
-    proven: Collection[str] = (),
-) -> RevertStatus:
-    """Follow a commit through the later ones of a branch, given in landing order.
-
-    `numbers` are pull requests that it belongs to, beyond those that its message names, and
-    `title` is its pull request's. A squashed revert may keep nothing else. The `proven`
-    ids are reverts whatever their messages say.
-    """
-    carriers, pulls = [commit], {*numbers, *messages.landed_numbers(commit.message, repository)}
-    if title:
-        carriers.append(replace(commit, message=title))
-    found = RevertStatus()
-    for index, other in enumerate(later):
-        if found.revert and not found.reland:
-            undone = messages.landed_numbers(found.revert.message, repository)
-            if _reverts(later, index, [found.revert], undone, repository) or _lands_again(
-                other, carriers, pulls, repository
-            ):
-                found = RevertStatus(found.revert, other)
-                carriers.append(other)
-                pulls |= messages.landed_numbers(other.message, repository)
-        elif other.id in proven or _reverts(later, index, carriers, pulls, repository):
-            found = RevertStatus(other)
-    return found
+class _Step(NamedTuple):
+    commit: Commit
+    # From the commit before it on the way, which for a merge may be its second parent.
+    span: Span
 
 
-def _reverts(
-    later: Sequence[Commit],
-    index: int,
-    targets: Sequence[Commit],
-    pulls: set[int],
-    repository: str | None,
-) -> bool:
-    claim = messages.revert_claim(later[index].message, repository)
-    if claim is None:
+@dataclass
+class _Story:
+    """What has happened to one change so far."""
+
+    files: list[FollowedFile]
+    names: set[Name]
+    reverts: list[Commit] = field(default_factory=list)
+    relands: list[Commit] = field(default_factory=list)
+    earlier_reverts: list[Commit] = field(default_factory=list)
+    # The places that the reverts took.
+    taken: list[Place] = field(default_factory=list)
+    says_revert: bool = False
+    says_reland: bool = False
+    is_whole: bool = False
+
+    @cached_property
+    def places(self) -> list[Place]:
+        return [place for file in self.files for place in file.places]
+
+    @cached_property
+    def patch(self) -> Patch:
+        return {file.first_path: file.patch for file in self.files}
+
+    @cached_property
+    def lines(self) -> Counter[bytes]:
+        return telling(net_lines(self.patch))
+
+    @property
+    def is_restored(self) -> bool:
+        return bool(self.taken) and all(place.is_applied for place in self.taken)
+
+
+class Timeline:
+    """A stretch of one branch's history, up to its tip."""
+
+    def __init__(self, repo: Repo, commits: Sequence[Commit], repository: str | None) -> None:
+        self._repo, self._repository = repo, repository
+        self._commits = walk(by_id(commits), [commits[-1].id]) if commits else []
+        self._runs = list(runs_of(self._commits))
+        self._position = {
+            each.id: index
+            for index, (commit, brought) in enumerate(self._runs)
+            for each in (commit, *brought)
+        }
+        # By path: the positions of the commits that edit it, and their edits.
+        self._edits: dict[str, dict[int, Edit]] = {}
+        self._edited_at: dict[str, list[int]] = {}
+        self._read_from = len(self._runs)
+
+    async def status(self, change: Change, *, thorough: bool = False) -> RevertStatus:
+        return (await self.statuses([change], thorough=thorough))[change]
+
+    async def statuses(
+        self, changes: Sequence[Change], *, thorough: bool = False
+    ) -> dict[Change, RevertStatus]:
+        """The changes are the branch's, of this stretch or older.
+
+        Unless `thorough`, a revert without words is passed over once the change is back.
+        """
+        found = dict.fromkeys(changes, RevertStatus())
+        changes = [c for c in changes if self._runs and c.id != self._runs[-1][0].id]
+        changed = await edits(self._repo, [change.span for change in changes])
+        made = {change: paths for change, paths in zip(changes, changed, strict=True) if paths}
+        named = {change for change in made if thorough or self.is_named(change)}
+        unnamed = await self._mostly_gone({c: made[c] for c in made if c not in named})
+        if named or unnamed:
+            await self._read_edits(min(self._position.get(c.id, 0) for c in (*named, *unnamed)))
+        suspects = [*named, *await self._perhaps_undone({c: made[c] for c in unnamed})]
+        for change, story in (await self._follow({c: made[c] for c in suspects})).items():
+            found[change] = await self._conclude(story, thorough=thorough)
+        return found
+
+    async def is_revert(self, change: Change) -> bool:
+        """Whether it takes an earlier change away, in words or none. To land one again is not."""
+        if change.says_revert or change.id not in self._position:
+            return change.says_revert
+        await self._read_edits(0)
+        position = self._position[change.id]
+        (changed,) = await edits(self._repo, [change.span])
+        near = {
+            index
+            for path in changed
+            for index in [i for i in self._edited_at.get(path, []) if i < position][-_LOOK_BACK:]
+        }
+        commit = self._runs[position][0]
+        until = Timeline(self._repo, walk(by_id(self._commits), [commit.id]), self._repository)
+        earlier = [Change(self._runs[index][0]) for index in sorted(near, reverse=True)]
+        paths = await edits(self._repo, [each.span for each in earlier])
+        within = [
+            c for c, each in zip(earlier, paths, strict=True) if each.keys() <= changed.keys()
+        ]
+        for other, status in (await until.statuses(within)).items():
+            if commit in status.reverts and status.is_plain:
+                return not await self.is_revert(other)
         return False
-    # A revert that is itself picked still names the commit on the trunk.
-    ids = [sha for target in targets for sha in (target.id, *messages.origins(target.message))]
-    if any(sha.startswith(claim.commits) for sha in ids) or pulls.intersection(claim.numbers):
-        return True
-    if any(
-        name in messages.revisions(each.message) for each in targets for name in claim.revisions
-    ):
-        return True
-    # Titles repeat, so one counts only when the revert points at nothing else.
-    if not any(target.title == claim.title for target in targets) or (claim.numbers and pulls):
-        return False
-    rivals = (other for other in later[:index] if len(other.parents) < 2 and other not in targets)
-    return not any(other.title == claim.title for other in rivals)
+
+    @cached_property
+    def _claims(self) -> dict[Name, list[int]]:
+        """By name, the positions of the commits that say they revert it or land it again."""
+        claims = defaultdict(list)
+        for commit in self._commits:
+            reland = references.relanded_name(commit.message)
+            for name in {reland, *references.reverted_names(commit.message, self._repository)}:
+                if name:
+                    claims[name].append(self._position[commit.id])
+        return claims
+
+    def _naming(self, names: Iterable[Name]) -> set[int]:
+        return {position for name in names for position in self._claims.get(name, ())}
+
+    def is_named(self, change: Change) -> bool:
+        """Whether a later commit says that it reverts the change, or lands it again."""
+        later = self._naming(change.names(self._repository)) if self._claims else ()
+        return max(later, default=-1) > self._position.get(change.id, -1)
+
+    async def _mostly_gone(self, made: Mapping[Change, Edits]) -> list[Change]:
+        """Leave out what the tip plainly has. That is most changes, and it reads no history."""
+        if not made:
+            return []
+        tip = self._runs[-1][0]
+        now = await files(self._repo, tip.id, {path for each in made.values() for path in each})
+        drift = {
+            change: edited
+            for change, each in made.items()
+            if (edited := {p: Edit(e.new, now[p]) for p, e in each.items() if e.new != now[p]})
+        }
+        if len(drift) > _FEW:
+            return list(drift)
+        wanted = (edit for c in drift for edit in (*made[c].values(), *drift[c].values()))
+        diffs = await file_patches(self._repo, wanted)
+        gone = []
+        for change, edited in drift.items():
+            kept = 0
+            for path, edit in made[change].items():
+                file = FollowedFile(path, edit, diffs[edit])
+                if path in edited:
+                    file.follow(now[path], diffs[edited[path]], tip, merged_in=False)
+                for place in file.places:
+                    size = len(place.hunk.added) + len(place.hunk.removed)
+                    # Lines that were removed, put back and then edited leave no trace at the tip.
+                    is_sure = bool(place.hunk.added) or path not in edited
+                    kept += size * is_sure if place.is_applied else -size
+            if kept <= 0:
+                gone.append(change)
+        return gone
+
+    async def _perhaps_undone(self, made: Mapping[Change, Edits]) -> list[Change]:
+        """Without words, all of its files must be undone. So try the one that is edited least."""
+        worded, quietest = [], {}
+        for change, changed in made.items():
+            later = {path: self._later(path, self._position.get(change.id, -1)) for path in changed}
+            if any(self._undoing.intersection(each) for each in later.values()):
+                worded.append(change)
+            elif later[path := min(later, key=lambda path: len(later[path]))]:
+                quietest[change] = {path: changed[path]}
+        stories = await self._follow(quietest)
+        return [*worded, *(change for change, story in stories.items() if story.reverts)]
+
+    @cached_property
+    def _undoing(self) -> set[int]:
+        """The positions of the commits whose titles speak of undoing something."""
+        return {self._position[c.id] for c in self._commits if references.says_undo(c.message)}
+
+    async def _read_edits(self, start: int) -> None:
+        positions = range(start, self._read_from)
+        changed = await edits(self._repo, [self._runs[index][0].span for index in positions])
+        for index, paths in zip(positions, changed, strict=True):
+            for path, edit in paths.items():
+                self._edits.setdefault(path, {})[index] = edit
+        self._edited_at = {path: sorted(each) for path, each in self._edits.items()}
+        self._read_from = min(start, self._read_from)
+
+    def _later(self, path: str, position: int) -> list[int]:
+        positions = self._edited_at.get(path, [])
+        return positions[bisect_right(positions, position) :]
+
+    async def _follow(self, made: Mapping[Change, Edits]) -> dict[Change, _Story]:
+        stories, changes = {}, list(made)
+        for start in range(0, len(changes), _FEW):
+            ways = {change: self._way_in(change) for change in changes[start : start + _FEW]}
+            # All that the batch needs, in one fetch of trees and one of blobs.
+            await edits(self._repo, [step.span for steps, _ in ways.values() for step in steps])
+            wanted = {edit for change in ways for edit in made[change].values()}
+            for change, (steps, position) in ways.items():
+                for changed in await edits(self._repo, [step.span for step in steps]):
+                    wanted |= {changed[path] for path in made[change] if path in changed}
+                for path in made[change]:
+                    wanted |= {self._edits[path][index] for index in self._later(path, position)}
+            diffs = await file_patches(self._repo, wanted)
+            for change, (steps, position) in ways.items():
+                followed = [FollowedFile(p, e, diffs[e]) for p, e in made[change].items()]
+                story = stories[change] = _Story(followed, change.names(self._repository))
+                for step in steps:
+                    await self._take(story, step)
+                if position < 0 and story.reverts:
+                    # It was gone before this stretch began.
+                    del stories[change]
+                    continue
+                for step in self._steps_after(position, story):
+                    await self._take(story, step)
+                await asyncio.sleep(0)  # Diffs that are known never wait, and others need a turn.
+        return stories
+
+    def _way_in(self, change: Change) -> tuple[list[_Step], int]:
+        """The steps from a commit to the first-parent line, and the position that they reach."""
+        position = self._position.get(change.id)
+        if position is not None and self._runs[position][0].id == change.id:
+            return [], position
+        if position is None:
+            built = descendants(change.commit, self._commits)
+            if not built:
+                first = self._runs[0][0]
+                return [_Step(first, Span(change.id, first.span.old))], -1
+            position = min(self._position[commit.id] for commit in built)
+        commit, brought = self._runs[position]
+        known = by_id([change.commit, *descendants(change.commit, brought)])
+        steps: list[_Step] = []
+        while commit.id != change.id:
+            parent = next(known[sha] for sha in commit.parents if sha in known)
+            steps.append(_Step(commit, Span(parent.id, commit.id)))
+            commit = parent
+        return steps[::-1], position
+
+    def _steps_after(self, position: int, story: _Story) -> Iterator[_Step]:
+        """The commits that edit its files or name it. Both can change on the way."""
+        while later := [
+            *(index for file in story.files for index in self._later(file.path, position)[:1]),
+            *(index for index in self._naming(story.names) if index > position),
+        ]:
+            position = min(later)
+            commit = self._runs[position][0]
+            yield _Step(commit, commit.span)
+
+    async def _take(self, story: _Story, step: _Step) -> None:
+        commit, merged_in = step.commit, step.span != step.commit.span
+        applied = [place for place in story.places if place.is_applied]
+        undone = sum(bool(place.undone_by) for place in story.places)
+        (changed,) = await edits(self._repo, [step.span])
+        edited = [file for file in story.files if file.path in changed]
+        for file in edited:
+            entry = await self._new_entry(file, changed)
+            (patch,) = (await file_patches(self._repo, [Edit(file.entry, entry)])).values()
+            file.follow(entry, patch, commit, merged_in=merged_in)
+
+        undoers = [place.undone_by for place in story.places if place.undone_by]
+        says_revert = not merged_in and await self._says_revert(story, commit)
+        is_all = undone < len(undoers) == len(story.places)
+        if says_revert or (is_all and not await self._moved(story.patch, undoers)):
+            if story.relands:
+                story.earlier_reverts += story.reverts
+                story.reverts, story.relands, story.taken = [], [], []
+                story.says_revert = story.says_reland = False
+            story.reverts = list(dict.fromkeys([*story.reverts, *undoers * is_all, commit]))
+            story.taken += [p for p in story.places if p.undone_by and is_all]
+            story.taken += [place for place in applied if not place.is_applied]
+            story.says_revert |= says_revert
+            story.is_whole = not any(place.is_applied for place in story.places)
+        elif story.reverts and not (story.is_restored and set(story.taken) <= set(applied)):
+            says_reland = bool(edited) and self._says_reland(story, commit)
+            if says_reland or any(p.is_applied and p not in applied for p in story.taken):
+                story.relands.append(commit)
+                story.names |= self._names_at(commit)
+                story.says_reland |= says_reland
+
+    async def _new_entry(self, file: FollowedFile, changed: Edits) -> Entry:
+        """If the commit renamed the file, it is followed under its new name."""
+        edit = changed[file.path]
+        added = {path: each for path, each in changed.items() if not each.old.exists}
+        if edit.new.exists or not added:
+            return edit.new
+        likeness = {path: 1.0 for path, each in added.items() if each.new.id == edit.old.id}
+        if not likeness:
+            diffs = await file_patches(self._repo, [edit, *added.values()])
+            old = opposite(text_lines({"": diffs[edit]}))
+            for path, each in added.items():
+                new = text_lines({"": diffs[each]})
+                likeness[path] = (old & new).total() / max(old.total(), new.total(), 1)
+        # Git's own threshold.
+        if likeness[best := max(likeness, key=likeness.__getitem__)] < 0.5:
+            return edit.new
+        file.path = best
+        return added[best].new
+
+    async def _says_revert(self, story: _Story, commit: Commit) -> bool:
+        """And it does: a part of the change if it names that, or else most of it."""
+        position = self._position[commit.id]
+        is_on_line = self._runs[position][0] is commit
+        names_it = is_on_line and position in self._naming(story.names)
+        if not names_it and not (is_on_line and position in self._undoing):
+            return False
+        paths = {path for file in story.files for path in (file.first_path, file.path)}
+        (patch,) = await patches(self._repo, [commit.span], paths)
+        taken = (story.lines & opposite(net_lines(patch))).total()
+        return taken > (0 if names_it else story.lines.total() / 2)
+
+    def _says_reland(self, story: _Story, commit: Commit) -> bool:
+        reverts = {name for revert in story.reverts for name in self._names_at(revert)}
+        is_named = self._position[commit.id] in self._naming(story.names | reverts)
+        return is_named or not story.names.isdisjoint(self._names_at(commit))
+
+    def _names_at(self, commit: Commit) -> set[Name]:
+        on_line, brought = self._runs[self._position[commit.id]]
+        commits = [commit, *brought] if on_line is commit else [commit]
+        return {name for each in commits for name in Change(each).names(self._repository)}
+
+    async def _moved(self, patch: Patch, commits: Collection[Commit]) -> bool:
+        """Whether the commits that took its new lines away put most of them somewhere else."""
+        counts = text_lines(patch)
+        new = {line for line in counts - opposite(counts) if line.startswith(b"+")}
+        diffs = await patches(self._repo, [commit.span for commit in set(commits)])
+        kept = {line for diff in diffs for line in text_lines(diff)}
+        return len(new & kept) * 2 > len(new)
+
+    async def _conclude(self, story: _Story, *, thorough: bool) -> RevertStatus:
+        lost = [file.first_path for file in story.files if thorough and await self._is_lost(file)]
+        is_worded = story.says_revert or story.says_reland
+        is_partly_back = any(place.is_applied for place in story.places)
+        if not story.reverts or (is_partly_back and not is_worded and not thorough):
+            return RevertStatus(lost=tuple(lost))
+        relands = story.relands if story.is_restored or story.says_reland or not is_worded else []
+        undoing, redoing = [
+            net_lines(*await patches(self._repo, [commit.span for commit in commits]))
+            for commits in (story.reverts, relands)
+        ]
+        lines = net_lines(story.patch)
+        is_restored = story.is_restored or (bool(relands) and redoing in (lines, opposite(undoing)))
+        is_plain = story.says_revert or opposite(undoing) == lines
+        status = RevertStatus(
+            tuple(story.reverts),
+            tuple(relands),
+            is_restored,
+            is_plain,
+            story.is_whole,
+            tuple(story.earlier_reverts),
+        )
+        if relands and not is_restored:
+            # What came back is another change, which may have been undone in its turn.
+            again = await self.status(Change(relands[-1], aliases=frozenset(story.names)))
+            status = status if again.in_effect else replace(again, is_plain=False)
+        return replace(status, lost=tuple(lost))
+
+    async def _is_lost(self, file: FollowedFile) -> bool:
+        if any(place.is_dropped for place in file.places):
+            return True
+        undoers = [place.undone_by for place in file.places if place.undone_by]
+        return bool(undoers) and not await self._moved({file.path: file.patch}, undoers)
 
 
-def _lands_again(
-    other: Commit, carriers: Sequence[Commit], pulls: set[int], repository: str | None
-) -> bool:
-    titles = {carrier.title for carrier in carriers}
-    if other.title in titles or messages.relanded_title(other.message) in titles:
-        return True
-    if messages.revert_claim(other.message, repository):
-        return False
-    origins = tuple(messages.origins(other.message))
-    return bool(pulls & messages.landed_numbers(other.message, repository)) or any(
-        carrier.id.startswith(origins) for carrier in carriers
-    )
-
-
-async def holds(repo: Repo, change: Span, at: str) -> bool:
-    """Whether making the change once more would alter nothing."""
-    merged = await merge(repo, change, at)
-    return not merged.conflicts and merged.tree == (await repo.trees([at]))[at]
-
-
-async def unnamed_reverts(repo: Repo, change: Span, later: Sequence[Commit]) -> set[str]:
-    """The commits that undid a change, whatever they say. `later` ends in the branch's tip.
-
-    Only a file that is back as it was starts a search, so most picks fetch nothing for this.
-    """
-    if not later:
-        return set()
-    made, drift = await edits(repo, [change, Span(change.old, later[-1].id)])
-    restored = {path: edit.old for path, edit in made.items() if path not in drift}
-    # New files are often moved, so their absence is a sign only if nothing else is left.
-    if not restored or (
-        restored.keys() != made.keys() and not any(e.exists for e in restored.values())
-    ):
-        return set()
-    searched = later[: limits.SEARCH_COMMITS]
-    changes = await edits(repo, [commit.span for commit in searched], *literal(restored))
-    return {
-        commit.id
-        for commit, changed in zip(searched, changes, strict=True)
-        if any(edit.new == restored.get(path) for path, edit in changed.items())
-        and await _undoes(repo, commit, change)
-    }
-
-
-async def _undoes(repo: Repo, commit: Commit, change: Span) -> bool:
-    # One that does more, and does not call itself a revert, may have moved the code elsewhere.
-    if _UNDO.search(commit.title):
-        return await holds(repo, change.inverse, commit.id)
-    return await same_change(repo, change.inverse, commit.span)
+def is_kept(change: Change, status: RevertStatus, kept: Collection[tuple[str, str]]) -> bool:
+    """Whether a person has chosen to keep it in spite of this very revert."""
+    return any((commit.id, status.reverts[-1].id) in kept for commit in change.landing)

@@ -1,49 +1,35 @@
 """The changes of a range: whom each is credited to, and which are no news."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from bot.domain.picks import branch_address, named_sources
-from bot.git import messages
+from bot.domain.picks import branch_address
+from bot.git.commit import Commit, by_id, first_parents
 from bot.git.errors import TooLarge
+from bot.git.messages import origins
 from bot.git.repo import Repo
-from bot.github.models import Branch, Pull
 from bot.github.pulls import PullFacts, PullLookup
-from bot.history.origin import Change, Matcher, Timeline, changes_of
+from bot.history import references
+from bot.history.branch import BranchHistory
+from bot.history.changes import Change, changes_of, runs_of
+from bot.history.origin import FORWARD_PORT, Origin, Tracer
+from bot.history.references import Claim, Name
+from bot.history.reverts import Timeline
 from bot.notes.model import Reason
+from bot.tracker.history import with_merge_commits
 
 MAX_COMMITS = 25_000
 
 
 @dataclass(frozen=True)
 class Range:
-    changes: list[Change]
-    # The commits that only the earlier release has and has not undone, with their sources.
-    earlier: list[Change]
-    # Commits off the trunk for which git knows no source. Their pull requests may name one.
-    untraced: set[Change]
+    """Commit ids."""
 
-
-async def read_range(
-    repo: Repo, repository: str, trunk: str, since: str | None, until: str
-) -> Range:
-    start = [since] if since else []
-    commits = await repo.commits([until], start)
-    if len(commits) > MAX_COMMITS:
-        raise TooLarge("commits in one set of notes; start from a later tag", MAX_COMMITS)
-    matcher = Matcher(repo, repository)
-    off_trunk = {commit.id for commit in await repo.commits([until], [trunk, *start])}
-    changes = changes_of(commits)
-    own = [change for change in changes if change.commit.id in off_trunk]
-    if own:
-        own = await matcher.match(own, changes_of(await repo.commits([trunk], [until])))
-        changes = [change for change in changes if change.commit.id not in off_trunk] + own
-    originals = list(dict.fromkeys(change.original for change in changes))
-    earlier = await matcher.match(changes_of(await repo.commits(start, [until])), originals)
-    line = Timeline(earlier, repository)
-    earlier = [change for change in earlier if line.in_effect(change)]
-    untraced = {c for c in [*own, *earlier] if not c.source and not c.is_merge}
-    return Range(changes, earlier, untraced)
+    since: str | None
+    until: str
+    trunk: str
+    # The tips of the release branches, and the release tags. The trunk may have merged any of them.
+    releases: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -51,121 +37,219 @@ class Credit:
     # The original first, then those that stood in for it or carried it.
     pulls: Sequence[PullFacts]
     pick: int | None = None
+    source: Change | None = None
 
 
-async def find_credits(lookup: PullLookup, history: Range) -> dict[Change, list[Credit]]:
-    """For the range's changes, and the earlier release's untraced ones."""
-    untraced = [c for c in [*history.changes, *history.earlier] if c in history.untraced]
-    changes = [change for change in history.changes if not change.is_merge]
-    ends = [end for change in changes for end in (change.original, change)]
-    landed = await _landed_through(lookup, ends, untraced)
-    named = {c: _named_by(landed[c][0], lookup.repository) for c in untraced if landed[c]}
-    sources = await lookup.by_number(number for each in named.values() for number in each)
-    credits = {}
-    for change in [*changes, *untraced]:
-        own = landed[change]
-        carrier = own[-1].number if own else None
-        picked = [sources[n] for n in named.get(change, []) if _has_landed(sources.get(n))]
-        if picked:
-            credits[change] = [Credit([source, *own], carrier) for source in picked]
-        elif change.source and landed[change.source]:
-            original = landed[change.source]
-            credits[change] = [Credit([*original, *own], None if own == original else carrier)]
-        else:
-            credits[change] = [Credit(own)]
-    return credits
+@dataclass(frozen=True)
+class RangeChanges:
+    changes: list[Change]
+    credits: dict[Change, list[Credit]]
+    omitted: dict[Change, Reason]
+    # The range has these, and the trunk has undone them since.
+    undone: dict[Change, Commit]
 
 
-async def _landed_through(
-    lookup: PullLookup, changes: list[Change], untraced: list[Change]
-) -> dict[Change, list[PullFacts]]:
-    numbers = {change: _claimed(change, lookup.repository) for change in [*changes, *untraced]}
-    # Only an untraced commit's description is of use, and descriptions are long.
-    facts = await lookup.by_number((n for c in untraced for n in numbers[c]), body=True)
-    facts |= await lookup.by_number(n for each in numbers.values() for n in each if n not in facts)
-    landed = {
-        change: [facts[number] for number in claimed if _has_landed(facts.get(number))]
-        for change, claimed in numbers.items()
-    }
-    # A rebase merge leaves no number, and `(#12)` is sometimes an issue.
-    by_commit = await lookup.by_commit(c.commit.id for c, pulls in landed.items() if not pulls)
-    for change, pulls in landed.items():
-        if not pulls and change.commit.id in by_commit:
-            pulls.append(by_commit[change.commit.id])
-    return landed
+async def read_changes(repo: Repo, lookup: PullLookup, span: Range) -> RangeChanges:
+    commits = await repo.commits([span.until], [span.since] if span.since else [])
+    if len(commits) > MAX_COMMITS:
+        raise TooLarge("commits in one set of notes; start from a later tag", MAX_COMMITS)
 
+    async def history_of(tip: str) -> BranchHistory:
+        return await BranchHistory.read(
+            repo, await repo.divergence(span.trunk, tip), lookup.repository
+        )
 
-def _claimed(change: Change, repository: str) -> list[int]:
-    """A stacked pull request comes before the one that was opened only to land it."""
-    numbers: list[int] = []
-    for commit in change.landing:
-        ours = messages.landed_numbers(commit.message, repository)
-        numbers += messages.ghstack_numbers(commit.message, repository)[-1:]
-        numbers += [commit.number] if commit.number in ours and commit.number else []
-    return list(dict.fromkeys(numbers))
-
-
-def _has_landed(pull: PullFacts | None) -> bool:
-    # One that was landed by a push is closed, not merged.
-    return pull is not None and pull.state != "OPEN"
-
-
-def _named_by(pull: PullFacts, repository: str) -> list[int]:
-    head, base = Branch(pull.head_ref_name, ""), Branch(pull.base_ref_name, "")
-    described = Pull(number=pull.number, title=pull.title, body=pull.body, head=head, base=base)
-    address = branch_address(pull.head_ref_name)
-    return list(named_sources(described, repository).numbers or (address[:1] if address else ()))
-
-
-def find_omissions(
-    history: Range, credits: Mapping[Change, list[Credit]], repository: str
-) -> dict[Change, Reason]:
-    reasons: dict[Change, Reason] = dict.fromkeys(_shipped(history, credits), "shipped")
-    numbered = {_with_pulls(c, credits[c]): c for c in history.changes if not c.is_merge}
-    line = Timeline(list(numbered), repository)
-    undone: set[Change] = set()
-    # Backwards, so that a revert which is itself reverted cancels nothing.
-    for change in reversed(numbered):
-        if reasons.get(numbered[change]) == "shipped":
-            continue
-        # It may be undone in steps, or a revert may mention the next one.
-        for revert in [each for each in line.reverts_of(change) if each not in undone]:
-            undone.add(change)
-            reasons[numbered[change]] = "reverted"
-            reasons.setdefault(numbered[revert], "revert")
-    for change, plain in numbered.items():
-        if plain not in reasons and change.is_revert:
-            again = (c for c in line.after(change) if numbered[c] not in reasons)
-            if reland := next((c for c in again if _brings_back(c, change)), None):
-                reasons[plain], reasons[numbered[reland]] = "reverted", "revert"
-    return reasons | {change: "merge" for change in history.changes if change.is_merge}
-
-
-def _with_pulls(change: Change, credits: list[Credit]) -> Change:
-    """A revert may name a pull request that the commit itself does not."""
-    pulls = [pull for credit in credits for pull in credit.pulls]
-    title = pulls[0].title if pulls else ""
-    return replace(change, pulls=tuple(pull.number for pull in pulls), pull_title=title)
-
-
-def _shipped(history: Range, credits: Mapping[Change, list[Credit]]) -> list[Change]:
-    ids = {change.source.commit.id for change in history.earlier if change.source}
-    numbers = {
-        credit.pulls[0].number
-        for change in history.earlier
-        for credit in credits.get(change, [])
-        if credit.pick
-    }
-    return [
-        change
-        for change in history.changes
-        if change.is_among(ids)
-        or all(c.pulls and c.pulls[0].number in numbers for c in credits.get(change, [Credit([])]))
+    history, in_range = await history_of(span.until), by_id(commits)
+    merged_in = [
+        await history_of(tip) for tip in await _merged_releases(repo, commits, span, history)
     ]
+    # Each commit once, as the branch that it was made on has it.
+    homes = {
+        c.id: (c, each) for each in (*merged_in, history) for c in each.own if c.id in in_range
+    }
+    changes = [homes[c.id][0] if c.id in homes else c for c in changes_of(commits)]
+    crediting = _Crediting(repo, lookup)
+    for each in (*merged_in, history):
+        await crediting.trace(each, [c for c, home in homes.values() if home is each])
+    credits = await crediting.credits([c for c in changes if not c.commit.is_merge])
+
+    omitted: dict[Change, Reason] = {}
+    if span.since:
+        shipped = await _shipped(await history_of(span.since), crediting, credits)
+        omitted |= dict.fromkeys(shipped, "shipped")
+    await _omit_reverts(Timeline(repo, commits, lookup.repository), commits, credits, omitted)
+    reasons = {change.id: reason for change, reason in omitted.items()}
+    for change, home in homes.values():
+        # The trunk had the source already, so a pick that it has merged is no news of its own.
+        for source in crediting.sources(change) if home is not history else ():
+            if reason := reasons.get(source.id) if source.id in in_range else "shipped":
+                omitted[change] = reason
+    omitted |= {change: "merge" for change in changes if change.commit.is_merge}
+    listed = [change for change in credits if change not in omitted]
+    return RangeChanges(changes, credits, omitted, await _undone(history, commits, listed))
 
 
-def _brings_back(later: Change, revert: Change) -> bool:
-    """What the earlier release had is reverted and lands again, so its users see no change."""
-    claim, commit = messages.revert_claim(revert.original.commit.message), later.original.commit
-    titles = (commit.title, messages.relanded_title(commit.message))
-    return bool(claim and claim.title and claim.title in titles)
+async def _merged_releases(
+    repo: Repo, commits: Sequence[Commit], span: Range, history: BranchHistory
+) -> list[str]:
+    """The newest commit of each release branch that a merge has brought into the range."""
+    brought = {commit.id for _, run in runs_of(commits) for commit in run}
+    brought -= {change.id for change in history.own}
+    brought -= {commit.id for commit, _ in runs_of(history.trunk_commits)}
+    if not brought:
+        return []
+    known = by_id([*commits, *await repo.commits(span.releases, [span.until])])
+    lines = [[c.id for c in first_parents(known, tip) if c.id in brought] for tip in span.releases]
+    inner = {sha for line in lines for sha in line[:-1]}
+    return list({line[-1] for line in lines if line} - inner)
+
+
+@dataclass
+class _Crediting:
+    repo: Repo
+    lookup: PullLookup
+    origins: dict[Change, Origin] = field(default_factory=dict)
+    # By commit, the pull requests that it landed through.
+    landed: dict[str, list[PullFacts]] = field(default_factory=dict)
+
+    def sources(self, change: Change) -> tuple[Change, ...]:
+        """None for a change that the trunk has only copied."""
+        origin = self.origins.get(change)
+        return origin.sources if origin and not origin.is_forward else ()
+
+    async def trace(self, history: BranchHistory, changes: Sequence[Change]) -> None:
+        """Where git alone finds no source, the commit's pull request may name one."""
+        changes = [change for change in changes if not change.commit.is_merge]
+        await history.trace(changes)
+        self.origins |= history.origins
+        # Only an untraced commit's description is of use, and descriptions are long.
+        untraced = [change for change in changes if not self.sources(change)]
+        await self._look_up(untraced, body=True)
+        claims = {c: self._claim(self.landed[c.id][0]) for c in untraced if self.landed[c.id]}
+        claims = {c: claim for c, claim in claims.items() if claim.numbers or claim.commits}
+        claims = await with_merge_commits(claims, history.tracer, self.lookup, history.numbers)
+        found = await history.tracer.trace(list(claims), claims, among=())
+        history.add_origins(found, found)
+        self.origins |= found
+
+    async def credits(self, changes: Sequence[Change]) -> dict[Change, list[Credit]]:
+        copied = await self._copied([change for change in changes if change not in self.origins])
+        sources = {c: self.sources(c) or copied.get(c, ()) for c in changes}
+        await self._look_up([*changes, *(each for found in sources.values() for each in found)])
+        credits = {}
+        for change in changes:
+            own = self.landed[change.id]
+            carrier = own[-1].number if own else None
+            credits[change] = [
+                Credit([*original, *own], None if own == original else carrier, source)
+                for source in sources[change]
+                if (original := self.landed[source.id])
+            ] or [Credit(own, None, next(iter(sources[change]), None))]
+        return credits
+
+    async def _copied(self, changes: Sequence[Change]) -> dict[Change, tuple[Change, ...]]:
+        """The trunk's picks from a release branch, with their originals there."""
+        named = {change: origins(change.commit.message) for change in changes}
+        found = await self.repo.find_commits(ids[0] for ids in named.values() if ids)
+        for sha in found.keys() & {change.id for change in changes}:
+            del found[sha]
+        tracer = Tracer(self.repo, list(map(Change, found.values())), self.lookup.repository)
+        traced = await tracer.trace(
+            [c for c, ids in named.items() if ids and ids[0] in found], among=()
+        )
+        return {change: origin.sources for change, origin in traced.items()}
+
+    async def _look_up(self, changes: Iterable[Change], *, body: bool = False) -> None:
+        numbers = {c.id: self._numbers(c) for c in changes if c.id not in self.landed}
+        facts = await self.lookup.by_number(
+            (n for each in numbers.values() for n in each), body=body
+        )
+        # One that was landed by a push is closed, not merged.
+        ended = {number: pull for number, pull in facts.items() if pull.state != "OPEN"}
+        landed = {sha: [ended[n] for n in each if n in ended] for sha, each in numbers.items()}
+        # A rebase merge leaves no number, and `(#12)` is sometimes an issue.
+        rest = await self.lookup.by_commit(
+            (s for s, pulls in landed.items() if not pulls), body=body
+        )
+        self.landed |= landed | {sha: [pull] for sha, pull in rest.items()}
+
+    def _numbers(self, change: Change) -> list[int]:
+        """A stacked pull request comes before the one that was opened only to land it."""
+        numbers: list[int | None] = []
+        for commit in change.landing:
+            numbers += references.stacked_numbers(commit.message, self.lookup.repository)[-1:]
+            numbers.append(references.own_number(commit.message, self.lookup.repository))
+        return list(dict.fromkeys(filter(None, numbers)))
+
+    def _claim(self, pull: PullFacts) -> Claim:
+        claim = references.pick_claim(pull.number, pull.title, pull.body, self.lookup.repository)
+        address = branch_address(pull.head_ref_name)
+        return replace(claim, numbers=claim.numbers or (address[:1] if address else ()))
+
+
+async def _shipped(
+    earlier: BranchHistory, crediting: _Crediting, credits: Mapping[Change, list[Credit]]
+) -> list[Change]:
+    """The changes that the earlier release has, as picks or as originals, and has not undone."""
+    originals = {c: [each.source or c for each in found] for c, found in credits.items()}
+    dates = [each.commit.committed_at for found in originals.values() for each in found]
+    oldest = min(dates, default=None)
+    own = [c for c in earlier.own if oldest and c.commit.committed_at >= oldest - FORWARD_PORT]
+    own = [change for change in own if not change.commit.is_merge]
+    await crediting.trace(earlier, own)
+    kept = [change for change, status in (await earlier.statuses(own)).items() if status.in_effect]
+    ids = {each.id for change in kept for each in (change, *earlier.sources(change))}
+    # A squashed pick of a rebased pull request may be traced to only one of its commits.
+    numbers = {earlier.numbers[sha] for sha in ids if sha in earlier.numbers}
+
+    def has_shipped(original: Change, credit: Credit) -> bool:
+        is_named = bool(credit.pulls) and credit.pulls[0].number in numbers
+        return is_named or not ids.isdisjoint(by_id(original.landing))
+
+    return [c for c, found in credits.items() if all(map(has_shipped, originals[c], found))]
+
+
+async def _omit_reverts(
+    timeline: Timeline,
+    commits: Sequence[Commit],
+    credits: Mapping[Change, list[Credit]],
+    omitted: dict[Change, Reason],
+) -> None:
+    """A change and its revert cancel out, unless the revert does more or leaves a part."""
+    named = {_with_names(c, found): c for c, found in credits.items() if c not in omitted}
+    undone = {
+        named[change]: status
+        for change, status in (await timeline.statuses(list(named))).items()
+        if not status.is_intact and status.is_whole
+    }
+    relands = {commit for status in undone.values() for commit in status.relands}
+    reverts = {
+        commit
+        for status in undone.values()
+        for commit in (*status.reverts * status.is_plain, *status.earlier_reverts)
+    }
+    reverts -= relands
+    reverts |= {each for commit, run in runs_of(commits) if commit in reverts for each in run}
+    omitted |= {change: "revert" for change in named.values() if change.commit in reverts}
+    omitted |= dict.fromkeys(undone, "reverted")
+
+
+def _with_names(change: Change, credits: Sequence[Credit]) -> Change:
+    """A revert may name a pull request, or a source, that the commit itself does not."""
+    names: set[Name] = {pull.number for credit in credits for pull in credit.pulls}
+    names |= {references.title_name(pull.title) for credit in credits for pull in credit.pulls}
+    names |= {name for each in credits if each.source for name in each.source.names(None)}
+    return replace(change, aliases=frozenset(names))
+
+
+async def _undone(
+    history: BranchHistory, commits: Sequence[Commit], listed: Sequence[Change]
+) -> dict[Change, Commit]:
+    own, in_range = set(history.own), by_id(commits)
+    originals = {s: c for c in listed for s in (history.sources(c) if c in own else [c])}
+    statuses = await history.on_trunk(list(originals), commits) if history.trunk_commits else {}
+    return {
+        originals[source]: status.reverts[-1]
+        for source, status in statuses.items()
+        if not status.is_intact and status.is_plain and status.reverts[-1].id not in in_range
+    }

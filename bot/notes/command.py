@@ -8,7 +8,7 @@ from bot.github.limits import Priority
 from bot.github.pulls import PullLookup
 from bot.github.writes import PendingWrite
 from bot.jobs.model import Lane
-from bot.notes.changes import read_range
+from bot.notes.changes import Range
 from bot.notes.compile import compile_notes
 from bot.notes.draft import write_draft
 from bot.notes.grouping import load_grouping
@@ -58,8 +58,13 @@ async def run(ctx: Context, *, number: int, since: str, draft: bool) -> None:
         if not (until := tag or branch):
             return await say(ctx, "tracker/messages:no_branch", version=version)
         end, trunk = (tags if tag else tips)[until], tips[config.trunk]
-        history = await read_range(repo, repository, trunk, start and tags[start], end)
-    notes = await compile_notes(PullLookup(ctx.github, repository), history, grouping, start, until)
+        others = [sha for name, sha in tips.items() if config.picks.is_release_branch(name)]
+        span = Range(
+            start and tags[start], end, trunk, {*others, *map(tags.__getitem__, releases.values())}
+        )
+        notes = await compile_notes(
+            repo, PullLookup(ctx.github, repository), span, grouping, start, until
+        )
     earlier = [name for name, numbers in unread.items() if numbers < version and not since]
     doubt = {"unread": list(unread), "again": _line(earlier[0], draft) if earlier else ""}
     if not draft:

@@ -1,31 +1,37 @@
 """From a range's history to its notes. Every commit is listed, or left out for a reason."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bot.git.repo import Repo
 from bot.github.pulls import PullLookup
-from bot.history.origin import Change
-from bot.notes.changes import Credit, Range, find_credits, find_omissions
+from bot.history.changes import Change
+from bot.notes.changes import Credit, Range, RangeChanges, read_changes
 from bot.notes.grouping import Aside, Grouping
-from bot.notes.model import Entry, LeftOut, Notes, Reason, Section
+from bot.notes.model import Entry, LeftOut, Notes, Reason, RevertedOnTrunk, Section
 
 
 async def compile_notes(
-    lookup: PullLookup, history: Range, grouping: Grouping, since: str | None, until: str
+    repo: Repo, lookup: PullLookup, span: Range, grouping: Grouping, since: str | None, until: str
 ) -> Notes:
-    credits = await find_credits(lookup, history)
-    pile = _sort(history, credits, find_omissions(history, credits, lookup.repository), grouping)
+    """`since` and `until` are the names of the range's ends."""
+    found = await read_changes(repo, lookup, span)
+    pile = _sort(found, grouping)
     listed = {sha for entry in pile.entries.values() for sha in entry.commits}
     return Notes(
         repository=lookup.repository,
         since=since,
         until=until,
-        commits=len({change.commit.id for change in history.changes}),
+        commits=len(found.changes),
         sections=[Section(title, pile.headed[title]) for title in grouping.in_order(pile.headed)],
         unlabelled=[entry for entry in pile.unlabelled if entry.number],
         without_pull=[entry for entry in pile.unlabelled if not entry.number],
         left_out=[each for sha, each in pile.left_out.items() if sha not in listed],
+        reverted_on_trunk=[
+            RevertedOnTrunk(change.id, entry.number, entry.title, revert.id)
+            for change, revert in found.undone.items()
+            for entry in [_entry(change, found.credits[change][0], grouping)]
+        ],
     )
 
 
@@ -37,8 +43,7 @@ class _Pile:
     left_out: dict[str, LeftOut] = field(default_factory=dict)
 
     def leave_out(self, change: Change, number: int | None, reason: Reason) -> None:
-        commit = change.commit
-        self.left_out.setdefault(commit.id, LeftOut(commit.id, number, commit.title, reason))
+        self.left_out.setdefault(change.id, LeftOut(change.id, number, change.title, reason))
 
     def add(self, change: Change, credit: Credit, entry: Entry, heading: str | None) -> None:
         known = self.entries.setdefault(entry.number or change.commit.id, entry)
@@ -50,15 +55,10 @@ class _Pile:
             known.picks.append(credit.pick)
 
 
-def _sort(
-    history: Range,
-    credits: Mapping[Change, list[Credit]],
-    omitted: Mapping[Change, Reason],
-    grouping: Grouping,
-) -> _Pile:
-    pile = _Pile()
-    for change in history.changes:
-        for credit in credits.get(change, [Credit([])]):
+def _sort(found: RangeChanges, grouping: Grouping) -> _Pile:
+    pile, omitted = _Pile(), found.omitted
+    for change in found.changes:
+        for credit in found.credits.get(change, [Credit([])]):
             entry = _entry(change, credit, grouping)
             place = grouping.place(entry.labels, entry.author) if entry.number else Aside.UNLABELLED
             if change in omitted:
@@ -72,7 +72,7 @@ def _sort(
 
 def _entry(change: Change, credit: Credit, grouping: Grouping) -> Entry:
     if not credit.pulls:
-        commit = change.original.commit
+        commit = (credit.source or change).commit
         return Entry(None, commit.subject, commit.author.name, "", [], [], [])
     original = credit.pulls[0]
     # Where the original has no release-notes label, one that was put on its pick counts.

@@ -36,6 +36,15 @@ class LeftOut(Struct):
     reason: Reason
 
 
+class RevertedOnTrunk(Struct):
+    """The range has it, and the trunk has undone it since."""
+
+    commit: str
+    number: int | None
+    title: str
+    revert: str
+
+
 class Notes(Struct):
     repository: str
     since: str | None
@@ -45,6 +54,7 @@ class Notes(Struct):
     unlabelled: list[Entry]
     without_pull: list[Entry]
     left_out: list[LeftOut]
+    reverted_on_trunk: list[RevertedOnTrunk]
 
     @property
     def announced(self) -> int:

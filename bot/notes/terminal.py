@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from bot.commands.words import branch_typed
 from bot.config.model import CONFIG_PATH, no_such_trunk
+from bot.domain.releases import tag_version
 from bot.git.cache import GitCache
 from bot.git.limits import FETCH_BYTES
 from bot.git.remote import Remote
@@ -18,7 +19,7 @@ from bot.github.events import repo_ref
 from bot.github.models import Repository
 from bot.github.pulls import PullLookup
 from bot.jobs.model import Permanent
-from bot.notes.changes import read_range
+from bot.notes.changes import Range
 from bot.notes.compile import compile_notes
 from bot.notes.draft import Drafted, write_draft
 from bot.notes.grouping import load_grouping
@@ -68,9 +69,11 @@ async def fetch_notes(
                 raise Permanent(
                     f"{order.until} comes before {order.since}. Did you mean {swapped}?"
                 )
-            history = await read_range(repo, name, tips[config.trunk], since, until)
-    lookup = PullLookup(github, name, progress)
-    notes = await compile_notes(lookup, history, grouping, order.since, order.until)
+            others = [sha for each, sha in tips.items() if config.picks.is_release_branch(each)]
+            released = [sha for tag, sha in tags.items() if tag_version(tag)]
+            span = Range(since, until, tips[config.trunk], {*others, *released})
+            lookup = PullLookup(github, name, progress)
+            notes = await compile_notes(repo, lookup, span, grouping, order.since, order.until)
     if order.draft is None:
         return notes, None
     target = order.until if order.until in tips else until

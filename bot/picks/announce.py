@@ -12,11 +12,11 @@ from bot.config.picks import Picks
 from bot.config.section import matches
 from bot.domain.picks import PICKS, Pick
 from bot.domain.releases import branch_series, branch_stem, neighbours
+from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.github.errors import Refused
 from bot.github.labels import add_labels
 from bot.github.models import IssueEvent, Pull
 from bot.github.pulls import enable_auto_merge
-from bot.history.results import Clean, Conflict
 from bot.jobs.model import Permanent
 from bot.picks.check import check_pull, passes
 from bot.picks.planning import plan
@@ -52,8 +52,10 @@ async def announce(
         newer_branches_missing(ctx, config.picks, pick, source),
     )
     request = pick.request
-    # An exception is to one release's phase.
-    elsewhere = replace(with_category(request, config.picks), exception=False, draft=False)
+    # An exception is made for one release.
+    elsewhere = replace(
+        with_category(request, config.picks), exception=False, draft=False, allow_reverted=False
+    )
     return ctx.render(
         "picks/replies:opened",
         pick=pick,
@@ -117,7 +119,7 @@ async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source:
     """Leaves out those for which the pick has been asked."""
     siblings = await ctx.records.all(PICKS, prefix=f"{pick.source}:")
     asked = {other.target for other in siblings if other.pending or other.state != "closed"}
-    request = replace(pick.request, draft=False, prerequisites=())
+    request = replace(pick.request, draft=False, prerequisites=(), allow_reverted=False)
     missing = []
     with suppress(Permanent):
         async with ctx.git() as repo:
@@ -127,6 +129,6 @@ async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source:
                 if await repo.is_ancestor(pick.sources[-1].commit, tips[name]):
                     continue
                 found = await plan(ctx, repo, rules, source, name, request, ctx.now())
-                if isinstance(found, Clean | Conflict):
+                if isinstance(found, Clean | Conflict | BuildsOn):
                     missing.append(name)
     return missing

@@ -1,7 +1,8 @@
 """Answer a pick's pending requests: link a PR, wait, refuse, or pick."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from msgspec import Struct
@@ -9,21 +10,23 @@ from msgspec import Struct
 from bot.commands.pick_line import with_category
 from bot.config.model import Config
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
+from bot.engine.results import Clean, Conflict
 from bot.github.models import Pull
-from bot.history.results import Clean, Conflict, NoSuchBranch, NotLanded, SourceCommit
+from bot.history.landing import NotLanded
+from bot.history.sources import NoSuchBranch
 from bot.jobs.model import RetryAfter
 from bot.picks import own_pull
 from bot.picks.announce import announce
 from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
 from bot.picks.own_pull import Record
 from bot.picks.planning import PlanOrMissing, plan
-from bot.picks.publish import Publication, publish
+from bot.picks.publish import Publication, publish, stored
 from bot.store.records import Kind
 from bot.tracker.issues import Tracker
 
 # Their blob ids must fit in the PR's marker.
 MAX_UNMARKED_CONFLICTS = 100
-# GitHub works out whether a PR can merge only once someone requests.
+# GitHub works out whether a PR can merge only once someone asks.
 _MERGEABLE_PAUSES = (0.5, 1, 2)
 # How far git may be behind the API.
 _LAG_SECONDS = 60
@@ -57,8 +60,8 @@ class Attempt:
         stale = pull if pull and pull.is_open else None
         if stale and not await self._may_replace(stale):
             return self._already_open(stale)
-        if not stale and (carrier := await self._carrier()):
-            return self._say("waiting", "carried", pull=carrier)
+        if not stale and (carried := await self._carried(lambda p: pick.source in p.numbers)):
+            return carried
         if not self.config.picks.is_release_branch(pick.target):
             return self._say("failed", "no_longer_a_target")
         if self.source.is_open and not self.asked.request.commit:
@@ -75,16 +78,20 @@ class Attempt:
             ctx, self.config, self.tracker, pick.target, self._to_repeat(), self._users()
         )
         async with ctx.git() as repo:
-            planned_at = ctx.now()
             found = await plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at)
             if stale and pick.is_draft and isinstance(found, Conflict):
                 return self._already_open(stale)
+            if not stale and not pick.opening and isinstance(found, Clean | Conflict):
+                # The same change may have been asked for on its original, or on a pick of it.
+                commits = {each.commit for s in stored(found.sources) for each in s.on_trunk}
+                if carried := await self._carried(lambda other: commits <= set(other.commits)):
+                    return carried
             pull = None
             if (change := _change(found)) and not refusal:
                 if stale:
                     await own_pull.close(record, stale)
                     await record.apply(Pick.pull_became, "closed")
-                pull = await publish(record, repo, rules, self.source, asked, change, planned_at)
+                pull = await publish(record, repo, rules, self.source, asked, change)
             elif pick.opening:
                 await own_pull.discard_unopened(record, repo)
         if pull:
@@ -94,7 +101,7 @@ class Attempt:
         needs_a_pull = isinstance(found, Clean | Conflict)
         outcome = (needs_a_pull and refusal) or await self._without_pull(found)
         note = ctx.render("picks/outcomes:still_open", pull=stale) if stale else ""
-        return Outcome(outcome.state, f"{outcome.text}\n\n{note}".strip())
+        return replace(outcome, text=f"{outcome.text}\n\n{note}".strip())
 
     @property
     def _is_stacked(self) -> bool:
@@ -124,23 +131,25 @@ class Attempt:
             if pull.mergeable is None and own_pull.is_untouched(self.record, pull):
                 await asyncio.sleep(pause)
                 pull = await self.record.ctx.pull(pull.number)
-        is_stuck = self.record.pick.is_draft or pull.mergeable is False
+        pick = self.record.pick
+        is_stuck = pick.is_draft or pick.is_outdated or pull.mergeable is False
         return is_stuck and own_pull.is_untouched(self.record, pull)
 
-    async def _carrier(self) -> Pull | None:
-        """An open pick of another PR that has this one as a prerequisite."""
+    async def _carried(self, holds_it: Callable[[Pick], bool]) -> Outcome | None:
+        """An open pick of another PR may have this change."""
         ctx, pick = self.record.ctx, self.record.pick
         for other in await ctx.records.all(PICKS, bucket=pick.target):
-            if other.state == "open" and other.pull and pick.source in other.numbers:
+            if other.key != pick.key and other.state == "open" and other.pull and holds_it(other):
                 pull = await ctx.pull(other.pull)
                 if pull.is_open:
-                    return pull
+                    waiting = self._say("waiting", "carried", pull=pull)
+                    return replace(waiting, waits_for=(other.source,))
         return None
 
     async def _opened(self, pull: Pull) -> Outcome:
         ctx, pick = self.record.ctx, self.record.pick
         text = await announce(ctx, self.config, pick, self.source, pull, self.tracker)
-        return Outcome("open", text, urgent=pick.is_draft)
+        return Outcome("open", text, urgent=pick.is_draft or bool(pick.inexact_paths))
 
     def _already_open(self, pull: Pull) -> Outcome:
         pick, request = self.record.pick, self.asked.request
@@ -173,8 +182,10 @@ class Attempt:
 
 def _change(found: PlanOrMissing) -> Publication | None:
     if isinstance(found, Clean):
-        sources = [SourceCommit(step.source, step.number, step.through) for step in found.steps]
-        return Publication(found.head, found.onto, sources)
+        watch = None if found.mismatch or found.passed_over else found.watch
+        return Publication(
+            found.head, found.onto, found.sources, mismatch=found.mismatch, watch=watch
+        )
     if isinstance(found, Conflict) and found.draft_head:
         if len(found.unmarked) > MAX_UNMARKED_CONFLICTS:
             return None

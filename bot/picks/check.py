@@ -1,43 +1,45 @@
 """Keep the fidelity check true on every PR to a release branch, and in its merge queue."""
 
 from collections.abc import Sequence
-from typing import assert_never
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
+from bot.commands.replies import answer
 from bot.commands.words import quote, sentence
-from bot.concurrency import both, each
+from bot.concurrency import both
 from bot.config.picks import Picks
-from bot.domain.picks import PICKS, Pick, named_sources, recover
-from bot.domain.tasks import Task, sweep_fidelity
-from bot.engine.fidelity import check_fidelity
-from bot.git import limits, messages
-from bot.git.errors import TooLarge
-from bot.git.repo import Repo
-from bot.github.checks import CheckResult, Conclusion
+from bot.domain.checks import CHECKED, RELEASED, CheckedPull, Released, keep
+from bot.domain.picks import PICKS, Pick, recover
+from bot.domain.tasks import (
+    Task,
+    announce_reverts,
+    check_releases,
+    run_pick,
+    sweep_fidelity,
+    update_board,
+)
 from bot.github.events import Event
+from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.github.pulls import disable_auto_merge
-from bot.history.results import (
-    Differs,
-    Fidelity,
-    NoSuchBranch,
-    NotOnTrunk,
-    Reverted,
-    Same,
-    Unresolved,
-)
+from bot.history.sources import Reverted
+from bot.history.watch import Watch
 from bot.jobs.model import Lane
+from bot.picks.fidelity import (
+    BASE_REWRITTEN,
+    NOT_A_PICK,
+    as_planned,
+    checked_pull,
+    examine,
+    has_moved,
+    not_a_pick,
+)
 from bot.picks.own_pull import Record, pick_behind
-from bot.picks.planning import NoSuchPull, rules_or_defaults, source_named
+from bot.picks.planning import rules_or_defaults, waiting_for
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
-from bot.store.records import Kind
-
-NOT_A_PICK = "Not a cherry-pick"
-MAX_NAMED_PULLS = 25
 
 router = Router()
 
@@ -45,96 +47,15 @@ CHECK_NAME = "Cherry-pick fidelity"
 _WORST_FIRST = ("failure", "neutral", "success")
 
 
-def same(ctx: Context, commits: Sequence[str]) -> CheckResult:
-    return _verdict(ctx, "success", "The same change as its source", "same", commits=commits)
-
-
-async def fidelity_of(ctx: Context, rules: Picks, pull: Pull) -> CheckResult:
-    unmarked: dict[str, str | None] = {}
-    async with ctx.git() as repo:
-        if own := await pick_behind(ctx, pull):
-            unmarked = own.unmarked
-            names = [*own.request.prerequisites, own.request.commit or f"#{own.source}"]
-        else:
-            names = await _claims(ctx, repo, pull)
-        if len(names) > limits.COMMITS_PER_PICK or sum("#" in n for n in names) > MAX_NAMED_PULLS:
-            return _verdict(ctx, "neutral", "Too large to compare", "too_large")
-        named = await each(source_named(ctx, name) for name in names)
-        sources = [source for source in named if not isinstance(source, NoSuchPull)]
-        if not sources:
-            return _verdict(ctx, "neutral", NOT_A_PICK, "not_a_pick")
-        trunk = await ctx.trunk()
-        try:
-            found = await check_fidelity(
-                repo,
-                pull.head.sha,
-                pull.base.ref,
-                trunk,
-                sources,
-                unmarked,
-                rules.is_release_branch,
-            )
-        except TooLarge:
-            conclusion: Conclusion = "failure" if own and own.is_draft else "neutral"
-            return _verdict(ctx, conclusion, "Too large to compare", "too_large")
-    return _in_words(ctx, found, unmarked)
-
-
-async def _claims(ctx: Context, repo: Repo, pull: Pull) -> list[str]:
-    """The sources that a hand-made PR names, in its text or its commits."""
-    named = named_sources(pull, ctx.repo.full_name)
-    base = await repo.tip(pull.base.ref) or pull.base.sha
-    commits = await repo.commits([pull.head.sha], [base])
-    origins = [ids[-1] for commit in commits if (ids := messages.origins(commit.message))]
-    names = [*(f"#{number}" for number in named.numbers), *named.commits, *origins]
-    subjects = (commit.number for commit in commits if len(commit.parents) == 1)
-    return list(dict.fromkeys(names or (f"#{n}" for n in subjects if n and n != pull.number)))
-
-
-def _in_words(ctx: Context, found: Fidelity, unmarked: dict[str, str | None]) -> CheckResult:
-    match found:
-        case Same():
-            return same(ctx, [source.commit.id for source in found.sources])
-        case Differs():
-            return _verdict(ctx, "neutral", "Differs from its source", "differs", found=found)
-        case Unresolved():
-            lines = [f"acknowledge {quote(path)}" for path in found.paths if path in unmarked]
-            title = "Has unresolved conflicts"
-            return _verdict(ctx, "failure", title, "unresolved", paths=found.paths, lines=lines)
-        case Reverted():
-            return _verdict(ctx, "failure", "Its source was reverted", "reverted", found=found)
-        case NotOnTrunk() | NoSuchBranch():
-            return _verdict(ctx, "neutral", "Its source was not found", "not_on_trunk")
-    assert_never(found)
-
-
-def _verdict(
-    ctx: Context, conclusion: Conclusion, title: str, message: str, **values: object
-) -> CheckResult:
-    return CheckResult(conclusion, title, ctx.render(f"picks/fidelity:{message}", **values))
-
-
-class CheckedPull(Struct, frozen=True):
-    """An open PR to a release branch."""
-
-    number: int
-    sha: str
-    verdict: CheckResult | None = None
-
-
-CHECKED = Kind("fidelity", CheckedPull, bucket=lambda judged: judged.sha, keep_days=400)
-_LAST_REVERT = Kind("last-revert", float)
-
-
 @router.on("pull_request", "opened", "reopened", "synchronize", "edited", "closed")
 async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     pull = event.pull_request
-    # Our own new PR is judged at the word of the job that opened it.
+    # Our own new PR is checked at the word of the job that opened it.
     if pull is None or (event.action == "opened" and ctx.is_me(pull.user)):
         return []
     if event.action == "closed":
-        judged = await ctx.records.get(CHECKED, pull.number)
-        return [forget_pull.task(sha=judged.sha, number=pull.number)] if judged else []
+        checked = await ctx.records.get(CHECKED, pull.number)
+        return [forget_pull.task(sha=checked.sha, number=pull.number)] if checked else []
     if not pull.is_open or not await ctx.may_be_release_branch(pull.base.ref):
         return []
     return [check_pull.task(sha=pull.head.sha, number=pull.number)]
@@ -158,12 +79,29 @@ async def on_rerun(event: Event, ctx: RouteContext) -> list[Task]:
 
 @router.on("push")
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
-    if not await ctx.may_be_trunk(event.pushed_branch):
+    """Only a push that edits the same files as a pick, or speaks of a revert, starts a job."""
+    branch, paths = event.pushed_branch, event.pushed_paths
+    is_trunk = await ctx.may_be_trunk(branch)
+    if not branch or not (is_trunk or await ctx.may_be_release_branch(branch)):
         return []
     texts = [commit.message for commit in event.commits]
-    if any(messages.revert_claim(text) or messages.relanded_title(text) for text in texts):
-        return [check_again.task()]
-    return []
+
+    def may_change(watch: Watch) -> bool:
+        is_watched = is_trunk or any(each.branch == branch for each in watch.changes)
+        return is_watched and watch.may_change(paths, texts)
+
+    tasks, pulls = [], []
+    for checked in await ctx.records.all(CHECKED):
+        # One that is being checked may have missed this push, and format 1 stored no base.
+        is_unsure = checked.is_checking or not checked.base
+        is_below = checked.base == branch and checked.watch and checked.watch.may_change(paths, ())
+        if is_unsure or is_below:
+            tasks.append(check_pull.task(sha=checked.sha, number=checked.number))
+        elif checked.watch and may_change(checked.watch):
+            pulls.append(checked.number)
+    released = [each.key for each in await ctx.records.all(RELEASED) if may_change(each.watch)]
+    tasks += [check_again.task(pulls=pulls)] if pulls else []
+    return tasks + ([check_released.task(keys=released)] if released else [])
 
 
 @router.job("fidelity.judge", key="fidelity:{sha}", lane=Lane.GIT)
@@ -172,25 +110,31 @@ async def check_pull(
 ) -> None:
     """`fresh` is the key of a pick that was planned a moment ago."""
     before = await ctx.records.get(CHECKED, number)
-    if fresh:
-        # Before the look at the last revert: one that comes later then finds this PR.
-        await ctx.records.change(CHECKED, number, lambda known: known or CheckedPull(number, sha))
-        if verdict := await _exact(ctx, fresh, sha):
-            return await _report(ctx, CheckedPull(number, sha, verdict), rerun=False)
+    # Before anything is read from git, so that a push from now on brings another check.
+    await ctx.records.change(
+        CHECKED, number, lambda known: replace(known or CheckedPull(number, sha), is_checking=True)
+    )
+    planned = as_planned(ctx, await ctx.records.get(PICKS, fresh), number, sha) if fresh else None
+    if planned and not await has_moved(ctx, planned):
+        return await _report(ctx, planned, rerun=False)
     rules, pull = await both(rules_or_defaults(ctx), ctx.pull(number))
     if not pull.is_open or not (rules.is_release_branch(pull.base.ref) or ctx.me.is_me(pull.user)):
-        return await ctx.records.put(CHECKED, number, None)
+        return await _forget(ctx, pull, planned or before)
     if pull.head.sha != sha:
         return await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=number))
-    await ctx.records.change(CHECKED, number, lambda known: known or CheckedPull(number, sha))
-    now = CheckedPull(number, sha, await fidelity_of(ctx, rules, pull))
+    now = await checked_pull(ctx, rules, pull)
     is_doubtful = now.verdict and now.verdict.conclusion != "success"
     is_pick = now.verdict and now.verdict.title != NOT_A_PICK
+    is_news = fresh or not before or (before.sha, before.verdict) != (now.sha, now.verdict)
     # First, because a neutral result passes a required check. One that was turned on for this
-    # very verdict is a person's decision.
-    if pull.auto_merge and is_doubtful and is_pick and (fresh or now != before):
+    # very result is a person's decision.
+    if pull.auto_merge and is_doubtful and is_pick and is_news:
         await disable_auto_merge(ctx.github, pull)
+    if now.verdict and now.verdict.title == BASE_REWRITTEN:
+        await _pick_afresh(ctx, pull)
     await _report(ctx, now, rerun=rerun)
+    if before and before.verdict and is_news:
+        await ctx.enqueue(update_board.task(branch=pull.base.ref))
 
 
 @router.job("fidelity.judge_queued", key="fidelity:{sha}", lane=Lane.GIT)
@@ -198,37 +142,50 @@ async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     rules = await rules_or_defaults(ctx)
     pull = await ctx.pull(number) if number else None
     if pull is None:
-        verdict = CheckResult("neutral", NOT_A_PICK, ctx.render("picks/fidelity:not_a_pick"))
+        verdict = not_a_pick(ctx)
     elif rules.is_release_branch(pull.base.ref):
-        verdict = await fidelity_of(ctx, rules, pull)
+        verdict = (await checked_pull(ctx, rules, pull)).verdict or not_a_pick(ctx)
     else:
         return
     await ctx.checks.report(sha, CHECK_NAME, verdict, number=number or 0)
 
 
-@router.job("fidelity.rejudge_all", key="fidelity-all")
-async def check_again(ctx: Context) -> None:
-    """Something was reverted on the trunk, or has landed again."""
-    await ctx.records.put(_LAST_REVERT, "", ctx.now())
-    await ctx.enqueue(
-        *(
-            check_pull.task(sha=judged.sha, number=judged.number)
-            for judged in await ctx.records.all(CHECKED)
-            if judged.verdict is None or judged.verdict.title != NOT_A_PICK
-        )
-    )
+@router.job("fidelity.rejudge_all", key="fidelity-all", lane=Lane.GIT)
+async def check_again(ctx: Context, *, pulls: Sequence[int] | None = None) -> None:
+    """Ask git whether a push has changed the sources of these PRs, or of any."""
+    for checked in await ctx.records.all(CHECKED):
+        if (pulls is None or checked.number in pulls) and await has_moved(ctx, checked):
+            await ctx.enqueue(check_pull.task(sha=checked.sha, number=checked.number))
+
+
+@router.job(check_releases, key="released", lane=Lane.GIT, silent=True)
+async def check_released(ctx: Context, *, keys: Sequence[str]) -> None:
+    """Ask git whether a push has undone what a release has, or brought it back."""
+    async with ctx.git() as repo:
+        for key in keys:
+            if (known := await ctx.records.get(RELEASED, key)) is None:
+                continue
+            now = await known.watch.again(repo, ctx.repo.full_name)
+            if news := set(now.changes) - set(known.watch.changes):
+                reverts = sorted({each.changed_by for each in news if each.changed_by})
+                await ctx.enqueue(
+                    update_board.task(branch=known.branch),
+                    announce_reverts.task(branch=known.branch, reverts=reverts),
+                )
+                await ctx.records.put(RELEASED, key, replace(known, watch=now))
 
 
 @router.job(sweep_fidelity, key="fidelity-all", lane=Lane.BACKGROUND)
 async def sweep_pulls(ctx: Context) -> None:
-    """Judge the PRs that were open before the App came, or before their base was a release."""
+    """Check the PRs that were open before the App came, or before their base was a release."""
     rules = await rules_or_defaults(ctx)
-    judged = {(each.number, each.sha) for each in await ctx.records.all(CHECKED) if each.verdict}
+    checked = {(each.number, each.sha) for each in await ctx.records.all(CHECKED) if each.verdict}
     await ctx.enqueue(
         *(
             check_pull.task(sha=pull.head.sha, number=pull.number)
             for pull in await ctx.github.all("pulls{?state}", Pull, state="open")
-            if rules.is_release_branch(pull.base.ref) and (pull.number, pull.head.sha) not in judged
+            if rules.is_release_branch(pull.base.ref)
+            and (pull.number, pull.head.sha) not in checked
         )
     )
 
@@ -237,35 +194,70 @@ async def sweep_pulls(ctx: Context) -> None:
 async def forget_pull(ctx: Context, *, sha: str, number: int) -> None:
     sharers = await ctx.records.all(CHECKED, bucket=sha)
     # Events come in any order, so it may be open again.
-    if not (await ctx.pull(number)).is_open:
-        await ctx.records.put(CHECKED, number, None)
+    if not (pull := await ctx.pull(number)).is_open:
+        await _forget(ctx, pull, await ctx.records.get(CHECKED, number))
         await ctx.enqueue(
             *(check_pull.task(sha=sha, number=s.number) for s in sharers if s.number != number)
         )
 
 
 async def passes(ctx: Context, rules: Picks, pick: Pick, pull: Pull) -> bool:
-    if pick.is_draft:
+    if pick.is_draft or pick.inexact_paths:
         return False
-    verdict = await _exact(ctx, pick.key, pull.head.sha) or await fidelity_of(ctx, rules, pull)
-    return verdict.conclusion == "success"
+    checked = as_planned(ctx, pick, pull.number, pull.head.sha)
+    if checked is None or await has_moved(ctx, checked):
+        checked = await checked_pull(ctx, rules, pull)
+    return checked.verdict is not None and checked.verdict.conclusion == "success"
 
 
-async def _exact(ctx: Context, key: str, sha: str) -> CheckResult | None:
-    """A clean plan is its source's change by construction, until something is reverted."""
-    pick, reverted_at = await both(ctx.records.get(PICKS, key), ctx.records.get(_LAST_REVERT, ""))
-    if pick and sha in pick.pushed and not pick.is_draft and pick.planned_at > (reverted_at or 0):
-        return same(ctx, [source.commit for source in pick.sources])
-    return None
+async def _forget(ctx: Context, pull: Pull, checked: CheckedPull | None) -> None:
+    """A pick that has merged stays watched, since the trunk may yet undo its source."""
+    branch, key = pull.base.ref, f"pull:{pull.number}"
+    tasks = []
+    if pull.merged_at and checked and checked.watch and checked.watch.changes:
+        await ctx.records.put(RELEASED, key, Released(key, branch, checked.watch))
+        tasks.append(check_released.task(keys=[key]))
+    await ctx.records.put(CHECKED, pull.number, None)
+    await ctx.enqueue(*tasks, *await waiting_for(ctx, branch, pull.number))
 
 
-async def _report(ctx: Context, judged: CheckedPull, *, rerun: bool) -> None:
-    """A check belongs to the commit, so of PRs that share one, the worst verdict shows."""
-    sharers = await ctx.records.all(CHECKED, bucket=judged.sha)
-    verdicts = [s.verdict for s in sharers if s.number != judged.number] + [judged.verdict]
+async def _pick_afresh(ctx: Context, pull: Pull) -> None:
+    own = await pick_behind(ctx, pull)
+    if own and pull.head.sha in own.pushed:
+        await Record(ctx, own).apply(Pick.base_rewritten, pull.number, ctx.now())
+        await ctx.enqueue(run_pick.task(source=own.source, target=own.target))
+
+
+async def _report(ctx: Context, checked: CheckedPull, *, rerun: bool) -> None:
+    """A check belongs to the commit, so of PRs that share one, the worst result shows."""
+    sharers = await ctx.records.all(CHECKED, bucket=checked.sha)
+    verdicts = [s.verdict for s in sharers if s.number != checked.number] + [checked.verdict]
     worst = min(filter(None, verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.conclusion))
-    await ctx.checks.report(judged.sha, CHECK_NAME, worst, number=judged.number, rerun=rerun)
-    await ctx.records.put(CHECKED, judged.number, judged)
+    await ctx.checks.report(checked.sha, CHECK_NAME, worst, number=checked.number, rerun=rerun)
+    await ctx.records.put(CHECKED, checked.number, checked)
+
+
+async def _keep(call: CommandContext) -> None:
+    call.later(keep_change.task(number=call.number), call.reply_to("keep"), "picks/replies:keeping")
+
+
+@router.job("fidelity.keep", key="keep:{number}", lane=Lane.GIT, priority=Priority.COMMAND)
+async def keep_change(ctx: Context, *, number: int) -> None:
+    assert ctx.reply_to
+    rules, pull = await both(rules_or_defaults(ctx), ctx.pull(number))
+    branch, user, reverts = pull.base.ref, ctx.reply_to.user, []
+    while rules.is_release_branch(branch) and (found := await examine(ctx, rules, pull)):
+        if not isinstance(found.fidelity, Reverted):
+            reverts = list(found.passed_over)
+            break
+        await keep(ctx.records, branch, found.fidelity.to_keep, user)
+    if not reverts:
+        return await answer(ctx, ctx.reply_to, ctx.render("picks/replies:nothing_to_keep"))
+    await ctx.enqueue(
+        check_pull.task(sha=pull.head.sha, number=number), update_board.task(branch=branch)
+    )
+    text = ctx.render("picks/replies:kept", branch=branch, revert=reverts[-1], user=user)
+    await answer(ctx, ctx.reply_to, text)
 
 
 async def _acknowledge(call: CommandContext) -> None:
@@ -294,4 +286,12 @@ ACKNOWLEDGE = Command(
     where="pull",
     aliases=("ack",),
     operands="PATH…",
+)
+KEEP = Command(
+    "keep",
+    "On a PR to a release branch: keep its change, though the trunk has undone it.",
+    _keep,
+    who=lambda _: "Write access or more",
+    role="write",
+    where="pull",
 )

@@ -18,7 +18,17 @@ from bot.domain.tasks import Task, apply_request_label
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.picks import options
-from bot.picks.options import CATEGORY, COMMIT, DRAFT, DRY_RUN, EXCEPTION, FIXES, ONTO, WITH
+from bot.picks.options import (
+    ALLOW_REVERTED,
+    CATEGORY,
+    COMMIT,
+    DRAFT,
+    DRY_RUN,
+    EXCEPTION,
+    FIXES,
+    ONTO,
+    WITH,
+)
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import rules_or_defaults
 from bot.picks.run import dry_run, run
@@ -147,8 +157,8 @@ def _refusal(call: CommandContext, trusted: bool) -> str:
         return "not_allowed"
     if not trusted and any(map(line.has, (WITH, COMMIT, DRAFT))):
         return "plain_only"
-    if line.has(EXCEPTION) and not call.rights.at_least("write"):
-        return "no_exception"
+    if any(map(line.has, (EXCEPTION, ALLOW_REVERTED))) and not call.rights.at_least("write"):
+        return "needs_write"
     return ""
 
 
@@ -167,7 +177,7 @@ def _read(call: CommandContext, trusted: bool) -> tuple[Request, dict[Option, st
         faults[COMMIT] = line.one(COMMIT)
     prerequisites = []
     for typed in line.many(WITH):
-        if meant := options.prerequisite_typed(typed, call.ctx.repo.html_url):
+        if meant := options.prerequisite_typed(typed, call.ctx.repo.full_name):
             prerequisites.append(meant)
         else:
             faults[WITH] = typed
@@ -184,6 +194,7 @@ def _read(call: CommandContext, trusted: bool) -> tuple[Request, dict[Option, st
         draft=line.has(DRAFT),
         trusted=trusted,
         exception=line.has(EXCEPTION),
+        allow_reverted=line.has(ALLOW_REVERTED),
     )
     return request, faults
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot.commands.grammar import Option
+from bot.history import references
 
 ONTO = Option(
     ("--onto", "--into", "--to"),
@@ -25,8 +26,11 @@ COMMIT = Option(("--commit",), "The commit that this PR landed as, where that is
 DRAFT = Option(("--draft",), "On a conflict, push the markers to a draft PR.")
 DRY_RUN = Option(("--dry-run",), "Only say what would happen. It works before the merge too.")
 EXCEPTION = Option(("--exception",), "Pick despite the release's phase. It needs write access.")
+ALLOW_REVERTED = Option(
+    ("--allow-reverted",), "Pick it even if the trunk has undone it. It needs write access."
+)
 
-OPTIONS = (ONTO, CATEGORY, FIXES, WITH, COMMIT, DRAFT, DRY_RUN, EXCEPTION)
+OPTIONS = (ONTO, CATEGORY, FIXES, WITH, COMMIT, DRAFT, DRY_RUN, EXCEPTION, ALLOW_REVERTED)
 
 _CATEGORY_SYNONYMS = {
     "doc": "docs",
@@ -49,13 +53,12 @@ def commit_typed(typed: str) -> str | None:
     return found[1] if found else None
 
 
-def prerequisite_typed(typed: str, repository_url: str) -> str | None:
+def prerequisite_typed(typed: str, repository: str) -> str | None:
     """`#12` for a PR of this repository, or a commit id."""
-    own = re.escape(repository_url)
-    found = re.fullmatch(
-        rf"([0-9]{{1,6}})|(?:#|{own}/pull/)([0-9]{{1,9}})(?:[/#?]\S*)?", typed, re.I
-    )
-    return f"#{int(found[1] or found[2])}" if found else commit_typed(typed)
+    if re.fullmatch("[0-9]{1,6}", typed):
+        return f"#{int(typed)}"
+    linked = references.numbers(typed, repository)
+    return commit_typed(typed) or (f"#{linked[0]}" if len(linked) == 1 else None)
 
 
 def _letters(word: str) -> str:

@@ -6,27 +6,18 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from bot.commands.pick_line import pick_command
+from bot.commands.pick_line import SuggestedFix, git_command, pick_command, pick_of
 from bot.concurrency import each
 from bot.config.model import Config
-from bot.domain.picks import PICKS, Request, State
+from bot.domain.picks import Request, State
 from bot.domain.releases import branch_guess, newest_first
+from bot.engine.results import BuildsOn, Chain, Clean, Collision, Conflict, NoChain, Prerequisite
 from bot.git.commit import Commit
 from bot.github.models import Pull
-from bot.history.results import (
-    Ambiguous,
-    BadCommit,
-    Chain,
-    Clean,
-    Collision,
-    Conflict,
-    NoChain,
-    NoSuchBranch,
-    NotLanded,
-    Prerequisite,
-    Present,
-    Reverted,
-)
+from bot.github.pulls import PullLookup
+from bot.history.branch import Present
+from bot.history.landing import Ambiguous, NotLanded
+from bot.history.sources import BadCommit, NoSuchBranch, Reverted
 from bot.picks.planning import NoSuchPull, PlanOrMissing
 from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, phase_of
@@ -38,18 +29,11 @@ class Outcome:
     state: State | None
     text: str
     urgent: bool = False
+    waits_for: tuple[int, ...] = ()
 
     @property
     def needs_person(self) -> bool:
         return self.urgent or self.state not in ("waiting", "open", "present", "merged")
-
-
-@dataclass(frozen=True)
-class _Needed:
-    prerequisite: Prerequisite
-    # As `--with` takes it.
-    name: str
-    open_pick: int | None
 
 
 async def outcome_of(
@@ -62,7 +46,7 @@ async def outcome_of(
     again = pick_command(request, target)
     match plan:
         case Clean():
-            return say("open", "would_apply", steps=plan.steps, again=again)
+            return say("open", "would_apply", plan=plan, again=again)
         case Conflict():
             return say(
                 "conflict", "conflict", **await _conflict(ctx, plan, source, target, request)
@@ -70,7 +54,12 @@ async def outcome_of(
         case Present():
             return say("present", "present", plan=plan)
         case Reverted():
-            return say("reverted", "reverted", plan=plan)
+            removal = await _removal(ctx, plan, target, request) if plan.is_on_target else None
+            line = pick_command(replace(request, allow_reverted=True), target)
+            return say("reverted", "reverted", plan=plan, removal=removal, line=line)
+        case BuildsOn():
+            text = say("waiting", "builds_on", plan=plan).text
+            return Outcome("waiting", text, waits_for=tuple(each.number for each in plan.pending))
         case NotLanded():
             is_own = plan.number == source.number
             return say("closed" if is_own else "failed", "not_landed", plan=plan, again=again)
@@ -108,6 +97,17 @@ async def phase_refusal(
     return Outcome("refused", ctx.render("picks/outcomes:phase", line=line, **about))
 
 
+async def _removal(ctx: Context, plan: Reverted, target: str, request: Request) -> SuggestedFix:
+    """How to take a change that the trunk has undone off the target too."""
+    if not plan.status.is_plain:
+        return git_command("revert", plan.landing.commits[::-1])
+    commits = [*plan.status.reverts, *plan.status.relands]
+    pulls = await PullLookup(ctx.github, ctx.repo.full_name).by_commit([commits[-1].id])
+    if pull := pulls.get(commits[-1].id):
+        return pick_of(commits, pull.number, target, request.category)
+    return git_command("cherry-pick -x", commits)
+
+
 def _settled(request: Request, source: Pull, plan: Ambiguous, commit: Commit) -> Request:
     sha = commit.id[:12]
     if plan.number in (source.number, None):
@@ -120,17 +120,12 @@ async def _conflict(
     ctx: Context, plan: Conflict, source: Pull, target: str, request: Request
 ) -> dict[str, object]:
     chain = plan.remedy.prerequisites if isinstance(plan.remedy, Chain) else ()
-    picks = await ctx.records.all(PICKS, bucket=target) if chain else []
-    open_picks = {n: pick.pull for pick in picks if pick.state == "open" for n in pick.numbers}
     names = await each(_name(ctx, prerequisite) for prerequisite in chain)
     with_chain = tuple(dict.fromkeys([*request.prerequisites, *names]))
     return {
         "plan": plan,
         "trusted": request.trusted,
-        "needed": [
-            _Needed(prerequisite, name, open_picks.get(prerequisite.number or 0))
-            for prerequisite, name in zip(chain, names, strict=True)
-        ],
+        "needed": list(zip(names, chain, strict=True)),
         "collision": plan.remedy.commit if isinstance(plan.remedy, Collision) else None,
         "no_chain": plan.remedy if isinstance(plan.remedy, NoChain) else None,
         "with_line": pick_command(replace(request, prerequisites=with_chain, draft=False), target),

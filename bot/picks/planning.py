@@ -1,18 +1,24 @@
 """Ask the engine what a request comes to."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from bot.concurrency import both, each
 from bot.config.model import Config
 from bot.config.picks import Picks
-from bot.domain.picks import Request
+from bot.domain.checks import CHECKED, keep, kept_on
+from bot.domain.picks import PICKS, Request, claim_of
+from bot.domain.tasks import Task, run_pick
 from bot.engine.plan import plan_pick
+from bot.engine.results import BuildsOn, PendingPick, PickRequest, Plan
 from bot.git.commit import Person
 from bot.git.repo import Repo
 from bot.github.errors import Refused
 from bot.github.models import IssueEvent, Pull, User
-from bot.history.results import PickRequest, Plan, PullRequestInfo
+from bot.github.pulls import PullLookup
+from bot.history.landing import PullRequestInfo
+from bot.history.sources import Project, Reverted
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, find_tracker
@@ -34,6 +40,7 @@ async def pull_request_info(ctx: Context, pull: Pull) -> PullRequestInfo:
         commit_count=pull.commits,
         merge_commit=pull.merge_commit_sha if pull.merged_at else None,
         closing_commit=closing_commit,
+        claim=claim_of(pull, ctx.me, ctx.repo.full_name),
     )
 
 
@@ -45,6 +52,15 @@ class NoSuchPull:
 PlanOrMissing = Plan | NoSuchPull
 
 
+async def project_of(ctx: Context, rules: Picks, target: str) -> Project:
+    async def was_merged(commit: str, branch: str) -> bool:
+        lookup = PullLookup(ctx.github, ctx.repo.full_name)
+        return bool(await lookup.by_commit([commit], base=branch))
+
+    trunk, kept = await both(ctx.trunk(), kept_on(ctx.records, target))
+    return Project(ctx.repo.full_name, trunk, rules.is_release_branch, was_merged, kept)
+
+
 async def plan(
     ctx: Context,
     repo: Repo,
@@ -53,6 +69,8 @@ async def plan(
     target: str,
     request: Request,
     at: float,
+    *,
+    dry_run: bool = False,
 ) -> PlanOrMissing:
     """`at` dates the commits, so that a retry on the same tip makes the very same ones."""
     user, (own, others) = await both(
@@ -62,22 +80,66 @@ async def plan(
     if isinstance(others, NoSuchPull):
         return others
     me = git_identity(user)
-    return await plan_pick(
-        repo,
-        PickRequest(
-            source=own,
-            onto=target,
-            trunk=await ctx.trunk(),
-            is_release_branch=rules.is_release_branch,
-            committer=me,
-            commit=request.commit or None,
-            with_=others,
-            sign_off=me if rules.sign_off else None,
-            draft=request.draft,
-            unmerged=source.is_open and not request.commit,
-            when=datetime.fromtimestamp(at, UTC),
-        ),
+    project, pending = await both(project_of(ctx, rules, target), pending_picks(ctx, target))
+    asked = PickRequest(
+        source=own,
+        onto=target,
+        project=project,
+        committer=me,
+        commit=request.commit or None,
+        with_=others,
+        sign_off=me if rules.sign_off else None,
+        draft=request.draft,
+        pending=[each for each in pending if each.number != source.number],
+        unmerged=source.is_open and not request.commit,
+        when=datetime.fromtimestamp(at, UTC),
     )
+    while True:
+        found = await plan_pick(repo, asked)
+        if isinstance(found, Reverted) and request.allow_reverted:
+            if not dry_run:
+                await keep(ctx.records, target, found.to_keep, request.user)
+            project = replace(project, kept={*project.kept, *found.to_keep})
+            asked = replace(asked, project=project)
+        elif isinstance(found, BuildsOn) and (ended := await _ended(ctx, found.pending)):
+            asked = replace(asked, pending=[each for each in asked.pending if each not in ended])
+        else:
+            return found
+
+
+async def pending_picks(ctx: Context, target: str) -> list[PendingPick]:
+    """Ours that are open or requested, and open PRs that people made."""
+    picks, checked = await both(ctx.records.all(PICKS, bucket=target), ctx.records.all(CHECKED))
+    ours = {pick.pull for pick in picks}
+    return [
+        *(
+            PendingPick(p.source, tuple(p.commits), p.pull if p.state == "open" else None)
+            for p in picks
+            if p.is_on_its_way
+        ),
+        *(
+            PendingPick(each.number, each.carries, each.number)
+            for each in checked
+            if each.base == target and each.carries and each.number not in ours
+        ),
+    ]
+
+
+async def waiting_for(
+    ctx: Context, target: str, number: int, carried: Collection[int] = ()
+) -> list[Task]:
+    """Jobs for the requests that waited for a pick, or for the PR that `carried` their change."""
+    return [
+        run_pick.task(source=other.source, target=target)
+        for other in await ctx.records.all(PICKS, bucket=target)
+        if other.source != number and other.is_awaited
+        if number in other.waits_for or other.source in carried
+    ]
+
+
+async def _ended(ctx: Context, pending: Sequence[PendingPick]) -> list[PendingPick]:
+    """An event can be lost, and nothing may wait for a PR that has ended."""
+    return [each for each in pending if each.pull and not (await ctx.pull(each.pull)).is_open]
 
 
 async def prerequisites(ctx: Context, request: Request) -> list[PullRequestInfo | str] | NoSuchPull:

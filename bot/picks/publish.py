@@ -15,25 +15,27 @@ from bot.domain.picks import (
     branch_name,
     marker_line,
 )
-from bot.git.commit import Commit, Person
+from bot.engine.results import ConflictPath, Mismatch
+from bot.git import messages
+from bot.git.commit import Commit
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo
 from bot.git.repo import Repo
 from bot.github.errors import Refused
-from bot.github.models import Pull, User
+from bot.github.models import Pull
 from bot.github.writes import Post
-from bot.history.results import ConflictPath, SourceCommit
+from bot.history.sources import SourceCommit
+from bot.history.watch import Watch
 from bot.jobs.model import Permanent
 from bot.markdown import one_line
 from bot.picks.own_pull import Record, discard_unopened, find_own_pull, pending_pull
-from bot.picks.planning import git_identity
 from bot.runtime.context import Context
 
 MAX_BRANCH_NAMES = 10
 MAX_TITLE_CHARACTERS = 256
 MAX_CO_AUTHORS = 100
+MAX_LISTED_PATHS = 30
 
-_CO_AUTHOR = re.compile(r"^co-authored-by:[ \t]*([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
 _EMAIL = re.compile(r"[\w.+'-]{0,100}(?:\w|\[bot\])@[\w.-]{1,100}")
 
 
@@ -54,6 +56,8 @@ class Publication(Struct, frozen=True):
     sources: Sequence[SourceCommit]
     conflicts: Sequence[ConflictPath] = ()
     unmarked: dict[str, str | None] = {}
+    mismatch: Mismatch | None = None
+    watch: Watch | None = None
 
 
 async def publish(
@@ -63,11 +67,18 @@ async def publish(
     source: Pull,
     asked: PendingRequest,
     change: Publication,
-    planned_at: float,
 ) -> Pull:
     pick, head = record.pick, change.head
-    sources = [Source(each.commit.id, each.number, each.through) for each in change.sources]
-    contents = Contents(sources, planned_at, bool(change.conflicts), change.unmarked)
+    wrong = change.mismatch
+    paths = sorted({*wrong.missing, *wrong.extra})[:MAX_LISTED_PATHS] if wrong else []
+    contents = Contents(
+        stored(change.sources),
+        change.onto,
+        bool(change.conflicts),
+        change.unmarked,
+        paths,
+        change.watch,
+    )
     try:
         if rules.verified:
             head = await _verified_head(record.ctx, repo, head, change.onto)
@@ -81,6 +92,18 @@ async def publish(
     except PushRefused as refusal:
         raise PushBlocked(refusal) from None
     raise Permanent(f"{MAX_BRANCH_NAMES} branches such as {record.pick.branch} exist. Delete some.")
+
+
+def stored(sources: Iterable[SourceCommit]) -> list[Source]:
+    return [
+        Source(
+            each.commit.id,
+            each.number,
+            each.through,
+            tuple(dict.fromkeys(Source(c.landing[-1].id, c.number) for c in each.originals)),
+        )
+        for each in sources
+    ]
 
 
 async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> bool:
@@ -97,10 +120,9 @@ async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> 
 
 async def _open(record: Record, source: Pull, change: Publication) -> Pull:
     ctx, pick = record.ctx, record.pick
-    commits = [each.commit for each in change.sources]
     content: dict[str, object] = {
         "title": _title(pick.target, source.title, source.base.ref),
-        "body": _body(ctx, pick, source.author, commits, change.conflicts),
+        "body": _body(ctx, pick, change),
         "head": pick.branch,
         "base": pick.target,
         "draft": pick.is_draft,
@@ -128,39 +150,32 @@ async def _create(record: Record, content: dict[str, object]) -> Pull:
 
 
 def _title(target: str, source_title: str, source_base: str) -> str:
-    whole = f"[{target}] {one_line(source_title).removeprefix(f'[{source_base}] ').strip()}"
+    plain = messages.without_directives(one_line(source_title))
+    whole = f"[{target}] {plain.removeprefix(f'[{source_base}] ').strip()}"
     fits = len(whole) <= MAX_TITLE_CHARACTERS
     return whole if fits else whole[: MAX_TITLE_CHARACTERS - 1] + "…"
 
 
-def _body(
-    ctx: Context,
-    pick: Pick,
-    proposer: User,
-    commits: Sequence[Commit],
-    conflicts: Sequence[ConflictPath],
-) -> str:
+def _body(ctx: Context, pick: Pick, change: Publication) -> str:
     """A squash merge takes this as its message, so it has all that the commits' own would lose."""
     text = ctx.render(
         "picks/description:body",
         pick=pick,
-        conflicts=conflicts,
-        credits=_co_author_lines(commits, git_identity(proposer)),
+        conflicts=change.conflicts,
+        credits=_co_author_lines(c for each in change.sources for c in each.authored),
     )
     return f"{marker_line(pick)}\n{text}"
 
 
-def _co_author_lines(commits: Iterable[Commit], proposer: Person | None = None) -> list[Markup]:
+def _co_author_lines(commits: Iterable[Commit]) -> list[Markup]:
     """Git must parse these, so names are cleaned rather than escaped."""
     people: dict[str, Markup] = {}
-    for commit in commits:
-        # A merge commit's author is whoever pressed the button.
-        author = proposer if proposer and len(commit.parents) > 1 else commit.author
-        for name, email in [(author.name, author.email), *_CO_AUTHOR.findall(commit.message)]:
-            if _EMAIL.fullmatch(email):
-                plain = re.sub(r"[@`<>&*\\#]|(?<=\])[(\[]|://", "", one_line(name)).strip()[:100]
-                line = Markup(f"Co-authored-by: {plain or email.partition('@')[0]} <{email}>")
-                people.setdefault(email.lower(), line)
+    for person in (person for commit in commits for person in commit.people):
+        if _EMAIL.fullmatch(email := person.email):
+            name = messages.without_directives(one_line(person.name))
+            plain = re.sub(r"[@`<>&*\\#]|(?<=\])[(\[]|://", "", name).strip()[:100]
+            line = Markup(f"Co-authored-by: {plain or email.partition('@')[0]} <{email}>")
+            people.setdefault(email.lower(), line)
     return list(people.values())[:MAX_CO_AUTHORS]
 
 

@@ -20,7 +20,7 @@ from bot.picks import own_pull
 from bot.picks.attempt import STACKED, Attempt
 from bot.picks.outcomes import outcome_of, phase_refusal
 from bot.picks.own_pull import Record
-from bot.picks.planning import plan, tracker_if_any
+from bot.picks.planning import pending_picks, plan, tracker_if_any, waiting_for
 from bot.picks.publish import PushBlocked
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
@@ -40,7 +40,7 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
     if pick is None:
         return None
     if not (pull or pick.pending or pick.cancels):
-        return await _tell_others(ctx, pick, pick.numbers)
+        return await _tell_others(ctx, pick)
     record = Record(ctx, pick)
     own = await own_pull.current_pull(record)
     if record.pick.cancels:
@@ -48,17 +48,19 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
         own = await own_pull.current_pull(record) if record.pick.pending else None
     if record.pick.pending:
         await _answer_requests(record, own)
-    await _tell_others(ctx, record.pick, pick.numbers)
+    await _tell_others(ctx, record.pick)
 
 
-async def _tell_others(ctx: Context, pick: Pick, carried: list[int]) -> None:
-    """The board, and the requests that were waiting on this pick's PR to carry them."""
+async def _tell_others(ctx: Context, pick: Pick) -> None:
+    """The board, and the requests that wait for this pick."""
     tasks = [update_board.task(branch=pick.target)]
-    if pick.state != "open":
-        for number in carried:
-            other = await ctx.records.get(PICKS, pick_key(number, pick.target))
-            if number != pick.source and other and other.pending:
-                tasks.append(run.task(source=number, target=pick.target))
+    if not pick.is_on_its_way:
+        tasks += await waiting_for(ctx, pick.target, pick.source, pick.numbers)
+    if pick.waits_for and pick.is_awaited:
+        # One that ended while this job ran did not know that it was awaited.
+        pending = {each.number for each in await pending_picks(ctx, pick.target)}
+        if not pending.issuperset(pick.waits_for):
+            tasks.append(run.task(source=pick.source, target=pick.target))
     if not pick.pending and (await ctx.records.get(STACKED, pick.key)) is not None:
         await ctx.records.put(STACKED, pick.key, None)
     await ctx.enqueue(*tasks)
@@ -74,7 +76,7 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
     if outcome.state is None:
         await record.apply(Pick.dropped, requests)
     else:
-        await record.apply(Pick.answered, requests, outcome.state, source.title)
+        await record.apply(Pick.answered, requests, outcome.state, source.title, outcome.waits_for)
     if own and not own.is_open and pick.opening:
         # It was closed or merged before we had finished announcing it.
         await own_pull.current_pull(record)
@@ -106,8 +108,9 @@ async def report_failure(
     for reply_to in pick.cancels:
         await answer_failure(ctx, reply_to, error, job)
     if pick.pending:
-        await Record(ctx, pick).apply(Pick.failed, pick.pending)
-        await ctx.enqueue(update_board.task(branch=target))
+        record = Record(ctx, pick)
+        await record.apply(Pick.failed, pick.pending)
+        await _tell_others(ctx, record.pick)
 
 
 @router.job(
@@ -117,7 +120,7 @@ async def dry_run(ctx: Context, *, source: int, target: str, request: dict[str, 
     config, pull = await both(ctx.config(), ctx.pull(source))
     asked = replace(msgspec.convert(request, Request), draft=False)
     async with ctx.git() as repo:
-        found = await plan(ctx, repo, config.picks, pull, target, asked, ctx.now())
+        found = await plan(ctx, repo, config.picks, pull, target, asked, ctx.now(), dry_run=True)
     asked = with_category(asked, config.picks)
     outcome = await outcome_of(ctx, found, pull, target, asked, [asked.user])
     texts = [outcome.text, ctx.render("picks/outcomes:dry_run_note", unmerged=pull.is_open)]

@@ -17,8 +17,6 @@ from bot.store import cleanup
 router = Router()
 
 CONFIG_CHECK = "Pickwick config"
-# A push event lists no more commits than this.
-_MAX_LISTED_COMMITS = 2048
 # What gives the PRs that are open already their checks.
 _SWEEPS = [sweep_gate.task(), sweep_fidelity.task()]
 
@@ -48,9 +46,8 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
     if event.pushed_branch != ctx.repo.default_branch or event.deleted:
         return []
     written = {path for commit in event.commits for path in commit.added + commit.modified}
-    touched = written.union(*(commit.removed for commit in event.commits))
-    unlisted = event.forced or len(event.commits) >= _MAX_LISTED_COMMITS
-    if not unlisted and touched.isdisjoint((CONFIG_PATH, MISNAMED_PATH)):
+    touched = event.pushed_paths
+    if touched is not None and touched.isdisjoint((CONFIG_PATH, MISNAMED_PATH)):
         return []
     return [reread_config.task(sha=event.after, misnamed=MISNAMED_PATH in written)]
 

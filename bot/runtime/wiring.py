@@ -43,7 +43,7 @@ from bot.tracker import refresh
 from bot.tracker import routes as tracker_routes
 
 COMMANDS = [
-    *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, LABEL, UNLABEL),
+    *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, check.KEEP, LABEL, UNLABEL),
     *(tracker.TRACK, tracker.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (

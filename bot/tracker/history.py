@@ -1,116 +1,198 @@
-"""What git says of a release branch: what is on it, and what has shipped."""
+"""What git says of a board: the changes on the branch and in its PRs, and what became of them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+import msgspec
 from packaging.version import Version
 
-from bot.domain.releases import branch_series, last_release, release_tags
-from bot.git import messages
-from bot.git.commit import Commit, by_id, first_parents
+from bot.domain.releases import branch_series, last_release, last_release_tags, release_tags
+from bot.git.commit import EMPTY_TREE, Commit, by_id, walk
 from bot.git.errors import TooLarge, UnknownObject
-from bot.git.repo import Repo
-from bot.history.origin import Change, Matcher, changes_of
+from bot.git.repo import Divergence, Repo
+from bot.github import markers
+from bot.github.pulls import PullLookup
+from bot.history.branch import BranchHistory
+from bot.history.changes import Change, runs_of
+from bot.history.origin import Origin, Tracer
+from bot.history.references import Claim
+from bot.history.reverts import RevertStatus
+from bot.history.watch import Watch
+from bot.runtime.context import Context
 from bot.tracker.ledger import Ledger, Match
 
 
-@dataclass(frozen=True)
-class Start:
-    """The branch's previous release, after which its board begins."""
-
-    tag: str
-    at: float
-    later: Collection[str]
-
-
-@dataclass(frozen=True)
+@dataclass
 class BoardHistory:
-    # Both since the cut, in landing order.
-    trunk: Sequence[Change]
-    branch: Sequence[Change]
-    # Each commit that was put on the branch itself, with those that it merged in and itself last.
-    landings: Mapping[str, Sequence[Commit]]
+    branch: BranchHistory
+    # The branch's previous release, after which its board begins, and when that was.
+    since: str = ""
+    since_time: float = 0
+    # The commits that no release has yet.
+    unreleased: Collection[str] = ()
     # Merged once, and since removed by a forced push.
-    lost: Collection[str]
-    start: Start | None
-
-    def has_shipped(self, sha: str) -> bool:
-        return self.start is not None and sha not in self.start.later
+    lost: Collection[str] = ()
+    # By PR, or by commit for a direct push. An unmerged PR is one change.
+    changes: dict[int | str, list[Change]] = field(default_factory=dict)
+    # By change, the commit that has undone it on the branch.
+    reverted_here: dict[Change, Commit] = field(default_factory=dict)
+    # By source, what the trunk has done to it.
+    on_trunk: dict[Change, RevertStatus] = field(default_factory=dict)
+    watch: Watch = Watch()
 
     def is_past(self, moment: float) -> bool:
-        return self.start is not None and moment < self.start.at
+        return moment < self.since_time
+
+    def sources(self, changes: Iterable[Change]) -> list[Change]:
+        return list(dict.fromkeys(s for change in changes for s in self.branch.sources(change)))
 
 
 async def read_history(
-    repo: Repo, trunk: str, tip: str, branch: str, version: Version, merged: Iterable[str]
+    ctx: Context, repo: Repo, sides: Divergence, branch: str, version: Version, ledger: Ledger
 ) -> BoardHistory:
-    """`trunk` and `tip` are commit ids, and `merged` those that the branch's PRs landed as."""
-    sides = await repo.divergence(trunk, tip, branch)
-    known = by_id(sides.branch_only)
-    lost: Collection[str] = ()
+    """The ledger has the branch's PRs, and keeps what is found about their commits."""
+    history = BoardHistory(await BranchHistory.read(repo, sides, ctx.repo.full_name))
+    tags, known = await repo.tags(), by_id(history.branch.commits)
+    shipped = last_release_tags(branch, tags, before=version)
+    history.unreleased = by_id(await repo.commits([sides.branch], [tags[n] for n in shipped]))
+    released = release_tags(branch, tags)
+    if last := last_release(branch_series(branch), (each for each in released if each < version)):
+        tagged = known.get(tags[released[last]]) or await repo.commit(tags[released[last]])
+        history.since, history.since_time = released[last], tagged.committed_at.timestamp()
+    merged = {p.sha: n for n, p in ledger.pulls.items() if p.state == "merged"}
     with suppress(UnknownObject):
-        # The others are missing only because the branch was merged back into the trunk.
-        lost = by_id(await repo.commits((sha for sha in merged if sha not in known), [tip]))
-    tags = await repo.tags()
-    names = release_tags(branch, tags)
-    start = None
-    if previous := last_release(branch_series(branch), (each for each in names if each < version)):
-        sha = tags[names[previous]]
-        tagged = known.get(sha) or await repo.commit(sha)
-        later = by_id(await repo.commits([tip], [sha]))
-        start = Start(names[previous], tagged.committed_at.timestamp(), later)
-    ahead, own = changes_of(sides.trunk_only), changes_of(sides.branch_only)
-    return BoardHistory(ahead, own, _landings(known, tip), lost, start)
+        history.lost = by_id(await repo.commits(merged.keys() - known.keys(), [sides.branch]))
+
+    lookup = PullLookup(ctx.github, ctx.repo.full_name)
+    await _add_own(history, ledger, merged, lookup, branch)
+    unmerged = await _add_unmerged(history, ledger)
+    await _trace(history, ledger, unmerged, lookup)
+
+    own = [c for changes in history.changes.values() for c in changes if c not in unmerged]
+    statuses = await history.branch.statuses([c for c in own if not c.commit.is_merge])
+    history.reverted_here = {c: s.reverts[-1] for c, s in statuses.items() if not s.in_effect}
+    history.on_trunk = await history.branch.on_trunk(history.sources([*own, *unmerged]))
+    trunk = await ctx.trunk()
+    found = [(trunk, source, status) for source, status in history.on_trunk.items()]
+    history.watch = await Watch.of(repo, found, {trunk: sides.trunk})
+    return history
 
 
-def _landings(known: Mapping[str, Commit], tip: str) -> dict[str, list[Commit]]:
-    line = by_id(first_parents(known, tip))
-    landings: dict[str, list[Commit]] = {}
-    brought: list[Commit] = []
-    for commit in known.values():
-        brought.append(commit)
-        if commit.id in line:
-            landings[commit.id], brought = brought, []
-    return landings
+async def _add_own(
+    history: BoardHistory,
+    ledger: Ledger,
+    merged: Mapping[str, int],
+    lookup: PullLookup,
+    branch: str,
+) -> None:
+    runs = [run for run in runs_of(history.branch.commits) if run[0].id in history.unreleased]
+    unknown = [c.id for c, _ in runs if c.id not in merged and c.id not in ledger.owners]
+    # Only GitHub can tell a direct push from an early commit of a PR that was rebased.
+    found = await lookup.by_commit(unknown, base=branch)
+    ledger.owners |= {sha: found[sha].number if sha in found else 0 for sha in unknown}
+    own = {change.id: change for change in history.branch.own}
+    for commit, brought in runs:
+        owner = merged.get(commit.id) or ledger.owners.get(commit.id) or commit.id
+        changes = [own[each.id] for each in (*brought, commit) if each.id in own]
+        history.changes.setdefault(owner, []).extend(changes)
+        if isinstance(owner, int):
+            history.branch.numbers |= {change.id: owner for change in changes}
 
 
-async def trace(repo: Repo, repository: str, history: BoardHistory, ledger: Ledger) -> BoardHistory:
-    """The history, with sources on the branch's changes. The ledger keeps what was found."""
-    known, trunk = ledger.matches, history.trunk
-    position = {change.commit.id: index for index, change in enumerate(trunk)}
-    current = [change for change in history.branch if not history.has_shipped(change.commit.id)]
-    _take_from_markers(current, ledger)
-    fresh = [change for change in current if change.commit.id not in known]
-    # A fix may reach the trunk after the release.
-    sourceless = [change for change in current if known.get(change.commit.id) == Match()]
-    unseen = trunk[position.get(ledger.matched_until, -1) + 1 :]
-    known |= {change.commit.id: Match() for change in fresh}
-    matcher = Matcher(repo, repository)
-    for picks, sources in ((fresh, trunk), (sourceless, unseen)):
-        # A board that lacks some sources is better than none.
-        with suppress(TooLarge):
-            for found in await matcher.match(picks, sources):
-                if found.source:
-                    earlier = known[found.commit.id].sources
-                    known[found.commit.id] = Match(
-                        (*earlier, found.source.commit.id), found.evidence
-                    )
-    ledger.matched_until = trunk[-1].commit.id if trunk else ""
-
-    def traced(change: Change) -> list[Change]:
-        match = known.get(change.commit.id, Match())
-        sources = (trunk[position[sha]] for sha in match.sources if sha in position)
-        return [replace(change, source=s, evidence=match.evidence) for s in sources] or [change]
-
-    return replace(history, branch=[each for change in history.branch for each in traced(change)])
+async def _add_unmerged(history: BoardHistory, ledger: Ledger) -> list[Change]:
+    repo, tip = history.branch.repo, history.branch.tip
+    pulls = [
+        pull
+        for pull in ledger.pulls.values()
+        if pull.state == "open" or (pull.state == "closed" and not history.is_past(pull.ended_at))
+    ]
+    heads = await repo.find_commits(pull.sha for pull in pulls)
+    known = by_id(await repo.commits(heads, [tip]))
+    changes = []
+    for pull in pulls:
+        if own := walk(known, [pull.sha]):
+            start = await repo.fork_point(own) or EMPTY_TREE
+            # Its commits' origin lines count, as they would once it is merged.
+            message = "\n\n".join([pull.title, *(commit.message for commit in own)])
+            squashed = replace(own[-1], parents=(start,), message=message)
+            history.changes[pull.number] = [Change(squashed)]
+            changes += history.changes[pull.number]
+    return changes
 
 
-def _take_from_markers(changes: Sequence[Change], ledger: Ledger) -> None:
-    """A squash drops the origin lines of the bot's picks, but their PRs still tell."""
-    picks = {pull.sha: pull.pick for pull in ledger.pulls.values() if pull.state == "merged"}
-    for change in changes:
-        pick = picks.get(change.commit.id)
-        if pick and not change.is_merge and not messages.origins(change.commit.message):
-            sources = tuple(source.commit for source in pick.sources)
-            ledger.matches[change.commit.id] = Match(sources, "origin")
+async def _trace(
+    history: BoardHistory, ledger: Ledger, unmerged: Collection[Change], lookup: PullLookup
+) -> None:
+    """Each commit is traced once, unless its PR's claim changes or it has no source yet."""
+    branch, tracer = history.branch, history.branch.tracer
+    claims = {
+        change: _claim(ledger, owner)
+        for owner, changes in history.changes.items()
+        for change in changes
+        # A PR's own commits speak for it, where it was merged with them.
+        if not change.commit.is_merge
+    }
+    digests = {
+        c: markers.digest(msgspec.json.encode(claim).decode()) for c, claim in claims.items()
+    }
+    ahead = [change.id for change in branch.ahead]
+    unseen = (
+        branch.ahead[ahead.index(ledger.matched_until) + 1 :]
+        if ledger.matched_until in ahead
+        else branch.ahead
+    )
+    stale, sourceless = [], []
+    for change in claims:
+        match = ledger.matches.get(change.id)
+        sources = tuple(tracer.with_ids(match.sources)) if match else ()
+        if not match or match.digest != digests[change] or len(sources) < len(match.sources):
+            stale.append(change)
+        elif match.evidence:
+            branch.add_origins([change], {change: Origin(sources, match.evidence)})
+        elif unseen:
+            # A fix may reach the trunk after the release.
+            sourceless.append(change)
+    for pull in ledger.pulls.values():
+        for source in pull.pick.sources if pull.pick else ():
+            ledger.numbers |= {each.commit: each.number for each in source.on_trunk if each.number}
+    again = {change: claims[change] for change in (*stale, *sourceless)}
+    again = await with_merge_commits(again, tracer, lookup, ledger.numbers)
+    branch.numbers |= ledger.numbers
+    # A board that is missing some sources is better than none.
+    with suppress(TooLarge):
+        for changes, among in ((stale, None), (sourceless, unseen)):
+            open_ones = [change for change in changes if change in unmerged]
+            found = await tracer.trace(changes, again, among=among, unmerged=open_ones)
+            branch.add_origins(changes, found)
+    ledger.matches = {
+        change.id: Match(
+            tuple(source.id for source in branch.sources(change)),
+            branch.origins[change].evidence if change in branch.origins else None,
+            digests[change],
+        )
+        for change in claims
+    }
+    ledger.matched_until = ahead[-1] if ahead else ""
+
+
+async def with_merge_commits(
+    claims: Mapping[Change, Claim], tracer: Tracer, lookup: PullLookup, numbers: dict[str, int]
+) -> dict[Change, Claim]:
+    """A rebase leaves no number in a message, so GitHub is asked. `numbers` keeps its answers."""
+    named = {number for claim in claims.values() for number in claim.numbers}
+    unknown = [n for n in named.difference(numbers.values()) if not tracer.numbered([n])]
+    for number, pull in (await lookup.by_number(sorted(unknown))).items():
+        if pull.merge_commit:
+            numbers[pull.merge_commit.oid] = number
+    return {
+        change: replace(
+            claim, commits=(*claim.commits, *(s for s, n in numbers.items() if n in claim.numbers))
+        )
+        for change, claim in claims.items()
+    }
+
+
+def _claim(ledger: Ledger, owner: int | str) -> Claim:
+    pull = ledger.pulls.get(owner) if isinstance(owner, int) else None
+    return Claim(ledger.claimed_by(pull), pull.origins) if pull else Claim()

@@ -5,8 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.domain.picks import Pick, named_sources, recover
-from bot.git import messages
+from bot.domain.picks import Pick, claim_of, recover
 from bot.github.models import Pull
 from bot.history.origin import Evidence
 from bot.runtime.context import Context
@@ -47,6 +46,8 @@ class Match(Struct, frozen=True, omit_defaults=True):
 
     sources: tuple[str, ...] = ()
     evidence: Evidence | None = None
+    # Of what its PR claimed when they were looked for.
+    digest: str = ""
 
 
 class Ledger(Struct, omit_defaults=True):
@@ -60,12 +61,19 @@ class Ledger(Struct, omit_defaults=True):
     # By commit, and the trunk's tip when they were last looked for.
     matches: dict[str, Match] = {}
     matched_until: str = ""
+    # The PR that each of the trunk's commits landed through, where only GitHub could tell.
+    numbers: dict[str, int] = {}
     # The keys of the rows in each comment of finished rows.
     archive: list[list[str]] = []
     # Every comment of the board's that may be on the tracker.
     subjects: list[str] = []
     # The pick PRs whose entry has been seen to.
     entered: set[int] = set()
+
+    def claimed_by(self, pull: BranchPull) -> tuple[int, ...]:
+        """The PRs that it says it is a pick of. An entry on the tracker corrects a person's."""
+        entry = None if pull.pick else self.hand_entries.get(pull.number)
+        return (entry and entry.sources) or pull.sources
 
 
 class BoardWatch(Struct, frozen=True, omit_defaults=True):
@@ -74,8 +82,6 @@ class BoardWatch(Struct, frozen=True, omit_defaults=True):
     branch: str
     # 0 while the branch has no board.
     tracker: int = 0
-    # Of the sources that the trunk has reverted, which may land again under the same titles.
-    reverted_titles: tuple[str, ...] = ()
 
 
 # Both by branch.
@@ -103,14 +109,7 @@ async def read_pulls(ctx: Context, branch: str, ledger: Ledger) -> None:
 
 
 def _summary(ctx: Context, pull: Pull) -> BranchPull:
-    if pick := recover(pull, ctx.me):
-        sources, origins = tuple(pick.numbers), tuple(source.commit for source in pick.sources)
-    else:
-        named = named_sources(pull, ctx.repo.full_name)
-        # A revert's title quotes the number of what it takes away.
-        undoes = messages.revert_claim(pull.title, ctx.repo.full_name)
-        sources = tuple(n for n in named.numbers if not (undoes and n in undoes.numbers))
-        origins = named.commits
+    claim = claim_of(pull, ctx.me, ctx.repo.full_name)
     ended = None if pull.is_open else pull.merged_at or pull.closed_at
     return BranchPull(
         number=pull.number,
@@ -120,7 +119,7 @@ def _summary(ctx: Context, pull: Pull) -> BranchPull:
         sha=(pull.merged_at and pull.merge_commit_sha) or pull.head.sha,
         ended_at=datetime.fromisoformat(ended).timestamp() if ended else 0,
         draft=pull.draft,
-        sources=sources,
-        origins=origins,
-        pick=pick,
+        sources=claim.numbers,
+        origins=claim.commits,
+        pick=recover(pull, ctx.me),
     )

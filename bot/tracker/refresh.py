@@ -1,6 +1,5 @@
 """Bringing a release branch's board up to date."""
 
-import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,16 +7,20 @@ from typing import Literal
 import structlog
 
 from bot.config.model import Config
+from bot.domain.checks import RELEASED, Released, kept_on
 from bot.domain.ci import CI_RESULTS
 from bot.domain.picks import PICKS, recover
+from bot.domain.tasks import check_releases
+from bot.git.repo import Divergence, Repo
 from bot.github.errors import Refused
 from bot.github.limits import Priority
-from bot.github.pulls import PullLookup
+from bot.history.branch import BranchHistory
+from bot.history.watch import Watch
 from bot.jobs.model import Lane
 from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.tracker.board import Board, lay_out, line_of, write_board
-from bot.tracker.history import BoardHistory, read_history, trace
+from bot.tracker.history import BoardHistory, read_history
 from bot.tracker.issues import (
     Tracker,
     branches_of,
@@ -27,7 +30,7 @@ from bot.tracker.issues import (
     post_entry,
 )
 from bot.tracker.ledger import LEDGERS, WATCHES, BoardWatch, Ledger, read_pulls
-from bot.tracker.rows import Changes, Row, with_requests
+from bot.tracker.rows import Row, rows_of, with_requests
 from bot.tracker.saved import restore, saved_picks
 from bot.tracker.thread import adopt, hand_entries, read_thread
 
@@ -63,21 +66,18 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         await _watch(ctx, BoardWatch(branch))
         return None
 
-    changes, reverted = await asyncio.to_thread(
-        lambda: Changes(ledger, history, ctx.repo.full_name).rows()
-    )
-    rows = with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
+    rows = await _rows(ctx, branch, ledger, history)
     await _add_ci(ctx, ledger, rows)
     layout = lay_out([line_of(ctx, row, config.trunk) for row in rows], ledger.archive)
     phase = await phase_of(ctx, tracker, config.releases)
-    board = Board(branch, number, layout, phase, history.start.tag if history.start else "")
+    board = Board(branch, number, layout, phase, history.since)
 
     # Before the writes, which a rate limit can put off: the retry need not read it all again.
     surplus = [subject for subject in ledger.subjects if subject not in board.subjects]
     ledger.archive = [[line.row.key for line in page] for page in layout.archive]
     ledger.subjects = board.subjects + surplus
     await ctx.records.put(LEDGERS, branch, ledger)
-    await _watch(ctx, BoardWatch(branch, number, tuple(reverted)))
+    await _watch_sources(ctx, branch, history.watch)
     url = await write_board(ctx, board)
     for subject in surplus:
         await ctx.comments.remove(number, subject)
@@ -85,6 +85,31 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         ledger.subjects = board.subjects
         await ctx.records.put(LEDGERS, branch, ledger)
     return Published(board, url)
+
+
+async def read_rows(
+    ctx: Context, repo: Repo, sides: Divergence, tracker: Tracker, branch: str
+) -> tuple[list[Row], BranchHistory]:
+    """What the board would show now. Nothing is stored or written."""
+    stored = await ctx.records.get(LEDGERS, branch)
+    ledger = stored if stored and stored.tracker == tracker.issue.number else Ledger()
+    await read_pulls(ctx, branch, ledger)
+    history = await read_history(ctx, repo, sides, branch, tracker.version, ledger)
+    return await _rows(ctx, branch, ledger, history), history.branch
+
+
+async def _rows(ctx: Context, branch: str, ledger: Ledger, history: BoardHistory) -> list[Row]:
+    changes = rows_of(ledger, history, await kept_on(ctx.records, branch))
+    return with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
+
+
+async def _watch_sources(ctx: Context, branch: str, watch: Watch) -> None:
+    key = f"board:{branch}"
+    known = await ctx.records.get(RELEASED, key)
+    await ctx.records.put(RELEASED, key, Released(key, branch, watch) if watch.changes else None)
+    if watch.changes and (not known or known.watch.changes != watch.changes):
+        # A push that came during the reading found nothing to wake.
+        await ctx.enqueue(check_releases.task(keys=[key]))
 
 
 async def _watch(ctx: Context, watch: BoardWatch) -> None:
@@ -122,7 +147,6 @@ async def _read_git(
     ctx: Context, config: Config, tracker: Tracker, branch: str, ledger: Ledger
 ) -> BoardHistory | None:
     """After the PRs were read, so that it has every commit that they were merged as."""
-    merged = {pull.sha for pull in ledger.pulls.values() if pull.state == "merged"}
     trunk = config.trunk
     async with ctx.git() as repo:
         tips = await repo.tips(trunk, branch)
@@ -132,15 +156,8 @@ async def _read_git(
         is_wanted = bool(ledger.subjects) or bool(await ctx.records.all(PICKS, bucket=branch))
         if not is_wanted and [branch] != (await branches_of(ctx, repo, config, tracker))[:1]:
             return None
-        history = await read_history(
-            repo, tips[trunk], tips[branch], branch, tracker.version, merged
-        )
-        history = await trace(repo, ctx.repo.full_name, history, ledger)
-    unknown = [sha for sha in history.landings if sha not in merged and sha not in ledger.owners]
-    # Only GitHub can tell a direct push from an early commit of a PR that was rebased.
-    found = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(unknown, base=branch)
-    ledger.owners |= {sha: found[sha].number if sha in found else 0 for sha in unknown}
-    return history
+        sides = await repo.divergence(tips[trunk], tips[branch], branch)
+        return await read_history(ctx, repo, sides, branch, tracker.version, ledger)
 
 
 async def _add_ci(ctx: Context, ledger: Ledger, rows: Sequence[Row]) -> None:

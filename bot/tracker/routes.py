@@ -9,7 +9,6 @@ from packaging.version import Version
 from bot.config.model import Config
 from bot.domain.releases import belongs, branch_series, release_tags
 from bot.domain.tasks import Task, update_board
-from bot.git import messages
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.events import Event
@@ -100,13 +99,8 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
             if belongs(version, branch_series(watch.branch))
         ]
     is_new = not event.before.strip("0")
-    if not event.deleted and await _may_have_board(ctx, branch, is_new=is_new):
-        return [_refresh(branch)]
-    boards = await _boards(ctx) if await ctx.may_be_trunk(branch) else []
-    texts = [commit.message for commit in event.commits] if boards else []
-    undoes = any(messages.revert_claim(text) or messages.relanded_title(text) for text in texts)
-    titles = {messages.title(messages.subject(text)) for text in texts}
-    return [_refresh(w.branch) for w in boards if undoes or titles.intersection(w.reverted_titles)]
+    is_wanted = not event.deleted and await _may_have_board(ctx, branch, is_new=is_new)
+    return [_refresh(branch)] if is_wanted else []
 
 
 @router.on("issues", "opened", "reopened", "closed", "deleted", "transferred", "unlocked")

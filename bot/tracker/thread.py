@@ -8,6 +8,7 @@ from bot.github import markers
 from bot.github.markers import Marker
 from bot.github.models import Comment
 from bot.github.roles import rights_of
+from bot.history import references
 from bot.runtime.context import Context
 from bot.tracker.issues import entry_subject
 from bot.tracker.ledger import BranchPull, HandEntry
@@ -18,10 +19,6 @@ _HEADING = re.compile(
     r"|link to (?P<release>release) branch PR|criteria category)[*_:]*",
     re.IGNORECASE | re.MULTILINE,
 )
-_REFERENCE = re.compile(
-    r"(?:https?://[^\s/]{1,100}/)?\b([\w.-]{1,40}/[\w.-]{1,100})(?:#|/pull/)([0-9]{1,9})\b"
-    r"|(?<![\w&])#([0-9]{1,9})\b"
-)
 _MAX_CATEGORY_CHARACTERS = 40
 
 
@@ -31,8 +28,7 @@ def has_headings(body: str | None) -> bool:
 
 def read_entry(body: str, repository: str, categories: Sequence[str]) -> dict[int, HandEntry]:
     """By the release PRs that the comment names. A comment may hold several requests."""
-    # Templates keep their examples in comments.
-    text = re.sub(r"<!--.*?(?:-->|\Z)", "", body, flags=re.DOTALL)
+    text = references.without_comments(body)
     headings = list(_HEADING.finditer(text))
     ends = [*(heading.start() for heading in headings), len(text)][1:]
     requests: list[dict[str, str]] = []
@@ -44,21 +40,14 @@ def read_entry(body: str, repository: str, categories: Sequence[str]) -> dict[in
         requests[-1][name] = re.split(r"(?m)^[-_]{3,}", text[heading.end() : end])[0]
     return {
         number: HandEntry(
-            tuple(n for n in _numbers(request.get("trunk", ""), repository) if n != number),
+            tuple(
+                n for n in references.numbers(request.get("trunk", ""), repository) if n != number
+            ),
             _category(request.get("category", ""), categories),
         )
         for request in requests
-        for number in _numbers(request.get("release", ""), repository)
+        for number in references.numbers(request.get("release", ""), repository)
     }
-
-
-def _numbers(text: str, repository: str) -> list[int]:
-    found = (
-        int(far or near)
-        for named, far, near in _REFERENCE.findall(text)
-        if named.lower() in ("", repository.lower())
-    )
-    return list(dict.fromkeys(found))
 
 
 def _category(text: str, categories: Sequence[str]) -> str:

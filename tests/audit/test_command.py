@@ -11,24 +11,23 @@ async def picked(bot, repo, title="Fix the crash", files=None, **options):
 
 
 @pytest.mark.parametrize("method", ["squash", "merge"])
-async def test_the_offered_command_mends_a_missed_revert(bot, repo, method):
+async def test_the_offered_command_fixes_a_missed_revert(bot, repo, method):
     tracker = open_tracker(repo)
     source = await picked(bot, repo, commits=[("Work", {"app.py": "x = 2\n"})], method=method)
     revert = source.revert()
     landed = revert.merge(method)
-    reverted_by = revert.head_sha if method == "merge" else landed
 
     reply = await bot.ask(tracker, "@bot audit")
-    assert reply.startswith("**Audit of `release/1.0`: 1 finding to mend.**")
+    assert reply.startswith("**Audit of `release/1.0`: 1 finding to fix.**")
     assert f"(#{source.number}), picked as {repo.tip('release/1.0')[:10]}" in reply
-    assert f"{reverted_by[:10]}. It has not landed again." in reply
+    assert f"{landed[:10]}. It has not landed again." in reply
     assert f"To pick the revert, comment on #{revert.number}:" in reply
 
     (command,) = offered(reply)
     await bot.ask(revert, command)
     picks_of(repo)[-1].merge("squash")
     assert repo.read("release/1.0", "app.py") == "x = 1\n"
-    assert "nothing to mend" in await bot.ask(tracker, "@bot audit")
+    assert "nothing to fix" in await bot.ask(tracker, "@bot audit")
 
 
 async def test_the_offered_command_gives_a_newer_branch_a_rebased_fix(bot, repo):
@@ -42,7 +41,7 @@ async def test_the_offered_command_gives_a_newer_branch_a_rebased_fix(bot, repo)
 
     await bot.ask(source, offered(reply)[0])
     picks_of(repo)[-1].merge("squash")
-    assert "nothing to mend" in await bot.ask(tracker, "@bot audit")
+    assert "nothing to fix" in await bot.ask(tracker, "@bot audit")
 
 
 async def test_requests_that_never_merged_are_found_even_without_the_database(bot, repo):
@@ -58,9 +57,9 @@ async def test_requests_that_never_merged_are_found_even_without_the_database(bo
     await bot.ask(cancelled, "@bot cancel")
 
     reply = await bot.ask(tracker, "@bot audit")
-    assert "4 findings to mend" in reply
+    assert "4 findings to fix" in reply
     assert f"(#{conflicting.number}) conflicts" in reply
-    assert f"(#{waiting.number}) has not landed yet" in reply
+    assert f"(#{waiting.number}) has a pick that waits" in reply
     assert [line.partition(" ")[2] for line in offered(reply)] == [
         "cherry-pick --onto release/1.0 -c critical --draft",
         "cancel --onto release/1.0",
@@ -95,7 +94,7 @@ async def test_a_milestone_pull_is_reported_only_if_the_branch_lacks_it(bot, gh,
         thread.set_milestone("v1.0")
 
     reply = await bot.ask(open_tracker(repo), "@bot audit")
-    assert "2 findings to mend" in reply
+    assert "2 findings to fix" in reply
     assert f"Missed (#{missed.number}) landed after the cut" in reply
     assert f"Unmerged (#{unmerged.number}) has not merged yet" in reply
 

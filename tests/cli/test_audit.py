@@ -78,7 +78,7 @@ def test_picks_are_matched_by_the_best_evidence_and_namesakes_are_not(project, r
     assert found[project.ids["namesake"]] == found[project.ids["version"]] == (None, [])
 
 
-def test_reverts_come_with_their_relands_and_the_command_to_mend(project, report):
+def test_reverts_come_with_their_relands_and_the_command_to_fix(project, report):
     ids = project.ids
 
     def pick(*names):
@@ -114,7 +114,7 @@ def test_a_bare_clone_and_one_with_a_stale_trunk_give_the_same(project, report, 
     project.git("-C", str(tmp_path / "plain"), "reset", "-q", "--hard", project.root)
     assert json.loads(audit(tmp_path / "plain", f"origin/{RELEASE}", "--json").stdout) == report
     shown = audit(tmp_path / "bare", RELEASE).stdout
-    assert shown.startswith(f"{RELEASE}: 7 findings to mend.")
+    assert shown.startswith(f"{RELEASE}: 7 findings to fix.")
     assert f"Reverted by {project.ids['undo dropped'][:10]}" in shown
     assert "\x1b" not in shown
 
@@ -124,7 +124,7 @@ def test_a_sound_branch_exits_with_zero_and_an_odd_trunk_can_be_named(tmp_path):
     project.git("branch", "-m", "main", "next")
     assert "name it with --trunk" in audit(project.path, RELEASE).stderr
     result = audit(project.path, RELEASE, "--trunk", "next")
-    assert (result.exit_code, result.stdout.splitlines()[0]) == (0, f"{RELEASE}: nothing to mend.")
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (0, f"{RELEASE}: nothing to fix.")
 
 
 def test_bad_input_names_its_cause(project, tmp_path):

@@ -70,7 +70,10 @@ class World:
             return self.apply(Pick.failed, requests)
         state = self.random.choice(NO_PULL + ["open"] * 4)
         if state == "open" and self.pulls.get(self.pick.pull) != "open":
-            head, contents = f"head-{self.comments}", Contents([Source("a", 1)], 0, False, {})
+            head, contents = (
+                f"head-{self.comments}",
+                Contents([Source("a", 1)], "", False, {}, [], None),
+            )
             self.apply(Pick.pushing, requests[-1], "Fix", "branch", head, contents)
             yield
             self.pulls[len(self.pulls) + 2] = "open"

@@ -4,9 +4,11 @@ import os
 import subprocess
 from datetime import UTC, datetime
 
+from bot.engine.results import PickRequest
 from bot.git.commit import Person
 from bot.git.remote import Remote
-from bot.history.results import PickRequest, PullRequestInfo
+from bot.history import sources
+from bot.history.landing import PullRequestInfo
 
 RELEASE = "release/1.0"
 URL = "https://github.com/acme/widgets/pull"
@@ -22,11 +24,17 @@ def is_release(name):
     return name.startswith("release/")
 
 
+async def was_merged(commit, branch):
+    """Only the forge can tell. Tests through HTTP cover the commits that were not."""
+    return True
+
+
+WIDGETS = sources.Project("acme/widgets", "main", is_release, was_merged)
+
+
 def request(source, **options):
     defaults = {"onto": RELEASE, "committer": BOT, "when": datetime(2030, 1, 1, tzinfo=UTC)}
-    return PickRequest(
-        source=source, trunk="main", is_release_branch=is_release, **defaults | options
-    )
+    return PickRequest(source=source, project=WIDGETS, **defaults | options)
 
 
 class Project:

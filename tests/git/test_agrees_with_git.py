@@ -8,9 +8,10 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from bot.engine.apply import check_commit
+from bot.engine.results import Chain, Clean, Conflict
 from bot.git import messages
 from bot.git.cache import GitCache
-from bot.history.results import Chain, Clean, Conflict, Present
+from bot.history.branch import Present
 from tests.git.project import RELEASE, Project
 
 FILES = ["a", "dir/b", "dir/c é", "NEWS", "x.lock"]
@@ -127,6 +128,9 @@ def test_the_origin_line_goes_where_git_puts_it(project):
         message = "\n".join(["Subject", *body]).rstrip() + "\n"
         sha = project.git("commit-tree", "-p", "HEAD", "HEAD^{tree}", stdin=message)
         project.git("cherry-pick", "-x", "--allow-empty", "--cleanup=verbatim", sha)
-        assert messages.with_origin(message, sha) == project.git("log", "-1", "--format=%B") + "\n"
+        assert (
+            messages.with_trailers(message, [f"(cherry picked from commit {sha})"])
+            == project.git("log", "-1", "--format=%B") + "\n"
+        )
 
     agrees()

@@ -1,8 +1,8 @@
 import pytest
 
-from bot.engine.fidelity import check_fidelity
-from bot.history.results import Differs, NotOnTrunk, Same, Unresolved
-from tests.git.project import RELEASE, is_release, text
+from bot.engine.fidelity import FidelityRequest, check_fidelity
+from bot.engine.results import Differs, NotOnTrunk, Same, Unresolved
+from tests.git.project import RELEASE, WIDGETS, text
 
 FIX = {"a": text(l5="fixed")}
 
@@ -11,8 +11,14 @@ FIX = {"a": text(l5="fixed")}
 def check(project, cache):
     async def check(*sources, unmarked=None):
         async with cache.open(project.remote) as repo:
-            head = project.id("pick")
-            return await check_fidelity(repo, head, RELEASE, "main", sources, unmarked, is_release)
+            request = FidelityRequest(
+                head=project.id("pick"),
+                base_branch=RELEASE,
+                project=WIDGETS,
+                sources=sources,
+                unmarked=unmarked or {},
+            )
+            return (await check_fidelity(repo, request)).fidelity
 
     return check
 

@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from bot.engine.results import Clean
 from bot.git.local import open_local
-from bot.history.landing import find_landing
-from bot.history.results import Ambiguous, BadCommit, Clean, NoSuchBranch, NotLanded, Reverted
-from tests.git.project import RELEASE, URL, text
+from bot.history.landing import Ambiguous, NotLanded
+from bot.history.sources import BadCommit, NoSuchBranch, Reverted, SourceFinder
+from tests.git.project import RELEASE, URL, WIDGETS, text
 
 THREE = ({"a": text(l1="one")}, {"new": "new\n"}, {"a": text(l1="one", l9="nine")})
 ALL = {"a": text(l1="one", l9="nine"), "new": "new\n"}
@@ -14,7 +15,7 @@ FIX = {"a": text(l5="fixed")}
 
 def sources(plan):
     assert isinstance(plan, Clean), plan
-    return [step.source.id for step in plan.steps]
+    return [step.commit.id for step in plan.sources]
 
 
 @pytest.mark.parametrize("merges_main", [False, True])
@@ -41,7 +42,7 @@ async def test_a_commit_that_the_rebase_dropped_is_not_made_up_for(project, plan
     project.propose(12, *THREE)
     project.merged(11, {"new": "new\n"})
     found = await plan(project.land(12, "rebase"))
-    assert [step.source.subject for step in found.steps] == ["Part 1 of 12", "Part 3 of 12"]
+    assert [step.commit.subject for step in found.sources] == ["Part 1 of 12", "Part 3 of 12"]
     assert found.tree == project.release_with({"a": ALL["a"]})
 
 
@@ -129,8 +130,8 @@ async def test_a_stacked_pull_request_that_landed_through_another(project, plan,
     project.commit("Below", {"b": text(l1="below")})
     stacked = project.merged(12, FIX, base="gh/author/3/base", method=method)
     landed = project.commit(f"Fix (#15)\n\nghstack PR number: {URL}/12 by\n@author", FIX, on="main")
-    (step,) = (await plan(stacked)).steps
-    assert (step.source.id, step.number, step.through) == (landed, 12, 15)
+    (step,) = (await plan(stacked)).sources
+    assert (step.commit.id, step.number, step.through) == (landed, 12, 15)
 
 
 @pytest.mark.parametrize(
@@ -225,10 +226,18 @@ async def test_the_newest_landing_of_a_trailer_is_picked(project, plan):
     assert sources(await plan(closed)) == [again]
 
 
+async def test_a_second_landing_after_a_revert_without_words_is_picked(project, plan):
+    closed = project.propose(12, FIX)
+    project.commit("Fix\n\nCloses #12", FIX, on="main")
+    project.commit("Tidy", {"a": text()})
+    second = project.commit("Fix\n\nCloses #12", FIX)
+    assert sources(await plan(closed)) == [second]
+
+
 async def test_two_landings_with_no_revert_between_are_listed(project, plan):
     closed = project.propose(12, FIX)
     first = project.commit("Fix\n\nCloses #12", FIX, on="main")
-    project.commit("Tidy", {"a": text()})
+    project.commit("Move it", {"a": text(), "b": FIX["a"]})
     second = project.commit("Fix\n\nCloses #12", FIX)
     assert [each.id for each in (await plan(closed)).candidates] == [first, second]
 
@@ -252,10 +261,10 @@ async def test_reverting_one_of_its_commits_stops_the_pick(project, plan, method
     assert (await plan(landed)).tree == project.release_with(ALL)
 
 
-async def test_find_landing_on_a_local_clone(project):
+async def test_a_landing_is_found_in_a_local_clone(project):
     landed = project.merged(12, FIX)
     async with open_local(project.path) as repo:
-        found = await find_landing(repo, landed, "main")
+        found = await SourceFinder(repo, WIDGETS, await repo.tips("main")).landing(landed)
     assert ([each.id for each in found.commits], found.branch) == ([landed.merge_commit], "main")
 
 

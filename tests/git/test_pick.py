@@ -1,9 +1,9 @@
 import pytest
 
+from bot.engine.results import Chain, Collision, NoChain
 from bot.git import limits
 from bot.git.commit import Person
 from bot.git.errors import TooLarge
-from bot.history.results import Chain, Collision, NoChain
 from tests.git.project import RELEASE, text
 
 FIX = {"a": text(l5="fixed")}
@@ -76,12 +76,12 @@ async def test_the_chain_is_minimal_and_solves_the_conflict(project, plan):
     assert chain(await plan(landed, with_=[second])) == [9]
 
     solved = await plan(landed, with_=[second, first.merge_commit[:10], first], push="pick")
-    assert [step.number for step in solved.steps] == [9, 10, 12]
+    assert [step.number for step in solved.sources] == [9, 10, 12]
     assert solved.tree == project.release_with({"a": text(l5="two\nmore"), "b": text(l1="two")})
 
     project.commit("Backport", {"b": text(l1="one")}, on=RELEASE)
     assert chain(await plan(landed)) == [10]
-    assert [step.number for step in (await plan(landed, with_=[first, second])).steps] == [10, 12]
+    assert [step.number for step in (await plan(landed, with_=[first, second])).sources] == [10, 12]
 
 
 async def test_a_prerequisite_that_came_by_merge_commit_and_adds_the_file(project, plan):

@@ -1,6 +1,7 @@
 import pytest
 
-from bot.history.results import Clean, Conflict, Present
+from bot.engine.results import Clean, Conflict
+from bot.history.branch import Present
 from tests.git.project import RELEASE, text
 
 FIX = {"a": text(l5="fixed")}
@@ -28,11 +29,12 @@ async def test_picked_by_hand_with_no_trace_in_the_message(project, plan, built_
     assert summary(await plan(landed)) == ("picked", copy)
 
 
-async def test_a_pick_that_was_adapted_is_known_by_its_origin_line(project, plan):
+async def test_a_pick_with_other_lines_is_named_but_is_not_the_change(project, plan):
     landed = project.merged(12, FIX)
     message = f"Fix\n\n(cherry picked from commit\n{landed.merge_commit})"
     copy = project.commit(message, {"a": text(l5="adapted")}, on=RELEASE)
-    assert summary(await plan(landed)) == ("picked", copy)
+    partly = (await plan(landed)).partly
+    assert (partly.commit.id, partly.missing) == (copy, ("a",))
 
 
 async def test_a_title_alone_proves_nothing(project, plan):
@@ -76,7 +78,7 @@ async def test_a_rebase_that_was_picked_in_part_or_squashed(project, plan):
     project.commit("Half", {"a": text(l5="first")}, on=RELEASE)
     found = await plan(landed)
     assert isinstance(found, Clean)
-    assert [step.source.id for step in found.steps] == [landed.merge_commit]
+    assert [step.commit.id for step in found.sources] == [landed.merge_commit]
     project.switch(RELEASE, project.root)
     copy = project.commit("Squashed", FIX)
     assert summary(await plan(landed)) == ("picked", copy)

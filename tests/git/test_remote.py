@@ -8,7 +8,8 @@ from aiohttp import web
 
 from bot.engine.plan import plan_pick
 from bot.git import limits
-from bot.git.diff import patch_ids
+from bot.git.compare import patch_id
+from bot.git.diff import patches
 from bot.git.errors import AuthFailed, GitError, PushRefused
 from tests.git.project import RELEASE, request, text
 from tests.git.server import BASIC, TOKEN, serve
@@ -206,7 +207,9 @@ async def test_questions_of_history(project, cache):
         assert await repo.merge_base(spaced, copy) == project.root
         assert await repo.is_ancestor(first, spaced)
         assert not await repo.is_ancestor(first, copy)
-        ids = await patch_ids(repo, await repo.commits([spaced, unspaced]))
+        commits = await repo.commits([spaced, unspaced])
+        diffs = await patches(repo, [commit.span for commit in commits])
+    ids = {commit.id: patch_id(diff) for commit, diff in zip(commits, diffs, strict=True)}
     assert ids[first] == ids[copy]
     assert ids[spaced] != ids[unspaced]
 

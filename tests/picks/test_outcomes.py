@@ -153,7 +153,11 @@ async def test_a_prerequisite_whose_pick_is_open(bot, repo):
     first = merged(repo, "Add y", {"app.py": "x = 1\ny = 1\n"})
     fix = merged(repo, "Fix y", {"app.py": "x = 1\ny = 2\n"})
     await bot.ask(first, PICK)
-    assert f"Its own pick, #{picks_of(repo)[0].number}, is already open" in await bot.ask(fix, PICK)
+    (earlier,) = picks_of(repo)
+    assert f"lines that come with #{earlier.number}" in await bot.ask(fix, PICK)
+    earlier.merge()
+    await bot.settle()
+    assert repo.read(picks_of(repo)[1].head, "app.py") == "x = 1\ny = 2\n"
 
 
 async def test_a_number_in_a_subject_is_only_a_claim(bot, repo):

@@ -25,7 +25,13 @@ DUMPED_AT = 1798879369
 # Record kinds that only served a mechanism that is gone, each with the reason why nothing is lost.
 # Their rows must do no harm, and need not decode.
 RETIRED_KINDS: dict[str, str] = {
-    "ci-incidents": "A cache that expires in a day. Each summary lists the incidents anew."
+    "ci-incidents": "A cache that expires in a day. Each summary lists the incidents anew.",
+    "last-revert": "A fresh pick asks git whether its source has been undone since its plan.",
+}
+# Likewise for fields.
+RETIRED_FIELDS = {
+    "planned_at": "It was compared with `last-revert`.",
+    "reverted_titles": "A board watches its sources' files.",
 }
 
 # In the saved release, whose phase is `blockers`.
@@ -129,6 +135,10 @@ def stored(tmp_path, query):
         return connection.execute(query).fetchall()
 
 
+def without_retired_fields(record):
+    return {name: value for name, value in record.items() if name not in RETIRED_FIELDS}
+
+
 def without_new_fields(new, old):
     if isinstance(new, dict) and isinstance(old, dict):
         return {key: without_new_fields(new[key], old[key]) for key in old.keys() & new.keys()}
@@ -158,7 +168,7 @@ async def test_records_of_every_kind_keep_their_values(release, sqlite_url, tmp_
     assert {kind for kind, *_ in before} - kinds.keys() == RETIRED_KINDS.keys()
     for kind, repo, key, value in before:
         if kind not in RETIRED_KINDS:
-            old = json.loads(value)
+            old = json.loads(value, object_hook=without_retired_fields)
             new = json.loads(msgspec.json.encode(kinds[kind].decode(after[kind, repo, key])))
             assert without_new_fields(new, old) == old, (kind, key)
 

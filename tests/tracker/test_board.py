@@ -15,6 +15,8 @@ from tests.tracker.boards import (
     states,
 )
 
+FIX = {"app.py": "x = 2\n"}
+
 
 async def test_a_request_goes_from_waiting_to_merged_in_one_comment(bot, repo):
     tracker = open_tracker(repo)
@@ -71,7 +73,7 @@ async def test_a_conflict_stays_until_a_pull_made_by_hand_resolves_it(bot, repo)
     tracker = open_tracker(repo)
     source = await conflicted(bot, repo)
     assert "@maintainer" in source.bot_comments[-1].body
-    hand = by_hand(repo, "Fix it here", body=f"Backport of {ref(source)}")
+    hand = by_hand(repo, "Fix it here", files=FIX, body=f"Backport of {ref(source)}")
     await bot.settle()
     assert states(tracker) == [("open", ref(source)), ("merged", "release-only")]
 
@@ -86,7 +88,7 @@ async def test_a_conflict_stays_until_a_pull_made_by_hand_resolves_it(bot, repo)
 async def test_a_persons_entry_gives_source_and_category_but_a_strangers_does_not(bot, repo):
     tracker = open_tracker(repo)
     source = await conflicted(bot, repo)
-    hand = by_hand(repo, "Fix it here")
+    hand = by_hand(repo, "Fix it here", files=FIX)
     text = (
         f"Link to landed trunk PR (if applicable):\r\n* {source.html_url}\r\n\r\n"
         f"Link to release branch PR:\r\n* {hand.html_url}\r\n\r\nCriteria Category:\r\n* Docs"
@@ -119,14 +121,15 @@ async def test_direct_pushes_have_rows_and_a_pulls_own_commits_do_not(bot, repo)
     assert found["Fix"].source == ref(source)
 
 
-async def test_a_pull_that_names_no_source_is_known_by_a_title_that_is_unique(bot, repo):
+async def test_a_pull_that_names_no_source_is_known_by_its_change_and_not_by_its_title(bot, repo):
     tracker = open_tracker(repo)
     source = merged(repo)
     pushed = repo.commit("main", {"hot.py": "x\n"}, "Hot fix")
     for name in "ab":
         merged(repo, "Update the docs", {name: "x\n"})
-    for title in ("[release/1.0] Fix the crash", "Hot fix", "Update the docs"):
-        by_hand(repo, title)
+    by_hand(repo, "[release/1.0] Fix the crash", files=FIX)
+    by_hand(repo, "Retitled", files={"hot.py": "x\n"})
+    by_hand(repo, "Update the docs")
     await bot.settle()
     link = f"[{pushed[:7]}]({repo.html_url}/commit/{pushed})"
     assert [row.source for row in rows(tracker)] == [ref(source), link, "release-only"]

@@ -20,7 +20,7 @@ async def test_the_board_traces_picks_made_by_hand_as_the_audit_does(bot, gh, re
     later = merged(repo, "Port it forward", {"early.py": "x\n"})
     source.revert().merge()
     reply = await bot.ask(tracker, "@bot audit")
-    assert "1 finding to mend.**\nOf its 3 commits since the cut, 2 can be traced" in reply
+    assert "1 finding to fix.**\nOf its 3 commits since the cut, 2 can be traced" in reply
     assert states(tracker)[0] == ("reverted", ref(source))
     assert ("merged", ref(later)) in states(tracker)
 

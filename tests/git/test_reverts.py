@@ -2,7 +2,9 @@
 
 import pytest
 
-from bot.history.results import Ambiguous, Clean, Reverted
+from bot.engine.results import Clean
+from bot.history.landing import Ambiguous
+from bot.history.sources import Reverted
 from tests.git.project import text
 
 FIX = {"a": text(l5="fixed"), "new": "new\n"}

@@ -1,0 +1,58 @@
+"""What is known of the changes that a release branch has, or is about to get."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from bot.github.checks import CheckResult
+from bot.history.watch import Watch
+from bot.store.records import Kind, Records
+
+
+class CheckedPull(Struct, frozen=True, omit_defaults=True):
+    """An open PR to a release branch, and its fidelity check."""
+
+    number: int
+    sha: str
+    verdict: CheckResult | None = None
+    base: str = ""
+    # The commit of the base that it starts from.
+    built_on: str | None = None
+    # The sources' commits of which it has some lines.
+    carries: tuple[str, ...] = ()
+    # None if no push can change the result.
+    watch: Watch | None = None
+    is_checking: bool = False
+
+
+class Released(Struct, frozen=True):
+    """Changes that a release branch has from the trunk: a merged pick's, or all on its board."""
+
+    key: str
+    branch: str
+    watch: Watch
+
+
+class Kept(Struct, frozen=True):
+    """Someone with write access wants a commit in a release, though it has been undone."""
+
+    branch: str
+    commit: str
+    revert: str
+    user: str
+
+
+# By PR number.
+CHECKED = Kind("fidelity", CheckedPull, bucket=lambda checked: checked.sha, keep_days=400)
+RELEASED = Kind("released", Released, keep_days=180)
+_KEPT = Kind("kept", Kept, bucket=lambda kept: kept.branch)
+
+
+async def keep(records: Records, branch: str, pairs: Iterable[tuple[str, str]], user: str) -> None:
+    for commit, revert in pairs:
+        await records.put(_KEPT, f"{branch}:{commit}:{revert}", Kept(branch, commit, revert, user))
+
+
+async def kept_on(records: Records, branch: str) -> set[tuple[str, str]]:
+    """Each kept commit with its revert."""
+    return {(each.commit, each.revert) for each in await records.all(_KEPT, bucket=branch)}

@@ -1,0 +1,89 @@
+"""The branch to pick onto, and what it is still missing of some changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from bot.engine.exact import mismatch
+from bot.git.commit import Span
+from bot.git.diff import edits, line_counts, patches
+from bot.git.merge import merge, would_alter
+from bot.git.repo import Divergence, Repo
+from bot.history.branch import BranchHistory, Presence, Present
+from bot.history.sources import Landing, SourceCommit
+
+
+class Part(NamedTuple):
+    """What is left to pick of one landing."""
+
+    landing: Landing
+    sources: Sequence[SourceCommit]
+    # False if the target has some of the landing in a form of its own.
+    adds_up: bool = True
+
+
+@dataclass
+class Target:
+    """The branch to pick onto. Its history is read only for a change that it may have already."""
+
+    repo: Repo
+    sides: Divergence
+    repository: str | None = None
+    _history: BranchHistory | None = None
+
+    @property
+    def tip(self) -> str:
+        return self.sides.branch
+
+    async def presence(self, landing: Landing) -> Presence:
+        if await self._is_plainly_missing(landing.span):
+            return None
+        self._history = self._history or await BranchHistory.read(
+            self.repo, self.sides, self.repository
+        )
+        return await self._history.presence(landing.change, landing.parts)
+
+    async def select(self, landings: Sequence[Landing]) -> tuple[list[Part], Presence]:
+        """What the target is missing, and what was last found to be there."""
+        parts: list[Part] = []
+        last: Presence = None
+
+        async def is_idle(landing: Landing) -> bool:
+            return await would_alter(self.repo, landing.span, self.tip) is False
+
+        for landing in landings:
+            found = await self.presence(landing)
+            last = found or last
+            if isinstance(found, Present):
+                # With other changes before it, a change that alone does nothing may do something.
+                if found.never_had or (parts and await is_idle(landing)):
+                    parts.append(Part(landing, landing.sources))
+                continue
+            kept, adds_up = [], True
+            for source in landing.sources:
+                # A pull request that was rebased may have been picked in part.
+                single = replace(landing, commits=(source.commit,))
+                found = await self.presence(single) if single != landing else None
+                if not isinstance(found, Present) or not found.commit:
+                    kept.append(source)
+                    continue
+                last = found
+                if not await is_idle(single):
+                    adds_up = False
+                elif kept or parts:
+                    kept.append(source)
+            if kept:
+                parts.append(Part(landing, kept, adds_up))
+        return parts, last
+
+    async def _is_plainly_missing(self, change: Span) -> bool:
+        merged = await merge(self.repo, change, self.tip)
+        if merged.conflicts or await mismatch(self.repo, Span(self.tip, merged.tree), [change]):
+            return False
+        # If the target has made all of these edits somewhere, git might make them twice.
+        drift = Span(change.old, self.tip)
+        theirs, ours = await edits(self.repo, [change, drift])
+        if not theirs.keys() <= ours.keys():
+            return True
+        wanted, made = await patches(self.repo, [change, drift], theirs)
+        return not line_counts(wanted) <= line_counts(made)

@@ -1,0 +1,259 @@
+"""A branch beside the trunk: which commits are its own, and whether it has a given change."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Literal, Self
+
+from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, walk
+from bot.git.compare import text_lines
+from bot.git.diff import edits, opposite, patches, readable
+from bot.git.merge import would_alter
+from bot.git.repo import Divergence, Repo
+from bot.history.changes import Change, changes_of, runs_of
+from bot.history.origin import Origin, Tracer, missing_from
+from bot.history.references import Claim
+from bot.history.reverts import RevertStatus, Timeline
+
+# How many of the commits before the cut a branch is expected to take back.
+_BEFORE_THE_CUT = 1000
+
+
+@dataclass(frozen=True)
+class Present:
+    """The branch has the change's content."""
+
+    commit: Commit | None
+    reason: Literal["before the cut", "picked", "no change"]
+    # Files from which the change removes lines that the branch has never had.
+    never_had: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PartlyPresent:
+    """The commit brought the change to the branch, but these files do not have all of it."""
+
+    commit: Commit
+    missing: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Removed:
+    """The branch had the change, and has undone it."""
+
+    revert: Commit
+
+
+Presence = Present | PartlyPresent | Removed | None
+
+
+@dataclass
+class BranchHistory:
+    repo: Repo
+    repository: str | None
+    tip: str
+    # Where the two first-parent lines meet. Later merges, in either direction, do not move it.
+    cut: str
+    # All that each has gained since, in landing order.
+    trunk_commits: Sequence[Commit]
+    commits: Sequence[Commit]
+
+    def __post_init__(self) -> None:
+        # Of the own changes that have been traced.
+        self.origins: dict[Change, Origin] = {}
+        self._traced: set[Change] = set()
+        self._whole: Timeline | None = None
+        # By commit, the pull requests that only the forge could tell.
+        self.numbers: dict[str, int] = {}
+
+    @classmethod
+    async def read(cls, repo: Repo, sides: Divergence, repository: str | None) -> Self:
+        known = by_id([*sides.trunk_only, *sides.branch_only])
+        # `trunk..branch` stops at a merge between the two, so go on from where each line ends.
+        while len(ends := {_end(known, sides.trunk), _end(known, sides.branch)}) > 1:
+            if EMPTY_TREE in ends:
+                known |= by_id(await repo.commits(ends - {EMPTY_TREE}))
+            else:
+                more = await repo.divergence(*ends)
+                known |= by_id([*more.trunk_only, *more.branch_only])
+        (cut,) = ends
+        # What both have merged is in neither's range.
+        shared = {sha for commit in known.values() for sha in commit.parents if sha not in known}
+        known |= by_id(await repo.commits(shared, {cut} - {EMPTY_TREE}))
+        trunk, branch = walk(known, [sides.trunk]), walk(known, [sides.branch])
+        return cls(repo, repository, sides.branch, cut, trunk, branch)
+
+    @cached_property
+    def own(self) -> list[Change]:
+        """Its changes, with the merges that brought them, less what it merged from the trunk."""
+        return _own(self.commits, self.trunk_commits)
+
+    @cached_property
+    def ahead(self) -> list[Change]:
+        """The trunk's, likewise."""
+        return _own(self.trunk_commits, self.commits)
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        return Tracer(self.repo, self.ahead, self.repository, self.own)
+
+    @cached_property
+    def trunk(self) -> Timeline:
+        return Timeline(self.repo, self.trunk_commits, self.repository)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.repo, self.commits, self.repository)
+
+    async def trace(
+        self, changes: Iterable[Change], claims: Mapping[Change, Claim] | None = None
+    ) -> None:
+        """Find the origins of some of its own changes, once for each."""
+        new = [change for change in changes if change not in self._traced]
+        self.add_origins(new, await self.tracer.trace(new, claims))
+
+    def add_origins(self, traced: Iterable[Change], found: Mapping[Change, Origin]) -> None:
+        self._traced.update(traced)
+        self.origins.update(found)
+
+    def sources(self, change: Change) -> tuple[Change, ...]:
+        return self.origins[change].sources if change in self.origins else ()
+
+    async def statuses(
+        self, changes: Sequence[Change], *, thorough: bool = False
+    ) -> dict[Change, RevertStatus]:
+        """Of its own changes, on the branch. A revert that was picked names their sources."""
+        named = [self._named(change, *self.sources(change)) for change in changes]
+        found = await self.timeline.statuses(named, thorough=thorough)
+        return dict(zip(changes, found.values(), strict=True))
+
+    async def on_trunk(
+        self, changes: Sequence[Change], earlier: Sequence[Commit] = ()
+    ) -> dict[Change, RevertStatus]:
+        """What the trunk has done to its changes. Some may be among the `earlier` commits.
+
+        That a change has landed again is no reason to take back its revert, so a revert stands.
+        """
+        trunk = self.trunk
+        if earlier and self.trunk_commits:
+            trunk = Timeline(self.repo, [*earlier, *self.trunk_commits], self.repository)
+        found = await trunk.statuses([self._named(change) for change in changes])
+        return {
+            change: RevertStatus() if status.reverts and await trunk.is_revert(change) else status
+            for change, status in zip(changes, found.values(), strict=True)
+        }
+
+    async def is_revert(self, change: Change) -> bool:
+        """Whether one of its own changes takes away another, or one from before the cut."""
+        if any(each.says_revert for each in (change, *self.sources(change))):
+            return True
+        if self._whole is None:
+            commits = await self.repo.commits([self.tip])
+            earlier = commits[-len(self.commits) - _BEFORE_THE_CUT :]
+            self._whole = Timeline(self.repo, earlier, self.repository)
+        return await self._whole.is_revert(change)
+
+    def number(self, change: Change) -> int | None:
+        known = (self.numbers.get(commit.id) for commit in change.landing)
+        return next(filter(None, known), change.number)
+
+    def _named(self, change: Change, *sources: Change) -> Change:
+        names = {name for source in sources for name in source.names(self.repository)}
+        names |= {number for each in (change, *sources) if (number := self.number(each))}
+        return replace(change, aliases=change.aliases | names)
+
+    async def presence(self, change: Change, parts: Collection[Commit] = ()) -> Presence:
+        """Whether the branch has a change. `parts` are the commits of which that is the sum."""
+        is_idle = await would_alter(self.repo, change.span, self.tip) is False
+        found = await self._inherited(change, is_idle) if await self._reaches(change) else None
+        if not isinstance(found, Present):
+            found = await self._picked(change, {change.id, *by_id(parts)}, is_idle) or found
+        if is_idle and not isinstance(found, Present):
+            return Present(None, "no change", await self._never_had(change))
+        return found
+
+    async def _reaches(self, change: Change) -> bool:
+        if change.id in by_id(self.commits):
+            return True
+        is_later = change.id in by_id(self.trunk_commits)
+        return not is_later and await self.repo.is_ancestor(change.id, self.tip)
+
+    async def _inherited(self, change: Change, is_idle: bool) -> Presence:
+        is_own = any(each.id == change.id for each in self.own)
+        present = Present(change.commit, "picked" if is_own else "before the cut")
+        if is_idle:
+            return present
+        later = await self.repo.commits([self.tip], [change.id])
+        status = await Timeline(self.repo, later, self.repository).status(change, thorough=True)
+        if not status.in_effect:
+            return Removed(status.reverts[-1])
+        return PartlyPresent(change.commit, _readable(status.lost)) if status.lost else present
+
+    async def _picked(self, change: Change, ids: set[str], is_idle: bool) -> Presence:
+        picks = await self._picks_of(change, ids)
+        statuses = {} if is_idle else await self.statuses(list(picks), thorough=True)
+        kept = [pick for pick in picks if is_idle or statuses[pick].in_effect]
+        if not kept:
+            return Removed(statuses[[*picks][-1]].reverts[-1]) if picks else None
+        if is_idle:
+            return Present(kept[-1].commit, "picked")
+        beside = [source for pick in kept for source in picks[pick] if source.id != change.id]
+        wanted, *diffs = await patches(self.repo, [c.span for c in (change, *kept, *beside)])
+        missing = missing_from(wanted, diffs[: len(kept)], diffs[len(kept) :])
+        names = {PurePosixPath(path).name for path in wanted}
+        missing += [p for p in statuses[kept[-1]].lost if PurePosixPath(p).name in names]
+        if missing:
+            return PartlyPresent(kept[-1].commit, _readable(missing))
+        return Present(kept[-1].commit, "picked")
+
+    async def _picks_of(self, change: Change, ids: set[str]) -> dict[Change, tuple[Change, ...]]:
+        """The own changes that were made from it, with all of their sources."""
+        own = [each for each in self.own if each.id not in ids]
+        wanted, *changed = await edits(self.repo, [change.span, *(each.span for each in own)])
+        names = {PurePosixPath(path).name for path in wanted}
+        near = [
+            each
+            for each, paths in zip(own, changed, strict=True)
+            if each not in self.origins and any(PurePosixPath(p).name in names for p in paths)
+        ]
+        # It may be a sum of commits, or another branch's.
+        others = [each for each in self.ahead if each.id != change.id]
+        tracer = Tracer(self.repo, [*others, change], self.repository) if near else self.tracer
+        among = [change, *(each for each in others if each.id in ids)]
+        found = self.origins | await tracer.trace(near, among=among)
+        return {
+            pick: found[pick].sources
+            for pick in own
+            if pick in found
+            and any(c.id in ids for source in found[pick].sources for c in source.landing)
+        }
+
+    async def _never_had(self, change: Change) -> tuple[str, ...]:
+        (wanted,) = await patches(self.repo, [change.span])
+        (gained,) = await patches(self.repo, [Span(self.cut, change.span.old)], wanted)
+        return _readable(
+            path
+            for path, file in gained.items()
+            if not any(hunk.added for hunk in wanted[path].hunks)
+            and text_lines({path: wanted[path]}) <= opposite(text_lines({path: file}))
+        )
+
+
+def _end(known: Mapping[str, Commit], tip: str) -> str:
+    line = first_parents(known, tip)
+    return line[0].span.old if line else tip
+
+
+def _own(commits: Sequence[Commit], other: Sequence[Commit]) -> list[Change]:
+    others_line = {commit.id for commit, _ in runs_of(other)}
+    foreign = {
+        commit.id
+        for _, brought in runs_of(commits)
+        for commit in walk(by_id(brought), others_line.intersection(by_id(brought)))
+    }
+    return [change for change in changes_of(commits) if change.id not in foreign]
+
+
+def _readable(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(readable, paths))))

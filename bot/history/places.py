@@ -1,0 +1,122 @@
+"""Follow the lines that a change edited through the later versions of their file."""
+
+from collections.abc import Iterable, Sequence
+
+from bot.git.commit import Commit
+from bot.git.diff import Edit, Entry, FilePatch, Hunk
+
+
+class Place:
+    """The lines of one hunk. It grows by the neighbours that a later edit takes with it."""
+
+    def __init__(self, hunk: Hunk) -> None:
+        self.hunk = hunk
+        self.is_applied = True
+        # The commit that put back what was there before. It stays until the hunk is back too.
+        self.undone_by: Commit | None = None
+        # A merge took the other side's lines in its place.
+        self.is_dropped = False
+        self.reset(applied=True)
+
+    def reset(self, *, applied: bool, start: int | None = None) -> None:
+        """The file is just as the change left it, or found it."""
+        hunk = self.hunk
+        self._with, self._without = list(hunk.added), list(hunk.removed)
+        self._lines = list(hunk.added if applied else hunk.removed)
+        self._start = (hunk.new_start if applied else hunk.old_start) if start is None else start
+        # Lines that others have since put right beside it, as in a changelog.
+        self._beside: set[bytes] = set()
+
+    def follow(self, hunks: Sequence[Hunk]) -> bool:
+        """Whether they edit it."""
+        is_hit = False
+        # From the bottom, so that the line numbers of those still to come hold.
+        for hunk in reversed(hunks):
+            start, end = self._start, self._start + len(self._lines)
+            meets = hunk.old_start <= end and start <= hunk.old_end
+            overlaps = hunk.old_start < end and start < hunk.old_end
+            if not self._lines and self._is_put_back_nearby(hunk):
+                self.reset(applied=not self.hunk.removed, start=hunk.old_start)
+            elif overlaps or (meets and self._brings_other_side(hunk)):
+                self._rewrite(hunk)
+            else:
+                if meets and not hunk.removed:
+                    self._beside.update(set(hunk.added).difference(self._with, self._without))
+                if hunk.old_end <= start:
+                    self._start += len(hunk.added) - len(hunk.removed)
+                continue
+            is_hit = True
+        return is_hit
+
+    def settle(self, by: Commit, *, merged_in: bool) -> None:
+        """Say what the lines now are, after `by` has edited them."""
+        hunk = self.hunk
+        if self._shows(self._without, hunk.removed, hunk.added):
+            self.is_applied, self.undone_by = False, self.undone_by or by
+        elif self._shows(self._with, hunk.added, hunk.removed):
+            self.is_applied, self.undone_by, self.is_dropped = True, None, False
+        else:
+            self.is_applied, self.is_dropped = False, self.is_dropped or merged_in
+
+    def _rewrite(self, hunk: Hunk) -> None:
+        above = hunk.removed[: max(self._start - hunk.old_start, 0)]
+        below = hunk.removed[self._start + len(self._lines) - hunk.old_start :]
+        self._start -= len(above)
+        self._lines, self._with, self._without = (
+            [*above, *each, *below] for each in (self._lines, self._with, self._without)
+        )
+        self._lines[hunk.old_start - self._start : hunk.old_end - self._start] = hunk.added
+
+    def _brings_other_side(self, hunk: Hunk) -> bool:
+        other = self.hunk.added if self.undone_by else self.hunk.removed
+        return _has_most(hunk.added, _text(other))
+
+    def _is_put_back_nearby(self, hunk: Hunk) -> bool:
+        """A diff can slide a block along the lines that it starts or ends with."""
+        gone = self.hunk.removed if not self.hunk.added else self.hunk.added
+        is_near = abs(hunk.old_start - self._start) <= len(gone)
+        is_whole = not (self.hunk.removed and self.hunk.added) and not hunk.removed
+        return is_near and is_whole and sorted(hunk.added) == sorted(gone)
+
+    def _shows(self, whole: list[bytes], side: Sequence[bytes], other: Sequence[bytes]) -> bool:
+        """Whether the lines are one side's: exactly, or mostly and with nothing of the other's."""
+        skipped = self._beside | ({b""} if _text(side) != _text(other) else set())
+        if [n for n in self._lines if n not in skipped] == [n for n in whole if n not in skipped]:
+            return True
+        own, foreign = _text(side) - _text(other), _text(other) - _text(side)
+        return _has_most(self._lines, own) and foreign.isdisjoint(self._lines)
+
+
+class FollowedFile:
+    """One file of a change. A file without lines is one place, known by its id and mode."""
+
+    def __init__(self, path: str, edit: Edit, patch: FilePatch) -> None:
+        self.path = self.first_path = path
+        self.entry = edit.new
+        self.patch = patch
+        self._edit = edit
+        # A blank line that a revert leaves behind is no part of the change.
+        hunks = [hunk for hunk in patch.hunks if _text(hunk.removed + hunk.added)] or patch.hunks
+        old, new = (repr(entry).encode() for entry in edit)
+        self.places = [Place(hunk) for hunk in hunks or [Hunk(0, 0, (old,), (new,))]]
+
+    def follow(self, entry: Entry, patch: FilePatch, by: Commit, *, merged_in: bool) -> None:
+        """`patch` leads from the file's last version to `entry`."""
+        hunks = patch.hunks
+        if not self.patch.hunks:
+            hunks = (Hunk(0, 0, (repr(self.entry).encode(),), (repr(entry).encode(),)),)
+        self.entry = entry
+        for place in self.places:
+            if entry in self._edit:
+                place.reset(applied=entry == self._edit.new)
+            elif not place.follow(hunks):
+                continue
+            place.settle(by, merged_in=merged_in)
+
+
+def _text(lines: Iterable[bytes]) -> set[bytes]:
+    return {line for line in lines if line.strip()}
+
+
+def _has_most(lines: Iterable[bytes], wanted: set[bytes]) -> bool:
+    return len(wanted.intersection(lines)) * 2 > len(wanted)
