@@ -1,6 +1,6 @@
 """Replay real cherry-picks through the engine, and check every answer.
 
-    python benchmarks/replay.py CLONE CASES
+    python -m benchmarks.replay CLONE CASES
 
 CASES is a tab-separated file with the columns `source`, `onto`, `status` (clean or conflict),
 `tree` (when clean) and `prerequisites` (the length of a known chain, or `-`). Each chain is
