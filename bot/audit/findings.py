@@ -116,6 +116,8 @@ class BranchComparison:
         await history.trace(own)
         inherited = await self._inherited(history, recent, unreleased)
         picks = {source: change for change in own for source in history.sources(change)}
+        picked = {source.id for source in picks}
+        inherited = [change for change in inherited if change.id not in picked]
         statuses = await history.on_trunk([*inherited, *picks], recent[-MAX_INHERITED:])
 
         findings: dict[tuple[Commit, object], Undone] = {}
@@ -129,7 +131,7 @@ class BranchComparison:
                 continue
             tag = None if change.id in unreleased else await self._first_release(change, name)
             # A release loses much of what it has shipped, sooner or later, to other work.
-            if status.is_plain or not tag:
+            if status.is_plain or status.says_revert or not tag:
                 findings[key] = Undone(name, change, picks.get(source) and source, status, tag)
         # To pick a revert that undoes a shipped change too would take that away.
         risky = {c for each in findings.values() if each.shipped_in for c in each.status.reverts}

@@ -13,9 +13,11 @@ from bot.commands.words import quote
 from bot.domain.checks import CHECKED
 from bot.domain.picks import PICKS, Pick, Request, State
 from bot.domain.releases import is_title_of
+from bot.git.commit import by_id
 from bot.github.models import Issue, Milestone
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history.branch import BranchHistory, PartlyPresent, Present
+from bot.history.changes import Change
 from bot.runtime.context import Context
 from bot.tracker.rows import Row
 
@@ -59,10 +61,10 @@ async def find_unfinished(
         ):
             request = pick.request if pick else replace(plain, category=row.category)
             requests.append(_stalled(row, facts[number], request, plain, branch))
-    others = []
+    others, removed = [], await _removed(history, [facts[n] for n in planned if n in facts])
     for pull in (facts[n] for n in planned if n in facts and n not in {*covered, *stalled}):
         fix = SuggestedFix(pick_command(plain, branch), pull.number)
-        if await _is_wanted(history, pull):
+        if pull.number in removed or await _is_wanted(history, pull):
             others.append(Unfinished(pull.number, pull.title, "missed", fix))
         elif pull.state == "OPEN" and pull.base_ref_name == config.trunk:
             others.append(Unfinished(pull.number, pull.title, "unmerged", fix))
@@ -97,6 +99,20 @@ async def _is_wanted(history: BranchHistory, pull: PullFacts) -> bool | None:
     if not (await history.on_trunk([landing]))[landing].in_effect:
         return False
     return not isinstance(await history.presence(landing, parts), Present | PartlyPresent)
+
+
+async def _removed(history: BranchHistory, pulls: Sequence[PullFacts]) -> set[int]:
+    """Those from before the cut that the branch has undone, and the trunk has not."""
+    numbers = {pull.merge_commit.oid: pull.number for pull in pulls if pull.merge_commit}
+    found = await history.repo.find_commits(numbers.keys() - by_id(history.trunk_commits).keys())
+    later = by_id(await history.repo.commits(found, [history.cut]))
+    old = [Change(c, aliases=frozenset([numbers[s]])) for s, c in found.items() if s not in later]
+    gone = [
+        c for c, status in (await history.timeline.statuses(old)).items() if not status.in_effect
+    ]
+    return {
+        numbers[c.id] for c, status in (await history.on_trunk(gone)).items() if status.in_effect
+    }
 
 
 async def _open(ctx: Context, row: Row) -> Unfinished:

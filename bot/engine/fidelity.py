@@ -193,6 +193,10 @@ async def _difference(
 ) -> list[str]:
     """Pick again, and compare the trees. Only where that conflicts, compare the edited lines."""
     expected, contested = await _replay(repo, landings, change.old)
+    spans = [landing.span for landing in landings]
+    if not contested and (wrong := await mismatch(repo, Span(change.old, expected), spans)):
+        # A merge such as `merge=union` can add lines of its own, so it is no measure there.
+        contested = [path for path in made if readable(path) in wrong.extra]
     (drift,) = await edits(repo, [Span(expected, change.new)])
     uncontested = drift.keys() - contested
     rows: list[str] = []

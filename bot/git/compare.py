@@ -12,7 +12,7 @@ from bot.git.diff import (
     before,
     edits,
     inverse,
-    line_counts,
+    net_lines,
     patches,
     touches,
     trace_back,
@@ -31,7 +31,7 @@ async def same_change(repo: Repo, change: Span, other: Span) -> bool:
     if len(first) != len(second):
         return False
     ours, theirs = await patches(repo, [change, other])
-    if line_counts(ours) != line_counts(theirs):
+    if net_lines(ours) != net_lines(theirs):
         return False
     merged = await merge(repo, change, other.old)
     if not merged.conflicts:

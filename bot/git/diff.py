@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ _FILE = re.compile(rb"^diff --git a/(\d+) .*\n", re.MULTILINE)
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
 _NO_NEWLINE = b"\n\\ No newline at end of file"
 _FILES_AT_ONCE = 500
+# Past this many pairs of a deleted and an added file, only an unchanged file counts as renamed.
+_RENAME_PAIRS = 10_000
 _PATHS_AS_ARGUMENTS = 500
 
 # A half-open range of lines. Git sees a conflict where two edits overlap or merely meet.
@@ -121,15 +123,71 @@ async def files(repo: Repo, at: str, paths: Collection[str]) -> dict[str, Entry]
 
 
 async def patches(
-    repo: Repo, spans: Sequence[Span], paths: Collection[str] | None = None
+    repo: Repo,
+    spans: Sequence[Span],
+    paths: Collection[str] | None = None,
+    *,
+    renames: bool = False,
 ) -> list[Patch]:
-    """The changed lines of each span, in all paths or in some."""
+    """The changed lines of each span, in all paths or in some.
+
+    With `renames`, a renamed file has only the lines that changed, under its new name.
+    """
     changed = [
         {path: edit for path, edit in each.items() if paths is None or path in paths}
         for each in await edits(repo, spans, *_literal(paths or ()))
     ]
+    moves = await find_renames(repo, changed) if renames else [{} for _ in changed]
+    changed = list(map(with_renames, changed, moves))
     found = await file_patches(repo, (edit for each in changed for edit in each.values()))
-    return [{path: found[edit] for path, edit in each.items()} for each in changed]
+    result = [{path: found[edit] for path, edit in each.items()} for each in changed]
+    for patch, moved in zip(result, moves, strict=True):
+        for new, old in moved.items():
+            names = (b"-name " + os.fsencode(old), b"+name " + os.fsencode(new))
+            patch[new] = FilePatch(patch[new].hunks, (*patch[new].notes, *names))
+    return result
+
+
+async def find_renames(repo: Repo, changed: Sequence[Edits]) -> list[dict[str, str]]:
+    """For each set of edits, the old names by the new. As in git, half of the lines must stay."""
+    found: list[dict[str, str]] = []
+    doubtful = []
+    for each in changed:
+        gone = {edit.old.id: path for path, edit in each.items() if not edit.new.exists}
+        added = {path: edit for path, edit in each.items() if not edit.old.exists}
+        found.append({p: gone.pop(e.new.id) for p, e in added.items() if e.new.id in gone})
+        rest = [path for path in added if path not in found[-1]]
+        if 0 < len(gone) * len(rest) <= _RENAME_PAIRS:
+            doubtful.append((found[-1], each, list(gone.values()), rest))
+    wanted = (each[path] for _, each, gone, added in doubtful for path in (*gone, *added))
+    diffs = await file_patches(repo, wanted)
+    for moves, each, old_names, new_names in doubtful:
+        content = {
+            path: {line for hunk in diffs[each[path]].hunks for line in hunk.removed + hunk.added}
+            for path in (*old_names, *new_names)
+        }
+        pairs = (
+            (
+                len(content[old] & content[new]) / max(len(content[old]), len(content[new]), 1),
+                old,
+                new,
+            )
+            for old in old_names
+            for new in new_names
+        )
+        for likeness, old, new in sorted(pairs, reverse=True):
+            if likeness >= 0.5 and new not in moves and old not in moves.values():
+                moves[new] = old
+    return found
+
+
+def with_renames(changed: Edits, moves: Mapping[str, str]) -> Edits:
+    old_names = set(moves.values())
+    return {
+        path: Edit(changed[moves[path]].old, edit.new) if path in moves else edit
+        for path, edit in changed.items()
+        if path not in old_names
+    }
 
 
 async def file_patches(repo: Repo, changed: Iterable[Edit]) -> dict[Edit, FilePatch]:

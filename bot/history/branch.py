@@ -96,7 +96,7 @@ class BranchHistory:
 
     @cached_property
     def tracer(self) -> Tracer:
-        return Tracer(self.repo, self.ahead, self.repository, self.own)
+        return Tracer(self.repo, self.ahead, self.repository, self.own, self.cut)
 
     @cached_property
     def trunk(self) -> Timeline:
@@ -199,7 +199,9 @@ class BranchHistory:
         if is_idle:
             return Present(kept[-1].commit, "picked")
         beside = [source for pick in kept for source in picks[pick] if source.id != change.id]
-        wanted, *diffs = await patches(self.repo, [c.span for c in (change, *kept, *beside)])
+        wanted, *diffs = await patches(
+            self.repo, [c.span for c in (change, *kept, *beside)], renames=True
+        )
         missing = missing_from(wanted, diffs[: len(kept)], diffs[len(kept) :])
         names = {PurePosixPath(path).name for path in wanted}
         missing += [p for p in statuses[kept[-1]].lost if PurePosixPath(p).name in names]

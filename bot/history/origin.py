@@ -1,13 +1,14 @@
 """Which change a pick was made from. Origin lines, titles and numbers only say where to look."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import Literal
 
+from bot.git.commit import EMPTY_TREE, by_id
 from bot.git.compare import patch_id, same_change, shares_lines, text_lines
 from bot.git.diff import Patch, edits, line_counts, opposite, patches
 from bot.git.repo import Repo
@@ -46,8 +47,10 @@ class Tracer:
         trunk: Sequence[Change],
         repository: str | None,
         own: Sequence[Change] = (),
+        cut: str | None = None,
     ) -> None:
-        """`own` are the branch's changes, among which a short id may name an earlier pick."""
+        """A claim may also name one of the branch's `own` changes, or one from before the `cut`."""
+        self._cut = cut
         self._own = {references.commit_name(change.id): change for change in own}
         self._repo, self._trunk, self._repository = repo, trunk, repository
         self._position = {change: index for index, change in enumerate(trunk)}
@@ -83,7 +86,7 @@ class Tracer:
         A pick that names no source is compared with those `among` the trunk's, or with all.
         Nobody has reviewed one that is `unmerged`, so it needs a line in common with its source.
         """
-        if not picks or not self._trunk:
+        if not picks or not (self._trunk or self._cut):
             return {}
         claims = claims or {}
         found = await self._by_claims(picks, claims)
@@ -166,13 +169,22 @@ class Tracer:
         for pick, named in ids.items():
             earlier = ((sha, self._own.get(references.commit_name(sha))) for sha in named)
             between |= {sha: c for sha, c in earlier if c and sha in elsewhere and c.id != pick.id}
-        traced = await self.trace(list(between.values()))
+        # A change from before the cut is picked when the branch has undone it.
+        old = await self._before_the_cut(between.values())
+        traced = await self.trace([change for change in between.values() if change not in old])
+        traced |= {change: Origin((change,), "origin") for change in old}
         claimed = {}
         for pick, named in ids.items():
             found = (traced.get(between[sha]) for sha in named if sha in between)
             if sources := self._in_order(s for each in found if each for s in each.sources):
                 claimed[pick] = Origin(sources, "origin")
         return await self._confirmed(claimed)
+
+    async def _before_the_cut(self, changes: Collection[Change]) -> list[Change]:
+        if not self._cut or self._cut == EMPTY_TREE:
+            return []
+        later = by_id(await self._repo.commits((change.id for change in changes), [self._cut]))
+        return [change for change in changes if change.id not in later]
 
     async def _by_content(
         self, picks: Sequence[Change], sources: Collection[Change]
@@ -244,10 +256,12 @@ class Tracer:
 
     def _origin(self, pick: Change, sources: Sequence[Change], evidence: Evidence) -> Origin:
         """A pick can merge before its source does, but then it names that."""
-        named = self.numbered(references.numbers(pick.commit.message, self._repository))
-        is_first = all(s.landing[-1].committed_at > pick.landing[-1].committed_at for s in sources)
-        is_forward = (
-            is_first and not picked_commits(pick.commit.message) and not set(named) & set(sources)
+        cited = set(references.numbers(pick.commit.message, self._repository)) - {pick.number}
+        names_source = picked_commits(pick.commit.message) or set(self.numbered(cited)) & {*sources}
+        is_forward = not names_source and all(
+            pick.number in references.numbers(source.commit.subject, self._repository)
+            or source.landing[-1].committed_at > pick.landing[-1].committed_at
+            for source in sources
         )
         return Origin(self._in_order(sources), evidence, is_forward)
 
@@ -263,7 +277,7 @@ class Tracer:
         return [change for change in named if change is not pick]
 
     def _in_order(self, changes: Iterable[Change]) -> tuple[Change, ...]:
-        return tuple(sorted(set(changes), key=self._position.__getitem__))
+        return tuple(sorted(set(changes), key=lambda change: self._position.get(change, -1)))
 
     async def _paths(self, changes: Sequence[Change]) -> dict[Change, int]:
         found: dict[Change, int] = {}
@@ -275,7 +289,7 @@ class Tracer:
 
     async def _patches(self, changes: Iterable[Change]) -> dict[Change, Patch]:
         unique = list(dict.fromkeys(changes))
-        found = await patches(self._repo, [change.span for change in unique])
+        found = await patches(self._repo, [change.span for change in unique], renames=True)
         return dict(zip(unique, found, strict=True))
 
 
@@ -286,21 +300,32 @@ def missing_from(
 
     The other sources `beside` it may have rewritten its lines, which their sum then hides.
     """
-    made = {line for pick in picks for file in pick.values() for line in text_lines({"": file})}
+    made = list(picks)
+    rewritten: Counter[bytes] = Counter()
     for other in beside:
-        if other is not source and all(_wanted({"": file}) <= made for file in other.values()):
-            made |= {line for line in opposite(text_lines(other)) if line.startswith(b"+")}
-    wanted = {path: _wanted({path: file}) for path, file in source.items()}
-    return [p for p, lines in wanted.items() if not (lines <= made if whole else lines & made)]
+        if other is not source and not missing_from(other, made):
+            rewritten += Counter(n for n in opposite(text_lines(other)).elements() if n[:1] == b"+")
+    missing = []
+    for path, file in source.items():
+        # If the picks have no file of that name, it may have another on the branch.
+        same = [{path: pick[path]} for pick in made if path in pick]
+        others = [{p: pick[p]} for pick in made for p in pick if p not in source]
+        found = sum(map(text_lines, same or others), rewritten.copy())
+        wanted = _wanted({path: file})
+        if not (wanted <= found if whole else wanted & found):
+            missing.append(path)
+    return missing
 
 
-def _wanted(patch: Patch) -> set[bytes]:
+def _wanted(patch: Patch) -> Counter[bytes]:
     """What a pick must have. The lines that it replaces are often others on an older branch."""
     lines = text_lines(patch)
     removed = (hunk for file in patch.values() for hunk in file.hunks if not hunk.added)
     gone = {b"-" + line.strip() for hunk in removed for line in hunk.removed}
-    added = {line for line in lines if line.startswith(b"+")}
-    return added | gone.intersection(lines) or set(lines)
+    # Diffs of one edit can line up in several ways, which changes only what is on both sides.
+    net = lines - opposite(lines)
+    wanted = Counter({line: n for line, n in net.items() if line[:1] == b"+" or line in gone})
+    return wanted or net or lines
 
 
 def _is_beside(change: Change, named: Iterable[Change]) -> bool:

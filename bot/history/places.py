@@ -88,30 +88,39 @@ class Place:
 
 
 class FollowedFile:
-    """One file of a change. A file without lines is one place, known by its id and mode."""
+    """One file of a change. Its name is followed as a line is, and so is a binary file's id."""
 
-    def __init__(self, path: str, edit: Edit, patch: FilePatch) -> None:
+    def __init__(
+        self, path: str, edit: Edit, patch: FilePatch, old_path: str | None = None
+    ) -> None:
         self.path = self.first_path = path
         self.entry = edit.new
         self.patch = patch
         self._edit = edit
         # A blank line that a revert leaves behind is no part of the change.
         hunks = [hunk for hunk in patch.hunks if _text(hunk.removed + hunk.added)] or patch.hunks
-        old, new = (repr(entry).encode() for entry in edit)
-        self.places = [Place(hunk) for hunk in hunks or [Hunk(0, 0, (old,), (new,))]]
+        self._content = [Place(hunk) for hunk in hunks or _as_line(*edit)]
+        self._name = [Place(hunk) for hunk in _as_line(old_path or path, path)]
+        self.places = [*self._content, *self._name]
 
-    def follow(self, entry: Entry, patch: FilePatch, by: Commit, *, merged_in: bool) -> None:
-        """`patch` leads from the file's last version to `entry`."""
-        hunks = patch.hunks
-        if not self.patch.hunks:
-            hunks = (Hunk(0, 0, (repr(self.entry).encode(),), (repr(entry).encode(),)),)
-        self.entry = entry
-        for place in self.places:
+    def follow(
+        self, path: str, entry: Entry, patch: FilePatch, by: Commit, *, merged_in: bool
+    ) -> None:
+        """`patch` leads from the file's last version to `entry`, which is now at `path`."""
+        hunks = patch.hunks if self.patch.hunks else _as_line(self.entry, entry)
+        edited = [place for place in self._name if place.follow(_as_line(self.path, path))]
+        self.path, self.entry = path, entry
+        for place in self._content:
             if entry in self._edit:
                 place.reset(applied=entry == self._edit.new)
-            elif not place.follow(hunks):
-                continue
+            if entry in self._edit or place.follow(hunks):
+                edited.append(place)
+        for place in edited:
             place.settle(by, merged_in=merged_in)
+
+
+def _as_line(old: object, new: object) -> list[Hunk]:
+    return [Hunk(0, 0, (repr(old).encode(),), (repr(new).encode(),))] if old != new else []
 
 
 def _text(lines: Iterable[bytes]) -> set[bytes]:

@@ -17,14 +17,15 @@ from bot.git.compare import telling, text_lines
 from bot.git.diff import (
     Edit,
     Edits,
-    Entry,
     Patch,
     edits,
     file_patches,
     files,
+    find_renames,
     net_lines,
     opposite,
     patches,
+    with_renames,
 )
 from bot.git.repo import Repo
 from bot.history import references
@@ -34,6 +35,8 @@ from bot.history.references import Name
 
 # For so few changes, comparing each with the tip costs less than reading the commits between.
 _FEW = 250
+# How much of a revert may differ from the inverse of what it reverts.
+_CONFLICT_SHARE = 0.1
 # How many of a file's earlier edits are tried as the one that a commit undoes.
 _LOOK_BACK = 20
 
@@ -45,8 +48,10 @@ class RevertStatus:
     relands: tuple[Commit, ...] = ()
     # It came back as it was.
     is_restored: bool = False
-    # The reverts do nothing else, or call themselves reverts, so a branch can pick them.
+    # The reverts do nothing else, so a branch can pick them.
     is_plain: bool = False
+    # They call themselves reverts.
+    says_revert: bool = False
     # Nothing of it was left by the reverts.
     is_whole: bool = False
     # Those that undid it before it last came back.
@@ -117,6 +122,7 @@ class Timeline:
         # By path: the positions of the commits that edit it, and their edits.
         self._edits: dict[str, dict[int, Edit]] = {}
         self._edited_at: dict[str, list[int]] = {}
+        self._renames: dict[Change, dict[str, str]] = {}
         self._read_from = len(self._runs)
 
     async def status(self, change: Change, *, thorough: bool = False) -> RevertStatus:
@@ -132,14 +138,19 @@ class Timeline:
         found = dict.fromkeys(changes, RevertStatus())
         changes = [c for c in changes if self._runs and c.id != self._runs[-1][0].id]
         changed = await edits(self._repo, [change.span for change in changes])
-        made = {change: paths for change, paths in zip(changes, changed, strict=True) if paths}
+        self._renames |= zip(changes, await find_renames(self._repo, changed), strict=True)
+        made = {
+            change: with_renames(paths, self._renames[change])
+            for change, paths in zip(changes, changed, strict=True)
+            if paths
+        }
         named = {change for change in made if thorough or self.is_named(change)}
         unnamed = await self._mostly_gone({c: made[c] for c in made if c not in named})
         if named or unnamed:
             await self._read_edits(min(self._position.get(c.id, 0) for c in (*named, *unnamed)))
         suspects = [*named, *await self._perhaps_undone({c: made[c] for c in unnamed})]
         for change, story in (await self._follow({c: made[c] for c in suspects})).items():
-            found[change] = await self._conclude(story, thorough=thorough)
+            found[change] = await self._conclude(change, story, thorough=thorough)
         return found
 
     async def is_revert(self, change: Change) -> bool:
@@ -162,7 +173,7 @@ class Timeline:
             c for c, each in zip(earlier, paths, strict=True) if each.keys() <= changed.keys()
         ]
         for other, status in (await until.statuses(within)).items():
-            if commit in status.reverts and status.is_plain:
+            if commit in status.reverts and (status.is_plain or status.says_revert):
                 return not await self.is_revert(other)
         return False
 
@@ -204,9 +215,10 @@ class Timeline:
         for change, edited in drift.items():
             kept = 0
             for path, edit in made[change].items():
-                file = FollowedFile(path, edit, diffs[edit])
+                file = FollowedFile(path, edit, diffs[edit], self._renames[change].get(path))
                 if path in edited:
-                    file.follow(now[path], diffs[edited[path]], tip, merged_in=False)
+                    name = path if now[path].exists else ""
+                    file.follow(name, now[path], diffs[edited[path]], tip, merged_in=False)
                 for place in file.places:
                     size = len(place.hunk.added) + len(place.hunk.removed)
                     # Lines that were removed, put back and then edited leave no trace at the tip.
@@ -223,10 +235,19 @@ class Timeline:
             later = {path: self._later(path, self._position.get(change.id, -1)) for path in changed}
             if any(self._undoing.intersection(each) for each in later.values()):
                 worded.append(change)
-            elif later[path := min(later, key=lambda path: len(later[path]))]:
+            # Its own pull request may have taken it back before the merge.
+            elif later[path := min(later, key=lambda p: len(later[p]))] or self._is_brought(change):
                 quietest[change] = {path: changed[path]}
         stories = await self._follow(quietest)
         return [*worded, *(change for change, story in stories.items() if story.reverts)]
+
+    def _is_brought(self, change: Change) -> bool:
+        position = self._position.get(change.id)
+        return (
+            position is not None
+            and change.id not in self._runs[position][0].parents[1:]
+            and self._runs[position][0].id != change.id
+        )
 
     @cached_property
     def _undoing(self) -> set[int]:
@@ -260,7 +281,10 @@ class Timeline:
                     wanted |= {self._edits[path][index] for index in self._later(path, position)}
             diffs = await file_patches(self._repo, wanted)
             for change, (steps, position) in ways.items():
-                followed = [FollowedFile(p, e, diffs[e]) for p, e in made[change].items()]
+                old = self._renames[change]
+                followed = [
+                    FollowedFile(p, e, diffs[e], old.get(p)) for p, e in made[change].items()
+                ]
                 story = stories[change] = _Story(followed, change.names(self._repository))
                 for step in steps:
                     await self._take(story, step)
@@ -310,9 +334,10 @@ class Timeline:
         (changed,) = await edits(self._repo, [step.span])
         edited = [file for file in story.files if file.path in changed]
         for file in edited:
-            entry = await self._new_entry(file, changed)
+            path = await self._new_path(file.path, changed)
+            entry = changed[path].new
             (patch,) = (await file_patches(self._repo, [Edit(file.entry, entry)])).values()
-            file.follow(entry, patch, commit, merged_in=merged_in)
+            file.follow(path, entry, patch, commit, merged_in=merged_in)
 
         undoers = [place.undone_by for place in story.places if place.undone_by]
         says_revert = not merged_in and await self._says_revert(story, commit)
@@ -322,7 +347,8 @@ class Timeline:
                 story.earlier_reverts += story.reverts
                 story.reverts, story.relands, story.taken = [], [], []
                 story.says_revert = story.says_reland = False
-            story.reverts = list(dict.fromkeys([*story.reverts, *undoers * is_all, commit]))
+            steps = dict.fromkeys([*story.reverts, *undoers * is_all, commit])
+            story.reverts = sorted(steps, key=lambda c: (self._position[c.id], c is commit))
             story.taken += [p for p in story.places if p.undone_by and is_all]
             story.taken += [place for place in applied if not place.is_applied]
             story.says_revert |= says_revert
@@ -334,24 +360,9 @@ class Timeline:
                 story.names |= self._names_at(commit)
                 story.says_reland |= says_reland
 
-    async def _new_entry(self, file: FollowedFile, changed: Edits) -> Entry:
-        """If the commit renamed the file, it is followed under its new name."""
-        edit = changed[file.path]
-        added = {path: each for path, each in changed.items() if not each.old.exists}
-        if edit.new.exists or not added:
-            return edit.new
-        likeness = {path: 1.0 for path, each in added.items() if each.new.id == edit.old.id}
-        if not likeness:
-            diffs = await file_patches(self._repo, [edit, *added.values()])
-            old = opposite(text_lines({"": diffs[edit]}))
-            for path, each in added.items():
-                new = text_lines({"": diffs[each]})
-                likeness[path] = (old & new).total() / max(old.total(), new.total(), 1)
-        # Git's own threshold.
-        if likeness[best := max(likeness, key=likeness.__getitem__)] < 0.5:
-            return edit.new
-        file.path = best
-        return added[best].new
+    async def _new_path(self, path: str, changed: Edits) -> str:
+        (moves,) = [{}] if changed[path].new.exists else await find_renames(self._repo, [changed])
+        return next((new for new, old in moves.items() if old == path), path)
 
     async def _says_revert(self, story: _Story, commit: Commit) -> bool:
         """And it does: a part of the change if it names that, or else most of it."""
@@ -383,7 +394,7 @@ class Timeline:
         kept = {line for diff in diffs for line in text_lines(diff)}
         return len(new & kept) * 2 > len(new)
 
-    async def _conclude(self, story: _Story, *, thorough: bool) -> RevertStatus:
+    async def _conclude(self, change: Change, story: _Story, *, thorough: bool) -> RevertStatus:
         lost = [file.first_path for file in story.files if thorough and await self._is_lost(file)]
         is_worded = story.says_revert or story.says_reland
         is_partly_back = any(place.is_applied for place in story.places)
@@ -391,17 +402,18 @@ class Timeline:
             return RevertStatus(lost=tuple(lost))
         relands = story.relands if story.is_restored or story.says_reland or not is_worded else []
         undoing, redoing = [
-            net_lines(*await patches(self._repo, [commit.span for commit in commits]))
+            net_lines(*await patches(self._repo, [commit.span for commit in commits], renames=True))
             for commits in (story.reverts, relands)
         ]
-        lines = net_lines(story.patch)
+        lines = net_lines(*await patches(self._repo, [change.span], renames=True))
         is_restored = story.is_restored or (bool(relands) and redoing in (lines, opposite(undoing)))
-        is_plain = story.says_revert or opposite(undoing) == lines
+        is_plain = only_undoes(undoing, lines, says_revert=story.says_revert)
         status = RevertStatus(
             tuple(story.reverts),
             tuple(relands),
             is_restored,
             is_plain,
+            story.says_revert,
             story.is_whole,
             tuple(story.earlier_reverts),
         )
@@ -416,6 +428,12 @@ class Timeline:
             return True
         undoers = [place.undone_by for place in file.places if place.undone_by]
         return bool(undoers) and not await self._moved({file.path: file.patch}, undoers)
+
+
+def only_undoes(lines: Counter[bytes], undone: Counter[bytes], *, says_revert: bool) -> bool:
+    """By net lines. A commit that calls itself a revert may have had to resolve a conflict."""
+    other_work = telling(lines) - opposite(undone)
+    return other_work.total() <= telling(lines).total() * _CONFLICT_SHARE * says_revert
 
 
 def is_kept(change: Change, status: RevertStatus, kept: Collection[tuple[str, str]]) -> bool:

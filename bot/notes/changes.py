@@ -1,10 +1,12 @@
 """The changes of a range: whom each is credited to, and which are no news."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.domain.picks import branch_address
 from bot.git.commit import Commit, by_id, first_parents
+from bot.git.diff import line_counts, net_lines, patches
 from bot.git.errors import TooLarge
 from bot.git.messages import origins
 from bot.git.repo import Repo
@@ -14,7 +16,7 @@ from bot.history.branch import BranchHistory
 from bot.history.changes import Change, changes_of, runs_of
 from bot.history.origin import FORWARD_PORT, Origin, Tracer
 from bot.history.references import Claim, Name
-from bot.history.reverts import Timeline
+from bot.history.reverts import Timeline, only_undoes
 from bot.notes.model import Reason
 from bot.tracker.history import with_merge_commits
 
@@ -77,7 +79,7 @@ async def read_changes(repo: Repo, lookup: PullLookup, span: Range) -> RangeChan
     if span.since:
         shipped = await _shipped(await history_of(span.since), crediting, credits)
         omitted |= dict.fromkeys(shipped, "shipped")
-    await _omit_reverts(Timeline(repo, commits, lookup.repository), commits, credits, omitted)
+    await _omit_reverts(repo, lookup.repository, commits, credits, omitted)
     reasons = {change.id: reason for change, reason in omitted.items()}
     for change, home in homes.values():
         # The trunk had the source already, so a pick that it has merged is no news of its own.
@@ -210,7 +212,8 @@ async def _shipped(
 
 
 async def _omit_reverts(
-    timeline: Timeline,
+    repo: Repo,
+    repository: str,
     commits: Sequence[Commit],
     credits: Mapping[Change, list[Credit]],
     omitted: dict[Change, Reason],
@@ -219,18 +222,24 @@ async def _omit_reverts(
     named = {_with_names(c, found): c for c, found in credits.items() if c not in omitted}
     undone = {
         named[change]: status
-        for change, status in (await timeline.statuses(list(named))).items()
+        for change, status in (
+            await Timeline(repo, commits, repository).statuses(list(named))
+        ).items()
         if not status.is_intact and status.is_whole
     }
     relands = {commit for status in undone.values() for commit in status.relands}
-    reverts = {
-        commit
-        for status in undone.values()
-        for commit in (*status.reverts * status.is_plain, *status.earlier_reverts)
-    }
-    reverts -= relands
-    reverts |= {each for commit, run in runs_of(commits) if commit in reverts for each in run}
-    omitted |= {change: "revert" for change in named.values() if change.commit in reverts}
+    runs = dict(runs_of(commits))
+    # By commit, what it or the merge that brought it has undone.
+    targets: dict[Commit, list[Change]] = defaultdict(list)
+    for change, status in undone.items():
+        for revert in {*status.reverts, *status.earlier_reverts} - relands:
+            for commit in runs.get(revert) or [revert]:
+                targets[commit].append(change)
+    for change in named.values():
+        if its := targets.get(change.commit):
+            own, *others = await patches(repo, [c.span for c in (change, *its)], renames=True)
+            if only_undoes(net_lines(own), line_counts(*others), says_revert=change.says_revert):
+                omitted[change] = "revert"
     omitted |= dict.fromkeys(undone, "reverted")
 
 
@@ -251,5 +260,5 @@ async def _undone(
     return {
         originals[source]: status.reverts[-1]
         for source, status in statuses.items()
-        if not status.is_intact and status.is_plain and status.reverts[-1].id not in in_range
+        if not status.is_intact and status.reverts[-1].id not in in_range
     }

@@ -17,6 +17,7 @@ from bot.history.sources import NoSuchBranch
 from bot.jobs.model import RetryAfter
 from bot.picks import own_pull
 from bot.picks.announce import announce
+from bot.picks.check import check_pull
 from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
 from bot.picks.own_pull import Record
 from bot.picks.planning import PlanOrMissing, plan
@@ -59,6 +60,8 @@ class Attempt:
             return await self._opened(pull)
         stale = pull if pull and pull.is_open else None
         if stale and not await self._may_replace(stale):
+            if self.asked.request.allow_reverted:
+                await self._keep(stale)
             return self._already_open(stale)
         if not stale and (carried := await self._carried(lambda p: pick.source in p.numbers)):
             return carried
@@ -102,6 +105,13 @@ class Attempt:
         outcome = (needs_a_pull and refusal) or await self._without_pull(found)
         note = ctx.render("picks/outcomes:still_open", pull=stale) if stale else ""
         return replace(outcome, text=f"{outcome.text}\n\n{note}".strip())
+
+    async def _keep(self, pull: Pull) -> None:
+        """A plan stores the decision, by which the open PR is then checked."""
+        ctx, target, asked = self.record.ctx, self.record.pick.target, self.asked
+        async with ctx.git() as repo:
+            await plan(ctx, repo, self.config.picks, self.source, target, asked.request, asked.at)
+        await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=pull.number))
 
     @property
     def _is_stacked(self) -> bool:

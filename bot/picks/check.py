@@ -119,7 +119,15 @@ async def check_pull(
         return await _report(ctx, planned, rerun=False)
     rules, pull = await both(rules_or_defaults(ctx), ctx.pull(number))
     if not pull.is_open or not (rules.is_release_branch(pull.base.ref) or ctx.me.is_me(pull.user)):
-        return await _forget(ctx, pull, planned or before)
+        known = planned or before
+        if (
+            pull.merged_at
+            and rules.is_release_branch(pull.base.ref)
+            and not (known and known.watch)
+        ):
+            # It merged before its first check, and its sources are still to be watched.
+            known = await checked_pull(ctx, rules, pull)
+        return await _forget(ctx, pull, known)
     if pull.head.sha != sha:
         return await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=number))
     now = await checked_pull(ctx, rules, pull)

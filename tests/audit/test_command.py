@@ -95,7 +95,7 @@ async def test_a_milestone_pull_is_reported_only_if_the_branch_lacks_it(bot, gh,
 
     reply = await bot.ask(open_tracker(repo), "@bot audit")
     assert "2 findings to fix" in reply
-    assert f"Missed (#{missed.number}) landed after the cut" in reply
+    assert f"Missed (#{missed.number}) has landed, but" in reply
     assert f"Unmerged (#{unmerged.number}) has not merged yet" in reply
 
 
