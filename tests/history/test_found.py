@@ -1,0 +1,113 @@
+"""Small cases of the wrong answers that generated histories have found."""
+
+import pytest
+
+from tests.history.referee import outcome, run_json
+from tests.support import merged
+
+BRANCH = "release/1.0"
+LABELS = ["release notes: runtime"]
+
+
+def text(**lines):
+    return "".join(f"{lines.get(f'l{n}', f'line {n}')}\n" for n in range(1, 41))
+
+
+def land(repo, title, on="main", message=None, path="core.py", **lines):
+    commits = [(f"{title}\n\n{message or ''}", {path: text(**lines)})]
+    return merged(repo, title, commits=commits, base=on, labels=LABELS)
+
+
+def origin(pull):
+    return f"(cherry picked from commit {pull.merge_commit_sha})"
+
+
+def merge_branch(repo, source, target):
+    pull = repo.open_pull(f"Merge {source}", head=source, base=target)
+    return pull.merge("merge")
+
+
+@pytest.fixture(autouse=True)
+def start(gh, repo):
+    with gh.silent():
+        repo.commit("main", {"core.py": text()}, "Start")
+        repo.tag("v0.9.0", "main")
+        repo.branch(BRANCH, "main")
+        repo.branch("release/1.1", "main")
+
+
+async def notes(repo, until=BRANCH):
+    return await run_json(repo.gh, "notes", repo.full_name, f"v0.9.0..{until}")
+
+
+async def listed(repo, until=BRANCH):
+    found = await notes(repo, until)
+    return sorted(entry["title"] for each in found["sections"] for entry in each["entries"])
+
+
+async def audit(repo, branch=BRANCH):
+    return await run_json(repo.gh, "audit", branch, "-C", str(repo.path))
+
+
+async def dry_run(bot, pull, onto=BRANCH):
+    return outcome(await bot.ask(pull, f"@bot cherry-pick --onto {onto} --dry-run"))
+
+
+async def test_the_notes_tell_of_a_trunk_revert_that_does_other_work_too(repo):
+    fix = land(repo, "Fix", l5="fixed")
+    land(repo, "Fix", BRANCH, origin(fix), l5="fixed")
+    land(repo, "Add a feature", l30="feature")
+    assert [each["title"] for each in (await notes(repo))["reverted_on_trunk"]] == ["Fix"]
+
+
+async def test_a_named_revert_that_does_other_work_in_the_same_file_stays_listed(repo):
+    fix = land(repo, "Fix", l5="fixed")
+    land(repo, "Feature", message=f"This reverts commit {fix.merge_commit_sha}.", l30="feature")
+    assert await listed(repo, "main") == ["Feature"]
+
+
+async def test_the_notes_list_what_a_merge_of_the_trunk_brought_beside_a_revert(repo):
+    land(repo, "Fix", l5="fixed")
+    repo.branch(BRANCH, "main")
+    merged(repo, "Pin", {"pins": "1\n"}, base=BRANCH, labels=LABELS)
+    land(repo, "Undo the fix")
+    land(repo, "Feature", l15="feature")
+    merge_branch(repo, "main", BRANCH)
+    assert await listed(repo) == ["Feature", "Pin"]
+
+
+async def test_a_second_pick_of_a_change_from_before_the_cut_has_its_source(bot, repo):
+    fix = land(repo, "Fix", l5="fixed")
+    repo.branch(BRANCH, "main")
+    land(repo, "Hold it back", BRANCH)
+    again = land(repo, "Fix", BRANCH, origin(fix), l5="fixed")
+    land(repo, "Undo the fix")
+    report = await audit(repo)
+    sources = {each["commit"]: each["sources"] for each in report["commits"]}
+    assert (
+        sources[again.merge_commit_sha],
+        [each["kind"] for each in report["findings"] if each["command"]],
+        await dry_run(bot, again, "release/1.1"),
+    ) == ([fix.merge_commit_sha], ["reverted"], "reverted")
+
+
+async def test_a_rename_is_undone_though_the_file_was_edited_between(bot, repo):
+    rename = merged(repo, "Move it", {"core.py": None, "lib/core.py": text()})
+    land(repo, "Edit it", path="lib/core.py", l5="edited")
+    merged(repo, 'Revert "Move it"', {"core.py": text(l5="edited"), "lib/core.py": None})
+    assert await dry_run(bot, rename) == "reverted"
+
+
+async def test_a_retitled_pick_of_a_rename_is_traced_though_the_files_differ(repo):
+    land(repo, "Edit it", l5="edited")
+    rename = merged(repo, "Move it", {"core.py": None, "lib/core.py": text(l5="edited")})
+    merged(repo, "Take a fix", {"core.py": None, "lib/core.py": text()}, base=BRANCH)
+    assert [each["sources"] for each in (await audit(repo))["commits"]] == [
+        [rename.merge_commit_sha]
+    ]
+
+
+async def test_the_audit_gives_no_source_to_a_change_that_the_trunk_picked_from_the_branch(repo):
+    fix = land(repo, "Fix", BRANCH, l5="fixed")
+    land(repo, "Fix", "main", origin(fix), l5="fixed")
+    assert [each["sources"] for each in (await audit(repo))["commits"]] == [[]]
