@@ -111,3 +111,14 @@ async def test_the_audit_gives_no_source_to_a_change_that_the_trunk_picked_from_
     fix = land(repo, "Fix", BRANCH, l5="fixed")
     land(repo, "Fix", "main", origin(fix), l5="fixed")
     assert [each["sources"] for each in (await audit(repo))["commits"]] == [[]]
+
+
+async def test_a_change_from_before_the_cut_is_there_though_it_landed_again_beside_an_edit(
+    bot, repo
+):
+    fix = land(repo, "Fix", l5="fixed")
+    repo.branch(BRANCH, "main")
+    land(repo, "Undo the fix")
+    land(repo, "Edit the next line", l6="edited")
+    land(repo, 'Reapply "Fix"', l5="fixed", l6="edited")
+    assert await dry_run(bot, fix) == "present"
