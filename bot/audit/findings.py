@@ -127,7 +127,7 @@ class BranchComparison:
                 continue
             # A pull request of several commits is one finding.
             key = (status.reverts[-1], source.number)
-            if key in findings or not await _still_has(history, source, status):
+            if key in findings or not await _still_has(history, change, source, status):
                 continue
             tag = None if change.id in unreleased else await self._first_release(change, name)
             # A release loses much of what it has shipped, sooner or later, to other work.
@@ -251,11 +251,12 @@ class BranchComparison:
         return bool(await would_alter(self.repo, change.span, newer))
 
 
-async def _still_has(history: BranchHistory, source: Change, status: RevertStatus) -> bool:
-    """Whether the branch has the change, and has not followed the trunk's revert."""
-    picked = {
-        c.id for origin in history.origins.values() for s in origin.sources for c in s.landing
-    }
+async def _still_has(
+    history: BranchHistory, change: Change, source: Change, status: RevertStatus
+) -> bool:
+    """Whether the branch has the change, and has not followed the trunk's revert since."""
+    since = history.own[history.own.index(change) + 1 :] if change in history.own else history.own
+    picked = {c.id for each in since for s in history.sources(each) for c in s.landing}
     steps = by_id([*status.reverts, *status.relands])
     if (
         steps.keys() & (picked | by_id(history.commits).keys())

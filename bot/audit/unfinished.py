@@ -28,7 +28,7 @@ class Unfinished:
 
     number: int
     title: str
-    state: State | Literal["unchecked", "undone", "missed", "unmerged"]
+    state: State | Literal["unchecked", "undone", "missed", "removed", "unmerged"]
     fix: SuggestedFix
     pick_pull: int | None = None
 
@@ -61,11 +61,15 @@ async def find_unfinished(
         ):
             request = pick.request if pick else replace(plain, category=row.category)
             requests.append(_stalled(row, facts[number], request, plain, branch))
+    undone = [row for row in rows if row.why in ("here", "lost")]
     others, removed = [], await _removed(history, [facts[n] for n in planned if n in facts])
     for pull in (facts[n] for n in planned if n in facts and n not in {*covered, *stalled}):
         fix = SuggestedFix(pick_command(plain, branch), pull.number)
         if pull.number in removed or await _is_wanted(history, pull):
-            others.append(Unfinished(pull.number, pull.title, "missed", fix))
+            was_there = pull.number in removed or any(pull.number in row.sources for row in undone)
+            others.append(
+                Unfinished(pull.number, pull.title, "removed" if was_there else "missed", fix)
+            )
         elif pull.state == "OPEN" and pull.base_ref_name == config.trunk:
             others.append(Unfinished(pull.number, pull.title, "unmerged", fix))
     return requests, others

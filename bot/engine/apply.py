@@ -50,6 +50,7 @@ async def apply(
     head, tree = (commits[-1].id, commits[-1].tree) if commits else (onto, start)
 
     plan: Clean | Present | None = None
+    partly = found if isinstance(found, PartlyPresent) else None
     if failed:
         doubtful = list(map(readable, conflicts))
     elif tree == start:
@@ -57,7 +58,7 @@ async def apply(
         doubtful = list(plan.never_had)
     else:
         wrong = await mismatch(repo, Span(onto, head), [part.landing.span for part in parts])
-        plan = Clean(onto, sources, tuple(commits), wrong)
+        plan = Clean(onto, sources, tuple(commits), wrong, partly)
         doubtful = [*wrong.missing, *wrong.extra] if wrong else []
     if pending and doubtful and (first := await _built_on(repo, landings, doubtful, pending)):
         return BuildsOn(first)
@@ -75,7 +76,7 @@ async def apply(
         await _describe(repo, tree, conflicts),
         await find_remedy(repo, [source.commit for source in sources], upstream),
         head if draft else None,
-        found if isinstance(found, PartlyPresent) else None,
+        partly,
     )
 
 

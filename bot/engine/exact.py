@@ -26,9 +26,16 @@ async def mismatch(repo: Repo, pick: Span, sources: Sequence[Span]) -> Mismatch 
         _by_file(ours - theirs, [made], wanted),
     )
     rows = []
-    for heading, found in (("in the source, but not here", missing), ("only here", extra)):
-        for path, lines in found.items():
-            rows += [f"@@ {path}: {heading} @@", *as_text(lines)]
+    # What the target has gained that the sources did not start from.
+    paths = {path for patch in wanted for path in patch if readable(path) in missing}
+    (drift,) = await patches(repo, [Span(sources[0].old, pick.old)], paths) if paths else [{}]
+    gained = {readable(path): net_lines({path: file}) for path, file in drift.items()}
+    for path, lines in missing.items():
+        is_there = Counter(lines) <= gained.get(path, Counter())
+        heading = "the branch has this already" if is_there else "in the source, but not here"
+        rows += [f"@@ {path}: {heading} @@", *as_text(lines)]
+    for path, lines in extra.items():
+        rows += [f"@@ {path}: only here @@", *as_text(lines)]
     return Mismatch(tuple(missing), tuple(extra), shorten(rows))
 
 

@@ -43,7 +43,7 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
 
     named = (request.source, *request.with_)
     landings = []
-    for found in with_their_reverts([await _find(finder, request, s, own, onto) for s in named]):
+    for found in with_their_reverts([await _find(finder, request, s, own, target) for s in named]):
         if isinstance(found, Reverted):
             there = await target.presence(found.landing)
             return replace(found, is_on_target=isinstance(there, Present) and not there.never_had)
@@ -103,7 +103,7 @@ async def _find(
     request: PickRequest,
     source: PullRequestInfo | str,
     own: Sequence[Commit],
-    onto: str,
+    target: Target,
 ) -> Landing | NoLanding:
     is_own = source is request.source
     if is_own and request.unmerged:
@@ -118,9 +118,11 @@ async def _find(
     exact = isinstance(source, str) or (is_own and bool(request.commit))
     # The merge is needed next, and so the two fetch their blobs at the same time.
     checked, _ = await both(
-        finder.in_effect(found, exact=exact), merge(finder.repo, found.span, onto)
+        finder.in_effect(found, exact=exact), merge(finder.repo, found.span, target.tip)
     )
-    return checked
+    # The target may have the first landing of a change that has landed twice.
+    is_reland = isinstance(checked, Landing) and checked != found
+    return found if is_reland and isinstance(await target.presence(found), Present) else checked
 
 
 def _earlier(

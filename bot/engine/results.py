@@ -59,6 +59,7 @@ class Clean:
     # The new commits.
     commits: tuple[Commit, ...]
     mismatch: Mismatch | None = None
+    partly: PartlyPresent | None = None
     watch: Watch = Watch()
     # The reverts in spite of which it is kept.
     passed_over: tuple[Commit, ...] = ()

@@ -70,7 +70,7 @@ async def read_changes(repo: Repo, lookup: PullLookup, span: Range) -> RangeChan
         c.id: (c, each) for each in (*merged_in, history) for c in each.own if c.id in in_range
     }
     changes = [homes[c.id][0] if c.id in homes else c for c in changes_of(commits)]
-    crediting = _Crediting(repo, lookup)
+    crediting = _Crediting(repo, lookup, span)
     for each in (*merged_in, history):
         await crediting.trace(each, [c for c, home in homes.values() if home is each])
     credits = await crediting.credits([c for c in changes if not c.commit.is_merge])
@@ -110,6 +110,7 @@ async def _merged_releases(
 class _Crediting:
     repo: Repo
     lookup: PullLookup
+    span: Range
     origins: dict[Change, Origin] = field(default_factory=dict)
     # By commit, the pull requests that it landed through.
     landed: dict[str, list[PullFacts]] = field(default_factory=dict)
@@ -155,11 +156,31 @@ class _Crediting:
         found = await self.repo.find_commits(ids[0] for ids in named.values() if ids)
         for sha in found.keys() & {change.id for change in changes}:
             del found[sha]
-        tracer = Tracer(self.repo, list(map(Change, found.values())), self.lookup.repository)
-        traced = await tracer.trace(
-            [c for c, ids in named.items() if ids and ids[0] in found], among=()
-        )
+        picks = [change for change, ids in named.items() if ids and ids[0] in found]
+        cited = await self._cited(changes)
+        originals = [Change(c) for c in dict.fromkeys([*found.values(), *cited.values()])]
+        tracer = Tracer(self.repo, originals, self.lookup.repository)
+        traced = await tracer.trace(list(cited)) | await tracer.trace(picks, among=())
         return {change: origin.sources for change, origin in traced.items()}
+
+    async def _cited(self, changes: Sequence[Change]) -> dict[Change, Commit]:
+        """Where a title names a pull request to a release branch, the commit that it landed as."""
+        repository = self.lookup.repository
+        cited = {
+            number: change
+            for change in changes
+            for number in references.numbers(change.commit.subject, repository)
+            if number != change.number
+        }
+        commits = await self.repo.commits(self.span.releases, [self.span.trunk]) if cited else []
+        landed = {Change(c).number: c for c in commits if not origins(c.message)}
+        # A commit that was picked by hand keeps the number of the trunk's pull request.
+        pulls = await self.lookup.by_number(number for number in cited if number in landed)
+        return {
+            cited[number]: landed[number]
+            for number, pull in pulls.items()
+            if pull.merge_commit and pull.merge_commit.oid == landed[number].id
+        }
 
     async def _look_up(self, changes: Iterable[Change], *, body: bool = False) -> None:
         numbers = {c.id: self._numbers(c) for c in changes if c.id not in self.landed}

@@ -98,7 +98,8 @@ class Attempt:
             elif pick.opening:
                 await own_pull.discard_unopened(record, repo)
         if pull:
-            return await self._opened(pull) if record.pick.opening else self._already_open(pull)
+            is_new = record.pick.opening
+            return await self._opened(pull, found) if is_new else self._already_open(pull)
         if found == NotLanded(pick.source) and (waiting := self._wait_for_landing()):
             return waiting
         needs_a_pull = isinstance(found, Clean | Conflict)
@@ -156,9 +157,12 @@ class Attempt:
                     return replace(waiting, waits_for=(other.source,))
         return None
 
-    async def _opened(self, pull: Pull) -> Outcome:
+    async def _opened(self, pull: Pull, found: PlanOrMissing | None = None) -> Outcome:
         ctx, pick = self.record.ctx, self.record.pick
         text = await announce(ctx, self.config, pick, self.source, pull, self.tracker)
+        if isinstance(found, Clean | Conflict) and (partly := found.partly):
+            note = ctx.render("picks/outcomes:partly_there", target=pick.target, partly=partly)
+            text = f"{text}\n\n{note}"
         return Outcome("open", text, urgent=pick.is_draft or bool(pick.inexact_paths))
 
     def _already_open(self, pull: Pull) -> Outcome:

@@ -61,8 +61,8 @@ async def outcome_of(
             text = say("waiting", "builds_on", plan=plan).text
             return Outcome("waiting", text, waits_for=tuple(each.number for each in plan.pending))
         case NotLanded():
-            is_own = plan.number == source.number
-            return say("closed" if is_own else "failed", "not_landed", plan=plan, again=again)
+            state: State = "closed" if plan.number == source.number else "failed"
+            return say(state, "not_landed", plan=plan, again=again, merged=bool(source.merged_at))
         case Ambiguous():
             lines = [
                 pick_command(_settled(request, source, plan, commit), target)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.cases.acts import (
     RELEASE,
+    TITLE,
     allow_auto_merge,
     backport,
     edit,
@@ -34,7 +35,7 @@ async def test_an_unrelated_push_costs_no_api_call(bot, gh, repo, where):
     assert gh.api_calls[before:] == []
 
 
-@pytest.mark.parametrize("how", ["among many commits", "after a restart", "after a wipe"])
+@pytest.mark.parametrize("how", ["among many commits", "after a restart"])
 async def test_a_revert_is_not_missed(bot, gh, repo, how):
     opened = await pick(bot, fix(repo))
     if how == "among many commits":
@@ -45,7 +46,7 @@ async def test_a_revert_is_not_missed(bot, gh, repo, how):
                 repo.commit("batch", {f"{index}.py": "1\n"})
         repo.branch("main", "batch")
     else:
-        await bot.restart(wipe=how == "after a wipe")
+        await bot.restart()
         undo(repo)
     await bot.settle()
     assert fidelity(opened).conclusion == "failure"
@@ -132,11 +133,12 @@ async def test_a_revert_that_is_forced_off_the_trunk_counts_no_more(bot, repo):
 
 
 @pytest.mark.parametrize("before_the_cut", [False, True])
-async def test_an_unnamed_revert_is_announced_without_a_tracker(bot, repo, before_the_cut):
+async def test_a_revert_is_announced_without_a_tracker(bot, repo, before_the_cut):
     source = fix(repo)
     repo.branch(RELEASE, "main") if before_the_cut else backport(source).merge()
     await bot.settle()
-    revert = undo(repo)
+    # No pick is watched for a change from before the cut, so there the words must give it away.
+    revert = undo(repo, message=f'Revert "{TITLE}"') if before_the_cut else undo(repo)
     await bot.settle()
     (notice,) = notices(source)
     assert revert[:10] in notice

@@ -10,7 +10,7 @@ from tests.support import FIDELITY, GATE, NONE, picks_of
 
 _ANSWERS = {
     "conflict": "it conflicts.**",
-    "abandoned": "this PR never landed",
+    "abandoned": "this PR is not on the trunk",
     "mistake": "`nonsense`",
 }
 _JWT = re.compile(rb"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+")

@@ -21,7 +21,7 @@ OUTCOMES = {
     "waits": r"\*\*Waiting to pick",
     "reverted, still there": r"was reverted, but the release still has it",
     "reverted": r"was reverted\.\*\*",
-    "not landed": r"never landed|has not landed|cannot be sure what",
+    "not landed": r"this PR is not on the trunk|has not landed|cannot be sure what",
 }
 
 

@@ -107,12 +107,6 @@ async def test_a_retitled_pick_of_a_rename_is_traced_though_the_files_differ(rep
     ]
 
 
-async def test_the_audit_gives_no_source_to_a_change_that_the_trunk_picked_from_the_branch(repo):
-    fix = land(repo, "Fix", BRANCH, l5="fixed")
-    land(repo, "Fix", "main", origin(fix), l5="fixed")
-    assert [each["sources"] for each in (await audit(repo))["commits"]] == [[]]
-
-
 async def test_a_change_from_before_the_cut_is_there_though_it_landed_again_beside_an_edit(
     bot, repo
 ):

@@ -72,7 +72,7 @@ async def test_a_rivals_commit_is_shown_not_picked(bot, repo):
 async def test_what_never_landed_is_refused(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     pull.close()
-    assert "never landed" in await bot.ask(pull, PICK)
+    assert "is not on the trunk" in await bot.ask(pull, PICK)
     assert "I pick only what has landed" in await bot.ask(pull, f"{PICK} --commit {pull.head_sha}")
     landed = merged(repo)
     assert "has not landed" in await bot.ask(landed, f"{PICK} --with {pull.number}")
