@@ -116,3 +116,49 @@ async def test_a_change_from_before_the_cut_is_there_though_it_landed_again_besi
     land(repo, "Edit the next line", l6="edited")
     land(repo, 'Reapply "Fix"', l5="fixed", l6="edited")
     assert await dry_run(bot, fix) == "present"
+
+
+async def test_a_picked_change_is_there_though_it_landed_again_beside_an_edit(bot, repo):
+    fix = land(repo, "Fix", l5="fixed")
+    land(repo, "Fix", BRANCH, origin(fix), l5="fixed")
+    land(repo, "Undo the fix")
+    land(repo, "Edit the next line", l6="edited")
+    again = land(repo, 'Reapply "Fix"', l5="fixed", l6="edited")
+    assert await dry_run(bot, again) == "present"
+
+
+@pytest.mark.parametrize("came_by", ["cut", "merge"])
+async def test_holding_a_feature_back_without_words_is_no_fix_for_a_newer_release(repo, came_by):
+    merged(repo, "Pin", {".pins": "1\n"}, base=BRANCH)
+    land(repo, "Feature", l5="feature")
+    repo.branch("release/1.1", "main")
+    if came_by == "cut":
+        repo.branch(BRANCH, "main")
+    else:
+        merge_branch(repo, "main", BRANCH)
+    land(repo, "Fix the nightly build", BRANCH)
+    assert (await audit(repo))["findings"] == []
+
+
+async def test_a_pick_that_outlives_a_merge_of_the_trunk_with_its_revert_is_reported(repo):
+    fix = land(repo, "Fix", l5="fixed")
+    land(repo, "Fix", BRANCH, origin(fix), l5="fixed")
+    fix.revert().merge()
+    land(repo, "Feature", l30="feature")
+    merge_branch(repo, "main", BRANCH)
+    assert repo.read(BRANCH, "core.py") == text(l5="fixed", l30="feature")
+    findings = (await audit(repo))["findings"]
+    assert (
+        [each["kind"] for each in findings if each["command"] and each["branch"] == BRANCH],
+        await listed(repo),
+        [each["title"] for each in (await notes(repo))["reverted_on_trunk"]],
+    ) == (["reverted"], ["Feature", "Fix"], ["Fix"])
+
+
+async def test_the_notes_leave_out_a_merged_pull_that_a_merge_of_the_trunk_undid(repo):
+    merged(repo, "Fix", {"core.py": text(l5="fixed")}, method="merge", labels=LABELS)
+    repo.branch(BRANCH, "main")
+    merged(repo, "Pin", {"pins": "1\n"}, base=BRANCH, labels=LABELS)
+    land(repo, "Feature", message="Roll back #1", l30="feature")
+    merge_branch(repo, "main", BRANCH)
+    assert await listed(repo) == ["Feature", "Pin"]
