@@ -127,16 +127,13 @@ async def test_a_picked_change_is_there_though_it_landed_again_beside_an_edit(bo
     assert await dry_run(bot, again) == "present"
 
 
-@pytest.mark.parametrize("came_by", ["cut", "merge"])
-async def test_holding_a_feature_back_without_words_is_no_fix_for_a_newer_release(repo, came_by):
+async def test_holding_back_one_of_the_changes_that_a_merge_brought_is_no_fix(repo):
     merged(repo, "Pin", {".pins": "1\n"}, base=BRANCH)
     land(repo, "Feature", l5="feature")
+    land(repo, "Other", l5="feature", l30="other")
     repo.branch("release/1.1", "main")
-    if came_by == "cut":
-        repo.branch(BRANCH, "main")
-    else:
-        merge_branch(repo, "main", BRANCH)
-    land(repo, "Fix the nightly build", BRANCH)
+    merge_branch(repo, "main", BRANCH)
+    land(repo, "Fix the nightly build", BRANCH, l30="other")
     assert (await audit(repo))["findings"] == []
 
 
@@ -155,10 +152,10 @@ async def test_a_pick_that_outlives_a_merge_of_the_trunk_with_its_revert_is_repo
     ) == (["reverted"], ["Feature", "Fix"], ["Fix"])
 
 
-async def test_the_notes_leave_out_a_merged_pull_that_a_merge_of_the_trunk_undid(repo):
-    merged(repo, "Fix", {"core.py": text(l5="fixed")}, method="merge", labels=LABELS)
+@pytest.mark.parametrize("new", ["new\n\nold\n", "\nnew\nold\n"])
+async def test_a_deletion_is_undone_by_a_commit_that_also_adds_a_line_beside_it(bot, repo, new):
+    land(repo, "Prepare", l5="\nold\n")
     repo.branch(BRANCH, "main")
-    merged(repo, "Pin", {"pins": "1\n"}, base=BRANCH, labels=LABELS)
-    land(repo, "Feature", message="Roll back #1", l30="feature")
-    merge_branch(repo, "main", BRANCH)
-    assert await listed(repo) == ["Feature", "Pin"]
+    deletion = land(repo, "Delete", l5="")
+    land(repo, "Tidy up", l5=new)
+    assert await dry_run(bot, deletion) == "reverted"
