@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal, Self
 
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, walk
-from bot.git.compare import text_lines
+from bot.git.compare import same_change, text_lines
 from bot.git.diff import edits, opposite, patches, readable
 from bot.git.merge import would_alter
 from bot.git.repo import Divergence, Repo
@@ -224,6 +224,15 @@ class BranchHistory:
         tracer = Tracer(self.repo, [*others, change], self.repository) if near else self.tracer
         among = [change, *(each for each in others if each.id in ids)]
         found = self.origins | await tracer.trace(near, among=among)
+        # A pick of its other landing is a pick of it.
+        sources = list({source for origin in found.values() for source in origin.sources})
+        edited = await edits(self.repo, [source.span for source in sources])
+        ids = ids | {
+            source.id
+            for source, paths in zip(sources, edited, strict=True)
+            if paths.keys() == wanted.keys()
+            and await same_change(self.repo, source.span, change.span)
+        }
         return {
             pick: found[pick].sources
             for pick in own

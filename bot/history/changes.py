@@ -10,6 +10,14 @@ from bot.history import references
 from bot.history.references import Name
 
 _RELEASE_ONLY = re.compile(r"\brelease[ _-]?(?:branch[ -])?(?:only|specific)\b", re.IGNORECASE)
+# Changelogs, their fragments and their credits, in a file or a folder of such a name.
+_RELEASE_NOTES = re.compile(
+    r"(?:^|[/_-])(?:change(?:s|logs?|sets?)|news(?:fragments)?|history|contributors|authors"
+    r"|(?:release|rel)[_-]?notes?|whats[_-]?new|releases?(?=/))(?:[./]|$)",
+    re.IGNORECASE,
+)
+_PROSE = re.compile(r"\.(?:mdx?|rst|adoc|txt)$|(?:^|/)[A-Z_-]+$")
+_TEXT_FOR_TOOLS = re.compile(r"CMakeLists|requirements|constraints|(?i:version)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +66,14 @@ class Change:
             names.add(references.commit_name(commit.id))
             names |= references.own_names(commit.message, repository)
         return names
+
+
+def is_document(path: str) -> bool:
+    return bool(_PROSE.search(path)) and not _TEXT_FOR_TOOLS.search(path)
+
+
+def is_release_notes(path: str) -> bool:
+    return is_document(path) and bool(_RELEASE_NOTES.search(path))
 
 
 def runs_of(commits: Sequence[Commit]) -> Iterator[tuple[Commit, Sequence[Commit]]]:

@@ -98,6 +98,9 @@ async def claimed_by(
                 break
     if not runs:
         return Ambiguous(tuple(claims), "different change", pull.number)
+    # The trunk gains a pick of its own change when it merges a release branch.
+    on_line = first_parents(known, tip)
+    runs = [run for run in runs if run[-1] in on_line] or runs
     if earlier := [Change(run[-1]) for run in runs[:-1] if run[-1] not in runs[-1]]:
         statuses = await Timeline(repo, since, pull.repository).statuses(earlier, thorough=True)
         if not all(status.reverts for status in statuses.values()):

@@ -225,23 +225,22 @@ class Tracer:
         """Titles repeat and numbers are cited in passing, so the diff has to confirm them."""
         titled = [source for source in self._titled(pick.title) if source is not pick]
         numbered = self.numbered(references.numbers(pick.commit.subject, self._repository))
-        lines = line_counts(diffs[pick])
+        lines = _without_spaces(diffs[pick])
         similar: dict[Change, float] = {}
         contained = []
         for source in self._in_order([*titled, *mentioned]):
-            if (
-                source.says_revert != pick.says_revert
-                or not diffs[source].keys() & diffs[pick].keys()
-            ):
+            # The trunk may have moved the code to another file.
+            has_file = bool(diffs[source].keys() & diffs[pick].keys())
+            if source.says_revert != pick.says_revert or not (has_file or source in titled):
                 continue
-            theirs = line_counts(diffs[source])
+            theirs = _without_spaces(diffs[source])
             shared = (lines & theirs).total()
-            if shared >= _CONTAINED * theirs.total():
+            if has_file and shared >= _CONTAINED * theirs.total():
                 contained.append(source)
             if source in titled:
                 is_sole = len(titled) == 1 or source in numbered
                 is_similar = shared > _SIMILAR * min(lines.total(), theirs.total())
-                is_similar |= is_sole and _title_suffices(pick, source)
+                is_similar |= has_file and is_sole and _title_suffices(pick, source)
             else:
                 # A few lines taken from a large change are no pick of it.
                 is_similar = source in numbered and shared > _SIMILAR * theirs.total()
@@ -326,6 +325,10 @@ def _wanted(patch: Patch) -> Counter[bytes]:
     net = lines - opposite(lines)
     wanted = Counter({line: n for line, n in net.items() if line[:1] == b"+" or line in gone})
     return wanted or net or lines
+
+
+def _without_spaces(patch: Patch) -> Counter[bytes]:
+    return Counter(b"".join(line.split()) for line in line_counts(patch).elements())
 
 
 def _is_beside(change: Change, named: Iterable[Change]) -> bool:

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from bot.git.commit import Commit
 from bot.git.diff import Edit, Entry, FilePatch, Hunk
 
+# The most blank lines that stand together in usual code.
+_BLANKS = 2
+
 
 class Place:
     """The lines of one hunk. It grows by the neighbours that a later edit takes with it."""
@@ -38,6 +41,9 @@ class Place:
             if not self._lines and self._is_put_back_nearby(hunk):
                 self.reset(applied=not self.hunk.removed, start=hunk.old_start)
             elif overlaps or (meets and self._brings_other_side(hunk)):
+                self._rewrite(hunk)
+            elif not self._lines and self._is_past_blanks(hunk) and self._brings_other_side(hunk):
+                self._start = hunk.old_start
                 self._rewrite(hunk)
             else:
                 if meets and not hunk.removed:
@@ -77,6 +83,11 @@ class Place:
         is_near = abs(hunk.old_start - self._start) <= len(gone)
         is_whole = not (self.hunk.removed and self.hunk.added) and not hunk.removed
         return is_near and is_whole and sorted(hunk.added) == sorted(gone)
+
+    def _is_past_blanks(self, hunk: Hunk) -> bool:
+        """Lines that come back with others slide along the blank ones that they had."""
+        blanks = sum(not line.strip() for line in (*self.hunk.removed, *self.hunk.added))
+        return not hunk.removed and abs(hunk.old_start - self._start) <= min(blanks, _BLANKS)
 
     def _shows(self, whole: list[bytes], side: Sequence[bytes], other: Sequence[bytes]) -> bool:
         """Whether the lines are one side's: exactly, or mostly and with nothing of the other's."""

@@ -28,7 +28,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _ANY = _pattern(_REFERENCE)
-_IN_BRACKETS = _pattern(rf"\(({_LIST})\)")
+_IN_BRACKETS = _pattern(rf" ?\(({_LIST})\)")
 _MERGE = r"(?:Merge(?: pull request| PR)?|Auto merge of|Rollup merge of) "
 _OWN_NUMBER = _pattern(rf"\(((?:[#]|GH-)[0-9]{{1,9}})\)$|^{_MERGE}({_REFERENCE})")
 _RESOLVED = _pattern(rf"^(?:Pull[ -]Request(?:[ -]resolved)?|PR-URL):\s*({_REFERENCE})")

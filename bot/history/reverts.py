@@ -29,7 +29,7 @@ from bot.git.diff import (
 )
 from bot.git.repo import Repo
 from bot.history import references
-from bot.history.changes import Change, runs_of
+from bot.history.changes import Change, is_document, runs_of
 from bot.history.places import FollowedFile, Place
 from bot.history.references import Name
 
@@ -39,6 +39,8 @@ _FEW = 250
 _CONFLICT_SHARE = 0.1
 # How many of a file's earlier edits are tried as the one that a commit undoes.
 _LOOK_BACK = 20
+# A commit that takes text from so many other documents is clearing up, as after a release.
+_CLEARING_UP = 3
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,11 @@ class Timeline:
         }
         commit = self._runs[position][0]
         until = Timeline(self._repo, walk(by_id(self._commits), [commit.id]), self._repository)
-        earlier = [Change(self._runs[index][0]) for index in sorted(near, reverse=True)]
+        earlier = [
+            Change(each)
+            for on_line, brought in (self._runs[index] for index in sorted(near, reverse=True))
+            for each in (on_line, *brought[-_FEW:])
+        ]
         paths = await edits(self._repo, [each.span for each in earlier])
         within = [
             c for c, each in zip(earlier, paths, strict=True) if each.keys() <= changed.keys()
@@ -408,6 +414,8 @@ class Timeline:
         lines = net_lines(*await patches(self._repo, [change.span], renames=True))
         is_restored = story.is_restored or (bool(relands) and redoing in (lines, opposite(undoing)))
         is_plain = only_undoes(undoing, lines, says_revert=story.says_revert)
+        if not (thorough or is_plain or is_worded) and await self._is_by_the_way(story):
+            return RevertStatus()
         status = RevertStatus(
             tuple(story.reverts),
             tuple(relands),
@@ -422,6 +430,17 @@ class Timeline:
             again = await self.status(Change(relands[-1], aliases=frozenset(story.names)))
             status = status if again.in_effect else replace(again, is_plain=False)
         return replace(status, lost=tuple(lost))
+
+    async def _is_by_the_way(self, story: _Story) -> bool:
+        """Whether other work has only swept it away: blank lines, or one notice among many."""
+        hunks = [place.hunk for place in story.places]
+        if not any(line.strip() for hunk in hunks for line in (*hunk.added, *hunk.removed)):
+            return True
+        if not all(map(is_document, story.patch)):
+            return False
+        (patch,) = await patches(self._repo, [story.reverts[-1].span])
+        others = (patch[path] for path in patch.keys() - story.patch.keys() if is_document(path))
+        return sum(any(hunk.removed for hunk in file.hunks) for file in others) >= _CLEARING_UP
 
     async def _is_lost(self, file: FollowedFile) -> bool:
         if any(place.is_dropped for place in file.places):

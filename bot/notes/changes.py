@@ -249,12 +249,12 @@ async def _omit_reverts(
         if not status.is_intact and status.is_whole
     }
     relands = {commit for status in undone.values() for commit in status.relands}
-    runs = dict(runs_of(commits))
     # By commit, what it or the merge that brought it has undone.
     targets: dict[Commit, list[Change]] = defaultdict(list)
     for change, status in undone.items():
         for revert in {*status.reverts, *status.earlier_reverts} - relands:
-            for commit in runs.get(revert) or [revert]:
+            brought = await repo.commits(revert.parents[1:], revert.parents[:1])
+            for commit in brought or [revert]:
                 targets[commit].append(change)
     for change in named.values():
         if its := targets.get(change.commit):
@@ -278,8 +278,11 @@ async def _undone(
     own, in_range = set(history.own), by_id(commits)
     originals = {s: c for c in listed for s in (history.sources(c) if c in own else [c])}
     statuses = await history.on_trunk(list(originals), commits) if history.trunk_commits else {}
+    # A pick outlives a merge of the trunk that brings the revert.
+    picked = {source for source, change in originals.items() if change in own}
     return {
         originals[source]: status.reverts[-1]
         for source, status in statuses.items()
-        if not status.is_intact and status.reverts[-1].id not in in_range
+        if not status.is_intact
+        and (status.reverts[-1].id not in in_range or (source in picked and not status.relands))
     }

@@ -248,7 +248,12 @@ class Referee:
                 for source in sources.get(commit, [])
                 for change in self.landing_of(source).adds
             }
-            wanted = set(landing.adds) if landing.role == "pick" else set()
+            # They are the trunk's commits with the same change, whichever side had it first.
+            wanted = {
+                change
+                for change in landing.adds
+                if any(each.branch == TRUNK for each in world.state(TRUNK).adding(change))
+            }
             self.expect(f"the audit's sources of {landing.after[:7]}", found, [wanted])
 
     def may_be_missing(self, landing):

@@ -159,3 +159,30 @@ async def test_a_deletion_is_undone_by_a_commit_that_also_adds_a_line_beside_it(
     deletion = land(repo, "Delete", l5="")
     land(repo, "Tidy up", l5=new)
     assert await dry_run(bot, deletion) == "reverted"
+
+
+async def test_a_pick_that_its_own_branch_undid_is_no_source(bot, repo):
+    fix = land(repo, "Fix", l5="fixed")
+    pick = land(repo, "Fix", BRANCH, origin(fix), l5="fixed")
+    pick.revert().merge()
+    assert await dry_run(bot, pick, "release/1.1") == "reverted"
+    assert await dry_run(bot, fix, "release/1.1") == "clean"
+
+
+async def test_the_notes_leave_out_a_merged_revert_that_a_merge_of_the_trunk_brought(repo):
+    merged(repo, "Pin", {"pins": "1\n"}, base=BRANCH, labels=LABELS)
+    land(repo, "Fix", l5="fixed")
+    merged(repo, 'Revert "Fix"', {"core.py": text()}, method="merge", labels=LABELS)
+    land(repo, "Feature", l30="feature")
+    merge_branch(repo, "main", BRANCH)
+    assert await listed(repo) == ["Feature", "Pin"]
+
+
+async def test_a_pick_that_the_trunk_merged_casts_no_doubt_on_a_pushed_landing(bot, repo):
+    files = {"core.py": text(l5="fixed")}
+    fix = repo.open_pull("Fix", files=files)
+    message = f"Fix\n\nPull Request resolved: {fix.html_url}"
+    fix.close(commit_id=repo.commit("main", files, message))
+    repo.commit(BRANCH, files, f"[1.0] Fix (GH-{fix.number})")
+    merge_branch(repo, BRANCH, "main")
+    assert await dry_run(bot, fix, "release/1.1") == "clean"
