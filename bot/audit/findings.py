@@ -1,19 +1,27 @@
 """What an audit finds in git: what the trunk has undone, and fixes that an upgrade loses."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_of
 from bot.config.picks import Picks
-from bot.domain.releases import is_tag_of, last_release_tags, neighbours, release_tags
+from bot.domain.releases import (
+    branch_series,
+    is_tag_of,
+    last_release_tags,
+    neighbours,
+    release_tags,
+)
 from bot.git.commit import Commit, by_id
-from bot.git.diff import line_counts, patches
+from bot.git.diff import edits, line_counts, patches
 from bot.git.merge import would_alter
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.branch import BranchHistory, PartlyPresent, Present
-from bot.history.changes import Change, changes_of
+from bot.history.changes import Change, changes_of, is_release_notes
 from bot.history.reverts import RevertStatus, is_kept
 
 # How far before the cut an unreleased change is looked for.
@@ -129,7 +137,11 @@ class BranchComparison:
             key = (status.reverts[-1], source.number)
             if key in findings or not await _still_has(history, change, source, status):
                 continue
+            # The trunk held something back for this release, and has it again for the next.
+            if references.says_undo(source.commit.message) and _names_series(source.title, name):
+                continue
             tag = None if change.id in unreleased else await self._first_release(change, name)
+            tag = tag or await self._shipped_as_pick(source, name)
             # A release loses much of what it has shipped, sooner or later, to other work.
             if status.is_plain or status.says_revert or not tag:
                 findings[key] = Undone(name, change, picks.get(source) and source, status, tag)
@@ -193,6 +205,14 @@ class BranchComparison:
                 return tag
         return None
 
+    async def _shipped_as_pick(self, source: Change, name: str) -> str | None:
+        """The release of the previous branch that has the change."""
+        for older in neighbours(name, self.tips)[0][:1]:
+            found = await (await self.history(older)).presence(source)
+            if isinstance(found, Present) and found.commit:
+                return await self._first_release(Change(found.commit), older)
+        return None
+
     async def _may_matter(self, old: str, name: str, older: Sequence[str]) -> bool:
         """A branch that has not moved since the cut has picked nothing that came after it."""
         if old == older[0]:
@@ -210,10 +230,15 @@ class BranchComparison:
         # The trunk's commits that came after the newer branch's cut.
         after = by_id(await repo.commits((s.id for c in own for s in old.sources(c)), [tip]))
         fixes: list[tuple[Change, Change | None]] = []
+        # The other commits of a pick's pull request fit it to that branch.
+        pick_pulls = {change.merge for change in own if old.sources(change)} - {None}
         for change in own:
             fixes += [(change, source) for source in old.sources(change) if source.id in after]
-            if is_next and not old.sources(change) and not change.is_release_only:
+            if is_next and not old.sources(change) and change.merge not in pick_pulls:
                 fixes.append((change, None))
+        # Each release has notes of its own.
+        changed = await edits(repo, [(source or change).span for change, source in fixes])
+        fixes = list(compress(fixes, (not all(map(is_release_notes, each)) for each in changed)))
         if not fixes:
             return []
         new = await self.history(name)
@@ -239,9 +264,17 @@ class BranchComparison:
 
     async def _is_fix(self, change: Change, branch: str, newer: str) -> bool:
         """For a change that never reached the trunk."""
+        sentences = re.split(r"\.\s|\n\n", change.commit.message)
+        if change.is_release_only or any(
+            re.search(r"\bonly\b", each) and _names_series(each, branch) for each in sentences
+        ):
+            return False
+        # To pick a partial revert would take from the newer release what it has shipped.
+        if references.speaks_of_reverts(change.commit.message):
+            return False
         (patch,) = await patches(self.repo, [change.span])
         # Every release branch has its own repairs to `.github`, and links that point at itself.
-        if all(path.startswith(".") for path in patch):
+        if all(path.startswith(".") or is_release_notes(path) for path in patch):
             return False
         if any(
             line.startswith(b"+") and os.fsencode(branch) in line for line in line_counts(patch)
@@ -251,6 +284,11 @@ class BranchComparison:
         return bool(await would_alter(self.repo, change.span, newer))
 
 
+def _names_series(text: str, branch: str) -> bool:
+    series = re.escape(".".join(map(str, branch_series(branch))))
+    return bool(series and re.search(rf"(?<![\d.]){series}(?!\d)", text))
+
+
 async def _still_has(
     history: BranchHistory, change: Change, source: Change, status: RevertStatus
 ) -> bool:
@@ -258,12 +296,14 @@ async def _still_has(
     since = history.own[history.own.index(change) + 1 :] if change in history.own else history.own
     picked = {c.id for each in since for s in history.sources(each) for c in s.landing}
     steps = by_id([*status.reverts, *status.relands])
-    if (
-        steps.keys() & (picked | by_id(history.commits).keys())
-        or not steps.keys() <= by_id(history.trunk_commits).keys()
-    ):
+    if steps.keys() & picked or not steps.keys() <= by_id(history.trunk_commits).keys():
+        return False
+    # A merge of the trunk brings the revert, but git lets a pick of the change outlive that.
+    is_merged_in = bool(steps.keys() & by_id(history.commits).keys())
+    if is_merged_in and (status.relands or change is source):
         return False
     found = await history.presence(source)
     if not isinstance(found, Present | PartlyPresent) or not found.commit:
         return False
-    return await would_alter(history.repo, status.reverts[-1].span, history.tip) is not False
+    alters = await would_alter(history.repo, status.reverts[-1].span, history.tip)
+    return bool(alters) or (alters is None and not is_merged_in)

@@ -21,7 +21,7 @@ async def test_the_tracker_hears_once_and_the_requester_is_mentioned(bot, gh, re
     gh.webhooks.redeliver(push)
     await bot.settle()
     (notice,) = notices(tracker)
-    assert "@requester, you asked for the pick" in notice
+    assert "@requester, this was your pick" in notice
     assert f"To pick the revert, comment on #{revert.number}:" in notice
     assert offered(notice)[0].endswith(" cherry-pick --onto release/1.0 -c critical")
     assert notices(source) == []

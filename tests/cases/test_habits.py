@@ -1,0 +1,106 @@
+"""Everyday work on real projects that looks like a missed revert or a lost fix, and is none."""
+
+import pytest
+
+from tests.cases.acts import NEWER, RELEASE, TITLE, audit, edit, fix, land, undo
+
+
+def origin(pull):
+    return f"{pull.title}\n\n(cherry picked from commit {pull.merge_commit_sha})"
+
+
+async def kinds(repo, branch=RELEASE):
+    return [each["kind"] for each in (await audit(repo, branch))["findings"] if each["command"]]
+
+
+@pytest.mark.parametrize(("cleared", "found"), [(1, ["reverted"]), (4, [])])
+async def test_clearing_the_news_for_the_next_release_reverts_nothing(repo, cleared, found):
+    paths = [f"doc/upcoming/{number}.rst" for number in range(4)]
+    for path in paths:
+        land(repo, f"Write {path}", {path: f"News in {path}\n"})
+    repo.branch(RELEASE, "main")
+    repo.commit("main", dict.fromkeys(paths[:cleared]) | {"version": "1.1\n"}, "Begin 1.1")
+    assert await kinds(repo) == found
+
+
+async def test_a_blank_line_that_other_work_takes_away_was_not_reverted(repo):
+    text = repo.read("main", "a.py")
+    land(repo, "Please the formatter", {"a.py": f"\n{text}"})
+    repo.branch(RELEASE, "main")
+    land(repo, "Add a feature", {"a.py": text, "feature.py": "feature\n"})
+    assert (await audit(repo))["findings"] == []
+
+
+@pytest.mark.parametrize(("series", "found"), [("1.0.0", []), ("11.0", ["reverted"])])
+async def test_what_the_trunk_held_back_for_this_release_stays_so(repo, series, found):
+    land(repo, f"Undo the new signature for {series}", edit(repo, l2="the old signature"))
+    repo.branch(RELEASE, "main")
+    undo(repo)
+    assert await kinds(repo) == found
+
+
+async def test_a_change_that_the_previous_release_shipped_as_a_pick_is_left_alone(repo):
+    source = fix(repo)
+    repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed"), origin(source))
+    repo.branch(NEWER, "main")
+    undo(repo)
+    assert await kinds(repo, NEWER) == ["reverted"]
+    repo.tag("v1.0.0", RELEASE)
+    (finding,) = (await audit(repo, NEWER))["findings"]
+    assert (finding["shipped_in"], finding["command"]) == ("v1.0.0", None)
+
+
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [
+        ("CHANGELOG.txt", []),
+        ("docs/releases/1.0.1.md", []),
+        ("doc/source/release/1.0.1-notes.rst", []),
+        ("newsfragments/12.bugfix.rst", []),
+        ("NEWS", []),
+        ("docs/install.md", ["lacking"]),
+        ("src/history/changes.py", ["lacking"]),
+        ("release/requirements.txt", ["lacking"]),
+    ],
+)
+async def test_one_releases_notes_are_no_fix_for_the_next(repo, path, found):
+    repo.branch(NEWER, "main")
+    source = land(repo, "Write it down", {path: "Some words\n"})
+    repo.commit(RELEASE, {path: "Some words\n"}, origin(source))
+    assert await kinds(repo, NEWER) == found
+
+
+async def test_a_commit_that_fits_a_pick_to_its_branch_is_no_fix(repo):
+    source = fix(repo)
+    repo.branch(NEWER, "main")
+    commits = [
+        (origin(source), edit(repo, RELEASE, l2="fixed")),
+        ("Add the import that this needs", edit(repo, RELEASE, "b.py", l1="import it")),
+    ]
+    land(repo, TITLE, None, commits=commits, base=RELEASE, method="merge")
+    assert await kinds(repo, NEWER) == []
+
+
+@pytest.mark.parametrize(
+    ("message", "found"),
+    [
+        ("Skip a check\n\nA hack, but it only has to last for the 1.0.x cycle.", []),
+        ("Revert the change to the loader", []),
+        ("Fix the crash in 1.0\n\nIt only shows under load.", ["lacking"]),
+    ],
+)
+async def test_a_change_without_a_source_may_be_meant_for_one_release(repo, message, found):
+    repo.branch(NEWER, "main")
+    repo.commit(RELEASE, edit(repo, RELEASE, l2="changed"), message)
+    assert await kinds(repo, NEWER) == found
+
+
+@pytest.mark.parametrize(("path", "line"), [("split.py", "x = 1"), ("a.py", "x   =   1")])
+async def test_a_pick_is_traced_though_the_trunk_moved_or_aligned_the_code(repo, path, line):
+    if path != "a.py":
+        repo.commit("main", {path: repo.read("main", "a.py")}, "Split the module")
+    repo.commit(RELEASE, edit(repo, RELEASE, l2="x = 1"), TITLE)
+    repo.gh.clock_skew += 60
+    source = land(repo, TITLE, edit(repo, path=path, l2=line))
+    (commit,) = (await audit(repo))["commits"]
+    assert commit["sources"] == [source.merge_commit_sha]
