@@ -61,7 +61,11 @@ class Limiter:
             raise RateLimited(wait, "the writes that GitHub allows are nearly spent")
 
     def observe(self, headers: Mapping[str, str]) -> None:
-        calls = RateLimit.from_http(headers)
+        try:
+            calls = RateLimit.from_http(headers)
+        except ValueError:
+            # The call has taken effect, so a bad header must not lose its reply.
+            return
         if calls is not None and headers.get("x-ratelimit-resource", "core") == "core":
             reset_at = self.budgets.database.clock.now() + seconds_to_reset(headers)
             self.budgets.calls[self.installation] = calls, reset_at
