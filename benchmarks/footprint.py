@@ -36,7 +36,7 @@ async def measure_memory(options: Options) -> str:
                 after.append(memory(pid))
                 times.append(max(pick.seconds for pick in picks))
     rows = []
-    for state, samples, judged, most in (
+    for state, samples, limited, most in (
         ("Idle, after the start", idle, "rss", 100),
         (
             f"Peak of {PICKS_AT_ONCE} cold picks at once, all open in {median(times):.1f} s",
@@ -47,7 +47,7 @@ async def measure_memory(options: Options) -> str:
         ("Idle, after those", after, "rss", 100),
     ):
         sizes = {kind: median(getattr(each, kind) for each in samples) for kind in Memory._fields}
-        goal = against(f"{most} MB {judged.upper()}", sizes[judged] <= most * 2**20)
+        goal = against(f"{most} MB {limited.upper()}", sizes[limited] <= most * 2**20)
         rows.append([state, *map(megabytes, sizes.values()), goal])
     return table("Memory, with git's processes", ["State", "PSS", "RSS", "Target"], rows)
 

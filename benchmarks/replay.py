@@ -26,7 +26,7 @@ from bot.git.local import open_local
 from bot.history.branch import Present
 
 
-def judge(case: dict[str, str], plan: Clean | Conflict | Present, referee: Referee) -> str:
+def grade(case: dict[str, str], plan: Clean | Conflict | Present, referee: Referee) -> str:
     if case["status"] == "clean":
         right = isinstance(plan, Clean) and plan.tree == case["tree"]
         return "clean: the recorded tree" if right else f"WRONG: clean, got {type(plan).__name__}"
@@ -59,7 +59,7 @@ async def replay(clone: Path, file: Path, verbose: bool = False) -> str:
             async with open_local(clone) as repo:
                 plan = await check_commit(repo, case["source"], case["onto"])
             took = time.perf_counter() - started
-            verdict = judge(case, plan, referee)
+            verdict = grade(case, plan, referee)
             seconds[verdict].append(took)
             if verbose or verdict.startswith("WRONG"):
                 which = f"{case['source'][:10]} onto {case['onto'][:10]}"

@@ -125,7 +125,7 @@ async def _read(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> N
     await _keep_result(ctx, pull, config, summary)
     if asked or (not watch.read_at and summary.state):
         watch.shown |= await _find_comment(ctx, pull.number)
-    watch.shown |= _comments_unasked(config, pull, watch, summary)
+    watch.shown |= _comments_by_itself(config, pull, watch, summary)
     if watch.shown:
         await _show(analysis, config, summary, is_known_new=asked)
     watch.saw(jobs)
@@ -142,7 +142,7 @@ async def _note_read(ctx: Context, watch: Watch, *, asked: bool) -> None:
     await ctx.records.put(WATCHES, watch.number, watch)
 
 
-def _comments_unasked(config: Config, pull: Pull, watch: Watch, summary: Summary) -> bool:
+def _comments_by_itself(config: Config, pull: Pull, watch: Watch, summary: Summary) -> bool:
     if not pull.is_open or summary.state is None:
         return False
     mode = config.ci.mode

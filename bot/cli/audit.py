@@ -20,7 +20,7 @@ def audit(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Find missed reverts, and fixes that a newer release lacks. Exits 1 if there are any."""
+    """Find missed reverts, and fixes that an upgrade loses. Exits 1 if there are any."""
     import asyncio
     import json
 

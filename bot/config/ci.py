@@ -57,7 +57,7 @@ class CI(Section, frozen=True):
     mode: Annotated[
         Literal["picks", "all", "asked", "off"],
         Meta(
-            description="Where the summary is posted unasked: on the bot's pick PRs once a job "
+            description="Where the summary is posted by itself: on the bot's pick PRs once a job "
             "fails, on all PRs, or nowhere. `off` also ends the command and the board's column."
         ),
     ] = "picks"

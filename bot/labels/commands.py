@@ -58,7 +58,7 @@ def _refuses_outright(call: CommandContext) -> bool:
     if not call.rights.at_least("triage") and not call.origin.by_author:
         call.explain("labels/messages:refused", call=call, names=[], line=call.line.written())
     elif len(call.line.operands) > MAX_WORDS:
-        call.explain("labels/messages:too_many_words", most=MAX_WORDS)
+        call.explain("labels/messages:too_many_words", limit=MAX_WORDS)
     else:
         return False
     return True

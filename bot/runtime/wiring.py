@@ -161,10 +161,13 @@ async def _check_identity(account: Account) -> None:
         async with asyncio.timeout(_IDENTITY_SECONDS):
             await account.identity()
     except (Unauthorized, Refused) as error:
-        is_app = isinstance(account, App)
+        problem = (
+            "GH_APP_ID and GH_PRIVATE_KEY are not an App's"
+            if isinstance(account, App)
+            else "GH_TOKEN is not valid"
+        )
         raise SettingsError(
-            ("GH_APP_ID and GH_PRIVATE_KEY are not an App's" if is_app else "GH_TOKEN is no token")
-            + f" at GH_API_URL ({account.connection.api_url}; "
+            f"{problem} at GH_API_URL ({account.connection.api_url}; "
             f"Enterprise Server's ends in /api/v3). {error}"
         ) from None
     except (Unreachable, RateLimited, TimeoutError) as error:

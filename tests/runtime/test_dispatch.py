@@ -123,6 +123,6 @@ async def test_a_job_that_is_due_after_the_deadline_is_left_for_the_next_run(gh,
 
 
 async def test_a_wrong_token_stops_the_start(start):
-    with pytest.raises(SettingsError, match=r"GH_TOKEN is no token.*wrong or has expired"):
+    with pytest.raises(SettingsError, match=r"GH_TOKEN is not valid.*wrong or has expired"):
         async with start("ghp_wrong"):
             pass
