@@ -47,12 +47,12 @@ class Referee:
             self.faults[what] = f"{what}: {found!r}, and the truth is {allowed}"
             self.world.story.append(f"WRONG {self.faults[what]} {detail!r:.600}")
 
-    def by_git(self, change, onto):
+    def by_git(self, change, onto, landings=()):
         """What plain git makes of picking each landing of a change that could be its source."""
         world, has = self.world, self.world.states[onto].has
         wanted = is_whole(has | {change}) and world.tree_with(has | {change})
         found = set()
-        for landing in world.state(change.home).adding(change):
+        for landing in landings or world.state(change.home).adding(change):
             tree = world.git_pick(landing, onto)
             if tree is None or tree == wanted:
                 found.add("clean" if tree else "conflict")
@@ -81,6 +81,10 @@ class Referee:
     async def ask(self, change, branch, number, options, allowed):
         number = number or self.world.original(change).pull
         line = f"@bot cherry-pick --onto {branch} -c critical {options}".strip()
+        asked = next(each for each in self.world.landings if each.pull == number)
+        if asked.role == "pick" and "conflict" in allowed:
+            # The pick that is asked on may have resolved the conflict already.
+            allowed = allowed | self.by_git(change, self.repo.tip(branch), [asked])
         reply = await self.bot.ask(self.repo.pull(number), line)
         found, what = outcome(reply), f"{options or 'pick'} of {change} on #{number} onto {branch}"
         self.world.story.append(f"  {what}: {found}")
@@ -116,7 +120,8 @@ class Referee:
         if found == "waits" and not keeps_waiting:
             thread = self.repo.pull(number or world.original(change).pull)
             await self.bot.ask(thread, f"@bot cancel --onto {branch}")
-        if opened and allow_reverted:
+        if allow_reverted:
+            # The decision stands even if this try conflicts.
             world.kept.add((change, branch))
         if opened and found == "clean":
             self.expect(f"the files of #{opened[0].number}", self.is_exact(opened[0]), [True])

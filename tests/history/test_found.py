@@ -3,7 +3,7 @@
 import pytest
 
 from tests.history.referee import outcome, run_json
-from tests.support import merged
+from tests.support import FIDELITY, PICK, merged, open_tracker, picks_of
 
 BRANCH = "release/1.0"
 LABELS = ["release notes: runtime"]
@@ -186,3 +186,37 @@ async def test_a_pick_that_the_trunk_merged_casts_no_doubt_on_a_pushed_landing(b
     repo.commit(BRANCH, files, f"[1.0] Fix (GH-{fix.number})")
     merge_branch(repo, BRANCH, "main")
     assert await dry_run(bot, fix, "release/1.1") == "clean"
+
+
+async def test_keep_covers_a_change_that_the_branch_has_from_its_second_landing(bot, repo):
+    tracker, fix = open_tracker(repo), land(repo, "Fix", l5="fixed")
+    await bot.ask(fix, PICK)
+    land(repo, "Undo the fix")
+    land(repo, "Try again", l5="fixed")
+    repo.commit(BRANCH, {"pins": "1\n"}, "Pin")
+    merge_branch(repo, "main", BRANCH)
+    land(repo, "Tidy up")
+    await bot.ask(picks_of(repo)[0], "@bot keep")
+    assert "Reverted on" not in await bot.ask(tracker, "@bot audit")
+
+
+@pytest.mark.parametrize("title", ["Fix", "Take a fix for the release"])
+async def test_a_second_pick_from_before_the_cut_is_traced_without_an_origin_line(repo, title):
+    fix = land(repo, "Fix", l5="fixed")
+    repo.branch(BRANCH, "main")
+    land(repo, "Hold it back", BRANCH)
+    again = land(repo, title, BRANCH, l5="fixed")
+    sources = {each["commit"]: each["sources"] for each in (await audit(repo))["commits"]}
+    assert sources[again.merge_commit_sha] == [fix.merge_commit_sha]
+
+
+async def test_a_second_pick_of_two_commits_from_before_the_cut_is_exact(bot, repo):
+    both = {"core.py": text(l5="one", l15="two")}
+    merged(repo, "Fix", commits=[{"core.py": text(l5="one")}, both], method="rebase")
+    ids = repo.git("rev-list", "--reverse", "-2", "main").split()
+    repo.branch(BRANCH, "main")
+    land(repo, "Hold it back", BRANCH)
+    message = "Fix\n\n" + "\n".join(f"(cherry picked from commit {sha})" for sha in ids)
+    pick = repo.open_pull("Fix", commits=[(message, both)], base=BRANCH)
+    await bot.settle()
+    assert repo.check(pick.head_sha, FIDELITY).conclusion == "success"
