@@ -123,7 +123,7 @@ class BranchComparison:
         own = [change for change in history.own if change.id in ids]
         await history.trace(own)
         inherited = await self._inherited(history, recent, unreleased)
-        picks = {source: change for change in own for source in history.sources(change)}
+        picks = {source: change for change in own for source in history.as_on_trunk(change)}
         picked = {source.id for source in picks}
         inherited = [change for change in inherited if change.id not in picked]
         statuses = await history.on_trunk([*inherited, *picks], recent[-MAX_INHERITED:])
@@ -134,7 +134,7 @@ class BranchComparison:
             if not status.reverts or is_kept(source, status, kept):
                 continue
             # A pull request of several commits is one finding.
-            key = (status.reverts[-1], source.number)
+            key = (status.reverts[-1], source.number or source.id)
             if key in findings or not await _still_has(history, change, source, status):
                 continue
             # The trunk held something back for this release, and has it again for the next.
@@ -294,9 +294,15 @@ async def _still_has(
 ) -> bool:
     """Whether the branch has the change, and has not followed the trunk's revert since."""
     since = history.own[history.own.index(change) + 1 :] if change in history.own else history.own
-    picked = {c.id for each in since for s in history.sources(each) for c in s.landing}
     steps = by_id([*status.reverts, *status.relands])
-    if steps.keys() & picked or not steps.keys() <= by_id(history.trunk_commits).keys():
+    if not steps.keys() <= by_id(history.trunk_commits).keys():
+        return False
+    followed = [
+        each
+        for each in since
+        if any(commit.id in steps for s in history.sources(each) for commit in s.landing)
+    ]
+    if any(each.in_effect for each in (await history.statuses(followed)).values()):
         return False
     # A merge of the trunk brings the revert, but git lets a pick of the change outlive that.
     is_merged_in = bool(steps.keys() & by_id(history.commits).keys())

@@ -74,6 +74,10 @@ class PendingRequest(Struct, frozen=True):
     def by_label(self) -> bool:
         return self.reply_to.reply.startswith(LABEL_REPLY)
 
+    def used(self) -> Self:
+        """For another try. `--allow-reverted` was no leave for a revert that has come since."""
+        return replace(self, request=replace(self.request, allow_reverted=False))
+
 
 def deciding(requests: Sequence[PendingRequest]) -> PendingRequest:
     """The newest corrects the others, unless it has less to say: an author's, or a label's."""
@@ -250,9 +254,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     ) -> Self:
         """The job has told these requests their outcome. Those that must wait stay pending."""
         done = () if state == "waiting" else requests
-        pick = replace(
-            self, opening=False, pending=self._pending_without(done), waits_for=list(waits_for)
-        )
+        pending = [r.used() if r in requests else r for r in self._pending_without(done)]
+        pick = replace(self, opening=False, pending=pending, waits_for=list(waits_for))
         if state == "open":
             return replace(pick, state="open")
         # A repeat that came to nothing leaves the earlier PR, and its requester, on the record.
@@ -279,7 +282,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         if number != self.pull or self.state != "open" or self.is_outdated:
             return self
         reply_to = ReplyTarget(self.source, self.request.user, f"rewritten:{number}", self.target)
-        again = self.requested(PendingRequest(self.request, reply_to, at))
+        again = self.requested(PendingRequest(self.request, reply_to, at).used())
         return replace(again, is_outdated=True)
 
     def acknowledged(self, number: int, paths: Collection[str]) -> Self:

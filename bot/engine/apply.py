@@ -55,7 +55,10 @@ async def apply(
         doubtful = list(map(readable, conflicts))
     elif tree == start:
         plan = found if isinstance(found, Present) else Present(None, "no change")
-        doubtful = list(plan.never_had)
+        plan = Present(None, "cancels out") if commits and len(landings) > 1 else plan
+        # It may put back a line that a pick which is still open is about to change.
+        changed = await edits(repo, [landing.span for landing in landings])
+        doubtful = [] if plan.commit else [readable(path) for each in changed for path in each]
     else:
         wrong = await mismatch(repo, Span(onto, head), [part.landing.span for part in parts])
         plan = Clean(onto, sources, tuple(commits), wrong, partly)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.concurrency import both
 from bot.engine.exact import as_text, mismatch, shorten
@@ -15,7 +15,9 @@ from bot.git.compare import is_in_place, places_on, shares_lines
 from bot.git.diff import MARKER, Patch, edits, line_counts, patches, readable
 from bot.git.errors import TooLarge
 from bot.git.merge import merge
-from bot.git.repo import Repo, retry_on_corrupt_cache
+from bot.git.repo import Divergence, Repo, retry_on_corrupt_cache
+from bot.history.branch import BranchHistory
+from bot.history.changes import Change
 from bot.history.landing import Ambiguous, PullRequestInfo
 from bot.history.sources import (
     Landing,
@@ -35,6 +37,7 @@ Named = Sequence[PullRequestInfo | str]
 @dataclass(frozen=True, kw_only=True)
 class FidelityRequest:
     head: str
+    title: str = ""
     base_branch: str
     project: Project
     sources: Named
@@ -82,6 +85,8 @@ async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
     await prefetch(finder, head, pulls)
     change = Span(fork or EMPTY_TREE, head)
     found = await _find_sources(finder, request, change)
+    if not found and (traced := await _traced(repo, request, change, sides)):
+        found = await _find_sources(finder, replace(request, sources=traced), change)
     if not found:
         return Checked(None)
     fidelity, watch = await _compare(finder, request, change, found), await finder.watch()
@@ -102,11 +107,20 @@ async def _is_left_over(repo: Repo, commit: str, head: str, base: str) -> bool:
     return not await repo.is_ancestor(commit, base) and await repo.is_ancestor(commit, head)
 
 
+async def _traced(repo: Repo, request: FidelityRequest, change: Span, sides: Divergence) -> Named:
+    """The sources of a pull request that names none."""
+    history = await BranchHistory.read(repo, sides, request.project.repository)
+    head = await repo.commit(change.new)
+    pick = Change(replace(head, parents=(change.old,), message=request.title))
+    origin = (await history.tracer.trace([pick], unmerged=[pick])).get(pick)
+    return [source.id for source in origin.sources] if origin else []
+
+
 async def _find_sources(
     finder: SourceFinder, request: FidelityRequest, change: Span
 ) -> list[Landing | NoLanding]:
     found: list[Landing | NoLanding] = []
-    waiting = [*request.sources, *request.mentioned]
+    waiting = [*request.mentioned, *request.sources]
     while waiting:
         source = waiting.pop(0)
         landing = await finder.landing(source)

@@ -33,10 +33,6 @@ class Span(NamedTuple):
     old: str
     new: str
 
-    @property
-    def inverse(self) -> "Span":
-        return Span(self.new, self.old)
-
 
 @dataclass(frozen=True, slots=True)
 class Person:

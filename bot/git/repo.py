@@ -212,7 +212,7 @@ def retry_on_corrupt_cache(
     """Run once more on an empty cache if the objects on disk prove damaged."""
 
     @functools.wraps(function)
-    async def healing(repo: Repo, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def retrying(repo: Repo, /, *args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return await function(repo, *args, **kwargs)
         except (CommandFailed, FileNotFoundError):
@@ -220,4 +220,4 @@ def retry_on_corrupt_cache(
                 raise
         return await function(repo, *args, **kwargs)
 
-    return healing
+    return retrying

@@ -8,16 +8,13 @@ from typing import Literal, Self
 
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, walk
 from bot.git.compare import same_change, text_lines
-from bot.git.diff import edits, opposite, patches, readable
+from bot.git.diff import FilePatch, edits, line_counts, opposite, patches, readable
 from bot.git.merge import would_alter
 from bot.git.repo import Divergence, Repo
 from bot.history.changes import Change, changes_of, runs_of
-from bot.history.origin import Origin, Tracer, missing_from
+from bot.history.origin import BEFORE_THE_CUT, Origin, Tracer, missing_from
 from bot.history.references import Claim
 from bot.history.reverts import RevertStatus, Timeline
-
-# How many of the commits before the cut a branch is expected to take back.
-_BEFORE_THE_CUT = 1000
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class Present:
     """The branch has the change's content."""
 
     commit: Commit | None
-    reason: Literal["before the cut", "picked", "no change"]
+    reason: Literal["before the cut", "picked", "no change", "cancels out"]
     # Files from which the change removes lines that the branch has never had.
     never_had: tuple[str, ...] = ()
 
@@ -95,6 +92,10 @@ class BranchHistory:
         return _own(self.trunk_commits, self.commits)
 
     @cached_property
+    def _trunk_ids(self) -> Collection[str]:
+        return by_id(self.trunk_commits)
+
+    @cached_property
     def tracer(self) -> Tracer:
         return Tracer(self.repo, self.ahead, self.repository, self.own, self.cut)
 
@@ -120,6 +121,11 @@ class BranchHistory:
     def sources(self, change: Change) -> tuple[Change, ...]:
         return self.origins[change].sources if change in self.origins else ()
 
+    def as_on_trunk(self, change: Change) -> tuple[Change, ...]:
+        """An own change's sources or, if it has none and the trunk has merged it, itself."""
+        is_merged = change.id in self._trunk_ids and not change.commit.is_merge
+        return self.sources(change) or ((change,) if is_merged else ())
+
     async def statuses(
         self, changes: Sequence[Change], *, thorough: bool = False
     ) -> dict[Change, RevertStatus]:
@@ -139,10 +145,11 @@ class BranchHistory:
         if earlier and self.trunk_commits:
             trunk = Timeline(self.repo, [*earlier, *self.trunk_commits], self.repository)
         found = await trunk.statuses([self._named(change) for change in changes])
-        return {
-            change: RevertStatus() if status.reverts and await trunk.is_revert(change) else status
-            for change, status in zip(changes, found.values(), strict=True)
-        }
+        statuses = dict(zip(changes, found.values(), strict=True))
+        for change, status in statuses.items():
+            if status.reverts and (status.is_left_out or await trunk.is_revert(change)):
+                statuses[change] = RevertStatus()
+        return statuses
 
     async def is_revert(self, change: Change) -> bool:
         """Whether one of its own changes takes away another, or one from before the cut."""
@@ -150,7 +157,7 @@ class BranchHistory:
             return True
         if self._whole is None:
             commits = await self.repo.commits([self.tip])
-            earlier = commits[-len(self.commits) - _BEFORE_THE_CUT :]
+            earlier = commits[-len(self.commits) - BEFORE_THE_CUT :]
             self._whole = Timeline(self.repo, earlier, self.repository)
         return await self._whole.is_revert(change)
 
@@ -176,7 +183,7 @@ class BranchHistory:
     async def _reaches(self, change: Change) -> bool:
         if change.id in by_id(self.commits):
             return True
-        is_later = change.id in by_id(self.trunk_commits)
+        is_later = change.id in self._trunk_ids
         return not is_later and await self.repo.is_ancestor(change.id, self.tip)
 
     async def _inherited(self, change: Change, is_idle: bool) -> Presence:
@@ -203,6 +210,10 @@ class BranchHistory:
             self.repo, [c.span for c in (change, *kept, *beside)], renames=True
         )
         missing = missing_from(wanted, diffs[: len(kept)], diffs[len(kept) :])
+        # What it removes may still be there, beside what the pick added.
+        (left,) = await patches(self.repo, [Span(self.tip, change.span.new)], wanted)
+        done = line_counts(*diffs[: len(kept)]) + opposite(line_counts(*diffs[len(kept) :]))
+        missing += [p for p in left if p in wanted and _is_left(wanted[p], left[p], done)]
         names = {PurePosixPath(path).name for path in wanted}
         missing += [p for p in statuses[kept[-1]].lost if PurePosixPath(p).name in names]
         if missing:
@@ -249,6 +260,18 @@ class BranchHistory:
             if not any(hunk.added for hunk in wanted[path].hunks)
             and text_lines({path: wanted[path]}) <= opposite(text_lines({path: file}))
         )
+
+
+def _is_left(wanted: FilePatch, left: FilePatch, done: Collection[bytes]) -> bool:
+    """Whether the way from a branch's file to a change's still has one of the change's steps."""
+    if any(note in left.notes and note not in done for note in wanted.notes):
+        return True
+    for hunk in wanted.hunks:
+        removed = {line for line in hunk.removed if line.strip()}
+        is_untouched = bool(removed) and not any(b"-" + line in done for line in removed)
+        if is_untouched and any(removed.issubset(each.removed) for each in left.hunks):
+            return True
+    return False
 
 
 def _end(known: Mapping[str, Commit], tip: str) -> str:

@@ -10,16 +10,18 @@ from typing import Literal
 
 from bot.git.commit import EMPTY_TREE, by_id
 from bot.git.compare import patch_id, same_change, shares_lines, text_lines
-from bot.git.diff import Patch, edits, line_counts, opposite, patches
+from bot.git.diff import Patch, edits, line_counts, net_lines, opposite, patches
 from bot.git.repo import Repo
 from bot.history import references
-from bot.history.changes import Change
+from bot.history.changes import Change, changes_of
 from bot.history.references import Claim, Name, picked_commits
 
 Evidence = Literal["origin", "patch", "title", "number"]
 
 # A fix sometimes reaches the trunk after the release. Past this, its title must give it away.
 FORWARD_PORT = timedelta(days=30)
+# How many of the commits before the cut a branch is expected to take back.
+BEFORE_THE_CUT = 1000
 # The share of changed lines that confirms a title, and a mere mention.
 _SIMILAR, _CONTAINED = 0.5, 0.8
 _AT_ONCE = 2000
@@ -93,6 +95,7 @@ class Tracer:
         rest = [pick for pick in picks if pick not in found and not pick.commit.is_merge]
         found |= await self._by_content(rest, self._trunk if among is None else among)
         found |= await self._through_other_picks([p for p in rest if p not in found], claims)
+        found |= await self._taken_again([pick for pick in rest if pick not in found])
         for pick in unmerged:
             if origin := found.pop(pick, None):
                 diffs = await self._patches([pick, *origin.sources])
@@ -179,6 +182,24 @@ class Tracer:
             if sources := self._in_order(s for each in found if each for s in each.sources):
                 claimed[pick] = Origin(sources, "origin")
         return await self._confirmed(claimed)
+
+    async def _taken_again(self, picks: Sequence[Change]) -> dict[Change, Origin]:
+        """One that undoes another of the branch's may bring back a change from before the cut."""
+        if not picks or not self._cut or self._cut == EMPTY_TREE:
+            return {}
+        paths = await self._paths([*picks, *self._own.values()])
+        pairs = [
+            (pick, own)
+            for pick in picks
+            for own in self._own.values()
+            if paths[own] == paths[pick] and own.id != pick.id
+        ]
+        diffs = await self._patches(change for pair in pairs for change in pair)
+        lines = {change: net_lines(diff) for change, diff in diffs.items()}
+        again = [p for p, own in pairs if lines[p] and lines[p] == opposite(lines[own])]
+        earlier = (await self._repo.commits([self._cut]))[-BEFORE_THE_CUT:] if again else []
+        tracer = Tracer(self._repo, changes_of(earlier), self._repository)
+        return await tracer.trace(list(dict.fromkeys(again)))
 
     async def _before_the_cut(self, changes: Collection[Change]) -> list[Change]:
         if not self._cut or self._cut == EMPTY_TREE:

@@ -68,6 +68,8 @@ class Claim:
     mentioned: tuple[int, ...] = ()
     # What it says that it reverts.
     reverts: tuple[int, ...] = ()
+    # A commit's origin lines before its last: other sources of a squash, or a source's own origin.
+    earlier_commits: tuple[str, ...] = ()
 
 
 def numbers(text: str, repository: str | None = None) -> list[int]:
@@ -202,7 +204,9 @@ def says_revert(message: str) -> bool:
     quoted = _QUOTED_REVERT.match(title(message))
     if relanded_name(message) or (quoted and _QUOTED_REVERT.match(quoted[1])):
         return False
-    return bool(quoted or _REVERTS.search(message))
+    # A squash lists its commits, of which one may have taken back another.
+    own_words = re.split(r"(?m)^\* Revert \"", message)[0]
+    return bool(quoted or _REVERTS.search(own_words))
 
 
 def _after(pattern: re.Pattern[str], text: str, repository: str | None) -> list[int]:

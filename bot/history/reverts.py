@@ -39,6 +39,8 @@ _FEW = 250
 _CONFLICT_SHARE = 0.1
 # How many of a file's earlier edits are tried as the one that a commit undoes.
 _LOOK_BACK = 20
+# Less than this, such as `return None`, may be in another file by chance.
+_TELLING_BYTES = 16
 # A commit that takes text from so many other documents is clearing up, as after a release.
 _CLEARING_UP = 3
 
@@ -56,6 +58,8 @@ class RevertStatus:
     says_revert: bool = False
     # Nothing of it was left by the reverts.
     is_whole: bool = False
+    # The merge that brought its commit left its lines out, as `git merge -s ours` does.
+    is_left_out: bool = False
     # Those that undid it before it last came back.
     earlier_reverts: tuple[Commit, ...] = ()
     # Files in which a part of it is gone, though it is in effect. Only a thorough look gives them.
@@ -91,6 +95,7 @@ class _Story:
     says_revert: bool = False
     says_reland: bool = False
     is_whole: bool = False
+    is_left_out: bool = False
 
     @cached_property
     def places(self) -> list[Place]:
@@ -113,7 +118,7 @@ class Timeline:
     """A stretch of one branch's history, up to its tip."""
 
     def __init__(self, repo: Repo, commits: Sequence[Commit], repository: str | None) -> None:
-        self._repo, self._repository = repo, repository
+        self._repo, self.repository = repo, repository
         self._commits = walk(by_id(commits), [commits[-1].id]) if commits else []
         self._runs = list(runs_of(self._commits))
         self._position = {
@@ -147,13 +152,28 @@ class Timeline:
             if paths
         }
         named = {change for change in made if thorough or self.is_named(change)}
-        unnamed = await self._mostly_gone({c: made[c] for c in made if c not in named})
+        unnamed = await self._not_plainly_there({c: made[c] for c in made if c not in named})
         if named or unnamed:
             await self._read_edits(min(self._position.get(c.id, 0) for c in (*named, *unnamed)))
         suspects = [*named, *await self._perhaps_undone({c: made[c] for c in unnamed})]
         for change, story in (await self._follow({c: made[c] for c in suspects})).items():
             found[change] = await self._conclude(change, story, thorough=thorough)
         return found
+
+    async def new_paths(self, changes: Sequence[Change]) -> set[str]:
+        """The names to which the files of these changes have been moved since."""
+        if not self._runs:
+            return set()
+        changed = await edits(self._repo, [change.span for change in changes])
+        now = await files(self._repo, self._runs[-1][0].id, {p for each in changed for p in each})
+        gone = {
+            change: missing
+            for change, each in zip(changes, changed, strict=True)
+            if (missing := {p: e for p, e in each.items() if e.new.exists and not now[p].exists})
+        }
+        if gone:
+            await self._read_edits(min(self._position.get(change.id, 0) for change in gone))
+        return {file.path for story in (await self._follow(gone)).values() for file in story.files}
 
     async def is_revert(self, change: Change) -> bool:
         """Whether it takes an earlier change away, in words or none. To land one again is not."""
@@ -168,7 +188,7 @@ class Timeline:
             for index in [i for i in self._edited_at.get(path, []) if i < position][-_LOOK_BACK:]
         }
         commit = self._runs[position][0]
-        until = Timeline(self._repo, walk(by_id(self._commits), [commit.id]), self._repository)
+        until = Timeline(self._repo, walk(by_id(self._commits), [commit.id]), self.repository)
         earlier = [
             Change(each)
             for on_line, brought in (self._runs[index] for index in sorted(near, reverse=True))
@@ -189,7 +209,7 @@ class Timeline:
         claims = defaultdict(list)
         for commit in self._commits:
             reland = references.relanded_name(commit.message)
-            for name in {reland, *references.reverted_names(commit.message, self._repository)}:
+            for name in {reland, *references.reverted_names(commit.message, self.repository)}:
                 if name:
                     claims[name].append(self._position[commit.id])
         return claims
@@ -199,10 +219,10 @@ class Timeline:
 
     def is_named(self, change: Change) -> bool:
         """Whether a later commit says that it reverts the change, or lands it again."""
-        later = self._naming(change.names(self._repository)) if self._claims else ()
+        later = self._naming(change.names(self.repository)) if self._claims else ()
         return max(later, default=-1) > self._position.get(change.id, -1)
 
-    async def _mostly_gone(self, made: Mapping[Change, Edits]) -> list[Change]:
+    async def _not_plainly_there(self, made: Mapping[Change, Edits]) -> list[Change]:
         """Leave out what the tip plainly has. That is most changes, and it reads no history."""
         if not made:
             return []
@@ -219,7 +239,7 @@ class Timeline:
         diffs = await file_patches(self._repo, wanted)
         gone = []
         for change, edited in drift.items():
-            kept = 0
+            kept, is_any_undone = 0, False
             for path, edit in made[change].items():
                 file = FollowedFile(path, edit, diffs[edit], self._renames[change].get(path))
                 if path in edited:
@@ -230,7 +250,8 @@ class Timeline:
                     # Lines that were removed, put back and then edited leave no trace at the tip.
                     is_sure = bool(place.hunk.added) or path not in edited
                     kept += size * is_sure if place.is_applied else -size
-            if kept <= 0:
+                    is_any_undone |= bool(place.undone_by) and path in edited and now[path].exists
+            if kept <= 0 or is_any_undone:
                 gone.append(change)
         return gone
 
@@ -287,11 +308,11 @@ class Timeline:
                     wanted |= {self._edits[path][index] for index in self._later(path, position)}
             diffs = await file_patches(self._repo, wanted)
             for change, (steps, position) in ways.items():
-                old = self._renames[change]
+                old = self._renames.get(change, {})
                 followed = [
                     FollowedFile(p, e, diffs[e], old.get(p)) for p, e in made[change].items()
                 ]
-                story = stories[change] = _Story(followed, change.names(self._repository))
+                story = stories[change] = _Story(followed, change.names(self.repository))
                 for step in steps:
                     await self._take(story, step)
                 if position < 0 and story.reverts:
@@ -358,6 +379,7 @@ class Timeline:
             story.taken += [p for p in story.places if p.undone_by and is_all]
             story.taken += [place for place in applied if not place.is_applied]
             story.says_revert |= says_revert
+            story.is_left_out = merged_in
             story.is_whole = not any(place.is_applied for place in story.places)
         elif story.reverts and not (story.is_restored and set(story.taken) <= set(applied)):
             says_reland = bool(edited) and self._says_reland(story, commit)
@@ -390,7 +412,7 @@ class Timeline:
     def _names_at(self, commit: Commit) -> set[Name]:
         on_line, brought = self._runs[self._position[commit.id]]
         commits = [commit, *brought] if on_line is commit else [commit]
-        return {name for each in commits for name in Change(each).names(self._repository)}
+        return {name for each in commits for name in Change(each).names(self.repository)}
 
     async def _moved(self, patch: Patch, commits: Collection[Commit]) -> bool:
         """Whether the commits that took its new lines away put most of them somewhere else."""
@@ -398,13 +420,17 @@ class Timeline:
         new = {line for line in counts - opposite(counts) if line.startswith(b"+")}
         diffs = await patches(self._repo, [commit.span for commit in set(commits)])
         kept = {line for diff in diffs for line in text_lines(diff)}
-        return len(new & kept) * 2 > len(new)
+        nearby = {
+            line for diff in diffs for line in text_lines({p: diff[p] for p in patch if p in diff})
+        }
+        moved = new & kept
+        is_telling = sum(map(len, moved)) >= _TELLING_BYTES or moved <= nearby
+        return is_telling and len(moved) * 2 > len(new)
 
     async def _conclude(self, change: Change, story: _Story, *, thorough: bool) -> RevertStatus:
         lost = [file.first_path for file in story.files if thorough and await self._is_lost(file)]
         is_worded = story.says_revert or story.says_reland
-        is_partly_back = any(place.is_applied for place in story.places)
-        if not story.reverts or (is_partly_back and not is_worded and not thorough):
+        if not story.reverts or (story.is_restored and not is_worded and not thorough):
             return RevertStatus(lost=tuple(lost))
         relands = story.relands if story.is_restored or story.says_reland or not is_worded else []
         undoing, redoing = [
@@ -413,6 +439,9 @@ class Timeline:
         ]
         lines = net_lines(*await patches(self._repo, [change.span], renames=True))
         is_restored = story.is_restored or (bool(relands) and redoing in (lines, opposite(undoing)))
+        # A second landing often has the first one's lines, and the repair that they needed.
+        repair = redoing - lines - opposite(undoing) if story.says_reland else Counter()
+        is_restored &= not any(line[1:].strip() for line in repair)
         is_plain = only_undoes(undoing, lines, says_revert=story.says_revert)
         if not (thorough or is_plain or is_worded) and await self._is_by_the_way(story):
             return RevertStatus()
@@ -423,6 +452,7 @@ class Timeline:
             is_plain,
             story.says_revert,
             story.is_whole,
+            story.is_left_out,
             tuple(story.earlier_reverts),
         )
         if relands and not is_restored:

@@ -23,7 +23,7 @@ from bot.history.landing import (
 )
 from bot.history.references import Claim
 from bot.history.reverts import RevertStatus, Timeline, is_kept
-from bot.history.watch import Watch
+from bot.history.watch import Look, Watch
 
 _ABBREVIATED = re.compile(r"[0-9a-f]{7,40}")
 
@@ -159,8 +159,7 @@ class SourceFinder:
     recent: Mapping[str, Commit] = field(default_factory=dict)
     # The reverts in spite of which a landing was kept.
     passed_over: list[Commit] = field(default_factory=list)
-    # The changes whose reverts were looked for, with their branches.
-    _looked_at: list[tuple[str, Change, RevertStatus]] = field(default_factory=list)
+    _looks: list[Look] = field(default_factory=list)
 
     async def landing(
         self, source: PullRequestInfo | str, own: Sequence[Commit] | None = None
@@ -199,8 +198,14 @@ class SourceFinder:
         if landings:
             return BadCommit(text, "unrelated")
         squashed = await as_one_commit(self.repo, pull.head, [pull.base_sha], pull.title)
-        wanted, made = map(text_lines, await patches(self.repo, [squashed.span, found.span]))
-        has_most = (wanted & made).total() * 2 > wanted.total()
+        wanted, made = await patches(self.repo, [squashed.span, found.span], renames=True)
+        shared = sum(
+            (text_lines({path: wanted[path]}) & text_lines({path: made[path]})).total()
+            for path in wanted.keys() & made.keys()
+        )
+        # Only one that has ended with a commit can have landed as a part of something larger.
+        sides = [wanted] if pull.merge_commit or pull.closing_commit else [wanted, made]
+        has_most = all(shared * 2 > text_lines(side).total() for side in sides)
         return settled if has_most else BadCommit(text, "unrelated")
 
     async def unmerged(self, pull: PullRequestInfo) -> Landing:
@@ -210,17 +215,25 @@ class SourceFinder:
 
     async def in_effect(self, landing: Landing, *, exact: bool) -> Landing | Reverted | Ambiguous:
         """Refuse what was undone. If it landed again, give that, unless this one is `exact`."""
-        looks = [(landing.branch, landing.changes, landing.parts)]
-        looks += [(self.project.trunk, [each], each.landing) for each in landing.originals]
+        trunk = self.project.trunk
+        looks = [await self._look(landing.branch, landing.changes, landing.parts)]
+        looks += [await self._look(trunk, [each], each.landing) for each in landing.originals]
+        # The trunk may merge a release branch, and then undo a change that was made there.
+        if landing.branch != trunk and not landing.originals:
+            if await self._has(trunk, landing.commits[-1].id):
+                looks.append(await self._look(trunk, landing.changes, landing.parts))
+            else:
+                nothing = Timeline(self.repo, [], self.project.repository)
+                looks.append(Look(trunk, nothing, landing.changes, {}))
+        self._looks += looks
+        own = {*landing.parts, *(commit for each in landing.originals for commit in each.landing)}
         relands: Sequence[Commit] = ()
-        for branch, changes, parts in looks:
-            later = await self._after(branch, parts[-1])
-            timeline = Timeline(self.repo, [*parts, *later], self.project.repository)
-            statuses = await timeline.statuses(changes) if later else {}
-            self._looked_at += [(branch, c, statuses.get(c, RevertStatus())) for c in changes]
+        for branch, _, _, statuses in looks:
             for change, status in statuses.items():
                 # A pull request may take back one of its own commits.
-                if not set(status.reverts) - set(parts):
+                if own.issuperset(status.reverts):
+                    continue
+                if status.is_left_out and branch != landing.branch:
                     continue
                 if is_kept(change, status, self.project.kept):
                     self.passed_over.append(status.reverts[-1])
@@ -250,7 +263,7 @@ class SourceFinder:
 
     async def watch(self) -> Watch:
         """What a later push would have to touch to change the answers so far."""
-        return await Watch.of(self.repo, self._looked_at, self.tips)
+        return await Watch.of(self.repo, self._looks, self.tips)
 
     async def _landing(
         self,
@@ -276,6 +289,11 @@ class SourceFinder:
         base, trunk = pull.base_branch, self.project.trunk
         is_release = base != trunk and base in self.tips and self.project.is_release_branch(base)
         return [base, trunk] if is_release else [trunk]
+
+    async def _look(self, branch: str, changes: Sequence[Change], parts: Sequence[Commit]) -> Look:
+        later = await self._after(branch, parts[-1])
+        timeline = Timeline(self.repo, [*parts, *later] if later else [], self.project.repository)
+        return Look(branch, timeline, changes, await timeline.statuses(changes))
 
     async def _after(self, branch: str, commit: Commit) -> Sequence[Commit]:
         if branch != self.project.trunk or commit.id not in self.recent:

@@ -1,7 +1,7 @@
 """Remember which changes an answer rests on, so that only a push that matters is looked into."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,18 +11,29 @@ from bot.git.diff import edits, readable
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change
+from bot.history.references import Name
 from bot.history.reverts import RevertStatus, Timeline
 
 _MAX_PATHS = 5000
-# In place of a commit, where a forced push has removed the change.
+# In place of a commit, where the branch does not have the change.
 _GONE = "gone"
+
+
+class Look(NamedTuple):
+    """What a branch has done to some changes. One that it does not have has no status."""
+
+    branch: str
+    timeline: Timeline
+    changes: Sequence[Change]
+    statuses: Mapping[Change, RevertStatus]
 
 
 class WatchedChange(Struct, frozen=True, omit_defaults=True):
     branch: str
     start: str
     commit: str
-    number: int | None = None
+    # What a revert may call it.
+    names: frozenset[Name] = frozenset()
     # The last commit that undid it or brought it back, if it is not as it landed.
     changed_by: str = ""
 
@@ -37,42 +48,57 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     tips: dict[str, str] = {}
 
     @classmethod
-    async def of(
-        cls, repo: Repo, found: Sequence[tuple[str, Change, RevertStatus]], tips: Mapping[str, str]
-    ) -> Self:
-        paths = await paths_of(repo, [change.span for _, change, _ in found])
+    async def of(cls, repo: Repo, looks: Sequence[Look], tips: Mapping[str, str]) -> Self:
         changes = (
-            WatchedChange(branch, change.span.old, change.id, change.number, _changed_by(status))
-            for branch, change, status in found
+            WatchedChange(
+                look.branch,
+                change.span.old,
+                change.id,
+                frozenset(change.names(look.timeline.repository)),
+                _changed_by(look.statuses[change]) if change in look.statuses else _GONE,
+            )
+            for look in looks
+            for change in look.changes
         )
-        return cls(
-            tuple(dict.fromkeys(changes)),
-            paths,
-            dict(tips),
-        )
+        paths = await paths_of(repo, [change.span for look in looks for change in look.changes])
+        watch = cls(tuple(dict.fromkeys(changes)), paths, dict(tips))
+        for look in looks:
+            watch = watch._with_paths(await look.timeline.new_paths(list(look.statuses)))
+        return watch
 
     def may_change(self, paths: Collection[str] | None, messages: Iterable[str]) -> bool:
         """By a push that edits these paths, or (None) any."""
         if paths is None or self.paths is None or not self.paths.isdisjoint(paths):
             return True
-        # The files may have other names by now.
+        # A revert may have to edit other files.
         return any(map(references.speaks_of_reverts, messages))
 
     async def again(self, repo: Repo, repository: str) -> Self:
-        """As things are now. Its `changes` differ if one was undone, brought back or removed."""
+        """As things are now. It differs if a change was undone, brought back, removed or moved."""
         tips = await repo.tips(*self.tips, *(each.branch for each in self.changes))
         now: dict[WatchedChange, str] = {}
+        watch = replace(self, tips=tips)
         for branch in {each.branch for each in self.changes}:
             watched = [each for each in self.changes if each.branch == branch]
             if branch not in tips or tips[branch] != self.tips.get(branch):
                 now |= dict.fromkeys(watched, _GONE)
-                now |= (
-                    await _look(repo, watched, tips[branch], repository) if branch in tips else {}
-                )
+            if branch in tips and tips[branch] != self.tips.get(branch):
+                timeline, found = await _on_branch(repo, watched, tips[branch], repository)
+                statuses = await timeline.statuses(list(found.values()))
+                now |= {each: _changed_by(statuses[change]) for each, change in found.items()}
+                watch = watch._with_paths(await timeline.new_paths(list(statuses)))
         changes = (
             replace(each, changed_by=now.get(each, each.changed_by)) for each in self.changes
         )
-        return replace(self, changes=tuple(changes), tips=tips)
+        return replace(watch, changes=tuple(changes))
+
+    def differs_from(self, other: Self) -> bool:
+        return (self.changes, self.paths) != (other.changes, other.paths)
+
+    def _with_paths(self, more: Iterable[str]) -> Self:
+        if self.paths is None:
+            return self
+        return replace(self, paths=self.paths.union(map(readable, more)))
 
 
 async def paths_of(repo: Repo, spans: Sequence[Span]) -> frozenset[str] | None:
@@ -80,21 +106,20 @@ async def paths_of(repo: Repo, spans: Sequence[Span]) -> frozenset[str] | None:
     return paths if len(paths) <= _MAX_PATHS else None
 
 
-async def _look(
+async def _on_branch(
     repo: Repo, watched: Sequence[WatchedChange], tip: str, repository: str
-) -> dict[WatchedChange, str]:
+) -> tuple[Timeline, dict[WatchedChange, Change]]:
     commits = await repo.find_commits(each.commit for each in watched)
     for commit in await repo.commits(commits, [tip]):
         commits.pop(commit.id, None)
     changes = {
-        each: Change(commits[each.commit], None, each.start, frozenset(filter(None, [each.number])))
+        each: Change(commits[each.commit], None, each.start, each.names)
         for each in watched
         if each.commit in commits
     }
     oldest = min(commits.values(), key=lambda commit: commit.committed_at, default=None)
     since = await repo.commits([tip], oldest.parents[:1]) if oldest else []
-    statuses = await Timeline(repo, since, repository).statuses(list(changes.values()))
-    return {each: _changed_by(statuses[change]) for each, change in changes.items()}
+    return Timeline(repo, since, repository), changes
 
 
 def _changed_by(status: RevertStatus) -> str:

@@ -276,7 +276,7 @@ async def _undone(
     history: BranchHistory, commits: Sequence[Commit], listed: Sequence[Change]
 ) -> dict[Change, Commit]:
     own, in_range = set(history.own), by_id(commits)
-    originals = {s: c for c in listed for s in (history.sources(c) if c in own else [c])}
+    originals = {s: c for c in listed for s in (history.as_on_trunk(c) if c in own else [c])}
     statuses = await history.on_trunk(list(originals), commits) if history.trunk_commits else {}
     # A pick outlives a merge of the trunk that brings the revert.
     picked = {source for source, change in originals.items() if change in own}

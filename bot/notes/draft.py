@@ -47,7 +47,7 @@ class Drafted:
 async def write_draft(
     github: GitHub, notes: Notes, tag: str, target: str, pending: PendingWrite | None = None
 ) -> Drafted:
-    """With an `intent`, a repeat waits for a write that may yet land."""
+    """With `pending`, a repeat waits for a write that may yet land."""
     body = whole = _body(notes, triage=True)
     if len(body) > MAX_CHARACTERS:
         body = _body(notes, triage=False)

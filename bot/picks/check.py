@@ -141,6 +141,8 @@ async def check_pull(
     if now.verdict and now.verdict.title == BASE_REWRITTEN:
         await _pick_afresh(ctx, pull)
     await _report(ctx, now, rerun=rerun)
+    if before and before.carries and (before.base, before.carries) != (now.base, now.carries):
+        await ctx.enqueue(*await waiting_for(ctx, before.base, number))
     if before and before.verdict and is_news:
         await ctx.enqueue(update_board.task(branch=pull.base.ref))
 
@@ -180,6 +182,7 @@ async def check_released(ctx: Context, *, keys: Sequence[str]) -> None:
                     update_board.task(branch=known.branch),
                     announce_reverts.task(branch=known.branch, reverts=reverts),
                 )
+            if now.differs_from(known.watch):
                 await ctx.records.put(RELEASED, key, replace(known, watch=now))
 
 
@@ -225,6 +228,8 @@ async def _forget(ctx: Context, pull: Pull, checked: CheckedPull | None) -> None
     if pull.merged_at and checked and checked.watch and checked.watch.changes:
         await ctx.records.put(RELEASED, key, Released(key, branch, checked.watch))
         tasks.append(check_released.task(keys=[key]))
+    if checked and checked.base not in ("", branch):
+        tasks += await waiting_for(ctx, checked.base, pull.number)
     await ctx.records.put(CHECKED, pull.number, None)
     await ctx.enqueue(*tasks, *await waiting_for(ctx, branch, pull.number))
 

@@ -124,9 +124,11 @@ async def _cherry_pick(call: CommandContext) -> None:
         return call.explain(f"picks/refusals:{refusal}", call=call, line=call.line.written())
     typed = list(dict.fromkeys(map(branch_typed, call.line.many(ONTO))))
     if len(typed) + len(call.outcome.tasks) > MAX_TARGETS:
-        return call.explain("picks/refusals:too_many", most=MAX_TARGETS, what="targets")
+        return call.explain("picks/refusals:too_many", limit=MAX_TARGETS, what="targets")
     if len(call.line.many(WITH)) > MAX_PREREQUISITES:
-        return call.explain("picks/refusals:too_many", most=MAX_PREREQUISITES, what="prerequisites")
+        return call.explain(
+            "picks/refusals:too_many", limit=MAX_PREREQUISITES, what="prerequisites"
+        )
     request, faults = _read(call, trusted)
     found, branches = await _look_up(call, typed, list_all=bool(faults) or not typed)
     targets = [] if faults else list(dict.fromkeys(filter(None, found.values())))

@@ -46,16 +46,15 @@ async def examine(ctx: Context, rules: Picks, pull: Pull) -> Checked | None:
         if sum("#" in name for group in groups for name in group) > MAX_NAMED_PULLS:
             return None
         sources, mentioned, reverts = [await _existing(ctx, group) for group in groups]
-        if not (sources or mentioned or reverts):
-            return Checked(None)
         if before and before.base == pull.base.ref and before.built_on:
             built_on = before.built_on
         request = FidelityRequest(
             head=pull.head.sha,
+            title=pull.title,
             base_branch=pull.base.ref,
             project=await project_of(ctx, rules, pull.base.ref),
             sources=sources,
-            mentioned=mentioned,
+            mentioned=[*claim.earlier_commits, *mentioned],
             reverts=reverts,
             unmarked=own.unmarked if own else {},
             built_on=built_on,
@@ -63,7 +62,7 @@ async def examine(ctx: Context, rules: Picks, pull: Pull) -> Checked | None:
         try:
             return await check_fidelity(repo, request)
         except TooLarge:
-            return None
+            return None if sources or mentioned or reverts else Checked(None)
 
 
 async def checked_pull(ctx: Context, rules: Picks, pull: Pull) -> CheckedPull:
@@ -102,7 +101,7 @@ async def has_moved(ctx: Context, checked: CheckedPull) -> bool:
         now = await checked.watch.again(repo, ctx.repo.full_name)
         base = now.tips.get(checked.base)
         has_base = base is not None and await repo.is_ancestor(checked.built_on, base)
-    return now.changes != checked.watch.changes or not has_base
+    return now.differs_from(checked.watch) or not has_base
 
 
 def not_a_pick(ctx: Context) -> CheckResult:
@@ -114,8 +113,10 @@ async def _claim(ctx: Context, repo: Repo, pull: Pull) -> Claim:
     claim, repository = claim_of(pull, ctx.me, ctx.repo.full_name), ctx.repo.full_name
     base = await repo.tip(pull.base.ref) or pull.base.sha
     commits = [c for c in await repo.commits([pull.head.sha], [base]) if not c.is_merge]
-    origins = [ids[-1] for commit in commits if (ids := messages.origins(commit.message))]
-    claim = dataclasses.replace(claim, commits=tuple(dict.fromkeys([*claim.commits, *origins])))
+    origins = [ids for commit in commits if (ids := messages.origins(commit.message))]
+    named = dict.fromkeys([*claim.commits, *(ids[-1] for ids in origins)])
+    earlier = dict.fromkeys(sha for ids in origins for sha in ids if sha not in named)
+    claim = dataclasses.replace(claim, commits=tuple(named), earlier_commits=tuple(earlier))
     if claim.numbers or claim.commits or claim.reverts:
         return claim
     numbers = dict.fromkeys(references.own_number(c.message, repository) for c in commits)

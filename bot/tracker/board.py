@@ -60,7 +60,7 @@ def _pages(lines: Iterable[RenderedRow], most_rows: int | None = None) -> list[l
 
 def line_of(ctx: Context, row: Row, trunk: str) -> RenderedRow:
     text = ctx.render(
-        "tracker/board:row", row=row, repo=ctx.repo, trunk=trunk, most=MAX_TITLE_CHARACTERS
+        "tracker/board:row", row=row, repo=ctx.repo, trunk=trunk, limit=MAX_TITLE_CHARACTERS
     )
     hidden = sum(len(Marker("", data=lasting(pick)).line()) for pick in row.saved)
     return RenderedRow(row, text, len(text) + 1 + hidden)

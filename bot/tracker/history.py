@@ -18,7 +18,7 @@ from bot.history.changes import Change, runs_of
 from bot.history.origin import Origin, Tracer
 from bot.history.references import Claim
 from bot.history.reverts import RevertStatus
-from bot.history.watch import Watch
+from bot.history.watch import Look, Watch
 from bot.runtime.context import Context
 from bot.tracker.ledger import Ledger, Match
 
@@ -47,6 +47,9 @@ class BoardHistory:
     def sources(self, changes: Iterable[Change]) -> list[Change]:
         return list(dict.fromkeys(s for change in changes for s in self.branch.sources(change)))
 
+    def as_on_trunk(self, changes: Iterable[Change]) -> list[Change]:
+        return list(dict.fromkeys(s for change in changes for s in self.branch.as_on_trunk(change)))
+
 
 async def read_history(
     ctx: Context, repo: Repo, sides: Divergence, branch: str, version: Version, ledger: Ledger
@@ -72,10 +75,10 @@ async def read_history(
     own = [c for changes in history.changes.values() for c in changes if c not in unmerged]
     statuses = await history.branch.statuses([c for c in own if not c.commit.is_merge])
     history.reverted_here = {c: s.reverts[-1] for c, s in statuses.items() if not s.in_effect}
-    history.on_trunk = await history.branch.on_trunk(history.sources([*own, *unmerged]))
-    trunk = await ctx.trunk()
-    found = [(trunk, source, status) for source, status in history.on_trunk.items()]
-    history.watch = await Watch.of(repo, found, {trunk: sides.trunk})
+    originals = history.as_on_trunk([*own, *unmerged])
+    history.on_trunk, trunk = await history.branch.on_trunk(originals), await ctx.trunk()
+    look = Look(trunk, history.branch.trunk, originals, history.on_trunk)
+    history.watch = await Watch.of(repo, [look], {trunk: sides.trunk})
     return history
 
 

@@ -124,7 +124,7 @@ def _mark_reverted(
         # A PR that undoes one of its own commits is no less merged.
         if (revert := history.reverted_here.get(change)) and revert.id not in own:
             row.state, row.why, row.revert, row.delivers = "reverted", "here", revert.id, False
-    sources = history.sources(changes)
+    sources = history.as_on_trunk(changes)
     carried = {commit.id for source in sources for commit in source.landing}
     for source in sources if row.delivers else ():
         status = history.on_trunk[source]

@@ -85,12 +85,16 @@ class Referee:
         if asked.role == "pick" and "conflict" in allowed:
             # The pick that is asked on may have resolved the conflict already.
             allowed = allowed | self.by_git(change, self.repo.tip(branch), [asked])
+        undone_there = self.world.state(asked.branch).removing(change)
+        if asked.role == "pick" and undone_there:
+            # A pick that its own branch has undone is no source.
+            allowed = allowed | {"reverted", "reverted, still there"}
         reply = await self.bot.ask(self.repo.pull(number), line)
         found, what = outcome(reply), f"{options or 'pick'} of {change} on #{number} onto {branch}"
         self.world.story.append(f"  {what}: {found}")
         self.expect(what, found, allowed, reply)
         if found.startswith("reverted") and found in allowed:
-            undoing = self.world.state(TRUNK).removing(change)
+            undoing = [*self.world.state(TRUNK).removing(change), *undone_there]
             undoing += [each for each in self.world.landings if each.role == "merge"]
             named = any(sha[:7] in reply for each in undoing for sha in each.commits)
             self.expect(f"{what} names the revert", named, [True], reply)

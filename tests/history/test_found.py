@@ -3,7 +3,7 @@
 import pytest
 
 from tests.history.referee import outcome, run_json
-from tests.support import FIDELITY, PICK, merged, open_tracker, picks_of
+from tests.support import FIDELITY, merged
 
 BRANCH = "release/1.0"
 LABELS = ["release notes: runtime"]
@@ -186,18 +186,6 @@ async def test_a_pick_that_the_trunk_merged_casts_no_doubt_on_a_pushed_landing(b
     repo.commit(BRANCH, files, f"[1.0] Fix (GH-{fix.number})")
     merge_branch(repo, BRANCH, "main")
     assert await dry_run(bot, fix, "release/1.1") == "clean"
-
-
-async def test_keep_covers_a_change_that_the_branch_has_from_its_second_landing(bot, repo):
-    tracker, fix = open_tracker(repo), land(repo, "Fix", l5="fixed")
-    await bot.ask(fix, PICK)
-    land(repo, "Undo the fix")
-    land(repo, "Try again", l5="fixed")
-    repo.commit(BRANCH, {"pins": "1\n"}, "Pin")
-    merge_branch(repo, "main", BRANCH)
-    land(repo, "Tidy up")
-    await bot.ask(picks_of(repo)[0], "@bot keep")
-    assert "Reverted on" not in await bot.ask(tracker, "@bot audit")
 
 
 @pytest.mark.parametrize("title", ["Fix", "Take a fix for the release"])

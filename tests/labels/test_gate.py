@@ -195,7 +195,7 @@ async def test_under_an_invalid_config_only_its_mending_passes(bot, repo):
     assert conclusion(repo, pull.head_sha) == "success"
 
 
-async def test_rerun_mends_a_missed_event_on_a_forks_pull(bot, gh, repo):
+async def test_rerun_repairs_a_missed_event_on_a_forks_pull(bot, gh, repo):
     pull = repo.open_pull("Fix", fork=True)
     await bot.settle()
     with gh.silent():
