@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from bot.ci.blame import ClassifiedJob, Errors, Past, Summary, blame
 from bot.ci.jobs import CIJob, JobAttempt, best_first, error_lines, is_generic, read_jobs
-from bot.ci.watch import Watch, listen, tag
+from bot.ci.watch import WatchedPull, listen, tag
 from bot.concurrency import each
 from bot.github.models import Pull
 from bot.runtime.context import Context
@@ -68,7 +68,7 @@ class FailureAnalysis:
 
     ctx: Context
     pull: Pull
-    watch: Watch
+    watch: WatchedPull
     stable_branch: str
     # How old what we know of the base branch may be, in seconds.
     max_age: float

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 from cachetools import LRUCache
 
 from bot.ci.summary import KEY, forget, known_config, refresh
-from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, Watch, listen, stop_listening, tag
+from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, WatchedPull, listen, stop_listening, tag
 from bot.config.model import Config
 from bot.domain.picks import branch_address
 from bot.domain.tasks import Task
@@ -37,7 +37,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
         return []
     is_pick = ctx.is_me(pull.user) and branch_address(pull.head.ref) is not None
     watch = await ctx.records.get(WATCHES, pull.number)
-    fresh = Watch(pull.number, pull.head.sha, pull.base.ref, is_pick)
+    fresh = WatchedPull(pull.number, pull.head.sha, pull.base.ref, is_pick)
     if watch is None and config and not fresh.is_wanted(config):
         return []
     if event.action == "edited":
@@ -92,7 +92,7 @@ async def follow(
     fork_author: str = "",
 ) -> None:
     stored = await ctx.records.get(WATCHES, number)
-    watch = stored or Watch(number)
+    watch = stored or WatchedPull(number)
     watch.is_pick, watch.fork_author = is_pick, fork_author
     watch.move_to(sha, base)
     config = await known_config(ctx) or Config()

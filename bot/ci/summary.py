@@ -7,7 +7,7 @@ from urllib.parse import quote
 from bot.ci.blame import Summary
 from bot.ci.evidence import FailureAnalysis
 from bot.ci.jobs import read_jobs
-from bot.ci.watch import QUIET_SECONDS, WATCHES, Watch, listen, stop_listening
+from bot.ci.watch import QUIET_SECONDS, WATCHES, WatchedPull, listen, stop_listening
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
 from bot.config.ci import CI, Reference
@@ -93,7 +93,7 @@ async def refresh(ctx: Context, *, number: int) -> None:
 
 @router.job("ci.answer", key=KEY, priority=Priority.COMMAND)
 async def answer(ctx: Context, *, number: int) -> None:
-    watch = await ctx.records.get(WATCHES, number) or Watch(number)
+    watch = await ctx.records.get(WATCHES, number) or WatchedPull(number)
     watch.shown = True
     await _read(ctx, watch, await ctx.config(), asked=True)
 
@@ -106,13 +106,13 @@ async def known_config(ctx: Context) -> Config | None:
         return None
 
 
-async def forget(ctx: Context, watch: Watch) -> None:
+async def forget(ctx: Context, watch: WatchedPull) -> None:
     await stop_listening(ctx.records, watch.sha, watch.number)
     await ctx.records.put(CI_RESULTS, watch.number, None)
     await ctx.records.put(WATCHES, watch.number, None)
 
 
-async def _read(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> None:
+async def _read(ctx: Context, watch: WatchedPull, config: Config, *, asked: bool) -> None:
     pull = await ctx.pull(watch.number)
     watch.move_to(pull.head.sha, pull.base.ref)
     # Before the jobs are read, so that no event falls between the two.
@@ -137,12 +137,12 @@ async def _read(ctx: Context, watch: Watch, config: Config, *, asked: bool) -> N
         await ctx.enqueue(refresh.task(number=watch.number).after(HOUR))
 
 
-async def _note_read(ctx: Context, watch: Watch, *, asked: bool) -> None:
+async def _note_read(ctx: Context, watch: WatchedPull, *, asked: bool) -> None:
     watch.looked(ctx.now(), asked=asked)
     await ctx.records.put(WATCHES, watch.number, watch)
 
 
-def _comments_by_itself(config: Config, pull: Pull, watch: Watch, summary: Summary) -> bool:
+def _comments_by_itself(config: Config, pull: Pull, watch: WatchedPull, summary: Summary) -> bool:
     if not pull.is_open or summary.state is None:
         return False
     mode = config.ci.mode

@@ -25,7 +25,7 @@ def tag(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-class Watch(Struct, omit_defaults=True):
+class WatchedPull(Struct, omit_defaults=True):
     """One PR. Jobs that change it share a key."""
 
     number: int
@@ -105,7 +105,7 @@ class Watch(Struct, omit_defaults=True):
         return [at for at in self.early_looks if at > now - HOUR]
 
 
-WATCHES = Kind("ci-watch", Watch, keep_days=400)
+WATCHES = Kind("ci-watch", WatchedPull, keep_days=400)
 # From a commit to the PRs that wait on its jobs. Check runs name no PR if that is a fork's.
 WATCHERS = Kind("ci-watchers", frozenset[int], keep_days=90)
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from bot.engine.exact import mismatch
 from bot.engine.prerequisites import find_remedy
 from bot.engine.results import BuildsOn, Clean, Conflict, ConflictPath, NoChain, PendingPick
-from bot.engine.target import Part, Target
+from bot.engine.target import Remainder, Target
 from bot.git import limits, messages
 from bot.git.commit import Commit, Person, Span, by_id
 from bot.git.compare import places_on
@@ -100,7 +100,7 @@ async def check_commit(repo: Repo, sha: str, onto: str) -> Clean | Conflict | Pr
 
 
 async def _commit(
-    repo: Repo, parts: Sequence[Part], onto: str, signing: Signing, *, draft: bool
+    repo: Repo, parts: Sequence[Remainder], onto: str, signing: Signing, *, draft: bool
 ) -> tuple[list[Commit], Commit | None, dict[str, str]]:
     """The new commits, the first source that conflicts, and where. Only a draft goes on past it."""
     commits: list[Commit] = []

@@ -13,7 +13,7 @@ from bot.history.branch import BranchHistory, Presence, Present
 from bot.history.sources import Landing, SourceCommit
 
 
-class Part(NamedTuple):
+class Remainder(NamedTuple):
     """What is left to pick of one landing."""
 
     landing: Landing
@@ -43,9 +43,9 @@ class Target:
         )
         return await self._history.presence(landing.change, landing.parts)
 
-    async def select(self, landings: Sequence[Landing]) -> tuple[list[Part], Presence]:
+    async def select(self, landings: Sequence[Landing]) -> tuple[list[Remainder], Presence]:
         """What the target is missing, and what was last found to be there."""
-        parts: list[Part] = []
+        parts: list[Remainder] = []
         last: Presence = None
 
         async def is_idle(landing: Landing) -> bool:
@@ -57,7 +57,7 @@ class Target:
             if isinstance(found, Present):
                 # With other changes before it, a change that alone does nothing may do something.
                 if found.never_had or (parts and await is_idle(landing)):
-                    parts.append(Part(landing, landing.sources))
+                    parts.append(Remainder(landing, landing.sources))
                 continue
             kept, adds_up = [], True
             for source in landing.sources:
@@ -73,7 +73,7 @@ class Target:
                 elif kept or parts:
                     kept.append(source)
             if kept:
-                parts.append(Part(landing, kept, adds_up))
+                parts.append(Remainder(landing, kept, adds_up))
         return parts, last
 
     async def _is_plainly_missing(self, change: Span) -> bool:

@@ -44,7 +44,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Claim:
+class ClaimedJob:
     job: Job
     # The job and its twins. All were stored before this run, so it sees what they announce.
     ids: list[int]
@@ -78,7 +78,7 @@ def add(
     return accepted, _tickets(connection.execute(_INSERT, rows)) if rows else []
 
 
-def claim(connection: sa.Connection, job_id: int, now: float) -> Claim | None:
+def claim(connection: sa.Connection, job_id: int, now: float) -> ClaimedJob | None:
     row = connection.execute(_QUEUED_JOB, {"id": job_id}).first()
     if row is None:
         return None
@@ -92,7 +92,7 @@ def claim(connection: sa.Connection, job_id: int, now: float) -> Claim | None:
         due = float("inf") if spec.debounced else now
         twin = {"key": row.key, "spec": row.spec, "due": due}
         ids.update(connection.scalars(_TWINS.limit(_MAX_TWINS), twin).all())
-    return Claim(job, list(ids), behind, row.started_at is not None, row.cut_off)
+    return ClaimedJob(job, list(ids), behind, row.started_at is not None, row.cut_off)
 
 
 def settle(connection: sa.Connection, ids: Sequence[int], **columns: object) -> None:

@@ -8,7 +8,7 @@ from bot.github.pulls import PullLookup
 from bot.history.changes import Change
 from bot.notes.changes import Credit, Range, RangeChanges, read_changes
 from bot.notes.grouping import Aside, Grouping
-from bot.notes.model import Entry, LeftOut, Notes, Reason, RevertedOnTrunk, Section
+from bot.notes.model import LeftOut, Note, NoteGroup, Notes, Reason, RevertedOnTrunk
 
 
 async def compile_notes(
@@ -23,7 +23,7 @@ async def compile_notes(
         since=since,
         until=until,
         commits=len(found.changes),
-        sections=[Section(title, pile.headed[title]) for title in grouping.in_order(pile.headed)],
+        sections=[NoteGroup(title, pile.headed[title]) for title in grouping.in_order(pile.headed)],
         unlabelled=[entry for entry in pile.unlabelled if entry.number],
         without_pull=[entry for entry in pile.unlabelled if not entry.number],
         left_out=[each for sha, each in pile.left_out.items() if sha not in listed],
@@ -37,15 +37,15 @@ async def compile_notes(
 
 @dataclass
 class _Pile:
-    entries: dict[int | str, Entry] = field(default_factory=dict)
-    headed: dict[str, list[Entry]] = field(default_factory=lambda: defaultdict(list))
-    unlabelled: list[Entry] = field(default_factory=list)
+    entries: dict[int | str, Note] = field(default_factory=dict)
+    headed: dict[str, list[Note]] = field(default_factory=lambda: defaultdict(list))
+    unlabelled: list[Note] = field(default_factory=list)
     left_out: dict[str, LeftOut] = field(default_factory=dict)
 
     def leave_out(self, change: Change, number: int | None, reason: Reason) -> None:
         self.left_out.setdefault(change.id, LeftOut(change.id, number, change.title, reason))
 
-    def add(self, change: Change, credit: Credit, entry: Entry, heading: str | None) -> None:
+    def add(self, change: Change, credit: Credit, entry: Note, heading: str | None) -> None:
         known = self.entries.setdefault(entry.number or change.commit.id, entry)
         if known is entry:
             (self.unlabelled if heading is None else self.headed[heading]).append(entry)
@@ -70,12 +70,12 @@ def _sort(found: RangeChanges, grouping: Grouping) -> _Pile:
     return pile
 
 
-def _entry(change: Change, credit: Credit, grouping: Grouping) -> Entry:
+def _entry(change: Change, credit: Credit, grouping: Grouping) -> Note:
     if not credit.pulls:
         commit = (credit.source or change).commit
-        return Entry(None, commit.subject, commit.author.name, "", [], [], [])
+        return Note(None, commit.subject, commit.author.name, "", [], [], [])
     original = credit.pulls[0]
     # Where the original has no release-notes label, one that was put on its pick counts.
     labelled = next((p for p in credit.pulls if grouping.rules.passing(p.label_names)), original)
     labels = list(dict.fromkeys([*original.label_names, *labelled.label_names]))
-    return Entry(original.number, original.title, original.login, original.url, labels, [], [])
+    return Note(original.number, original.title, original.login, original.url, labels, [], [])

@@ -10,7 +10,7 @@ from bot.runtime import messages
 Reason = Literal["none", "excluded", "shipped", "reverted", "revert", "merge"]
 
 
-class Entry(Struct):
+class Note(Struct):
     """A pull request, or a commit that has none."""
 
     number: int | None
@@ -24,9 +24,9 @@ class Entry(Struct):
     picks: list[int]
 
 
-class Section(Struct):
+class NoteGroup(Struct):
     title: str
-    entries: list[Entry]
+    entries: list[Note]
 
 
 class LeftOut(Struct):
@@ -50,9 +50,9 @@ class Notes(Struct):
     since: str | None
     until: str
     commits: int
-    sections: list[Section]
-    unlabelled: list[Entry]
-    without_pull: list[Entry]
+    sections: list[NoteGroup]
+    unlabelled: list[Note]
+    without_pull: list[Note]
     left_out: list[LeftOut]
     reverted_on_trunk: list[RevertedOnTrunk]
 

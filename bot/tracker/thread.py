@@ -59,7 +59,7 @@ def _category(text: str, categories: Sequence[str]) -> str:
 
 
 @dataclass
-class Thread:
+class TrackerComments:
     number: int
     # The newest of each subject: a copy that a person has edited is older than its successor.
     own: dict[str, tuple[Marker, Comment]] = field(default_factory=dict)
@@ -72,8 +72,8 @@ class Thread:
         return subject in self.own and not markers.was_edited(self.own[subject][1].body)
 
 
-async def read_thread(ctx: Context, number: int) -> Thread:
-    thread = Thread(number)
+async def read_thread(ctx: Context, number: int) -> TrackerComments:
+    thread = TrackerComments(number)
     for comment in await ctx.github.all("issues/{n}/comments", Comment, n=number):
         if not ctx.me.is_me(comment.user):
             thread.others.append(comment)
@@ -82,7 +82,9 @@ async def read_thread(ctx: Context, number: int) -> Thread:
     return thread
 
 
-async def adopt(ctx: Context, thread: Thread, branch: str, pulls: Mapping[int, BranchPull]) -> None:
+async def adopt(
+    ctx: Context, thread: TrackerComments, branch: str, pulls: Mapping[int, BranchPull]
+) -> None:
     """Index the comments that are there already, so that none is posted again."""
     entries = (subject for subject in map(entry_subject, pulls) if subject in thread.own)
     for subject in [*filter(thread.is_intact, thread.board(branch)), *entries]:
@@ -90,7 +92,10 @@ async def adopt(ctx: Context, thread: Thread, branch: str, pulls: Mapping[int, B
 
 
 async def hand_entries(
-    ctx: Context, thread: Thread, pulls: Mapping[int, BranchPull], categories: Sequence[str]
+    ctx: Context,
+    thread: TrackerComments,
+    pulls: Mapping[int, BranchPull],
+    categories: Sequence[str],
 ) -> dict[int, HandEntry]:
     """Anyone can comment, so only a PR's author, a triager or an installed App speaks for it."""
     found = {}
