@@ -59,6 +59,8 @@ class Tracer:
         self._named: dict[Name, list[Change]] = defaultdict(list)
         # By the commit that their origin lines name.
         self._copies: dict[Name, list[Change]] = defaultdict(list)
+        # The trunk gains these when it merges a release branch. They are no originals.
+        self._backports = {c for c in trunk if references.picked_numbers(c.commit.message)}
         for change in trunk:
             message = change.commit.message
             names = [references.commit_name(change.id), ("title", change.title.casefold())]
@@ -109,10 +111,13 @@ class Tracer:
         claimed = {}
         for pick in picks:
             claim = claims.get(pick, Claim())
+            numbers = claim.numbers or references.picked_numbers(
+                pick.commit.message, self._repository
+            )
             if named := self.with_ids([*picked_commits(pick.commit.message), *claim.commits]):
-                others = [c for c in self.numbered(claim.numbers) if not _is_beside(c, named)]
+                others = [c for c in self.numbered(numbers) if not _is_beside(c, named)]
                 claimed[pick] = Origin(self._first_landings([*named, *others], pick), "origin")
-            elif named := self.numbered(claim.numbers):
+            elif named := self.numbered(numbers):
                 claimed[pick] = Origin(self._first_landings(named, pick), "number")
             elif named := self._copies.get(references.commit_name(pick.id), []):
                 claimed[pick] = Origin(tuple(named[:1]), "origin", is_forward=True)
@@ -214,6 +219,7 @@ class Tracer:
             return {}
         horizon = max(pick.commit.committed_at for pick in picks) + FORWARD_PORT
         timely = [source for source in sources if source.commit.committed_at <= horizon]
+        timely = [source for source in timely if source not in self._backports]
         # Paths need no blobs, and rule out most sources.
         paths = await self._paths([*picks, *timely])
         wanted = {paths[pick] for pick in picks}
@@ -286,7 +292,8 @@ class Tracer:
         return Origin(self._in_order(sources), evidence, is_forward)
 
     def _titled(self, text: str) -> list[Change]:
-        return self._named.get(references.title_name(text), [])
+        titled = self._named.get(references.title_name(text), [])
+        return [change for change in titled if change not in self._backports]
 
     def _mentioned(self, pick: Change) -> list[Change]:
         message = pick.commit.message

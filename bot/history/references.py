@@ -39,7 +39,7 @@ _PICK_OF = _pattern(
     r"(?:[\s:\]]{1,4}(?:of|from|for|PRs?)\b){0,2}|\boriginal PRs?"
     r"|Link to landed trunk PR \(if applicable\))"
     rf"((?:[\s:,*&(\]-]{{0,8}}(?:and\s)?{_REFERENCE})+)"
-    rf"|^\[PR ({_REFERENCE})/{_ID} backport\]"
+    rf"|^\[PR ({_REFERENCE})(?:/{_ID})? backport\]"
 )
 _PATCHBACK = _pattern(rf"\A\[PR {_REFERENCE}/({_ID}) backport\]")
 _RELEASE_TAGS = _pattern(r"\A(?:\[(?:release|cherry|backport|PR [#]|v?\d+\.[\dx])[^\]]*\]\s*)+")
@@ -90,6 +90,14 @@ def commit_ids(text: str) -> list[str]:
 def picked_commits(message: str) -> list[str]:
     """The ids in its origin lines, and in a title such as `[PR #12/0a1b2c3d backport]`."""
     return list(dict.fromkeys([*origins(message), *_PATCHBACK.findall(message.lower())]))
+
+
+def picked_numbers(message: str, repository: str | None = None) -> list[int]:
+    """The pull requests of which its subject says that it is a backport."""
+    named = _after(_PICK_OF, subject(message), repository)
+    if not named or says_revert(message):
+        return []
+    return [number for number in named if number != own_number(message, repository)]
 
 
 def without_comments(markdown: str) -> str:

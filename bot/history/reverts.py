@@ -400,7 +400,10 @@ class Timeline:
         if not names_it and not (is_on_line and position in self._undoing):
             return False
         paths = {path for file in story.files for path in (file.first_path, file.path)}
-        (patch,) = await patches(self._repo, [commit.span], paths)
+        (changed,) = await edits(self._repo, [commit.span])
+        near = {path: changed[path] for path in paths & changed.keys()}
+        diffs = await file_patches(self._repo, near.values())
+        patch = {path: diffs[edit] for path, edit in near.items()}
         taken = (story.lines & opposite(net_lines(patch))).total()
         return taken > (0 if names_it else story.lines.total() / 2)
 

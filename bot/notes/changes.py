@@ -220,6 +220,18 @@ async def _shipped(
     own = [c for c in earlier.own if oldest and c.commit.committed_at >= oldest - FORWARD_PORT]
     own = [change for change in own if not change.commit.is_merge]
     await crediting.trace(earlier, own)
+    wanted = {
+        commit.id for found in originals.values() for each in found for commit in each.landing
+    }
+    pulls = {pull.number for found in credits.values() for each in found for pull in each.pulls}
+    own = [
+        change
+        for change in own
+        if any(
+            each.id in wanted or earlier.numbers.get(each.id) in pulls
+            for each in (change, *earlier.sources(change))
+        )
+    ]
     kept = [change for change, status in (await earlier.statuses(own)).items() if status.in_effect]
     ids = {each.id for change in kept for each in (change, *earlier.sources(change))}
     # A squashed pick of a rebased pull request may be traced to only one of its commits.

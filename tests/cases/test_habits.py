@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.cases.acts import NEWER, RELEASE, TITLE, audit, edit, fix, land, undo
+from tests.cases.acts import (
+    NEWER,
+    RELEASE,
+    TITLE,
+    audit,
+    credited,
+    edit,
+    fix,
+    land,
+    merge_branch,
+    undo,
+)
 
 
 def origin(pull):
@@ -104,3 +115,13 @@ async def test_a_pick_is_traced_though_the_trunk_moved_or_aligned_the_code(repo,
     source = land(repo, TITLE, edit(repo, path=path, l2=line))
     (commit,) = (await audit(repo))["commits"]
     assert commit["sources"] == [source.merge_commit_sha]
+
+
+async def test_a_backport_that_the_trunk_has_merged_is_no_original(repo):
+    repo.branch(NEWER, "main")
+    source = land(repo, TITLE, edit(repo, l2="fixed", l9="for the trunk"), method="rebase")
+    for branch in (NEWER, RELEASE):
+        title = f"[PR #{source.number} backport][{branch[-3:]}] {TITLE}"
+        land(repo, title, edit(repo, branch, l2="fixed"), base=branch, by="porter")
+    merge_branch(repo, NEWER, "main", ours=True)
+    assert await credited(repo) == [(source.number, "author")]
