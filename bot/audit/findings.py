@@ -15,17 +15,19 @@ from bot.domain.releases import (
     neighbours,
     release_tags,
 )
-from bot.git.commit import Commit, by_id
+from bot.git.commit import Commit, Span, by_id
 from bot.git.diff import edits, line_counts, patches
-from bot.git.merge import would_alter
+from bot.git.merge import merge, would_alter
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.branch import BranchHistory, PartlyPresent, Present
-from bot.history.changes import Change, changes_of, is_release_notes
+from bot.history.changes import Change, changes_of, is_document, is_release_notes, is_test
 from bot.history.reverts import RevertStatus, is_kept
 
 # How far before the cut an unreleased change is looked for.
 MAX_INHERITED = 5000
+# A commit that removes more than this, and mostly other lines, is cleaning up.
+_SWEEP_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,12 @@ class Undone:
     status: RevertStatus
     # The release that has it. People may rely on it, so no fix is advised.
     shipped_in: str | None = None
+    # It went with much else and without words, as when the trunk drops what it has outgrown.
+    is_swept: bool = False
 
     @property
     def needs_fix(self) -> bool:
-        return not self.status.is_restored and not self.shipped_in
+        return not (self.status.is_restored or self.shipped_in or self.is_swept)
 
     @property
     def to_pick(self) -> list[Commit]:
@@ -133,8 +137,8 @@ class BranchComparison:
             change = picks.get(source, source)
             if not status.reverts or is_kept(source, status, kept):
                 continue
-            # A pull request of several commits is one finding.
-            key = (status.reverts[-1], source.number or source.id)
+            # A pull request of several commits is one finding, and so is all that came back.
+            key = (status.reverts[-1], None if status.is_restored else source.number or source.id)
             if key in findings or not await _still_has(history, change, source, status):
                 continue
             # The trunk held something back for this release, and has it again for the next.
@@ -144,7 +148,9 @@ class BranchComparison:
             tag = tag or await self._shipped_as_pick(source, name)
             # A release loses much of what it has shipped, sooner or later, to other work.
             if status.is_plain or status.says_revert or not tag:
-                findings[key] = Undone(name, change, picks.get(source) and source, status, tag)
+                is_swept = source not in picks and await self._is_swept(source, status)
+                original = picks.get(source) and source
+                findings[key] = Undone(name, change, original, status, tag, is_swept)
         # To pick a revert that undoes a shipped change too would take that away.
         risky = {c for each in findings.values() if each.shipped_in for c in each.status.reverts}
         return [
@@ -205,11 +211,18 @@ class BranchComparison:
                 return tag
         return None
 
+    async def _is_swept(self, change: Change, status: RevertStatus) -> bool:
+        if status.says_revert or status.is_plain:
+            return False
+        own, undoing = await patches(self.repo, [change.span, status.reverts[-1].span])
+        removed = sum(len(hunk.removed) for file in undoing.values() for hunk in file.hunks)
+        return removed > max(_SWEEP_LINES, 2 * sum(map(len, own.values())))
+
     async def _shipped_as_pick(self, source: Change, name: str) -> str | None:
         """The release of the previous branch that has the change."""
         for older in neighbours(name, self.tips)[0][:1]:
             found = await (await self.history(older)).presence(source)
-            if isinstance(found, Present) and found.commit:
+            if isinstance(found, Present | PartlyPresent) and found.commit:
                 return await self._first_release(Change(found.commit), older)
         return None
 
@@ -273,15 +286,18 @@ class BranchComparison:
         if references.speaks_of_reverts(change.commit.message):
             return False
         (patch,) = await patches(self.repo, [change.span])
-        # Every release branch has its own repairs to `.github`, and links that point at itself.
-        if all(path.startswith(".") or is_release_notes(path) for path in patch):
-            return False
+        # Every release branch has links that point at itself.
         if any(
             line.startswith(b"+") and os.fsencode(branch) in line for line in line_counts(patch)
         ):
             return False
         # If it conflicts, it is most likely a version number or a pinned dependency.
-        return bool(await would_alter(self.repo, change.span, newer))
+        if not await would_alter(self.repo, change.span, newer):
+            return False
+        merged = await merge(self.repo, change.span, newer)
+        (changed,) = await edits(self.repo, [Span(newer, merged.tree)])
+        # Each branch has its own repairs to tests, documents and `.github`.
+        return not all(p.startswith(".") or is_document(p) or is_test(p) for p in changed)
 
 
 def _names_series(text: str, branch: str) -> bool:

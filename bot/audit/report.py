@@ -119,6 +119,7 @@ def as_text(audit: Audit) -> str:
 def _finding_rows(finding: Undone | Missing, trunk: str) -> list[str]:
     name = _name(finding.change.commit)
     source = [f"  Picked from {_name(finding.source.commit)}"] if finding.source else []
+    source = ["  It was made on the branch."] if finding.source is finding.change else source
     if isinstance(finding, Missing):
         heading = f"In {finding.older} but not in {finding.branch}: {name}"
         return [heading, *(source or [f"  It has no source on {trunk}, which may need it too."])]
@@ -134,6 +135,8 @@ def _finding_rows(finding: Undone | Missing, trunk: str) -> list[str]:
     ]
     if finding.shipped_in and not status.is_restored:
         rows.append(f"  {finding.shipped_in} has it, so people may rely on it. No fix is advised.")
+    elif finding.is_swept and not status.is_restored:
+        rows.append("  That commit removes much else, and may be a cleanup. No fix is advised.")
     return rows
 
 

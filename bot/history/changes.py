@@ -17,6 +17,7 @@ _RELEASE_NOTES = re.compile(
     re.IGNORECASE,
 )
 _PROSE = re.compile(r"\.(?:mdx?|rst|adoc|txt)$|(?:^|/)[A-Z_-]+$")
+_TEST = re.compile(r"(?:^|[/_.-])(?:tests?|spec)[/_.-]", re.IGNORECASE)
 _TEXT_FOR_TOOLS = re.compile(r"CMakeLists|requirements|constraints|(?i:version)")
 
 
@@ -70,6 +71,10 @@ class Change:
 
 def is_document(path: str) -> bool:
     return bool(_PROSE.search(path)) and not _TEXT_FOR_TOOLS.search(path)
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
 
 
 def is_release_notes(path: str) -> bool:

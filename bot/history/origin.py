@@ -201,7 +201,7 @@ class Tracer:
         ]
         diffs = await self._patches(change for pair in pairs for change in pair)
         lines = {change: net_lines(diff) for change, diff in diffs.items()}
-        again = [p for p, own in pairs if lines[p] and lines[p] == opposite(lines[own])]
+        again = [p for p, own in pairs if lines[p] and lines[p] <= opposite(lines[own])]
         earlier = (await self._repo.commits([self._cut]))[-BEFORE_THE_CUT:] if again else []
         tracer = Tracer(self._repo, changes_of(earlier), self._repository)
         return await tracer.trace(list(dict.fromkeys(again)))

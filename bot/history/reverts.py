@@ -17,6 +17,7 @@ from bot.git.compare import telling, text_lines
 from bot.git.diff import (
     Edit,
     Edits,
+    FilePatch,
     Patch,
     edits,
     file_patches,
@@ -60,8 +61,9 @@ class RevertStatus:
     is_whole: bool = False
     # The merge that brought its commit left its lines out, as `git merge -s ours` does.
     is_left_out: bool = False
-    # Those that undid it before it last came back.
+    # Those that undid it before it last came back, and those that brought it back before that.
     earlier_reverts: tuple[Commit, ...] = ()
+    earlier_relands: tuple[Commit, ...] = ()
     # Files in which a part of it is gone, though it is in effect. Only a thorough look gives them.
     lost: tuple[str, ...] = ()
 
@@ -85,11 +87,13 @@ class _Step(NamedTuple):
 class _Story:
     """What has happened to one change so far."""
 
+    change: Change
     files: list[FollowedFile]
     names: set[Name]
     reverts: list[Commit] = field(default_factory=list)
     relands: list[Commit] = field(default_factory=list)
     earlier_reverts: list[Commit] = field(default_factory=list)
+    earlier_relands: list[Commit] = field(default_factory=list)
     # The places that the reverts took.
     taken: list[Place] = field(default_factory=list)
     says_revert: bool = False
@@ -129,6 +133,8 @@ class Timeline:
         # By path: the positions of the commits that edit it, and their edits.
         self._edits: dict[str, dict[int, Edit]] = {}
         self._edited_at: dict[str, list[int]] = {}
+        # Held here, because a long history has more than the repository keeps at hand.
+        self._changed: dict[Span, Edits] = {}
         self._renames: dict[Change, dict[str, str]] = {}
         self._read_from = len(self._runs)
 
@@ -279,16 +285,31 @@ class Timeline:
     @cached_property
     def _undoing(self) -> set[int]:
         """The positions of the commits whose titles speak of undoing something."""
-        return {self._position[c.id] for c in self._commits if references.says_undo(c.message)}
+        return {
+            position
+            for position, (commit, brought) in enumerate(self._runs)
+            if references.says_undo(commit.message)
+            or (brought and all(references.says_undo(each.message) for each in brought))
+        }
+
+    def _is_branch_merge(self, commit: Commit) -> bool:
+        """Whether it merges many changes of another branch, and not one pull request."""
+        on_line, brought = self._runs[self._position[commit.id]]
+        return on_line is commit and len(brought) > 1 and not Change(commit).number
 
     async def _read_edits(self, start: int) -> None:
         positions = range(start, self._read_from)
-        changed = await edits(self._repo, [self._runs[index][0].span for index in positions])
+        changed = await self._edits_of([self._runs[index][0].span for index in positions])
         for index, paths in zip(positions, changed, strict=True):
             for path, edit in paths.items():
                 self._edits.setdefault(path, {})[index] = edit
         self._edited_at = {path: sorted(each) for path, each in self._edits.items()}
         self._read_from = min(start, self._read_from)
+
+    async def _edits_of(self, spans: Sequence[Span]) -> list[Edits]:
+        if new := [span for span in spans if span not in self._changed]:
+            self._changed |= zip(new, await edits(self._repo, new), strict=True)
+        return [self._changed[span] for span in spans]
 
     def _later(self, path: str, position: int) -> list[int]:
         positions = self._edited_at.get(path, [])
@@ -299,10 +320,10 @@ class Timeline:
         for start in range(0, len(changes), _FEW):
             ways = {change: self._way_in(change) for change in changes[start : start + _FEW]}
             # All that the batch needs, in one fetch of trees and one of blobs.
-            await edits(self._repo, [step.span for steps, _ in ways.values() for step in steps])
+            await self._edits_of([step.span for steps, _ in ways.values() for step in steps])
             wanted = {edit for change in ways for edit in made[change].values()}
             for change, (steps, position) in ways.items():
-                for changed in await edits(self._repo, [step.span for step in steps]):
+                for changed in await self._edits_of([step.span for step in steps]):
                     wanted |= {changed[path] for path in made[change] if path in changed}
                 for path in made[change]:
                     wanted |= {self._edits[path][index] for index in self._later(path, position)}
@@ -312,15 +333,15 @@ class Timeline:
                 followed = [
                     FollowedFile(p, e, diffs[e], old.get(p)) for p, e in made[change].items()
                 ]
-                story = stories[change] = _Story(followed, change.names(self.repository))
+                story = stories[change] = _Story(change, followed, change.names(self.repository))
                 for step in steps:
-                    await self._take(story, step)
+                    await self._take(story, step, diffs)
                 if position < 0 and story.reverts:
                     # It was gone before this stretch began.
                     del stories[change]
                     continue
                 for step in self._steps_after(position, story):
-                    await self._take(story, step)
+                    await self._take(story, step, diffs)
                 await asyncio.sleep(0)  # Diffs that are known never wait, and others need a turn.
         return stories
 
@@ -354,17 +375,30 @@ class Timeline:
             commit = self._runs[position][0]
             yield _Step(commit, commit.span)
 
-    async def _take(self, story: _Story, step: _Step) -> None:
+    async def _take(self, story: _Story, step: _Step, diffs: dict[Edit, FilePatch]) -> None:
         commit, merged_in = step.commit, step.span != step.commit.span
         applied = [place for place in story.places if place.is_applied]
         undone = sum(bool(place.undone_by) for place in story.places)
-        (changed,) = await edits(self._repo, [step.span])
+        (changed,) = await self._edits_of([step.span])
         edited = [file for file in story.files if file.path in changed]
         for file in edited:
             path = await self._new_path(file.path, changed)
-            entry = changed[path].new
-            (patch,) = (await file_patches(self._repo, [Edit(file.entry, entry)])).values()
-            file.follow(path, entry, patch, commit, merged_in=merged_in)
+            edit = Edit(file.entry, changed[path].new)
+            if edit not in diffs:
+                # Under its new name, the rest of its history is needed too.
+                later = self._later(path, self._position[commit.id])
+                wanted = [edit, *(self._edits[path][index] for index in later)]
+                diffs |= await file_patches(self._repo, (e for e in wanted if e not in diffs))
+            file.follow(path, edit.new, diffs[edit], commit, merged_in=merged_in)
+        # In the sum of many changes, a revert and an edit beside it look like one rewrite.
+        rewritten = [place for place in applied if not (place.is_applied or place.undone_by)]
+        if rewritten and not merged_in and self._is_branch_merge(commit):
+            other_side = Timeline(
+                self._repo, self._runs[self._position[commit.id]][1], self.repository
+            )
+            if not (await other_side.status(story.change)).in_effect:
+                for place in rewritten:
+                    place.undone_by = commit
 
         undoers = [place.undone_by for place in story.places if place.undone_by]
         says_revert = not merged_in and await self._says_revert(story, commit)
@@ -372,6 +406,7 @@ class Timeline:
         if says_revert or (is_all and not await self._moved(story.patch, undoers)):
             if story.relands:
                 story.earlier_reverts += story.reverts
+                story.earlier_relands += story.relands
                 story.reverts, story.relands, story.taken = [], [], []
                 story.says_revert = story.says_reland = False
             steps = dict.fromkeys([*story.reverts, *undoers * is_all, commit])
@@ -400,7 +435,7 @@ class Timeline:
         if not names_it and not (is_on_line and position in self._undoing):
             return False
         paths = {path for file in story.files for path in (file.first_path, file.path)}
-        (changed,) = await edits(self._repo, [commit.span])
+        (changed,) = await self._edits_of([commit.span])
         near = {path: changed[path] for path in paths & changed.keys()}
         diffs = await file_patches(self._repo, near.values())
         patch = {path: diffs[edit] for path, edit in near.items()}
@@ -443,8 +478,8 @@ class Timeline:
         lines = net_lines(*await patches(self._repo, [change.span], renames=True))
         is_restored = story.is_restored or (bool(relands) and redoing in (lines, opposite(undoing)))
         # A second landing often has the first one's lines, and the repair that they needed.
-        repair = redoing - lines - opposite(undoing) if story.says_reland else Counter()
-        is_restored &= not any(line[1:].strip() for line in repair)
+        if story.says_reland and not any(map(self._is_branch_merge, relands)):
+            is_restored &= not any(line[1:].strip() for line in redoing - lines - opposite(undoing))
         is_plain = only_undoes(undoing, lines, says_revert=story.says_revert)
         if not (thorough or is_plain or is_worded) and await self._is_by_the_way(story):
             return RevertStatus()
@@ -457,6 +492,7 @@ class Timeline:
             story.is_whole,
             story.is_left_out,
             tuple(story.earlier_reverts),
+            tuple(story.earlier_relands),
         )
         if relands and not is_restored:
             # What came back is another change, which may have been undone in its turn.

@@ -122,7 +122,8 @@ class Reverted:
     def to_keep(self) -> list[tuple[str, str]]:
         """What `Project.kept` needs for the landing to pass."""
         originals = (commit for each in self.landing.originals for commit in each.landing)
-        return [(commit.id, self.revert.id) for commit in (*self.landing.parts, *originals)]
+        landings = (*self.landing.parts, *originals, *self.status.earlier_relands)
+        return [(commit.id, self.revert.id) for commit in landings]
 
 
 @dataclass(frozen=True)

@@ -125,3 +125,29 @@ async def test_a_backport_that_the_trunk_has_merged_is_no_original(repo):
         land(repo, title, edit(repo, branch, l2="fixed"), base=branch, by="porter")
     merge_branch(repo, NEWER, "main", ours=True)
     assert await credited(repo) == [(source.number, "author")]
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [(["tests/test_a.py"], []), (["docs/a.md"], []), (["tests/test_a.py", "c.py"], ["lacking"])],
+)
+async def test_a_fix_without_a_source_must_bring_the_newer_release_code(repo, files, found):
+    repo.branch(NEWER, "main")
+    repo.commit(NEWER, edit(repo, NEWER, l2="fixed") | edit(repo, path="b.py", l2="2"), "Rework")
+    repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed") | dict.fromkeys(files, "new\n"), TITLE)
+    assert await kinds(repo, NEWER) == found
+
+
+@pytest.mark.parametrize("is_pick", [False, True])
+async def test_a_cleanup_on_the_trunk_is_no_reason_to_revert_on_the_release(repo, is_pick):
+    repo.commit("main", {"old.py": "".join(f"dead {n}\n" for n in range(80))}, "Add the tooling")
+    repo.tag("v0.9.1", "main")
+    repo.branch(RELEASE, "main")
+    source = fix(repo)
+    if is_pick:
+        repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed"), origin(source))
+    else:
+        repo.branch(RELEASE, "main")
+    repo.commit("main", edit(repo, l2="line 2") | {"old.py": None}, "Remove the dead tooling")
+    (finding,) = (await audit(repo))["findings"]
+    assert bool(finding["command"]) == is_pick

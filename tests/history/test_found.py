@@ -3,7 +3,7 @@
 import pytest
 
 from tests.history.referee import outcome, run_json
-from tests.support import FIDELITY, merged
+from tests.support import FIDELITY, PICK, merged, open_tracker, picks_of
 
 BRANCH = "release/1.0"
 LABELS = ["release notes: runtime"]
@@ -208,3 +208,26 @@ async def test_a_second_pick_of_two_commits_from_before_the_cut_is_exact(bot, re
     pick = repo.open_pull("Fix", commits=[(message, both)], base=BRANCH)
     await bot.settle()
     assert repo.check(pick.head_sha, FIDELITY).conclusion == "success"
+
+
+async def test_keep_covers_a_change_that_the_branch_has_from_its_second_landing(bot, repo):
+    tracker, fix = open_tracker(repo), land(repo, "Fix", l5="fixed")
+    await bot.ask(fix, PICK)
+    land(repo, "Undo the fix")
+    land(repo, "Try again", l5="fixed")
+    repo.commit(BRANCH, {"pins": "1\n"}, "Pin")
+    merge_branch(repo, "main", BRANCH)
+    land(repo, "Tidy up")
+    await bot.ask(picks_of(repo)[0], "@bot keep")
+    assert "Reverted on" not in await bot.ask(tracker, "@bot audit")
+
+
+async def test_a_merge_of_the_trunk_brings_a_revert_and_an_edit_beside_it(bot, repo):
+    fix = land(repo, "Fix", l5="fixed")
+    repo.branch(BRANCH, "main")
+    repo.commit(BRANCH, {"pins": "1\n"}, "Pin")
+    land(repo, "Go the old way")
+    land(repo, "Do it differently", l5="different")
+    tree = repo.git("merge-tree", "--write-tree", BRANCH, "main")
+    repo.branch(BRANCH, repo.git("commit-tree", tree, "-p", BRANCH, "-p", "main", "-m", "Merge"))
+    assert await dry_run(bot, fix) == "reverted"
