@@ -5,6 +5,7 @@ edited. If it says that it reverts the change, any part is enough.
 """
 
 import asyncio
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -40,8 +41,8 @@ _FEW = 250
 _CONFLICT_SHARE = 0.1
 # How many of a file's earlier edits are tried as the one that a commit undoes.
 _LOOK_BACK = 20
-# Less than this, such as `return None`, may be in another file by chance.
-_TELLING_BYTES = 16
+# Such a line may be in another file by chance.
+_STOCK_LINE = re.compile(rb"\+(?:return|import|raise|break|continue|pass|else|try|end)\b.{0,8}")
 # A commit that takes text from so many other documents is clearing up, as after a release.
 _CLEARING_UP = 3
 
@@ -462,7 +463,7 @@ class Timeline:
             line for diff in diffs for line in text_lines({p: diff[p] for p in patch if p in diff})
         }
         moved = new & kept
-        is_telling = sum(map(len, moved)) >= _TELLING_BYTES or moved <= nearby
+        is_telling = moved <= nearby or not all(map(_STOCK_LINE.fullmatch, moved))
         return is_telling and len(moved) * 2 > len(new)
 
     async def _conclude(self, change: Change, story: _Story, *, thorough: bool) -> RevertStatus:
