@@ -126,11 +126,12 @@ class BranchComparison:
         ids = by_id(recent)
         own = [change for change in history.own if change.id in ids]
         await history.trace(own)
-        inherited = await self._inherited(history, recent, unreleased)
+        latest = recent[-MAX_INHERITED - len(history.commits) :]
+        inherited = await self._inherited(history, recent, unreleased.keys() & by_id(latest))
         picks = {source: change for change in own for source in history.as_on_trunk(change)}
         picked = {source.id for source in picks}
         inherited = [change for change in inherited if change.id not in picked]
-        statuses = await history.on_trunk([*inherited, *picks], recent[-MAX_INHERITED:])
+        statuses = await history.on_trunk([*inherited, *picks], latest)
 
         findings: dict[tuple[Commit, object], Undone] = {}
         for source, status in statuses.items():
@@ -183,7 +184,7 @@ class BranchComparison:
         later = [commit for commit in history.trunk_commits if commit.id not in on_branch]
         changes = [c for c in changes_of(recent) if c.id not in own and not c.commit.is_merge]
         named = [change for change in changes if history.trunk.is_named(change)]
-        fresh = [change for change in changes[-MAX_INHERITED:] if change.id in unreleased]
+        fresh = [change for change in changes if change.id in unreleased]
         ids = {
             sha
             for c in later

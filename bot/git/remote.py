@@ -19,7 +19,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bot.git import limits
-from bot.git.commit import Commit, by_id, first_parents, walk
+from bot.git.commit import FULL_ID, Commit, by_id, first_parents, walk
 from bot.git.errors import CommandFailed, GitError, TooLarge, UnknownObject
 from bot.git.process import config_environment
 from bot.git.push import MAX_BYTES, create_ref, push
@@ -206,7 +206,16 @@ class RemoteRepo(Repo):
             raise CommandFailed(f"commit {absent[0]} was fetched, but cannot be read")
 
     async def _fetch_blobs(self, blobs: Collection[str]) -> None:
-        await self._fetch(self.store.path, blobs, (), "blob:none")
+        """A mirror may be without its largest files, and one of those fails a whole request."""
+        wanted = set(blobs)
+        while wanted:
+            try:
+                await self._fetch(self.store.path, wanted, (), "blob:none")
+                return
+            except UnknownObject as error:
+                if not (absent := wanted.intersection(FULL_ID.findall(str(error)))):
+                    raise
+                wanted -= absent
 
     async def _fetch(
         self,

@@ -151,3 +151,11 @@ async def test_a_cleanup_on_the_trunk_is_no_reason_to_revert_on_the_release(repo
     repo.commit("main", edit(repo, l2="line 2") | {"old.py": None}, "Remove the dead tooling")
     (finding,) = (await audit(repo))["findings"]
     assert bool(finding["command"]) == is_pick
+
+
+async def test_the_notes_need_no_large_file_that_a_mirror_is_without(repo):
+    source = land(repo, TITLE, edit(repo, l2="fixed") | {"model.bin": "weights\n"})
+    repo.commit("main", {"model.bin": "other weights\n"}, "Train again")
+    blob = repo.git("rev-parse", f"{source.merge_commit_sha}:model.bin")
+    (repo.path / "objects" / blob[:2] / blob[2:]).unlink()
+    assert await credited(repo, "v0.9.0..main") == [(source.number, "author")]
