@@ -21,6 +21,8 @@ from bot.notes.model import Reason
 from bot.tracker.history import with_merge_commits
 
 MAX_COMMITS = 25_000
+# To find a revert without words, every later version of a change's files may have to be fetched.
+_FOLLOWED_UNNAMED = 2000
 
 
 @dataclass(frozen=True)
@@ -253,11 +255,10 @@ async def _omit_reverts(
 ) -> None:
     """A change and its revert cancel out, unless the revert does more or leaves a part."""
     named = {_with_names(c, found): c for c, found in credits.items() if c not in omitted}
+    timeline = Timeline(repo, commits, repository)
     undone = {
         named[change]: status
-        for change, status in (
-            await Timeline(repo, commits, repository).statuses(list(named))
-        ).items()
+        for change, status in (await timeline.statuses(_to_follow(timeline, list(named)))).items()
         if not status.is_intact and status.is_whole
     }
     relands = {commit for status in undone.values() for commit in status.relands}
@@ -276,6 +277,11 @@ async def _omit_reverts(
     omitted |= dict.fromkeys(undone, "reverted")
 
 
+def _to_follow(timeline: Timeline, changes: Sequence[Change]) -> list[Change]:
+    older = changes[:-_FOLLOWED_UNNAMED]
+    return [*filter(timeline.is_named, older), *changes[len(older) :]]
+
+
 def _with_names(change: Change, credits: Sequence[Credit]) -> Change:
     """A revert may name a pull request, or a source, that the commit itself does not."""
     names: set[Name] = {pull.number for credit in credits for pull in credit.pulls}
@@ -289,7 +295,8 @@ async def _undone(
 ) -> dict[Change, Commit]:
     own, in_range = set(history.own), by_id(commits)
     originals = {s: c for c in listed for s in (history.as_on_trunk(c) if c in own else [c])}
-    statuses = await history.on_trunk(list(originals), commits) if history.trunk_commits else {}
+    followed = _to_follow(history.trunk, list(originals))
+    statuses = await history.on_trunk(followed, commits) if history.trunk_commits else {}
     # A pick outlives a merge of the trunk that brings the revert.
     picked = {source for source, change in originals.items() if change in own}
     return {
