@@ -264,16 +264,39 @@ class Timeline:
 
     async def _perhaps_undone(self, made: Mapping[Change, Edits]) -> list[Change]:
         """Without words, all of its files must be undone. So try the one that is edited least."""
-        worded, quietest = [], {}
+        worded, quietest = await self._perhaps_rolled_back(made), {}
         for change, changed in made.items():
             later = {path: self._later(path, self._position.get(change.id, -1)) for path in changed}
-            if any(self._undoing.intersection(each) for each in later.values()):
-                worded.append(change)
+            path = min(later, key=lambda each: len(later[each]))
             # Its own pull request may have taken it back before the merge.
-            elif later[path := min(later, key=lambda p: len(later[p]))] or self._is_brought(change):
+            if change not in worded and (later[path] or self._is_brought(change)):
                 quietest[change] = {path: changed[path]}
         stories = await self._follow(quietest)
         return [*worded, *(change for change, story in stories.items() if story.reverts)]
+
+    async def _perhaps_rolled_back(self, made: Mapping[Change, Edits]) -> list[Change]:
+        """Those of which a later commit that speaks of undoing takes back most lines."""
+        undoers: dict[tuple[Change, int], Edits] = defaultdict(dict)
+        for change, changed in made.items():
+            for path in changed:
+                later = self._later(path, self._position.get(change.id, -1))
+                for index in self._undoing.intersection(later):
+                    undoers[change, index][path] = self._edits[path][index]
+        wanted = (
+            e for (c, _), each in undoers.items() for e in (*each.values(), *made[c].values())
+        )
+        diffs = await file_patches(self._repo, wanted)
+
+        def lines(changed: Edits) -> Counter[bytes]:
+            return net_lines({path: diffs[edit] for path, edit in changed.items()})
+
+        own = {change: telling(lines(made[change])) for change in {c for c, _ in undoers}}
+        found = {
+            change
+            for (change, _), changed in undoers.items()
+            if (own[change] & opposite(lines(changed))).total() * 2 > own[change].total()
+        }
+        return [change for change in made if change in found]
 
     def _is_brought(self, change: Change) -> bool:
         position = self._position.get(change.id)
