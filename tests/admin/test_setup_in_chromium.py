@@ -54,7 +54,7 @@ async def test_registering_an_organisations_app_on_enterprise(tmp_path):
     saved = tmp_path / "pickwick.env"
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
     settings = load_settings(environment(saved))
-    assert (settings.app_id, settings.secret) == (str(gh.app_id), gh.secret)
+    assert (settings.credentials.app_id, settings.secret) == (str(gh.app_id), gh.secret)
     assert settings.api_url == gh.api_url
     for secret in (gh.secret, gh.private_key.splitlines()[1]):
         assert secret not in output + page
