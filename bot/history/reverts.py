@@ -164,7 +164,7 @@ class Timeline:
             await self._read_edits(min(self._position.get(c.id, 0) for c in (*named, *unnamed)))
         suspects = [*named, *await self._perhaps_undone({c: made[c] for c in unnamed})]
         for change, story in (await self._follow({c: made[c] for c in suspects})).items():
-            found[change] = await self._conclude(change, story, thorough=thorough)
+            found[change] = await self._conclude(story, thorough=thorough)
         return found
 
     async def new_paths(self, changes: Sequence[Change]) -> set[str]:
@@ -286,15 +286,11 @@ class Timeline:
             e for (c, _), each in undoers.items() for e in (*each.values(), *made[c].values())
         )
         diffs = await file_patches(self._repo, wanted)
-
-        def lines(changed: Edits) -> Counter[bytes]:
-            return net_lines({path: diffs[edit] for path, edit in changed.items()})
-
-        own = {change: telling(lines(made[change])) for change in {c for c, _ in undoers}}
+        own = {c: telling(_lines_of(made[c], diffs)) for c in {c for c, _ in undoers}}
         found = {
             change
             for (change, _), changed in undoers.items()
-            if (own[change] & opposite(lines(changed))).total() * 2 > own[change].total()
+            if (own[change] & opposite(_lines_of(changed, diffs))).total() * 2 > own[change].total()
         }
         return [change for change in made if change in found]
 
@@ -462,8 +458,7 @@ class Timeline:
         (changed,) = await self._edits_of([commit.span])
         near = {path: changed[path] for path in paths & changed.keys()}
         diffs = await file_patches(self._repo, near.values())
-        patch = {path: diffs[edit] for path, edit in near.items()}
-        taken = (story.lines & opposite(net_lines(patch))).total()
+        taken = (story.lines & opposite(_lines_of(near, diffs))).total()
         return taken > (0 if names_it else story.lines.total() / 2)
 
     def _says_reland(self, story: _Story, commit: Commit) -> bool:
@@ -489,7 +484,7 @@ class Timeline:
         is_telling = moved <= nearby or not all(map(_STOCK_LINE.fullmatch, moved))
         return is_telling and len(moved) * 2 > len(new)
 
-    async def _conclude(self, change: Change, story: _Story, *, thorough: bool) -> RevertStatus:
+    async def _conclude(self, story: _Story, *, thorough: bool) -> RevertStatus:
         lost = [file.first_path for file in story.files if thorough and await self._is_lost(file)]
         is_worded = story.says_revert or story.says_reland
         if not story.reverts or (story.is_restored and not is_worded and not thorough):
@@ -499,7 +494,7 @@ class Timeline:
             net_lines(*await patches(self._repo, [commit.span for commit in commits], renames=True))
             for commits in (story.reverts, relands)
         ]
-        lines = net_lines(*await patches(self._repo, [change.span], renames=True))
+        lines = net_lines(*await patches(self._repo, [story.change.span], renames=True))
         is_restored = story.is_restored or (bool(relands) and redoing in (lines, opposite(undoing)))
         # A second landing often has the first one's lines, and the repair that they needed.
         if story.says_reland and not any(map(self._is_branch_merge, relands)):
@@ -540,6 +535,10 @@ class Timeline:
             return True
         undoers = [place.undone_by for place in file.places if place.undone_by]
         return bool(undoers) and not await self._moved({file.path: file.patch}, undoers)
+
+
+def _lines_of(changed: Edits, diffs: Mapping[Edit, FilePatch]) -> Counter[bytes]:
+    return net_lines({path: diffs[edit] for path, edit in changed.items()})
 
 
 def only_undoes(lines: Counter[bytes], undone: Counter[bytes], *, says_revert: bool) -> bool:

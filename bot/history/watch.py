@@ -79,10 +79,11 @@ class Watch(Struct, frozen=True, omit_defaults=True):
         now: dict[WatchedChange, str] = {}
         watch = replace(self, tips=tips)
         for branch in {each.branch for each in self.changes}:
+            if branch in tips and tips[branch] == self.tips.get(branch):
+                continue
             watched = [each for each in self.changes if each.branch == branch]
-            if branch not in tips or tips[branch] != self.tips.get(branch):
-                now |= dict.fromkeys(watched, _GONE)
-            if branch in tips and tips[branch] != self.tips.get(branch):
+            now |= dict.fromkeys(watched, _GONE)
+            if branch in tips:
                 timeline, found = await _on_branch(repo, watched, tips[branch], repository)
                 statuses = await timeline.statuses(list(found.values()))
                 now |= {each: _changed_by(statuses[change]) for each, change in found.items()}
