@@ -6,9 +6,7 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from uuid import uuid4
 
-import sqlalchemy as sa
 import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -17,11 +15,12 @@ from bot.clock import Clock
 from bot.domain.tasks import catch_up
 from bot.runtime import messages, wiring
 from bot.runtime.wiring import Runtime, repeat, require_git
-from bot.server.webhook import MAX_BODY_BYTES, Webhooks
+from bot.server.connections import READ_BYTES, Connections, close_unless_signed
+from bot.server.webhook import Webhooks
 from bot.settings import Settings, SettingsError
+from bot.store import health
 from bot.store.database import DatabaseUnavailable
 from bot.store.refs import RepoRef
-from bot.store.tables import deliveries
 
 log = structlog.get_logger()
 
@@ -29,6 +28,7 @@ log = structlog.get_logger()
 REQUEST_DRAIN_SECONDS = 2
 JOB_DRAIN_SECONDS = 18
 _PROBE_SECONDS = 4
+_SCAN_SECONDS = 300
 _COLLECT_AFTER_OBJECTS = 10_000
 
 
@@ -40,11 +40,12 @@ class Server(Runtime):
         await self.services.enqueue([catch_up.task()], RepoRef(0))
 
     async def healthz(self, _request: web.Request) -> web.Response:
-        """Healthy means that a webhook would be stored. GitHub being down does not change that."""
+        """Healthy means that a webhook would be stored and run, whether GitHub is up or not."""
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
-                await self.services.database.run(_try_a_write, durable=False)
-        except (DatabaseUnavailable, TimeoutError):
+                await health.probe(self.services.database)
+        except (DatabaseUnavailable, TimeoutError) as error:
+            log.warning("unhealthy", error=repr(error))
             return web.Response(status=503, text="the database is unavailable")
         return web.Response(text="ok")
 
@@ -75,35 +76,37 @@ async def running(
         server.port = await _listen(settings, server, stack)
         # On a timer, not per request: the endpoint is public.
         repeat(stack, 10, server.services.queue.measure)
+        repeat(stack, _SCAN_SECONDS, server.services.database.look_for_damage)
         if settings.catch_up_seconds:
             repeat(stack, settings.catch_up_seconds, server.catch_up)
         yield server
 
 
 async def _listen(settings: Settings, server: Server, stack: AsyncExitStack) -> int:
-    application = web.Application(client_max_size=MAX_BODY_BYTES + 1)
+    application = web.Application(middlewares=[close_unless_signed])
     application.router.add_post("/webhook", Webhooks(server, settings.secret).receive)
     application.router.add_get("/healthz", server.healthz)
     application.router.add_get("/metrics", _metrics)
     http = web.AppRunner(
-        application, access_log=None, auto_decompress=False, shutdown_timeout=REQUEST_DRAIN_SECONDS
+        application,
+        access_log=None,
+        auto_decompress=False,
+        read_bufsize=READ_BYTES,
+        shutdown_timeout=REQUEST_DRAIN_SECONDS,
     )
     await http.setup()
     stack.push_async_callback(http.cleanup)
+    assert http.server
     try:
-        await web.TCPSite(http, settings.host, settings.port, backlog=1024).start()
+        listener = await asyncio.get_running_loop().create_server(
+            Connections(http.server).accept, settings.host, settings.port, backlog=1024
+        )
     except OSError as error:
         where = f"{settings.host}:{settings.port}"
         raise SettingsError(f"HOST and PORT ({where}) cannot be used: {error.strerror}") from None
-    return int(http.addresses[0][1])
+    stack.callback(listener.close)
+    return int(listener.sockets[0].getsockname()[1])
 
 
 async def _metrics(_request: web.Request) -> web.Response:
     return web.Response(body=generate_latest(), headers={"content-type": CONTENT_TYPE_LATEST})
-
-
-def _try_a_write(connection: sa.Connection) -> None:
-    """A full disk and a read-only database both still answer reads."""
-    guid = f"probe-{uuid4()}"
-    connection.execute(deliveries.insert(), {"guid": guid, "received_at": 0})
-    connection.execute(deliveries.delete().where(deliveries.c.guid == guid))

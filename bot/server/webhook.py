@@ -1,8 +1,8 @@
 """`POST /webhook`: verify, keep or drop, store, and only then acknowledge."""
 
 import asyncio
-from contextlib import nullcontext
-from urllib.parse import parse_qs
+import binascii
+import io
 
 import structlog
 from aiohttp import web
@@ -10,23 +10,22 @@ from gidgethub import ValidationFailure, sansio
 
 from bot import metrics
 from bot.runtime.wiring import BadEvent, Runtime
+from bot.server.connections import mark_signed
 from bot.store.database import DatabaseUnavailable
 
 log = structlog.get_logger()
 
 MAX_BODY_BYTES = 25 * 2**20
-# Larger bodies are read two at a time: until it is verified, a body may be anyone's.
-_USUAL_BODY_BYTES = 2**20
 _READ_SECONDS = 30
 # GitHub waits 10 s for an answer.
 _STORE_SECONDS = 8
+_AS_QUOTED_PRINTABLE = bytes.maketrans(b"%+", b"= ")
 
 
 class Webhooks:
     def __init__(self, runtime: Runtime, secret: str) -> None:
         self._runtime = runtime
         self._secret = secret
-        self._large_bodies = asyncio.Semaphore(2)
 
     async def receive(self, request: web.Request) -> web.Response:
         try:
@@ -42,7 +41,7 @@ class Webhooks:
         if not (name and delivery and delivery.isascii() and len(delivery) <= 200):
             return _respond(400, "bad_body", "X-GitHub-Event or X-GitHub-Delivery is missing")
         if request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
-            body = parse_qs(body.decode(errors="replace")).get("payload", [""])[0].encode()
+            body = _form_payload(body)
         try:
             async with asyncio.timeout(_STORE_SECONDS):
                 outcome = await self._runtime.dispatch(name, body, delivery)
@@ -61,14 +60,28 @@ class Webhooks:
         signature = request.headers.get("x-hub-signature-256", "")
         if not signature.startswith("sha256=") or not signature.isascii():
             raise ValidationFailure
-        is_usual = request.content.is_eof() or (size is not None and size <= _USUAL_BODY_BYTES)
-        async with (
-            nullcontext() if request.content.is_eof() else asyncio.timeout(_READ_SECONDS),
-            nullcontext() if is_usual else self._large_bodies,
-        ):
-            body = await request.read()
+        body = await _read(request)
         sansio.validate_event(body, signature=signature, secret=self._secret)
+        mark_signed(request)
         return body
+
+
+async def _read(request: web.Request) -> bytes:
+    """Not `request.read()`, which copies the body and keeps it until the connection closes."""
+    if request.content.is_eof():
+        return request.content.read_nowait()
+    with io.BytesIO() as body:
+        async with asyncio.timeout(_READ_SECONDS):
+            async for chunk in request.content.iter_any():
+                body.write(chunk)
+                if body.tell() > MAX_BODY_BYTES:
+                    raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, body.tell())
+        return body.getvalue()
+
+
+def _form_payload(body: bytes) -> bytes:
+    """GitHub's form has one field. For 25 MB of it, `parse_qs` takes seconds and 600 MB."""
+    return binascii.a2b_qp(body.translate(_AS_QUOTED_PRINTABLE).removeprefix(b"payload="))
 
 
 def _respond(status: int, outcome: str, text: str) -> web.Response:

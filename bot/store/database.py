@@ -1,9 +1,10 @@
 """Transactions on SQLite or PostgreSQL, off the event loop."""
 
 import asyncio
+import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -31,6 +32,8 @@ _POSTGRES_DEFAULTS = {
 }
 # The class of SQLSTATE for a value that is too large to store, which no wait will fix.
 _PAST_A_LIMIT = "54"
+# What SQLite and PostgreSQL call a corrupt table or index.
+_CORRUPT = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")
 
 # The newest migration's revision.
 FORMAT = "1"
@@ -51,6 +54,9 @@ class Database:
         # One thread makes SQLite's transactions serial, so none waits on a lock.
         self._threads = ThreadPoolExecutor(POSTGRES_CONNECTIONS if self.on_postgres else 1, "db")
         self._reader: sa.Connection | None = None
+        # What a query or the last scan has found to be corrupt.
+        self.damage = ""
+        sa.event.listen(self._engine, "handle_error", self._note_damage)
 
     @classmethod
     async def open(cls, url: str, clock: Clock) -> Self:
@@ -102,6 +108,17 @@ class Database:
         """What psycopg needs to open a connection outside the pool."""
         return _postgres_options(self._engine.url)
 
+    async def look_for_damage(self) -> None:
+        """Read all of a SQLite file. PostgreSQL has no such scan, so there it starts afresh."""
+        path = self._engine.url.database
+        self.damage = "" if self.on_postgres else await asyncio.to_thread(_scan, Path(path or ""))
+
+    def _note_damage(self, context: sa.engine.ExceptionContext) -> None:
+        error = context.original_exception
+        code = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", "")
+        if code.startswith(_CORRUPT):
+            self.damage = str(error)
+
     def _transact(self, work: Callable[[sa.Connection], T], durable: bool) -> T:
         with _unavailability(), self._engine.begin() as connection:
             _set_durability(connection, durable)
@@ -126,6 +143,17 @@ def _unavailability() -> Iterator[None]:
         if str(getattr(error.orig, "sqlstate", "")).startswith(_PAST_A_LIMIT):
             raise
         raise DatabaseUnavailable(str(error.orig).strip()) from None
+
+
+def _scan(path: Path) -> str:
+    """On a connection of its own, which has no page in its cache and keeps no writer waiting."""
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as own:
+            (verdict,) = own.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        # Any other error can pass long before the next scan.
+        return str(error) if error.sqlite_errorname.startswith(_CORRUPT) else ""
+    return "" if verdict == "ok" else str(verdict)
 
 
 def lock(connection: sa.Connection, name: str) -> None:
