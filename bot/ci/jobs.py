@@ -10,6 +10,7 @@ import structlog
 from msgspec import Struct
 
 from bot.concurrency import both
+from bot.domain.checks import is_own_check
 from bot.github.errors import Refused
 from bot.runtime.context import Context
 
@@ -193,7 +194,9 @@ async def read_jobs(ctx: Context, sha: str) -> list[CIJob]:
     runs, (workflows, statuses) = await both(
         _listed(ctx, path, _Run, "check_runs"), both(_workflows(ctx, sha), _statuses(ctx, sha))
     )
-    others = [run for run in runs if not (run.app and run.app.id == ctx.me.id)]
+    others = [
+        run for run in runs if not is_own_check(ctx.me, run.name, run.app.id if run.app else None)
+    ]
     jobs = [*_check_jobs(others, workflows), *_unstarted(runs, workflows), *statuses]
     if max(len(runs), len(statuses)) > MAX_LISTED:
         unread = f"Jobs past the first {MAX_LISTED:,}, which are not read"

@@ -7,7 +7,8 @@ from cachetools import LRUCache
 from bot.ci.summary import KEY, forget, known_config, refresh
 from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, WatchedPull, listen, stop_listening, tag
 from bot.config.model import Config
-from bot.domain.picks import branch_address
+from bot.domain.checks import is_own_check
+from bot.domain.picks import is_own_pick
 from bot.domain.tasks import Task
 from bot.github.events import Event
 from bot.github.limits import Priority
@@ -35,7 +36,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     pull, config = event.pull_request, await ctx.config()
     if pull is None:
         return []
-    is_pick = ctx.is_me(pull.user) and branch_address(pull.head.ref) is not None
+    is_pick = is_own_pick(pull, ctx.me)
     watch = await ctx.records.get(WATCHES, pull.number)
     fresh = WatchedPull(pull.number, pull.head.sha, pull.base.ref, is_pick)
     if watch is None and config and not fresh.is_wanted(config):
@@ -61,7 +62,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
 @router.on("status")
 async def on_check(event: Event, ctx: RouteContext) -> list[Task]:
     check = event.check_run or event.check_suite
-    if check and check.app and ctx.me and check.app.id == ctx.me.id:
+    if check and ctx.me and is_own_check(ctx.me, check.name, check.app.id if check.app else None):
         return []
     sha = check.head_sha if check else event.sha
     _reported(ctx.services.database)[sha] = True

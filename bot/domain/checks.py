@@ -5,8 +5,18 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from bot.github.checks import CheckResult
+from bot.github.credentials import Identity
 from bot.history.watch import Watch
 from bot.store.records import Kind, Records
+
+GATE_CHECK = "Release notes label"
+FIDELITY_CHECK = "Cherry-pick fidelity"
+CONFIG_CHECK = "Pickwick config"
+
+
+def is_own_check(me: Identity, name: str | None, app_id: int | None) -> bool:
+    """A token has no App of its own. A workflow's shares one with every CI job of Actions."""
+    return app_id == me.id if me.id else name in (GATE_CHECK, FIDELITY_CHECK, CONFIG_CHECK)
 
 
 class CheckedPull(Struct, frozen=True, omit_defaults=True):

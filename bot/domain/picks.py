@@ -344,6 +344,11 @@ def branch_address(branch: str) -> tuple[int, str] | None:
     return (int(found[1]), found[2]) if found else None
 
 
+def is_own_pick(pull: Pull, me: Identity | None) -> bool:
+    """The author alone does not tell: a token's owner, and other workflows, open PRs too."""
+    return me is not None and me.is_me(pull.user) and branch_address(pull.head.ref) is not None
+
+
 def marker_line(pick: Pick) -> str:
     """The first line of a pick PR's body. The last paragraph is for trailers."""
     lasting = Pick(

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from bot.concurrency import both
 from bot.config.labels import AutoLabel
 from bot.config.section import matches
+from bot.domain.picks import is_own_pick
 from bot.domain.tasks import Task
 from bot.github.events import Event
 from bot.github.labels import add_labels, list_labels
@@ -21,7 +22,7 @@ router = Router()
 @router.on("pull_request", "opened", "reopened", "synchronize", "edited")
 async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     pull, config = event.pull_request, await ctx.config()
-    if pull is None or ctx.is_me(pull.user) or (config and not config.labels.auto):
+    if pull is None or is_own_pick(pull, ctx.me) or (config and not config.labels.auto):
         return []
     if event.action == "edited" and not (event.changes and event.changes.title):
         return []

@@ -9,6 +9,8 @@ from bot.concurrency import both, each
 from bot.config.labels import Labels
 from bot.config.model import CONFIG_PATH
 from bot.config.section import matches
+from bot.domain.checks import GATE_CHECK
+from bot.domain.picks import is_own_pick
 from bot.domain.tasks import Task, sweep_gate
 from bot.github.checks import CheckResult, Conclusion
 from bot.github.credentials import Identity
@@ -25,7 +27,7 @@ from bot.store.records import Kind
 
 router = Router()
 
-CHECK_NAME = "Release notes label"
+CHECK_NAME = GATE_CHECK
 # The reminder's subject and its jobs' key. Both are stored.
 REMINDER, REMINDER_KEY = "label-nag", "nag:{number}"
 
@@ -55,8 +57,9 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     relabelled = event.action in ("labeled", "unlabeled")
     if relabelled:
         irrelevant = config and event.label and not config.labels.passing([event.label.name])
-        # Where we set a label ourselves, we have asked for the check already.
-        if irrelevant or ctx.is_me(event.sender):
+        # Where we set a label ourselves, we have asked for the check already. With a person's
+        # token, the sender may be that person.
+        if irrelevant or (ctx.is_me(event.sender) and event.actor.is_bot):
             return []
     return [check.task(sha=pull.head.sha, number=pull.number, relabelled=relabelled)]
 
@@ -236,7 +239,7 @@ def _is_exempt(pull: Pull, labels: Labels, me: Identity) -> bool:
     ignored = {name.lstrip("@").casefold() for name in labels.ignore_authors}
     return (
         labels.mode == "off"
-        or me.is_me(author)
+        or is_own_pick(pull, me)
         or (author.is_bot and labels.ignore_bots)
         or not ignored.isdisjoint({login, login.removesuffix("[bot]")})
         or not matches(pull.base.ref, labels.branches)

@@ -10,8 +10,8 @@ from bot.commands.replies import answer
 from bot.commands.words import quote, sentence
 from bot.concurrency import both
 from bot.config.picks import Picks
-from bot.domain.checks import CHECKED, RELEASED, CheckedPull, Released, keep
-from bot.domain.picks import PICKS, Pick, recover
+from bot.domain.checks import CHECKED, FIDELITY_CHECK, RELEASED, CheckedPull, Released, keep
+from bot.domain.picks import PICKS, Pick, is_own_pick, recover
 from bot.domain.tasks import (
     Task,
     announce_reverts,
@@ -43,7 +43,7 @@ from bot.runtime.router import Router
 
 router = Router()
 
-CHECK_NAME = "Cherry-pick fidelity"
+CHECK_NAME = FIDELITY_CHECK
 _WORST_FIRST = ("failure", "neutral", "success")
 
 
@@ -51,7 +51,7 @@ _WORST_FIRST = ("failure", "neutral", "success")
 async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     pull = event.pull_request
     # Our own new PR is checked at the word of the job that opened it.
-    if pull is None or (event.action == "opened" and ctx.is_me(pull.user)):
+    if pull is None or (event.action == "opened" and is_own_pick(pull, ctx.me)):
         return []
     if event.action == "closed":
         checked = await ctx.records.get(CHECKED, pull.number)
@@ -118,7 +118,9 @@ async def check_pull(
     if planned and not await has_moved(ctx, planned):
         return await _report(ctx, planned, rerun=False)
     rules, pull = await both(rules_or_defaults(ctx), ctx.pull(number))
-    if not pull.is_open or not (rules.is_release_branch(pull.base.ref) or ctx.me.is_me(pull.user)):
+    if not pull.is_open or not (
+        rules.is_release_branch(pull.base.ref) or is_own_pick(pull, ctx.me)
+    ):
         known = planned or before
         if (
             pull.merged_at

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH
+from bot.domain.checks import CONFIG_CHECK
 from bot.domain.tasks import Task, sweep_fidelity, sweep_gate
 from bot.github.checks import CheckResult
 from bot.github.errors import Refused
@@ -16,7 +17,6 @@ from bot.store import cleanup
 
 router = Router()
 
-CONFIG_CHECK = "Pickwick config"
 # What gives the PRs that are open already their checks.
 _SWEEPS = [sweep_gate.task(), sweep_fidelity.task()]
 

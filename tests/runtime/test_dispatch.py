@@ -11,7 +11,8 @@ from bot.runtime.wiring import running
 from bot.sandbox.model.accounts import Token
 from bot.settings import SettingsError, load_runtime_settings
 from bot.store.tables import jobs
-from tests.support import FIDELITY, GATE, PICK, merged, open_tracker, picks_of
+from tests.ci.support import fails
+from tests.support import FIDELITY, GATE, PICK, configure, merged, open_tracker, picks_of
 
 ACTIONS = "github-actions[bot]"
 
@@ -126,3 +127,31 @@ async def test_a_wrong_token_stops_the_start(start):
     with pytest.raises(SettingsError, match=r"GH_TOKEN is not valid.*wrong or has expired"):
         async with start("ghp_wrong"):
             pass
+
+
+async def test_a_tokens_owner_needs_a_label_like_anyone(gh, repo, start, workflow_token):
+    with gh.silent():
+        configure(repo, "labels: {ignore_bots: false}\n")
+    pull = repo.open_pull("Update the lock file", by=ACTIONS)
+    by_hand = repo.open_pull("Pin the compiler", by=ACTIONS, base="release/1.0")
+    async with start(workflow_token) as runtime:
+        await dispatch(gh, runtime, as_workflow=True)
+        assert await finish(runtime)
+    assert repo.check(pull.head_sha, GATE).conclusion == "failure"
+    assert repo.check(by_hand.head_sha, FIDELITY).conclusion == "neutral"
+
+
+async def test_a_token_does_not_take_its_own_checks_for_ci(gh, repo, start, workflow_token):
+    with gh.silent():
+        configure(repo, "ci: {mode: all}\n")
+    pull = repo.open_pull("Fix the crash")
+    async with start(workflow_token) as runtime:
+        await dispatch(gh, runtime, as_workflow=True)
+        assert await finish(runtime)
+        assert repo.check(pull.head_sha, GATE).conclusion == "failure"
+        fails(repo, pull.head_sha, "unit")
+        await dispatch(gh, runtime, as_workflow=True)
+        assert await finish(runtime)
+    (comment,) = [each for each in pull.comments if '"subject":"ci"' in each.body]
+    assert "unit" in comment.body
+    assert GATE not in comment.body
