@@ -20,6 +20,7 @@ from aiohttp.typedefs import Handler
 from bot.admin.manifest import EVENTS, PERMISSIONS, AppPlan, SetupError
 from bot.github.client import API_VERSION, TIMEOUT
 from bot.github.errors import error_for
+from bot.proxy import proxy_for
 
 _PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -88,7 +89,12 @@ async def _convert(api_url: str, code: str) -> _Conversion:
     headers = {"accept": "application/vnd.github+json", "x-github-api-version": API_VERSION}
     try:
         async with aiohttp.request(
-            "POST", url, headers=headers, timeout=TIMEOUT, allow_redirects=False
+            "POST",
+            url,
+            headers=headers,
+            timeout=TIMEOUT,
+            allow_redirects=False,
+            proxy=proxy_for(url),
         ) as response:
             body = await response.read()
         if response.status != 201:

@@ -15,17 +15,24 @@ EnvFile = Annotated[
 ]
 # Also the address of the repository's page, or of its clone.
 _REPOSITORY = r"(?:https?://[^/]+/|git@[^:]+:)?(\w[\w-]*/(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
+_NETWORK = re.compile(r"(?i:(https?|no)_proxy)|SSL_CERT_FILE")
 
 
 def environment(env_file: Path | None) -> dict[str, str]:
-    """The process's own variables win over the file's."""
+    """The process's own variables win over the file's.
+
+    Call it before aiohttp is imported, which is when that reads SSL_CERT_FILE.
+    """
     from dotenv import dotenv_values
 
     try:
         saved = dotenv_values(env_file, interpolate=False, encoding="utf-8-sig") if env_file else {}
     except UnicodeDecodeError:
         fail(f"{env_file} is not UTF-8 text")
-    return {name: value for name, value in saved.items() if value} | dict(os.environ)
+    variables = {name: value for name, value in saved.items() if value} | dict(os.environ)
+    # Git and the libraries look for these in the process.
+    os.environ.update({name: variables[name] for name in filter(_NETWORK.fullmatch, variables)})
+    return variables
 
 
 def repository_name(text: str) -> str:

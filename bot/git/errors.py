@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Refusal = Literal["workflows", "ruleset", "protected", "other"]
+Refusal = Literal["workflows", "secret", "ruleset", "protected", "other"]
 
 
 class GitError(Exception):

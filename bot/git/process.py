@@ -37,15 +37,23 @@ def _inherit(names: re.Pattern[str]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if names.fullmatch(name)}
 
 
+def _common_environment() -> dict[str, str]:
+    inherited = _inherit(_INHERITED)
+    # Python trusts the CAs in SSL_CERT_FILE. Git has its own variable, which wins if it is set.
+    if authorities := inherited.get("SSL_CERT_FILE"):
+        inherited.setdefault("GIT_SSL_CAINFO", authorities)
+    return inherited | _NEUTRAL
+
+
 def sealed_environment() -> dict[str, str]:
     """Nothing that a user or an administrator has configured reaches git through this."""
     ignored = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    return _inherit(_INHERITED) | _NEUTRAL | ignored | {"GIT_ATTR_NOSYSTEM": "1"}
+    return _common_environment() | ignored | {"GIT_ATTR_NOSYSTEM": "1"}
 
 
 def personal_environment() -> dict[str, str]:
     """For finding a user's own clone and reaching its remote, never for computing a result."""
-    return _inherit(_INHERITED) | _inherit(_PERSONAL) | _NEUTRAL
+    return _common_environment() | _inherit(_PERSONAL)
 
 
 def config_environment(config: Mapping[str, str]) -> dict[str, str]:

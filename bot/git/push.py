@@ -8,9 +8,12 @@ from bot.git import limits
 from bot.git.errors import CommandFailed, GitError, PushRefused, Refusal
 from bot.git.process import Git, lines
 from bot.git.wire import network_error
+from bot.proxy import proxy_for
 
 _REFUSALS: dict[Refusal, str] = {
     "workflows": r"refusing to allow .* workflow",
+    # Push protection says GH013 too, so it comes first.
+    "secret": r"cannot contain secrets|PUSH PROTECTION|GH009|/unblock-secret/",
     "ruleset": r"GH013|rule violations",
     "protected": r"GH006|protected branch",
 }
@@ -86,6 +89,7 @@ async def _post(url: str, headers: Mapping[str, str], body: bytes) -> bytes:
             data=io.BytesIO(body),
             headers={"Content-Type": "application/x-git-receive-pack-request", **headers},
             allow_redirects=False,
+            proxy=proxy_for(url),
             timeout=aiohttp.ClientTimeout(total=limits.SILENT_SECONDS, sock_connect=5),
         ) as reply:
             return await reply.read() if reply.status == 200 else b""

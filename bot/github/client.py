@@ -25,6 +25,7 @@ from bot.github.errors import (
     error_for,
 )
 from bot.github.limits import Limiter
+from bot.proxy import proxy_for
 
 T = TypeVar("T")
 
@@ -63,6 +64,7 @@ class Connection:
         )
         self.session = aiohttp.ClientSession(
             timeout=TIMEOUT,
+            proxy=proxy_for(api_url),
             cookie_jar=aiohttp.DummyCookieJar(),
             # GitHub allows 100 calls at once.
             connector=aiohttp.TCPConnector(limit=50),

@@ -150,6 +150,10 @@ async def test_a_stalled_call_is_killed(project, cache, server, monkeypatch, end
     [
         ("refusing to allow a GitHub App to create or update workflow `ci.yml`", "workflows"),
         ("error: GH013: Repository rule violations found for refs/heads/pick.", "ruleset"),
+        (
+            "error: GH013: Repository rule violations found.\n- Push cannot contain secrets",
+            "secret",
+        ),
         ("error: GH006: Protected branch update failed for refs/heads/pick.", "protected"),
         ("no reason given", "other"),
         ("Unable to determine if workflow can be created or updated due to timeout", None),
@@ -164,7 +168,7 @@ async def test_a_refused_push_says_why(project, cache, server, said, kind):
         with pytest.raises(GitError) as caught:
             await repo.create_branch("pick", project.root)
     assert getattr(caught.value, "kind", None) == kind
-    assert f"{said} ***" in str(caught.value)
+    assert f"{said.splitlines()[-1]} ***" in str(caught.value)
 
 
 async def test_branches_are_created_and_deleted_only_as_expected(project, cache):

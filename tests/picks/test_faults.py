@@ -122,6 +122,15 @@ async def test_a_refused_push_is_no_conflict(bot, gh, repo, cause, said):
     assert offered(reply) == [PICK.replace("@bot", "@pickwick")]
 
 
+async def test_push_protection_is_named(bot, repo):
+    repo.push_protection = True
+    reply = await bot.ask(merged(repo, files={"key.txt": "ghp_" + "a" * 36}), PICK)
+    assert reply.startswith("**Not picked onto `release/1.0`: GitHub's push protection found a")
+    assert "ruleset" not in reply
+    assert "is fine" not in reply
+    assert [kind for kind, _ in await bot.failed_jobs()] == ["pick.run"]
+
+
 async def test_a_missing_permission_is_named_and_a_repeat_works_once_it_is_given(bot, gh, repo):
     pull = merged(repo)
     needs = {"X-Accepted-GitHub-Permissions": "pull_requests=write"}

@@ -50,6 +50,7 @@ class GitRepo:
         self.history = History(self.store)
         self.default_branch = "main"
         self.archived = False
+        self.push_protection = False
         self.rules: list[Rule] = []
         self.verified: set[str] = set()
         self.roles: dict[str, tuple[str, str]] = {}  # Login: the role's name and its base role.

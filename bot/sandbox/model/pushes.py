@@ -1,5 +1,6 @@
 """What may refuse a push."""
 
+import re
 from fnmatch import fnmatchcase
 
 from bot.sandbox.gitstore import trees
@@ -8,6 +9,8 @@ from bot.sandbox.model.accounts import Token
 from bot.sandbox.model.git_repo import GitRepo
 
 WORKFLOWS = ".github/workflows"
+# One of the many patterns that push protection knows.
+PERSONAL_TOKEN = re.compile(rb"ghp_[A-Za-z0-9]{36}")
 
 
 def violations(repo: GitRepo, ref: str, sha: str, by: str) -> list[str]:
@@ -18,7 +21,15 @@ def violations(repo: GitRepo, ref: str, sha: str, by: str) -> list[str]:
     broken = {"deletion" if sha == ZERO else "update" if ref in repo.store.refs else "creation"}
     if rules and sha != ZERO and sha not in repo.verified and repo.added_by(ref, sha):
         broken.add("required_signatures")
-    return [rule.violation for rule in rules if rule.kind in broken]
+    found = [rule.violation for rule in rules if rule.kind in broken]
+    if repo.push_protection and any(_adds_secret(repo, each) for each in repo.added_by(ref, sha)):
+        found.append("GITHUB PUSH PROTECTION\n    - Push cannot contain secrets")
+    return found
+
+
+def _adds_secret(repo: GitRepo, sha: str) -> bool:
+    patch = repo.git("show", "--format=", sha).encode()
+    return any(row.startswith(b"+") and PERSONAL_TOKEN.search(row) for row in patch.splitlines())
 
 
 def forbidden_workflow(repo: GitRepo, ref: str, sha: str, token: Token) -> str | None:
