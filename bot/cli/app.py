@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from bot import __version__
 from bot.cli import audit, check, jobs, notes, setup
 from bot.cli.common import EnvFile, environment, fail, failing_on, repository_name
 
@@ -23,9 +24,7 @@ _JSON_SCHEMA = "https://json-schema.org/draft/2020-12/schema"
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"pickwick {version('pickwick')}")
+        typer.echo(f"pickwick {__version__}")
         raise typer.Exit
 
 
@@ -64,11 +63,12 @@ def doctor(
     env_file: EnvFile = None,
 ) -> None:
     """Check the deployment, changing nothing, and say how to fix it. Exits 1 on a failure."""
+    variables = environment(env_file)
 
     from bot.admin.doctor import Report, examine
 
     report, name = Report(typer.echo), repository and repository_name(repository)
-    asyncio.run(examine(report, environment(env_file), name))
+    asyncio.run(examine(report, variables, name))
     typer.echo(f"\nFailures: {report.grades['FAIL']}. Warnings: {report.grades['warn']}.")
     raise typer.Exit(bool(report.grades["FAIL"]))
 

@@ -102,7 +102,9 @@ async def test_heroku(gh, repo, stage):
     root, environment = stage
     slug = root / "app"
     shutil.copytree(ROOT / "bot", slug / "bot", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "requirements.txt", slug)
+    shutil.copytree(ROOT / "bin", slug / "bin")
+    for name in ("requirements.txt", ".profile"):
+        shutil.copy(ROOT / name, slug)
     os.chown(slug, DYNO_USER, DYNO_USER)
     environment |= {"HOME": str(slug), "PATH": f"{slug}/venv/bin:{environment['PATH']}"}
     identity = {"user": DYNO_USER, "group": DYNO_USER, "extra_groups": []}
@@ -122,5 +124,6 @@ async def test_heroku(gh, repo, stage):
     # The throwaway database has no certificate.
     environment["DATABASE_URL"] = os.environ["TEST_DATABASE_URL"] + "?sslmode=disable"
     async with serving(start, options):
-        report = await pick_and_examine(gh, repo, ["python", "-m", "bot"], options)
+        pickwick = ["sh", "-c", '. ~/.profile && exec pickwick "$@"', "heroku-run"]
+        report = await pick_and_examine(gh, repo, pickwick, options)
     assert "PostgreSQL at 127.0.0.1" in report
