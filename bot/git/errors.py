@@ -1,8 +1,18 @@
 """What can go wrong in git. No message here ever holds a token."""
 
+import re
 from typing import Literal
 
 Refusal = Literal["workflows", "secret", "ruleset", "protected", "other"]
+
+_DENIED = re.compile(
+    r"could not read Username|Authentication failed|returned error: 40[134]"
+    r"|[Rr]epository (?:'.*' )?not found"
+)
+_UNREADABLE = re.compile(
+    r"(Could not|unable to) read [0-9a-f]{40}|bad (tree )?object|missing blob|is corrupt|inflate:"
+    r"|Unable to read current working directory"
+)
 
 
 class GitError(Exception):
@@ -48,3 +58,14 @@ class NotARepository(GitError):
 
 class CommandFailed(GitError):
     """A git command that needs no network failed, so the objects on disk are suspect."""
+
+
+def network_error(detail: str) -> GitError:
+    if "not our ref" in detail:
+        return UnknownObject(detail)
+    return AuthFailed(detail) if _DENIED.search(detail) else GitError(detail)
+
+
+def is_unreadable(detail: str) -> bool:
+    """Whether a fetch or a push failed on our own objects."""
+    return any(_UNREADABLE.search(r) for r in detail.split("\n") if not r.startswith("remote:"))

@@ -15,10 +15,10 @@ from bot.git.errors import (
     ShallowHistory,
     TooLarge,
     UnknownObject,
+    network_error,
 )
-from bot.git.process import Git, config_environment, lines, personal_environment
+from bot.git.process import Git, lines, personal_environment
 from bot.git.repo import HEADS, Repo
-from bot.git.wire import network_error
 from bot.git.workspace import Workspace
 
 _READ_ONLY = "a local clone is only read"
@@ -96,9 +96,7 @@ class LocalRepo(Repo):
         present = await self.workspace.look_up([*tips, *exclude])
         if absent := [tip for tip in tips if tip not in present]:
             raise ShallowHistory if self._boundary else UnknownObject(f"no commit {absent[0]}")
-        revisions = [*tips, *(f"^{sha}" for sha in exclude if sha in present)]
-        output = await self.workspace.git.run("rev-list", "--stdin", stdin=lines(revisions))
-        return output.decode().split()
+        return await self.workspace.range(tips, [sha for sha in exclude if sha in present])
 
     async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
         present = await self.workspace.look_up(commits)
@@ -114,7 +112,7 @@ class LocalRepo(Repo):
             return
         remote = os.fsdecode(listed.output).removeprefix("remote.").partition(".promisor ")[0]
         quiet = {"fetch.negotiationAlgorithm": "noop", "fetch.writeCommitGraph": "false"}
-        fetched = await self._clone.using(**config_environment(quiet)).attempt(
+        fetched = await self._clone.configured(quiet).attempt(
             *("fetch", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-prune"),
             *("--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote),
             stdin=lines(blobs),

@@ -56,13 +56,6 @@ def personal_environment() -> dict[str, str]:
     return _common_environment() | _inherit(_PERSONAL)
 
 
-def config_environment(config: Mapping[str, str]) -> dict[str, str]:
-    env = {"GIT_CONFIG_COUNT": str(len(config))}
-    for index, (key, value) in enumerate(config.items()):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return env
-
-
 def lines(items: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{item}\n" for item in items))
 
@@ -82,6 +75,14 @@ class Git:
 
     def using(self, **env: str | Path) -> Self:
         return replace(self, env={**self.env, **{name: str(value) for name, value in env.items()}})
+
+    def configured(self, config: Mapping[str, str]) -> Self:
+        """Through the environment, which other users cannot read as they can the arguments."""
+        earlier = int(self.env.get("GIT_CONFIG_COUNT", 0))
+        env = {"GIT_CONFIG_COUNT": str(earlier + len(config))}
+        for index, (key, value) in enumerate(config.items(), earlier):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return self.using(**env)
 
     def inside(self, work_tree: Path) -> Self:
         return replace(self.using(GIT_WORK_TREE=work_tree), cwd=work_tree)

@@ -5,9 +5,15 @@ import re
 from collections.abc import Iterable, Mapping
 
 from bot.git import limits
-from bot.git.errors import CommandFailed, GitError, PushRefused, Refusal
+from bot.git.errors import (
+    CommandFailed,
+    GitError,
+    PushRefused,
+    Refusal,
+    is_unreadable,
+    network_error,
+)
 from bot.git.process import Git, lines
-from bot.git.wire import network_error
 from bot.proxy import proxy_for
 
 _REFUSALS: dict[Refusal, str] = {
@@ -21,9 +27,6 @@ _REFUSALS: dict[Refusal, str] = {
 _PASSING = re.compile(
     r"Unable to determine if workflow|Internal Server Error|failed to (update|lock)|unpacker error"
     r"|cannot lock ref|reference already exists|missing necessary objects"
-)
-_UNREADABLE = re.compile(
-    r"(Could not|unable to) read [0-9a-f]{40}|bad (tree )?object|missing blob|is corrupt|inflate:"
 )
 _NAME_CLASH = re.compile(r"exists; cannot create|directory file conflict")
 
@@ -50,7 +53,7 @@ async def push(git: Git, url: str, ref: str, *, old: str, new: str) -> bool:
     detail = "\n".join([*(row.rstrip() for row in finished.errors.splitlines()), *verdicts])
     if "invalid refspec" in detail or _NAME_CLASH.search(detail):
         raise PushRefused("other", detail)
-    if any(_UNREADABLE.search(row) for row in detail.split("\n") if not row.startswith("remote:")):
+    if is_unreadable(detail):
         raise CommandFailed(detail)
     if _PASSING.search(detail):
         raise GitError(detail)

@@ -1,35 +1,36 @@
 """A repository on a server, of which only the objects that a question needs are fetched."""
 
 import base64
-import os
-import re
-import shutil
-import tempfile
 from collections.abc import (
     AsyncIterator,
+    Awaitable,
     Callable,
     Collection,
-    Iterable,
-    Mapping,
     MutableMapping,
     Sequence,
 )
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
+
+import structlog
 
 from bot.git import limits
-from bot.git.commit import FULL_ID, Commit, by_id, first_parents, walk
-from bot.git.errors import CommandFailed, GitError, TooLarge, UnknownObject
-from bot.git.process import config_environment
+from bot.git.commit import Commit, by_id, walk
+from bot.git.errors import CommandFailed
+from bot.git.fetcher import Fetcher
+from bot.git.partial import PartialFetcher
+from bot.git.plain import PlainFetcher
 from bot.git.push import MAX_BYTES, create_ref, push
 from bot.git.repo import HEADS, Divergence, Repo, checked_ids
 from bot.git.store import Store
-from bot.git.wire import Wire
+from bot.git.wire import Wire, WireRefused
 from bot.git.workspace import Workspace
 
-_REF = re.compile(r"(\w+) (\S+)(?:.* peeled:(\w+))?", re.ASCII)
-_PACK_HEADER_BYTES = 12
+T = TypeVar("T")
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,6 @@ class Remote:
 
 
 Histories = MutableMapping[tuple[Path, str], Divergence]
-
-
-def _reaches_root(known: Mapping[str, Commit], tip: str) -> bool:
-    return any(not oldest.parents for oldest in first_parents(known, tip)[:1])
 
 
 class RemoteRepo(Repo):
@@ -72,9 +69,12 @@ class RemoteRepo(Repo):
             config["http.extraHeader"] = f"Authorization: Basic {basic}"
             self._headers["Authorization"] = f"Basic {basic}"
             secrets = (basic, remote.token)
-        self._online = replace(workspace.git, secrets=secrets).using(**config_environment(config))
+        self._online = replace(workspace.git, secrets=secrets).configured(config)
         # Each connection is a pair of processes. In a crowd, memory matters more than a round trip.
         self.wire = Wire(self._online, remote.url, connections=2 if store.users <= 2 else 1)
+        self._fetcher: Fetcher = PartialFetcher(workspace, self.wire)
+        # Why plain `git fetch` is used, if it is.
+        self.refusal: WireRefused | None = None
         workspace.borrow(store.path)
 
     def start_over(self) -> bool:
@@ -155,38 +155,18 @@ class RemoteRepo(Repo):
         """Git can leave out what the remote has only if it can see that from the remote's tips."""
         before = set(self._foundations)
         moved = set((await self.tips(*self._branches_read)).values()) - before
-        return bool(moved) and await self._fetch(self.workspace.objects, moved, before, "tree:0")
+        return bool(moved) and await self._read(lambda way: way.history(self.store, moved, before))
 
     async def _refs(self, namespace: str, prefixes: Collection[str]) -> dict[str, str]:
-        rows: list[bytes] = []
-        arguments = ["peel", *(f"ref-prefix {namespace}{prefix}" for prefix in prefixes)]
-        await self.wire.request("ls-refs", arguments, rows.append)
-        refs = _REF.findall(b"\n".join(rows).decode(errors="replace"))
+        refs = await self._read(lambda way: way.refs([namespace + each for each in prefixes]))
         return {
-            name.removeprefix(namespace): peeled or sha
-            for sha, name, peeled in refs
+            name.removeprefix(namespace): sha
+            for name, sha in refs.items()
             if name.startswith(namespace)
         }
 
     async def _commits(self, tips: Sequence[str], exclude: Sequence[str]) -> list[Commit]:
-        # Told that we have the excluded commits, the server walks its whole history for us and
-        # sends just the range. So there is no shallow boundary to mistake for the end.
-        folder = self.workspace.new_folder()
-        (folder / "pack").mkdir()
-        try:
-            if not await self._fetch(folder, tips, exclude, "tree:0"):
-                return []
-            received = await self.workspace.commits_in(folder)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-        if exclude and any(_reaches_root(received, tip) for tip in tips):
-            # A server is free to ignore what we have. Then the subtraction is ours to do.
-            for sha in exclude:
-                with suppress(UnknownObject):
-                    received |= {} if sha in received else by_id(await self.commits([sha]))
-        for commit in walk(received, exclude):
-            del received[commit.id]
-        return walk(received, tips)
+        return await self._read(lambda way: way.commits(self.store, tips, exclude))
 
     async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
         store = self.store
@@ -195,9 +175,7 @@ class RemoteRepo(Repo):
             wanted = await self._absent_trees(list(commits)) if waited else list(commits)
             if not wanted:
                 return
-            whole = set(store.whole_commits).difference(wanted)
-            shape = ["thin-pack", f"deepen {depth}", *(f"shallow {sha}" for sha in whole)]
-            received = await self._fetch(store.path, wanted, whole, "blob:none", shape)
+            received = await self._read(lambda way: way.trees(store, wanted, depth))
             if not (absent := await self._absent_trees(wanted)):
                 store.whole_commits.extend(wanted[-2:])
                 return
@@ -206,46 +184,24 @@ class RemoteRepo(Repo):
             raise CommandFailed(f"commit {absent[0]} was fetched, but cannot be read")
 
     async def _fetch_blobs(self, blobs: Collection[str]) -> None:
-        """A mirror may be without its largest files, and one of those fails a whole request."""
-        wanted = set(blobs)
-        while wanted:
-            try:
-                await self._fetch(self.store.path, wanted, (), "blob:none")
-                return
-            except UnknownObject as error:
-                if not (absent := wanted.intersection(FULL_ID.findall(str(error)))):
-                    raise
-                wanted -= absent
+        commits = [sha for sha, tree in self._trees.items() if sha != tree]
+        await self._read(lambda way: way.blobs(self.store, blobs, commits))
 
-    async def _fetch(
-        self,
-        objects: Path,
-        wants: Iterable[str],
-        haves: Iterable[str],
-        omit: str,
-        shape: Sequence[str] = (),
-    ) -> bool:
-        """Add one pack to an object folder. False if the remote had nothing to send."""
-        arguments = ["no-progress", "ofs-delta", f"filter {omit}", *shape]
-        arguments += [*(f"want {sha}" for sha in wants), *(f"have {sha}" for sha in haves), "done"]
-        with tempfile.TemporaryFile(dir=self.workspace.path) as pack:
+    async def _read(self, request: Callable[[Fetcher], Awaitable[T]]) -> T:
+        """Fall back to plain `git fetch` until the repository is closed.
 
-            def receive(packet: bytes) -> None:
-                if packet.startswith(b"\1"):
-                    pack.write(packet[1:])
-                if pack.tell() > limits.FETCH_BYTES:
-                    raise TooLarge("bytes in one fetch", limits.FETCH_BYTES)
-
-            await self.wire.request("fetch", arguments, receive)
-            pack.seek(0)
-            # Not through the buffer, whose idea of the position git is about to upset.
-            header = os.pread(pack.fileno(), _PACK_HEADER_BYTES, 0)
-            if len(header) < _PACK_HEADER_BYTES:
-                raise GitError("the remote sent no pack")
-            count = int.from_bytes(header[-4:])
-            if omit == "tree:0" and count > limits.COMMITS_PER_RANGE:
-                raise TooLarge("commits in one range", limits.COMMITS_PER_RANGE)
-            if count:
-                git = self.workspace.git.using(GIT_OBJECT_DIRECTORY=objects)
-                await git.run("index-pack", "--stdin", "--fix-thin", stdin=pack)
-            return count > 0
+        To git, an outage page looks like an old server. So a refusal counts only if it is
+        repeated, and if the plain way then works.
+        """
+        with suppress(WireRefused):
+            return await request(self._fetcher)
+        try:
+            return await request(self._fetcher)
+        except WireRefused as error:
+            refusal = error
+        plain = PlainFetcher(self.workspace, self._online, self._url, refusal.protocol)
+        answer = await request(plain)
+        if not self.refusal:
+            log.warning("using plain git fetch", cause=str(refusal))
+        self._fetcher, self.refusal = plain, refusal
+        return answer

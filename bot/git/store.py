@@ -5,11 +5,14 @@ import os
 import shutil
 import tempfile
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from bot.git.repo import Divergence
+
+_COMPLETE_TIPS = "complete-tips"
 
 
 class Store:
@@ -24,6 +27,7 @@ class Store:
         self.retired = False
         self.fetching_trees = asyncio.Lock()
         self.fetching_history = asyncio.Lock()
+        self.fetching_all = asyncio.Lock()
         # So that picks at the same time share a history that is too long for the cache to keep.
         self.histories_in_use: WeakValueDictionary[str, Divergence] = WeakValueDictionary()
         # Commits whose trees are all here, so that the remote can send only what differs.
@@ -37,6 +41,22 @@ class Store:
         path = Path(tempfile.mkdtemp(prefix="", dir=home))
         (path / "pack").mkdir()
         return cls(path)
+
+    def take_packs(self, folder: Path) -> None:
+        """Git sees a pack once its index is there, so that goes last."""
+        for index in folder.glob("*.idx"):
+            for file in (index.with_suffix(".pack"), index):
+                file.rename(self.path / "pack" / file.name)
+
+    def complete_tips(self) -> set[str]:
+        """Objects that are here with all that they lead to. Only plain `git fetch` brings any."""
+        file = self.path / _COMPLETE_TIPS
+        return set(file.read_text().split()) if file.exists() else set()
+
+    def add_complete_tips(self, ids: Iterable[str]) -> None:
+        draft = self.path / f"{_COMPLETE_TIPS}.new"
+        draft.write_text("\n".join(self.complete_tips().union(ids)))
+        draft.replace(self.path / _COMPLETE_TIPS)
 
     def measure(self) -> None:
         with suppress(FileNotFoundError), os.scandir(self.path / "pack") as entries:

@@ -12,21 +12,33 @@ from contextlib import AsyncExitStack
 from urllib.parse import unquote, urlsplit
 
 from bot.git import limits
-from bot.git.errors import AuthFailed, GitError, UnknownObject
+from bot.git.errors import GitError, network_error
 from bot.git.process import Git
 
 _FLUSH, _DELIMITER, _END = b"0000", b"0001", b"0002"
 _RETRY_PAUSES = (0, 0.05)
-_DENIED = re.compile(
-    r"could not read Username|Authentication failed|returned error: 40[134]"
-    r"|[Rr]epository (?:'.*' )?not found"
+# Answers that say no to the form of a request. A 401, 403 or 404 is about the token, and a 408,
+# 429 or any other 5xx passes.
+_NO_PROTOCOL = re.compile(r"returned error: (400|405|406|415|501|505)|(unknown|invalid) command")
+_NO_FILTER = re.compile(
+    r"filter '.*' not supported|filter allows max depth|unexpected line: '(filter|deepen|shallow)"
 )
+_FEATURES = (b"filter", b"shallow")
 
 
-def network_error(detail: str) -> GitError:
-    if "not our ref" in detail:
-        return UnknownObject(detail)
-    return AuthFailed(detail) if _DENIED.search(detail) else GitError(detail)
+class WireRefused(GitError):
+    """The remote works, but will not take these requests. Plain `git fetch` may do."""
+
+    def __init__(self, detail: str, protocol: int) -> None:
+        super().__init__(detail)
+        # The version of git's protocol that is left to use.
+        self.protocol = protocol
+
+
+def _error(detail: str) -> GitError:
+    if _NO_FILTER.search(detail):
+        return WireRefused(detail, protocol=2)
+    return WireRefused(detail, protocol=0) if _NO_PROTOCOL.search(detail) else network_error(detail)
 
 
 def _packets(rows: Iterable[str]) -> bytes:
@@ -51,17 +63,17 @@ class _Connection:
     async def _failure(self) -> GitError:
         self.input.close()
         detail = self._git.scrub(await self._errors.read())
-        return network_error(detail or "the remote's answer was cut short")
+        return _error(detail or "the remote's answer was cut short")
 
     async def read_section(self, receive: Callable[[bytes], object]) -> None:
         while (header := await self.read(4)) != _FLUSH:
             if header == _END:
                 raise await self._failure()
             if not re.fullmatch(rb"[0-9a-f]{4}", header):
-                raise GitError("the remote does not speak version 2 of git's protocol")
+                raise GitError("the remote's answer is not in git's protocol")
             packet = await self.read(max(int(header, 16) - 4, 0))
             if packet.startswith((b"ERR ", b"\3")):
-                raise network_error(self._git.scrub(packet.removeprefix(b"\3")))
+                raise _error(self._git.scrub(packet.removeprefix(b"\3")))
             receive(packet)
 
 
@@ -136,6 +148,10 @@ class Wire:
         connection = _Connection(self._git, await stack.enter_async_context(helper))
         connection.input.write(b"stateless-connect git-upload-pack\n")
         if await connection.read(1) != b"\n":
-            raise GitError("the remote does not speak version 2 of git's protocol")
-        await connection.read_section(lambda capability: None)
+            raise WireRefused("the remote does not speak version 2 of git's protocol", protocol=0)
+        capabilities: list[bytes] = []
+        await connection.read_section(capabilities.append)
+        fetch = next((each for each in capabilities if each.startswith(b"fetch=")), b"")
+        if missing := [each for each in _FEATURES if each not in re.split(rb"[=\s]", fetch)]:
+            raise WireRefused(f"the remote does not offer `{missing[0].decode()}`", protocol=2)
         return connection

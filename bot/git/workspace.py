@@ -80,11 +80,12 @@ class Workspace:
             file.write_bytes(zlib.compress(stored))
         return object_id
 
-    async def look_up(self, names: Iterable[str]) -> dict[str, Object]:
-        """Each of the named objects that is on disk."""
+    async def look_up(self, names: Iterable[str], within: Path | None = None) -> dict[str, Object]:
+        """Each of the named objects that is on disk, or `within` one object folder."""
         if not (asked := list(names)):
             return {}
-        output = await self.git.run("cat-file", "--buffer", "--batch-check", stdin=lines(asked))
+        git = self.git.using(GIT_OBJECT_DIRECTORY=within) if within else self.git
+        output = await git.run("cat-file", "--buffer", "--batch-check", stdin=lines(asked))
         rows = (row.split() for row in output.decode().splitlines())
         return {
             name: Object(row[0], row[1], int(row[2]))
@@ -102,17 +103,32 @@ class Workspace:
     async def read_commits(self, ids: Iterable[str]) -> dict[str, Commit]:
         return by_id(parse_commit(*item) for item in (await self.read(ids)).items())
 
+    async def range(self, tips: Iterable[str], exclude: Iterable[str]) -> list[str]:
+        """`git rev-list TIPS --not EXCLUDE`, for commits whose history is on disk."""
+        revisions = lines([*tips, *(f"^{sha}" for sha in exclude)])
+        return (await self.git.run("rev-list", "--stdin", stdin=revisions)).decode().split()
+
+    async def read_history(self, ids: Iterable[str]) -> dict[str, Commit]:
+        """As `read_commits`, for any number of them."""
+        return await _commits(
+            await self.git.run("cat-file", "--buffer", "--batch", stdin=lines(ids))
+        )
+
     async def commits_in(self, objects: Path) -> dict[str, Commit]:
         output = await self.git.using(GIT_OBJECT_DIRECTORY=objects).run(
             "cat-file", "--buffer", "--batch", "--batch-all-objects", "--unordered"
         )
-        commits = (
-            parse_commit(object_id, content)
-            for object_id, kind, content in _split_batch(output)
-            if kind == "commit"
-        )
-        # A long history takes long enough to keep webhooks waiting.
-        return await asyncio.to_thread(by_id, commits)
+        return await _commits(output)
+
+
+async def _commits(batch: bytes) -> dict[str, Commit]:
+    commits = (
+        parse_commit(object_id, content)
+        for object_id, kind, content in _split_batch(batch)
+        if kind == "commit"
+    )
+    # A long history takes long enough to keep webhooks waiting.
+    return await asyncio.to_thread(by_id, commits)
 
 
 def _split_batch(output: bytes) -> Iterator[tuple[str, str, bytes]]:

@@ -15,11 +15,13 @@ from tests.git.project import RELEASE, request, text
 from tests.git.server import BASIC, TOKEN, serve
 
 FIX = {"a": text(l5="fixed")}
+UNKNOWN = "1" * 40
 
 
-@pytest.fixture
-async def server(project):
-    async with serve(project) as server:
+@pytest.fixture(params=["nothing", "version 2"])
+async def server(request, project):
+    """Each test runs once on partial fetches, and once on plain `git fetch`."""
+    async with serve(project, refuses=request.param) as server:
         yield server
 
 
@@ -35,7 +37,8 @@ async def test_a_pick_over_http_in_few_requests_leaves_no_token(project, cache, 
         assert project.id(f"pick{number}") == plan.head
         assert TOKEN.encode() not in written
         assert BASIC.encode() not in written
-    assert len(server.requests) <= 10
+    assert len(server.requests) <= (10 if server.refuses == "nothing" else 16)
+    assert bool(repo.refusal) == (server.refuses != "nothing")
     assert TOKEN not in repr(server.remote)
 
 
@@ -69,7 +72,7 @@ async def test_a_renamed_repository_is_followed(project, cache, server):
 @pytest.mark.parametrize("folder", ["cache", "cache/stores"])
 async def test_a_cache_that_is_deleted_during_a_fetch(project, cache, server, tmp_path, folder):
     async def delete(request, body):
-        if b"deepen" in body:
+        if b"deepen" in body or (b"want " in body and server.refuses != "nothing"):
             server.intercept = None
             shutil.rmtree(tmp_path / folder, ignore_errors=True)
 
@@ -99,7 +102,7 @@ async def test_a_server_error_is_worth_a_retry_and_hides_the_token(project, cach
     server.intercept = fail
     async with cache.open(server.remote) as repo:
         with pytest.raises(GitError, match="502") as caught:
-            await repo.tip("main")
+            await repo.commit(project.root)
         assert type(caught.value) is GitError
         assert TOKEN not in str(caught.value)
         assert BASIC not in str(caught.value)
@@ -171,9 +174,9 @@ async def test_a_refused_push_says_why(project, cache, server, said, kind):
     assert f"{said.splitlines()[-1]} ***" in str(caught.value)
 
 
-async def test_branches_are_created_and_deleted_only_as_expected(project, cache):
+async def test_branches_are_created_and_deleted_only_as_expected(project, cache, server):
     newer = project.commit("Newer", FIX)
-    async with cache.open(project.remote) as repo:
+    async with cache.open(server.remote) as repo:
         assert await repo.create_branch("pick", project.root)
         assert await repo.create_branch("pick", project.root)
         assert not await repo.create_branch("pick", newer)
@@ -187,30 +190,33 @@ async def test_branches_are_created_and_deleted_only_as_expected(project, cache)
         assert await repo.branches() == {"main": newer, RELEASE: project.root}
 
 
-async def test_the_target_moves_between_the_plan_and_the_push(project, cache):
+async def test_the_target_moves_between_the_plan_and_the_push(project, cache, server):
     project.commit("Release", {"b": "one\n"}, on=RELEASE)
     project.commit("Release", {"b": "two\n"})
     landed = project.merged(12, FIX)
-    async with cache.open(project.remote) as repo:
+    async with cache.open(server.remote) as repo:
         plan = await plan_pick(repo, request(landed))
         project.commit("Meanwhile", {"c": "new\n"}, on=RELEASE)
         assert await repo.create_branch("pick", plan.head)
     assert project.id("pick^") == project.id(f"{RELEASE}^")
 
 
-async def test_questions_of_history(project, cache):
+async def test_questions_of_history(project, cache, server):
     first = project.commit("First", FIX)
     project.git("tag", "-a", "-m", "Release", "v1", first)
     spaced = project.commit("Spaced", {"b": text(l5="fixed ")})
     project.commit("Shift", {"a": "top\n" + text()}, on=RELEASE)
     copy = project.commit("Copy", {"a": "top\n" + FIX["a"]})
     unspaced = project.commit("Unspaced", {"b": FIX["a"]})
-    async with cache.open(project.remote) as repo:
+    async with cache.open(server.remote) as repo:
         assert await repo.tags() == {"v1": first}
         assert [c.id for c in await repo.commits([spaced], [copy])] == [first, spaced]
         assert await repo.merge_base(spaced, copy) == project.root
         assert await repo.is_ancestor(first, spaced)
         assert not await repo.is_ancestor(first, copy)
+        assert not await repo.is_ancestor(UNKNOWN, spaced)
+        assert [c.id for c in await repo.commits([first], [UNKNOWN, project.root])] == [first]
+        assert list(await repo.find_commits([UNKNOWN, first, project.id("main:a")])) == [first]
         commits = await repo.commits([spaced, unspaced])
         diffs = await patches(repo, [commit.span for commit in commits])
     ids = {commit.id: patch_id(diff) for commit, diff in zip(commits, diffs, strict=True)}
@@ -218,7 +224,7 @@ async def test_questions_of_history(project, cache):
     assert ids[spaced] != ids[unspaced]
 
 
-async def test_remembered_history_follows_merges_and_rewrites(project, cache):
+async def test_remembered_history_follows_merges_and_rewrites(project, cache, server):
     moves = [
         ("main", "commit --allow-empty -m one"),
         ("main", "commit --allow-empty -m two"),
@@ -232,7 +238,7 @@ async def test_remembered_history_follows_merges_and_rewrites(project, cache):
     for branch, command in moves:
         project.switch(branch)
         project.git(*command.split())
-        async with cache.open(project.remote) as repo:
+        async with cache.open(server.remote) as repo:
             found = await repo.divergence(project.id("main"), project.id(RELEASE), RELEASE)
         for side, span in ((found.trunk_only, "{}..main"), (found.branch_only, "main..{}")):
             assert {c.id for c in side} == set(
