@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from bot.config.section import Name, Section
+from bot.config.section import NO_COMMA, Name, Section
 
 _PR_FIELDS = ("number", "sha", "repo", "base")
 
@@ -14,11 +14,11 @@ Address = Annotated[str, Meta(max_length=500)]
 
 def _check_address(address: str, fields: tuple[str, ...]) -> None:
     if not re.fullmatch(r"https?://[^\s/{}]+(/\S*)?", address):
-        raise ValueError("`url` must start with https:// and a fixed host, and hold no spaces")
+        raise ValueError("url must start with https:// and a fixed host, and hold no spaces")
     for field in re.findall(r"\{([^{}]*)\}", address):
         if field not in fields:
             known = ", ".join(f"{{{name}}}" for name in fields)
-            raise ValueError(f"`url` has {{{field}}}, and the choices are {known}")
+            raise ValueError(f"url has {{{field}}}, and the choices are {known}")
 
 
 class Link(Section, frozen=True):
@@ -47,7 +47,7 @@ class Reference(Section, frozen=True):
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(?!\^)(?=.*\w.*\{|\s*[#!])[^{}\\]+\{id\}\s*", self.pattern):
             raise ValueError(
-                "`pattern` is plain text that ends in {id}, such as `Ticket: T{id}`, "
+                'pattern is plain text that ends in {id}, such as "Ticket: T{id}", '
                 "and not a regular expression"
             )
         _check_address(self.url, ("id", *_PR_FIELDS))
@@ -70,8 +70,8 @@ class CI(Section, frozen=True):
     ] = ()
     incident_label: Annotated[
         str,
+        NO_COMMA,
         Meta(
-            pattern=r"^[^,]*$",
             max_length=50,
             description="Open issues with this label are listed as incidents. Empty lists none.",
         ),

@@ -5,14 +5,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from bot.config.section import Glob, LabelName, Name, Section
+from bot.config.section import Globs, LabelName, Name, Section, shaped
 
 
 class AutoLabel(Section, frozen=True):
     label: Annotated[LabelName, Meta(description="An existing label to add.")]
-    paths: Annotated[
-        tuple[Glob, ...], Meta(description="Add it when the PR changes a path that fits.")
-    ] = ()
+    paths: Annotated[Globs, Meta(description="Add it when the PR changes a path that fits.")] = ()
     titles: Annotated[
         tuple[Name, ...],
         Meta(description="Add it when the title fits, in any letter case. `*` is any text."),
@@ -20,7 +18,7 @@ class AutoLabel(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if not self.paths and not self.titles:
-            raise ValueError("a rule needs `paths` or `titles`")
+            raise ValueError("a rule needs paths or titles")
 
 
 class Labels(Section, frozen=True):
@@ -37,23 +35,21 @@ class Labels(Section, frozen=True):
     ignore_authors: Annotated[
         tuple[Name, ...], Meta(description="Logins whose PRs need no label.")
     ] = ()
-    branches: Annotated[
-        tuple[Glob, ...], Meta(description="Base branches whose PRs need a label.")
-    ] = ("**",)
+    branches: Annotated[Globs, Meta(description="Base branches whose PRs need a label.")] = ("**",)
     grace_seconds: Annotated[
         float,
         Meta(ge=0, le=86400, description="How long a PR may lack a label before the comment."),
     ] = 5
     policy_url: Annotated[
         str,
+        shaped(r"^(https?://\S+)?$", "an address that starts with https:// and has no spaces"),
         Meta(
-            pattern=r"^(https?://\S+)?$",
             max_length=500,
             description="The project's page on release notes, linked from the comment.",
         ),
     ] = ""
     allow: Annotated[
-        tuple[Glob, ...], Meta(description="Other labels that authors may set on their own PRs.")
+        Globs, Meta(description="Other labels that authors may set on their own PRs.")
     ] = ()
     auto: Annotated[tuple[AutoLabel, ...], Meta(description="Rules that add labels to PRs.")] = ()
 

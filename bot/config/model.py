@@ -4,12 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
-from wcmatch import glob
 
+from bot.config import globs
 from bot.config.ci import CI
 from bot.config.labels import Labels
 from bot.config.picks import Category, Picks
-from bot.config.section import LabelName, Section
+from bot.config.section import NO_COMMA, LabelName, Section
 
 CONFIG_PATH = ".github/pickwick.yml"
 # Not read, which would cost every command a call. It is pointed out instead.
@@ -36,7 +36,7 @@ def _default_phases() -> dict[str, Phase]:
 
 class Releases(Section, frozen=True):
     tracker_label: Annotated[
-        LabelName, Meta(pattern=r"^[^,]+$", description="The label of release trackers.")
+        LabelName, NO_COMMA, Meta(description="The label of release trackers.")
     ] = "release tracker"
     tracker_template: Annotated[
         str,
@@ -75,10 +75,10 @@ class Config(Section, frozen=True):
         """
         trunk, branches = self.trunk or default_branch, self.picks.branches
         if trunk != default_branch and branches == Picks().branches:
-            branches += (glob.escape(default_branch),)
+            branches += (globs.escape(default_branch),)
         # An exclusion alone would match everything else.
         if branches and trunk:
-            branches += (f"!{glob.escape(trunk)}",)
+            branches += (f"!{globs.escape(trunk)}",)
         return replace(self, trunk=trunk, picks=replace(self.picks, branches=branches))
 
 

@@ -3,7 +3,10 @@
 So `1.10` stays a version, `off` a mode, and `- topic: not user facing` a label.
 """
 
-from typing import Any, TypeVar
+import re
+from collections.abc import Iterator, Sized
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
 
 import msgspec
 import yaml
@@ -15,9 +18,25 @@ T = TypeVar("T")
 
 MAX_BYTES = 64 * 1024
 MAX_DEPTH = 16
-MAX_VALUES = 20_000  # counted with aliases expanded
+# Both are counted with aliases expanded.
+MAX_VALUES = 20_000
+MAX_CHARACTERS = 4 * MAX_BYTES
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_QUOTE_IT = "Put quotes around a value that holds a colon or starts with *, ! or @"
+# By the words of the parser's error. The first that fits is given.
+_ADVICE = {
+    "nesting": f"The file is nested more than {MAX_DEPTH} deep",
+    "escape": "Use single quotes around a value that holds a backslash",
+    "quoted scalar": "A quote that opens here is never closed",
+    "flow": "A bracket that opens here is never closed, or a comma in it is missing",
+    "simple key": "Expected a line of the form key: value, with a space after the colon",
+    "mapping values": f"{_QUOTE_IT}, and check how this line is indented",
+    "alias": _QUOTE_IT,
+    "any token": _QUOTE_IT,
+    "single document": "Remove the --- line: the file is one document",
+    "block": "Indent this line like the others of its section, with nothing after a closing quote",
+}
 
 
 class ConfigError(Exception):
@@ -31,36 +50,40 @@ def parse_yaml(source: bytes, shape: type[T]) -> T:
     source = source.replace("\u00a0".encode(), b" ")
     try:
         _refuse_deep_nesting(source)
-        root = yaml.compose(source, yaml.BaseLoader)
+        root = yaml.compose(source, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = _syntax_hint(str(error.problem))
-        raise ConfigError(f"line {line}: not valid YAML: {error.problem}{hint}") from None
-    except (yaml.YAMLError, ValueError, OverflowError):
-        raise ConfigError("the file is not text; save it as UTF-8") from None
-    values = _Reader().read(root, inspect.type_info(shape), "") if root else {}
-    try:
-        return msgspec.convert(values, shape, strict=False)
-    except msgspec.ValidationError as error:
-        cause, _, path = str(error).partition(" - at `$.")
-        raise ConfigError(f"{path.rstrip('`')}: {cause}" if path else cause) from None
+        raise _syntax_error(error, source) from None
+    except yaml.reader.ReaderError as error:
+        line = source[: error.position].count(b"\n") + 1
+        raise ConfigError(f"line {line}: this is not plain text; save the file as UTF-8") from None
+    return cast(T, _Reader().read(root, inspect.type_info(shape), "")) if root else shape()
 
 
-def _syntax_hint(problem: str) -> str:
-    if "\\t" in problem:
-        return ". Indent with spaces, not tabs"
-    if any(sign in problem for sign in ("mapping values", "alias", "alphabetic", "any token")):
-        return ". Put quotes around a value that holds a colon or starts with *, ! or @"
-    return ""
+def _syntax_error(error: yaml.MarkedYAMLError, source: bytes) -> ConfigError:
+    problem, context = str(error.problem), str(error.context)
+    # What is never closed is noticed far below the place where it opens.
+    is_unclosed = any(sign in context for sign in ("quoted", "flow", "simple key"))
+    mark = (is_unclosed and error.context_mark) or error.problem_mark
+    line = mark.line if mark else 0
+    typed = b"".join(source.splitlines()[line : line + 1]).lstrip(b" ")
+    if typed.startswith(b"\t"):
+        advice = "Indent with spaces, not tabs"
+    elif typed.startswith(b"```"):
+        advice = "Remove the lines of backticks, which belong to the page that it was copied from"
+    else:
+        fitting = (text for sign, text in _ADVICE.items() if sign in f"{context} {problem}")
+        advice = next(fitting, f"Look for a slip here ({problem})")
+    return ConfigError(f"line {line + 1}: not valid YAML. {advice}")
 
 
 def _refuse_deep_nesting(source: bytes) -> None:
     depth = 0
-    for event in yaml.parse(source, yaml.BaseLoader):
+    for event in yaml.parse(source, yaml.CBaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise ConfigError(f"the file is nested more than {MAX_DEPTH} deep")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise ConfigError(f"line {line}: the file is nested more than {MAX_DEPTH} deep")
 
 
 def _is_empty(node: yaml.Node) -> bool:
@@ -80,35 +103,64 @@ def _choices(typed: str, known: list[str]) -> str:
     return (f"Did you mean {guess[0]}? " if guess else "") + f"The choices are {', '.join(known)}"
 
 
+@contextmanager
+def _at(node: yaml.Node, path: str) -> Iterator[None]:
+    """For the checks of the config's own types, whose messages are plain words."""
+    try:
+        yield
+    except (ValueError, msgspec.ValidationError) as error:
+        raise _error(node, path, str(error)) from None
+
+
 class _Reader:
     def __init__(self) -> None:
-        self.values = 0
+        self.values = self.characters = 0
 
-    def read(self, node: yaml.Node, shape: inspect.Type, path: str) -> Any:
-        self.values += 1
-        if self.values > MAX_VALUES:
-            raise ConfigError(f"the file holds more than {MAX_VALUES} values, counting aliases")
+    def read(self, node: yaml.Node, shape: inspect.Type, path: str, expected: str = "") -> Any:
         match shape:
             case inspect.Metadata():
-                return self.read(node, shape.type, path)
+                extra = shape.extra or {}
+                value = self.read(node, shape.type, path, extra.get("expected", ""))
+                if "check" in extra:
+                    with _at(node, path):
+                        extra["check"](value)
+                return value
             case inspect.StructType():
-                return self._section(node, shape, path)
+                self._count(node, path)
+                values = self._section(node, shape, path)
+                with _at(node, path):
+                    return msgspec.convert(values, shape.cls)
             case inspect.DictType():
+                pairs = self._pairs(node, path)
+                _check_length(node, shape, path, pairs, "entries")
                 return {
-                    key: self.read(value, shape.value_type, f"{path}.{key}")
-                    for key, (_, value) in self._pairs(node, path).items()
+                    self.read(key, shape.key_type, f"{path}.{name}"): self.read(
+                        value, shape.value_type, f"{path}.{name}"
+                    )
+                    for name, (key, value) in pairs.items()
                 }
             case inspect.CollectionType():
+                self._count(node, path)
                 listed = isinstance(node, yaml.SequenceNode)
                 if _is_plain(node) and "," in node.value:
                     raise _error(node, path, "for several values, write a list: [one, two]")
                 items = node.value if listed else [] if _is_empty(node) else [node]
+                _check_length(node, shape, path, items, "values")
                 return [
                     self.read(item, shape.item_type, f"{path}[{index}]")
                     for index, item in enumerate(items)
                 ]
             case _:
-                return _scalar(node, shape, path)
+                text = _text(node, path)
+                self._count(node, path, text)
+                return _scalar(node, text, shape, path, expected)
+
+    def _count(self, node: yaml.Node, path: str, text: str = "") -> None:
+        self.values += 1
+        self.characters += len(text)
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
+            limits = f"{MAX_VALUES:,} values or {MAX_CHARACTERS // 1024} KB"
+            raise _error(node, path, f"with its aliases, the file holds more than {limits}")
 
     def _section(self, node: yaml.Node, shape: inspect.StructType, path: str) -> dict[str, Any]:
         fields = {field.encode_name: field for field in shape.fields}
@@ -122,6 +174,9 @@ class _Reader:
                 values[name] = self.read(value, fields[name].type, where)
             elif shape.forbid_unknown_fields:
                 raise _error(key, where, f"unknown key. {_choices(name, list(fields))}")
+        for name, field in fields.items():
+            if field.required and name not in values:
+                raise _error(node, path, f"the key {name} is missing")
         return values
 
     def _pairs(self, node: yaml.Node, path: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
@@ -139,8 +194,20 @@ class _Reader:
         return pairs
 
 
-def _scalar(node: yaml.Node, shape: inspect.Type, path: str) -> Any:
-    text = _text(node, path)
+def _check_length(
+    node: yaml.Node,
+    shape: inspect.StrType | inspect.CollectionType | inspect.DictType,
+    path: str,
+    value: Sized,
+    unit: str,
+) -> None:
+    if shape.min_length and not value:
+        raise _error(node, path, "it cannot be empty. Give a value, or leave it out")
+    if shape.max_length is not None and len(value) > shape.max_length:
+        raise _error(node, path, f"it has {len(value):,} {unit}; the most is {shape.max_length:,}")
+
+
+def _scalar(node: yaml.Node, text: str, shape: inspect.Type, path: str, expected: str) -> Any:
     match shape:
         case inspect.BoolType() if text.lower() in _TRUTH:
             return _TRUTH[text.lower()]
@@ -152,8 +219,17 @@ def _scalar(node: yaml.Node, shape: inspect.Type, path: str) -> Any:
             if word not in known:
                 raise _error(node, path, f"unknown value. {_choices(text, known)}")
             return word
+        case inspect.FloatType(ge=float() | int() as least, le=float() | int() as most):
+            with suppress(ValueError):
+                if least <= float(text) <= most:
+                    return float(text)
+            raise _error(node, path, f"expected a number from {least} to {most}")
     if _is_plain(node) and text[:1] in ("“", "”", "‘", "’"):
         raise _error(node, path, "curly quotes do not quote in YAML; use straight ones")
+    if isinstance(shape, inspect.StrType):
+        _check_length(node, shape, path, text, "characters")
+        if shape.pattern and not re.fullmatch(shape.pattern, text):
+            raise _error(node, path, f"expected {expected}")
     return text
 
 

@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from bot.config.section import Glob, Name, Role, Section, matches
+from bot.config.globs import matches
+from bot.config.section import Globs, Name, Role, Section, shaped
 
-Category = Annotated[str, Meta(pattern=r"^\w[\w.-]*$", max_length=40)]
+Category = Annotated[str, shaped(r"^\w[\w.-]*$", "one word, such as hot-fix"), Meta(max_length=40)]
 
 
 class Picks(Section, frozen=True):
     branches: Annotated[
-        tuple[Glob, ...],
+        Globs,
         Meta(description="The release branches: the only targets of a pick. Never the trunk."),
     ] = (
         "@(release|releases|rel|stable|maint|maintenance|support|lts)/**",
@@ -34,14 +35,14 @@ class Picks(Section, frozen=True):
     ] = True
     request_label: Annotated[
         str,
+        shaped(r"^([^{}]*\{branch\}[^{}]*)?$", 'a label with {branch} in it, or "" for none'),
         Meta(
-            pattern=r"^([^{}]*\{branch\}[^{}]*)?$",
             max_length=60,
             description="A label of this form asks for a pick. Empty turns that off.",
         ),
     ] = "cherry-pick: {branch}"
     copy_labels: Annotated[
-        tuple[Glob, ...], Meta(description="Labels to copy, beside those that pass the gate.")
+        Globs, Meta(description="Labels to copy, beside those that pass the gate.")
     ] = ()
     reviewers: Annotated[
         tuple[Name, ...], Meta(description="Logins, or `org/team`, asked to review each pick.")

@@ -1,11 +1,12 @@
 """Labels that the config's rules add, from a PR's paths and title."""
 
+import asyncio
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from bot.concurrency import both
+from bot.config.globs import matches
 from bot.config.labels import AutoLabel
-from bot.config.section import matches
 from bot.domain.picks import is_own_pick
 from bot.domain.tasks import Task
 from bot.github.events import Event
@@ -60,7 +61,9 @@ async def _wanted(ctx: Context, pull: Pull, rules: Sequence[AutoLabel]) -> set[s
     if any(rule.paths for rule in open_rules):
         files = await ctx.github.all("pulls/{n}/files", ChangedFile, n=pull.number)
         paths = [file.filename for file in files]
-    return {rule.label.casefold() for rule in open_rules if _fits(rule, pull.title, paths)}
+    fitting = (rule.label.casefold() for rule in open_rules if _fits(rule, pull.title, paths))
+    # Hundreds of rules on 3,000 paths take long enough to keep webhooks waiting.
+    return await asyncio.to_thread(set, fitting)
 
 
 def _fits(rule: AutoLabel, title: str, paths: Sequence[str]) -> bool:

@@ -9,8 +9,8 @@ from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
 from bot.commands.words import Word, plain_dashes, quote, sentence
 from bot.concurrency import both
+from bot.config.globs import matches
 from bot.config.model import Config
-from bot.config.section import matches
 from bot.domain.tasks import apply_request_label
 from bot.github.labels import add_labels, create_label, list_labels
 from bot.github.models import Issue, Pull, Thread

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from bot.commands.words import quote
 from bot.concurrency import both, each
+from bot.config.globs import matches
 from bot.config.labels import Labels
 from bot.config.model import CONFIG_PATH
-from bot.config.section import matches
 from bot.domain.checks import GATE_CHECK
 from bot.domain.picks import is_own_pick
 from bot.domain.tasks import Task, sweep_gate

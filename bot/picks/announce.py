@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both, each
+from bot.config.globs import matches
 from bot.config.model import Config
 from bot.config.picks import Picks
-from bot.config.section import matches
 from bot.domain.picks import PICKS, Pick
 from bot.domain.releases import branch_series, branch_stem, neighbours
 from bot.engine.results import BuildsOn, Clean, Conflict
