@@ -16,6 +16,15 @@ _SPECIAL = re.compile(
 _HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Line breaks, controls, and the marks that reorder what a reader sees.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CODE_OR_ADDRESS = re.compile(
+    r"""(?<!`)(?P<ticks>`++) (?P<code>.+?) (?<!`)(?P=ticks)(?!`)
+    | \b(?P<address>(?:https?://|www\.) (?:[^\s<>`()"] | \([^\s<>`()]*+\))+)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NUMBER_SIGN = re.compile(r"(?:(?<!&)#|\bGH-)(?=[0-9])", re.IGNORECASE)
+_THREAD_ADDRESS = re.compile(r"/(?:pull|issues|discussions)/[0-9]", re.IGNORECASE)
+_REDIRECT = "https://redirect."
+_NOTHING = "&#8203;"
 
 
 def one_line(value: object) -> str:
@@ -29,7 +38,49 @@ def text(value: object) -> Markup:
         return value
     escaped = _SPECIAL.sub(r"\\\g<0>", re.sub("^ +", " ", one_line(value))).translate(_HTML)
     escaped = re.sub(r"^( ?[0-9]+)([.)])(?=\s|$)", r"\1\\\2", escaped)
-    return Markup(re.sub(r"@(?=\\?\w)", "@&#8203;", escaped))
+    return Markup(re.sub(r"@(?=\\?\w)", "@" + _NOTHING, escaped))
+
+
+def title(value: str, *, in_table: bool = False, linked: bool = False) -> Markup:
+    """Text that keeps its code and its addresses.
+
+    Unless `linked`, it names no issue or PR in a way that would show on that one's timeline.
+    """
+    line, end = one_line(value), 0
+    parts: list[str] = []
+    for found in _CODE_OR_ADDRESS.finditer(line):
+        # Two code spans that touch would be read as one.
+        parts.append(_words(line[end : found.start()], linked) or _NOTHING * bool(parts))
+        address = re.sub(r"(?<![.,:;!?'])(?!\.{3}\Z)[.,:;!?']+\Z", "", found["address"] or "")
+        shown = _address(address, linked) if address else code(found["code"].strip())
+        parts.append(str(shown).replace("|", "\\|") if in_table else shown)
+        end = found.start() + len(address) if address else found.end()
+    return Markup("".join([*parts, _words(line[end:], linked)]))
+
+
+def _words(value: str, linked: bool) -> str:
+    # A backtick, even with its escape, would lengthen the ones of a code span that it touches.
+    escaped = str(text(value)).replace("\\`", "&#96;")
+    return escaped if linked else _NUMBER_SIGN.sub(rf"\g<0>{_NOTHING}", escaped)
+
+
+def _address(address: str, linked: bool) -> Markup:
+    """One that was cut short leads nowhere, so it shows as code."""
+    if not address.lower().startswith("http") or address.endswith(("…", "...")):
+        return code(address)
+    if not linked and _THREAD_ADDRESS.search(address):
+        # https://docs.github.com/get-started/writing-on-github/working-with-advanced-formatting/autolinked-references-and-urls#avoiding-backlinks-to-linked-references
+        quiet, count = re.subn(r"(?i)^https?://(?:www\.)?(?=github\.com/)", _REDIRECT, address)
+        return Markup(f"<{url(quiet)}>") if count else code(address)
+    return Markup(f"<{url(address)}>")
+
+
+def bare_name(value: str) -> str:
+    """A name for a line that git reads too, where an escape would show. It loses its markup."""
+    name, bot, rest = one_line(value).partition("[bot]")
+    plain = re.sub(r"[][@`<>&*\\#~$|:]", "", name + rest)
+    plain = re.sub(r"(?<![^\W_])_|_(?![^\W_])", "", plain)
+    return re.sub(r"(?i)(www)\.|(GH)-(?=[0-9])", r"\1\2 ", plain).strip() + bot
 
 
 def code(value: object) -> Markup:

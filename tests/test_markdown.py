@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -52,3 +53,47 @@ def test_code_and_fences_hold_all_of_it(value):
 def test_links_lead_only_to_the_web():
     assert markdown.link("a]", "https://example.com/a b)") == r"[a\]](https://example.com/a%20b%29)"
     assert markdown.link("a", "javascript:alert(1)") == "a"
+
+
+_TITLE_PIECES = [*_PIECES, "#1", "GH-1", "www.", "https://a.test/", "https://github.com/a/b/pull/1"]
+titles = st.lists(st.sampled_from(_TITLE_PIECES), min_size=1).map("".join)
+
+
+@settings(max_examples=400)
+@given(titles)
+def test_a_title_has_only_text_code_and_addresses_and_names_no_thread(value):
+    row = f"| {markdown.title(value, in_table=True)} | end |"
+    *tokens, end = inline(f"| | |\n|-|-|\n{row}")
+    assert end.content == "end"
+    for before, token in zip([end, *tokens], tokens, strict=False):
+        assert token.type in ("text", "code_inline", "link_open", "link_close")
+        if token.type == "link_open":
+            assert token.markup == "autolink"
+            assert not token.attrs["href"].startswith("https://github.com/a/b/pull/1")
+        elif token.type == "text" and before.type != "link_open":
+            assert not re.search(r"@\w|#1|\bGH-1|\bhttps://\w", token.content)
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("Fix `a_b*` in *c*", "Fix <code>a_b*</code> in *c*"),
+        ("``a`b`` and a lone `", "<code>a`b</code> and a lone `"),
+        ("(https://a.test/~b?c&d_).", "([https://a.test/~b?c&amp;d_])."),
+        ("See https://a.test/b_(c), too", "See [https://a.test/b_%28c%29], too"),
+        ("See https://a.test/lo…", "See <code>https://a.test/lo…</code>"),
+        ("#12, GH-13, a/b#14", "#\u200b12, GH-\u200b13, a/b#\u200b14"),
+        ("https://github.com/a/b/pull/1", "[https://redirect.github.com/a/b/pull/1]"),
+        ("https://git.test/a/b/issues/1", "<code>https://git.test/a/b/issues/1</code>"),
+    ],
+)
+def test_how_a_title_shows(typed, shown):
+    html = PARSER.renderInline(str(markdown.title(typed)))
+    assert re.sub(r'<a href="(.*?)">.*?</a>', r"[\1]", html) == shown
+
+
+@given(titles)
+def test_a_bare_name_is_plain_text_as_it_stands(value):
+    line = f"Co-authored-by: {markdown.bare_name(value)} end"
+    assert [(token.type, token.content) for token in inline(line)] == [("text", line)]
+    assert not re.search(r"@|#1|GH-1|www\.|://", line)

@@ -150,6 +150,7 @@ async def _models(
         if steps and tree == after:
             return steps
     title = source.title or references.title(source.commit.message)
+    title = references.copied_title(title, source.commit.message)
     message = f"{title} (#{source.number})" if source.number else title
     people = {person.email.lower(): person for commit in own for person in commit.people}
     if others := [f"Co-authored-by: {person}" for person in list(people.values())[1:]]:

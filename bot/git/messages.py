@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_ORIGIN = re.compile(r"\(cherry[ -]picked\s+from\s+commit\s+([0-9a-f]{7,40})\b", re.IGNORECASE)
+ORIGIN = re.compile(r"\(cherry[ -]picked\s+from\s+commit\s+([0-9a-f]{7,40})\b", re.IGNORECASE)
 _CO_AUTHOR = re.compile(r"^co-authored-by:[ \t]*([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
 _TRAILER = re.compile(r"[A-Za-z0-9-]+[ \t]*:")
 _GIT_TRAILERS = ("Signed-off-by: ", "(cherry picked from commit ")
@@ -18,7 +18,7 @@ def subject(message: str) -> str:
 
 def origins(message: str) -> list[str]:
     """The ids, perhaps abbreviated, in `(cherry picked from commit …)` lines."""
-    return [found.lower() for found in _ORIGIN.findall(message)]
+    return [found.lower() for found in ORIGIN.findall(message)]
 
 
 def co_authors(message: str) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bot.git.messages import origins, subject
+from bot.git.messages import ORIGIN, origins, subject, without_directives
 
 # What a text can call a change by: a PR's number, or a kind and a text.
 Name = int | tuple[str, str]
@@ -28,12 +28,13 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _ANY = _pattern(_REFERENCE)
+_NAMED = _pattern(rf"{_REFERENCE}|\b{_ID}")
 _IN_BRACKETS = _pattern(rf" ?\(({_LIST})\)")
 _MERGE = r"(?:Merge(?: pull request| PR)?|Auto merge of|Rollup merge of) "
 _OWN_NUMBER = _pattern(rf"\(((?:[#]|GH-)[0-9]{{1,9}})\)$|^{_MERGE}({_REFERENCE})")
 _RESOLVED = _pattern(rf"^(?:Pull[ -]Request(?:[ -]resolved)?|PR-URL):\s*({_REFERENCE})")
 _GHSTACK = _pattern(rf"^ghstack PR number:\s*({_REFERENCE})")
-_CLOSES = _pattern(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+({_REFERENCE})")
+_CLOSES = _pattern(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::\s*|\s+)({_REFERENCE})")
 _PICK_OF = _pattern(
     r"(?:\b(?:cherry[- ]?pick(?:ed|ing|s)?|back[- ]?port(?:ed|ing|s)?)\b"
     r"(?:[\s:\]]{1,4}(?:of|from|for|PRs?)\b){0,2}|\boriginal PRs?"
@@ -103,6 +104,21 @@ def picked_numbers(message: str, repository: str | None = None) -> list[int]:
 def without_comments(markdown: str) -> str:
     """Templates keep their examples in comments."""
     return re.sub(r"<!--.*?(?:-->|\Z)", "", markdown, flags=re.DOTALL)
+
+
+def without_claims(text: str) -> str:
+    """For a person's words in what may become a commit message. `closes "#1"` closes nothing."""
+    for claim in (_CLOSES, ORIGIN, _PICK_OF, _REVERTS):
+        text = claim.sub(lambda found: _NAMED.sub(r'"\g<0>"', found[0]), text)
+    return without_directives(text)
+
+
+def copied_title(heading: str, message: str) -> str:
+    """A PR's title, for a pick of the commit that has this message.
+
+    Its author can edit it after the merge, so it may claim only what the commit did.
+    """
+    return without_directives(heading) if heading in message else without_claims(heading)
 
 
 def title(message: str) -> str:

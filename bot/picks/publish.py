@@ -16,7 +16,6 @@ from bot.domain.picks import (
     marker_line,
 )
 from bot.engine.results import ConflictPath, Mismatch
-from bot.git import messages
 from bot.git.commit import Commit
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo
@@ -24,10 +23,11 @@ from bot.git.repo import Repo
 from bot.github.errors import Refused
 from bot.github.models import Pull
 from bot.github.writes import Post
+from bot.history import references
 from bot.history.sources import SourceCommit
 from bot.history.watch import Watch
 from bot.jobs.model import Permanent
-from bot.markdown import one_line
+from bot.markdown import bare_name, one_line
 from bot.picks.own_pull import Record, discard_unopened, find_own_pull, pending_pull
 from bot.runtime.context import Context
 
@@ -121,7 +121,7 @@ async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> 
 async def _open(record: Record, source: Pull, change: Publication) -> Pull:
     ctx, pick = record.ctx, record.pick
     content: dict[str, object] = {
-        "title": _title(pick.target, source.title, source.base.ref),
+        "title": _title(pick.target, source, change),
         "body": _body(ctx, pick, change),
         "head": pick.branch,
         "base": pick.target,
@@ -149,9 +149,10 @@ async def _create(record: Record, content: dict[str, object]) -> Pull:
     return pull
 
 
-def _title(target: str, source_title: str, source_base: str) -> str:
-    plain = messages.without_directives(one_line(source_title))
-    whole = f"[{target}] {plain.removeprefix(f'[{source_base}] ').strip()}"
+def _title(target: str, source: Pull, change: Publication) -> str:
+    landed = "\n".join(each.commit.message for each in change.sources)
+    plain = references.copied_title(one_line(source.title), landed)
+    whole = f"[{target}] {plain.removeprefix(f'[{source.base.ref}] ').strip()}"
     fits = len(whole) <= MAX_TITLE_CHARACTERS
     return whole if fits else whole[: MAX_TITLE_CHARACTERS - 1] + "…"
 
@@ -172,8 +173,7 @@ def _co_author_lines(commits: Iterable[Commit]) -> list[Markup]:
     people: dict[str, Markup] = {}
     for person in (person for commit in commits for person in commit.people):
         if _EMAIL.fullmatch(email := person.email):
-            name = messages.without_directives(one_line(person.name))
-            plain = re.sub(r"[@`<>&*\\#]|(?<=\])[(\[]|://", "", name).strip()[:100]
+            plain = references.without_claims(bare_name(person.name[:100]))
             line = Markup(f"Co-authored-by: {plain or email.partition('@')[0]} <{email}>")
             people.setdefault(email.lower(), line)
     return list(people.values())[:MAX_CO_AUTHORS]

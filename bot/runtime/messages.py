@@ -12,6 +12,7 @@ import jinja2
 from jinja2.environment import TemplateModule
 
 from bot import markdown
+from bot.history import references
 
 _ROOT = Path(__file__).parents[1]
 
@@ -37,7 +38,9 @@ _environment.filters.update(
     plural=markdown.plural,
     references=markdown.references,
     series=markdown.series,
+    title=markdown.title,
     url=markdown.url,
+    without_claims=lambda text: type(text)(references.without_claims(str(text))),
     ref=lambda number: f"#{number}",
     short=lambda sha: sha[:10],
 )
