@@ -101,7 +101,7 @@ async def check(
         return
     tasks = []
     has_reminder = await ctx.comments.exists(pull.number, REMINDER)
-    if not _needs_label(pull, labels, ctx.me):
+    if not needs_label(pull, labels, ctx.me):
         if relabelled or has_reminder:
             tasks.append(withdraw_reminder.task(number=pull.number))
     elif pull.is_open and not pull.draft and (relabelled or not has_reminder):
@@ -121,7 +121,7 @@ async def check(
 async def check_quietly(ctx: Context, *, sha: str, number: int) -> None:
     """For a PR on which nothing has happened: it gets the check, and never a new comment."""
     pull, labels = await _report(ctx, sha, number, rerun=False)
-    passes = pull and labels and not _needs_label(pull, labels, ctx.me)
+    passes = pull and labels and not needs_label(pull, labels, ctx.me)
     if passes and await ctx.comments.exists(number, REMINDER):
         await ctx.enqueue(withdraw_reminder.task(number=number))
 
@@ -159,7 +159,7 @@ async def sweep(ctx: Context) -> None:
 @router.job("nag.post", key=REMINDER_KEY, silent=True)
 async def post_reminder(ctx: Context, *, number: int) -> None:
     config, pull = await both(ctx.config(), ctx.pull(number))
-    is_due = pull.is_open and not pull.draft and _needs_label(pull, config.labels, ctx.me)
+    is_due = pull.is_open and not pull.draft and needs_label(pull, config.labels, ctx.me)
     if is_due and not await ctx.comments.exists(number, REMINDER):
         text = await reminder_text(ctx, config.labels, pull)
         await ctx.comments.put(number, REMINDER, text, once=True)
@@ -246,13 +246,13 @@ def _is_exempt(pull: Pull, labels: Labels, me: Identity) -> bool:
     )
 
 
-def _needs_label(pull: Pull, labels: Labels, me: Identity) -> bool:
+def needs_label(pull: Pull, labels: Labels, me: Identity) -> bool:
     return not _is_exempt(pull, labels, me) and not labels.passing(pull.label_names)
 
 
 def _result(ctx: Context, labels: Labels, pulls: list[Pull]) -> CheckResult:
     """A check belongs to the commit, so it passes only if every PR with that head does."""
-    if missing := sorted(pull.number for pull in pulls if _needs_label(pull, labels, ctx.me)):
+    if missing := sorted(pull.number for pull in pulls if needs_label(pull, labels, ctx.me)):
         summary = ctx.render(
             "labels/messages:check_missing",
             labels=labels,

@@ -77,7 +77,7 @@ async def answer(gh: World, request: web.BaseRequest, call: Call, body: bytes) -
     token = _token(gh, request.headers.get("Authorization"))
     call.login = token.login if token else None
     repo = _authorize(gh.repo_names.get(name.lower()), token, pushing)
-    protocol = request.headers.get("Git-Protocol", "")
+    protocol = request.headers.get("Git-Protocol", "") if gh.git_protocol == 2 else ""
     reply: bytes | AsyncIterator[bytes]
     if step == "info/refs":
         reply = (

@@ -21,6 +21,7 @@ class World(Site):
         self.repos: dict[int, Repo] = {}
         self.repo_names: dict[str, Repo] = {}  # Lower case, former names included.
         self.limits = RateLimits()
+        self.git_protocol = 2  # 0 is as behind a proxy that drops the `Git-Protocol` header.
         self.manifests: dict[str, tuple[Json, float]] = {}  # By code, with the time of expiry.
         self.recorder = Recorder()
         self.webhooks = Webhooks(self, self.recorder)

@@ -249,6 +249,7 @@ class PullRepo(IssueRepo):
         super().__init__(gh, owner, name, private)
         self.allow_auto_merge = False
         self.allow_drafts = True
+        self.merge_methods = {"merge", "squash", "rebase"}
         self.required_checks: list[str] = []
         self.merged_by_commit: dict[str, list[Pull]] = {}
         self.checks = Checks(self, on_result=self._auto_merge)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from bot.sandbox.errors import ApiError, Json, not_found
 from bot.sandbox.gitstore import trees
-from bot.sandbox.gitstore.objects import Signature, run_git
+from bot.sandbox.gitstore.objects import TREE_MODE, Signature, run_git
 from bot.sandbox.model.merges import Comparison, web_commit
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import commits as shapes
@@ -12,6 +12,7 @@ from bot.sandbox.shapes import pulls
 
 FILES_PER_PAGE = 300
 COMPARED_COMMITS = 250
+_KINDS = {TREE_MODE: "tree", trees.SUBMODULE_MODE: "commit"}
 
 
 @route("GET", REPO + "/git/commits/{sha}", "contents=read")
@@ -30,6 +31,23 @@ def _signature(request: Request, role: str) -> Signature | None:
         return request.gh.signature(f"{given['name']} <{given['email']}>")
     when = datetime.fromisoformat(given["date"])
     return Signature(given["name"], given["email"], int(when.timestamp()), f"{when:%z}" or "+0000")
+
+
+@route("POST", f"{REPO}/git/trees", "contents=write", status=201)
+def create_tree(request: Request) -> Json:
+    """Of the entries that GitHub takes, only those that have their `content`."""
+    repo, base = request.repo, request.get("base_tree", str)
+    if base and repo.store.kind(base) != "tree":
+        raise ApiError(422, "base_tree is not a valid tree oid")
+    given = request.need("tree", list)
+    if not all({"path", "mode", "content"} <= entry.keys() for entry in given):
+        raise ApiError(422, "Must supply a path, a mode, and either tree.sha or tree.content")
+    sha = trees.edit(repo.store, base, {e["path"]: (e["mode"], e["content"]) for e in given})
+    entries = [
+        {"path": name, "mode": mode.zfill(6), "type": _KINDS.get(mode, "blob"), "sha": found}
+        for name, (mode, found) in repo.store.tree(sha).items()
+    ]
+    return {"sha": sha, "url": f"{repo.url}/git/trees/{sha}", "tree": entries, "truncated": False}
 
 
 @route("POST", f"{REPO}/git/commits", "contents=write", status=201)

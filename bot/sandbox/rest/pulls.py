@@ -66,6 +66,19 @@ def update_pull(request: Request) -> Json:
     return shapes.full(pull)
 
 
+@route("PUT", f"{PULL}/merge", "contents=write")
+def merge_pull(request: Request) -> Json:
+    pull, method = _pull(request), request.get("merge_method", str) or "merge"
+    if method not in pull.repo.merge_methods:
+        raise ApiError(405, f"{method.title()} merges are not allowed on this repository.")
+    if request.get("sha", str) not in (None, pull.head_sha):
+        raise ApiError(409, "Head branch was modified. Review and try the merge again.")
+    if pull.blocked:
+        raise ApiError(405, "Required status checks are expected.")
+    sha = pull.merge(method, by=request.login)
+    return {"sha": sha, "merged": True, "message": "Pull Request successfully merged"}
+
+
 @route("GET", f"{PULL}/commits", READ)
 def list_commits(request: Request) -> list[Json]:
     found = request.page(_pull(request).commits[:MAX_COMMITS])

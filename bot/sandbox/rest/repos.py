@@ -12,6 +12,11 @@ from bot.sandbox.shapes import accounts, issues
 
 INLINE_BYTES = 1024 * 1024
 COARSE_ROLES = {"triage": "read", "maintain": "write"}
+MERGE_SETTINGS = {
+    "merge": "allow_merge_commit",
+    "squash": "allow_squash_merge",
+    "rebase": "allow_rebase_merge",
+}
 FLAGS = {
     "pull": "read",
     "triage": "triage",
@@ -25,6 +30,7 @@ FLAGS = {
 def get_repo(request: Request) -> Json:
     extra = {"network_count": 0, "subscribers_count": 0}
     extra["allow_auto_merge"] = request.repo.allow_auto_merge
+    extra |= {name: each in request.repo.merge_methods for each, name in MERGE_SETTINGS.items()}
     return accounts.repository(request.repo) | extra
 
 
@@ -108,3 +114,10 @@ def create_label(request: Request) -> Json:
         raise invalid("Label", "invalid", field="color")
     label = repo.add_label(name, color, request.get("description", str), by=request.login)
     return issues.label(repo, label)
+
+
+@route("DELETE", REPO + "/labels/{name+}", "issues|pull_requests=write", status=204)
+def delete_label(request: Request) -> None:
+    if request.params["name"].lower() not in request.repo.labels:
+        raise not_found()
+    request.repo.delete_label(request.params["name"], by=request.login)
