@@ -65,7 +65,8 @@ def doctor(
     """Check the deployment, changing nothing, and say how to fix it. Exits 1 on a failure."""
     variables = environment(env_file)
 
-    from bot.admin.doctor import Report, examine
+    from bot.admin.doctor import examine
+    from bot.admin.report import Report
 
     report, name = Report(typer.echo), repository and repository_name(repository)
     asyncio.run(examine(report, variables, name))

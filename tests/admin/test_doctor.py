@@ -43,7 +43,7 @@ def doctor(gh, tmp_path):
         )
         report = Report(result)
         writes = [call.path for call in gh.calls[before:] if call.method != "GET"]
-        assert all(path.endswith("/access_tokens") for path in writes)
+        assert all(path.endswith(("/access_tokens", "/git-upload-pack")) for path in writes)
         for secret in (gh.secret, gh.private_key.splitlines()[1], "hunter2", *gh.tokens):
             assert secret not in report.text
         assert all("Fix: " in text for grade, _, text in report.rows if grade in ("FAIL", "warn"))
@@ -72,6 +72,19 @@ async def test_all_is_well_beside_a_running_server(bot, repo, doctor):
     assert found["tracker"].endswith("is for release/1.0.")
     assert {"key", "webhook", "deliveries", "permissions", "events", "git", "labels"} < found.keys()
     assert found["database"].endswith("pickwick.db")
+    assert found["fetch"].startswith("Partial fetches work")
+
+
+async def test_it_says_which_way_of_fetching_works(gh, hooked, doctor):
+    gh.git_protocol = 0
+    said = (await doctor("acme/widgets")).about("warn")["fetch"]
+    assert "Only plain `git fetch` works" in said
+    assert "version 2" in said
+
+    gh.fail("*", "/info/refs$", 502, times=None)
+    failures = (await doctor("acme/widgets")).about("FAIL")
+    assert list(failures) == ["fetch"]
+    assert "502" in failures["fetch"]
 
 
 async def test_a_wrong_secret_shows_until_what_it_lost_has_arrived(gh, bot, repo, doctor):
