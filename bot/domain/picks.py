@@ -362,7 +362,7 @@ def marker_line(pick: Pick) -> str:
         is_draft=pick.is_draft,
         unmarked=pick.unmarked,
     )
-    return Marker(_SUBJECT, data=lasting).line()
+    return Marker(_SUBJECT, data=lasting).line(for_commit=True)
 
 
 def state_of(pull: Pull) -> PullState:

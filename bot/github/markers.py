@@ -13,6 +13,9 @@ import msgspec
 _OPEN, _CLOSE = "<!-- pickwick:1 ", " -->"
 # What could end the HTML comment, or ping someone from a plain-text e-mail.
 _UNSAFE = re.compile(r"[<>@\x85\u2028\u2029]|-(?=-)")
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+# Without these, no text can close an issue, name an origin or stop CI.
+_MEANINGFUL = re.compile(r"[\s#:(\[*]")
 
 
 class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -21,9 +24,12 @@ class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     digest: str = ""
     data: Any = None
 
-    def line(self) -> str:
+    def line(self, *, for_commit: bool = False) -> str:
+        """`for_commit` is for a PR's body, which a squash makes a commit message."""
         text = msgspec.json.encode(self, order="deterministic").decode()
-        return _OPEN + _UNSAFE.sub(lambda sign: f"\\u{ord(sign[0]):04x}", text) + _CLOSE
+        if for_commit:
+            text = _STRING.sub(lambda string: _MEANINGFUL.sub(_escape, string[0]), text)
+        return _OPEN + _UNSAFE.sub(_escape, text) + _CLOSE
 
 
 def digest(text: str) -> str:
@@ -49,6 +55,10 @@ def was_edited(body: str | None) -> bool:
     marker = _parse(last)
     has_note = not last.endswith(_CLOSE)
     return marker is None or has_note or marker.digest != digest(text)
+
+
+def _escape(sign: re.Match[str]) -> str:
+    return f"\\u{ord(sign[0]):04x}"
 
 
 def _parse(line: str) -> Marker | None:
