@@ -8,13 +8,14 @@ import traceback
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 
-from benchmarks import calls, features, footprint, picks, releases, replay, webhooks
+from benchmarks import burst, calls, features, footprint, picks, releases, replay, webhooks
 from benchmarks.options import Options
 from benchmarks.report import hardware
 
 PARTS: dict[str, Callable[[Options], Coroutine[None, None, str]]] = {
     "picks": picks.measure,
     "calls": calls.measure,
+    "burst": burst.measure,
     "webhooks": webhooks.measure,
     "memory": footprint.measure_memory,
     "start": footprint.measure_start,

@@ -23,6 +23,8 @@ from bot.sandbox.traffic import Call
 from bot.settings import load_storage
 
 _SETTLE_SECONDS = 120
+# For what is timed: a wait for the budget is not work.
+NO_BUDGET = {"WRITES_PER_MINUTE": "1000000", "WRITES_PER_HOUR": "1000000"}
 
 
 @asynccontextmanager
@@ -87,7 +89,7 @@ async def serving(gh: Sandbox) -> AsyncIterator[Server]:
     """A healthy server with an empty data folder."""
     folder = Path(tempfile.mkdtemp(dir=gh.root))
     # The search for missed deliveries would bring this server its forerunners' events.
-    variables = sandbox_environment(gh, folder / "data") | {"CATCH_UP_SECONDS": "0"}
+    variables = sandbox_environment(gh, folder / "data") | {"CATCH_UP_SECONDS": "0"} | NO_BUDGET
     start = time.monotonic()
     async with listening([sys.executable, "-m", "bot"], variables, folder / "log") as listener:
         async with aiohttp.request("GET", f"{listener.url}/healthz") as reply:

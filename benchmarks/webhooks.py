@@ -13,7 +13,7 @@ from benchmarks.options import Options
 from benchmarks.processes import CACHE, Listener, cpu_seconds, listening, memory, run
 from benchmarks.project import LABEL
 from benchmarks.report import against, megabytes, require, table
-from benchmarks.server import sandbox, serving
+from benchmarks.server import NO_BUDGET, sandbox, serving
 from bot.cli.stage import sandbox_environment
 from bot.sandbox.server import Sandbox
 
@@ -101,7 +101,7 @@ async def _probot(repeats: int) -> Load:
 async def _peer(command: list[str], variables: dict[str, str], repeats: int) -> Load:
     async with sandbox() as gh:
         bodies = _write_bodies(gh)
-        variables = sandbox_environment(gh, gh.root) | variables
+        variables = sandbox_environment(gh, gh.root) | NO_BUDGET | variables
         async with listening(command, variables, gh.root / "log") as listener:
             return await _load(listener, bodies, repeats)
 

@@ -17,6 +17,11 @@ CONFIG = ".github/pickwick.yml"
 
 class Bot(Stage):
     expects_failures = False
+    # The longest wait that `settle` and `ask` skip. A long story must wait for the budgets.
+    patience = 60
+
+    async def settle(self, seconds=None):
+        await super().settle(self.patience if seconds is None else seconds)
 
     async def restart(self, *, wipe=False, **environment):
         """`wipe` deletes the database and the git cache."""

@@ -10,6 +10,7 @@ from bot.ci.jobs import read_jobs
 from bot.ci.watch import QUIET_SECONDS, WATCHES, WatchedPull, listen, stop_listening
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
+from bot.commands.replies import end_wait
 from bot.config.ci import CI, Reference
 from bot.config.model import Config
 from bot.domain.ci import CI_RESULTS, CIResult
@@ -96,6 +97,8 @@ async def answer(ctx: Context, *, number: int) -> None:
     watch = await ctx.records.get(WATCHES, number) or WatchedPull(number)
     watch.shown = True
     await _read(ctx, watch, await ctx.config(), asked=True)
+    if ctx.reply_to:
+        await end_wait(ctx, ctx.reply_to)
 
 
 async def known_config(ctx: Context) -> Config | None:
@@ -202,7 +205,7 @@ async def _ci(call: CommandContext) -> None:
     if call.config.ci.mode == "off":
         return call.explain("ci/messages:turned_off")
     call.done("ci/messages:on_its_way", quiet=True)
-    call.outcome.tasks.append(answer.task(number=call.number))
+    call.outcome.tasks.append(answer.task(number=call.number).answering(call.reply_to("ci")))
 
 
 CI_COMMAND = Command(

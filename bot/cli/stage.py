@@ -21,8 +21,6 @@ def sandbox_environment(github: Sandbox, data_dir: Path) -> dict[str, str]:
         "HOST": "127.0.0.1",
         "PORT": "0",
         "DATA_DIR": str(data_dir),
-        "WRITES_PER_MINUTE": "1000000",
-        "WRITES_PER_HOUR": "1000000",
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from bot.commands.grammar import CommandLine
-from bot.commands.replies import Part
+from bot.commands.replies import FIRST_PART, Part
 from bot.config.model import Config
 from bot.domain.tasks import Task
 from bot.github.roles import Rights
@@ -29,6 +29,7 @@ class CommandSource(Struct, frozen=True):
     thread_author: str
     is_edit: bool = False
     created_at: str = ""
+    is_merged: bool = False
 
     @property
     def by_author(self) -> bool:
@@ -42,7 +43,7 @@ class CommandSource(Struct, frozen=True):
     @property
     def first_reply(self) -> ReplyTarget:
         """For what has to be said before any command has run."""
-        return ReplyTarget(self.number, self.user, self.id, "line:0")
+        return ReplyTarget(self.number, self.user, self.id, FIRST_PART)
 
 
 @dataclass

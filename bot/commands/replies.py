@@ -1,6 +1,8 @@
 """The one reply to a command comment, put together from parts that jobs fill in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
 
 from msgspec import Struct
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.limits import Priority
-from bot.jobs.model import Permanent
+from bot.jobs.model import Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.runtime.context import Context
 from bot.runtime.router import Router
@@ -20,6 +22,10 @@ router = Router()
 
 # How long a reply waits for its slowest part before it shows the others.
 PATIENCE_SECONDS = 15
+# A reply that shows is edited only for a wait that is this much longer than it gave to expect.
+_LONGER_WAIT_SECONDS = 600
+# The part for what has to be said before any command has run.
+FIRST_PART = "line:0"
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
@@ -30,6 +36,8 @@ class Part(Struct, frozen=True, omit_defaults=True):
     quiet: bool = False
     # People may have read it, so an edit would go unnoticed.
     shown: bool = False
+    # The end of the wait that it tells of.
+    until: float = 0
 
 
 class Reply(Struct, omit_defaults=True):
@@ -100,19 +108,73 @@ async def answer_failure(ctx: Context, reply_to: ReplyTarget, error: Exception, 
     await answer(ctx, reply_to, text, needs_person=bool(reply_to.user))
 
 
-async def still_pending(ctx: Context, reply_to: ReplyTarget, note: str) -> None:
+async def still_pending(ctx: Context, reply_to: ReplyTarget, note: str, until: float = 0) -> None:
     """Say why a part has no outcome yet, and show the reply now."""
 
     def edit(stored: Reply | None) -> Reply:
         reply = stored or Reply(reply_to.number, reply_to.user)
         part = reply.parts.get(reply_to.part, Part("", pending=True))
-        if part.pending:
-            first_paragraph = part.text.partition("\n\n")[0]
-            reply.parts[reply_to.part] = replace(part, text=f"{first_paragraph}\n\n{note}")
+        if part.pending or until:
+            first_paragraph = "" if is_first(reply_to) else part.text.partition("\n\n")[0]
+            text = f"{first_paragraph}\n\n{note}"
+            reply.parts[reply_to.part] = replace(part, text=text, until=until, pending=True)
         return reply
 
     await ctx.records.change(REPLIES, reply_to.reply, edit)
-    await ctx.enqueue(post.task(reply=reply_to.reply, now=True))
+    await ctx.enqueue(post_notice.task(reply=reply_to.reply))
+
+
+def is_first(reply_to: ReplyTarget) -> bool:
+    return reply_to.part == FIRST_PART
+
+
+@contextmanager
+def awaited_by(targets: Sequence[ReplyTarget]) -> Iterator[None]:
+    """If the job must wait in here, tell these replies, also those that have had an answer."""
+    try:
+        yield
+    except RetryAfter as wait:
+        wait.waiting = targets
+        raise
+
+
+async def is_news(
+    ctx: Context, reply_to: ReplyTarget, until: float, *, even_if_answered: bool
+) -> bool:
+    """Whether a wait is worth a write."""
+    reply = await ctx.records.get(REPLIES, reply_to.reply)
+    part = reply.parts.get(reply_to.part) if reply else None
+    if part is None:
+        return True
+    if not (part.pending or even_if_answered or is_first(reply_to)):
+        return False
+    was_told = part.until or part.shown
+    return not was_told or until > max(part.until, ctx.now()) + _LONGER_WAIT_SECONDS
+
+
+async def must_wait(ctx: Context, reply_to: ReplyTarget, reason: str, until: float) -> None:
+    next_minute = datetime.fromtimestamp(until + 59, UTC)
+    note = ctx.render("commands/messages:waiting", reason=reason, until=next_minute)
+    await still_pending(ctx, reply_to, note, until)
+
+
+async def end_wait(ctx: Context, reply_to: ReplyTarget) -> None:
+    """Take back any notice of a wait, for a job whose answer is elsewhere."""
+    reply = await ctx.records.get(REPLIES, reply_to.reply)
+    if reply and reply_to.part in reply.parts:
+
+        def edit(stored: Reply | None) -> Reply | None:
+            if stored:
+                stored.parts.pop(reply_to.part, None)
+            return stored
+
+        await ctx.records.change(REPLIES, reply_to.reply, edit)
+        await ctx.enqueue(post.task(reply=reply_to.reply))
+
+
+@router.job("reply.notice", key="reply:{reply}", priority=Priority.NOTICE)
+async def post_notice(ctx: Context, *, reply: str) -> None:
+    await post.handler(ctx, reply=reply, now=True)
 
 
 @router.job("reply.post", key="reply:{reply}", priority=Priority.REPLY)

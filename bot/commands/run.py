@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +16,13 @@ from bot.commands.replies import Part, Reply
 from bot.commands.scan import MAX_COMMANDS, Typed, difference
 from bot.commands.words import sentence
 from bot.concurrency import both
+from bot.config.model import Config
 from bot.domain.tasks import Task
 from bot.github import markers
-from bot.github.errors import Refused
+from bot.github.errors import RateLimited, Refused
 from bot.github.events import Event
-from bot.github.limits import Priority
+from bot.github.limits import OverBudget, Priority
 from bot.github.roles import rights_of
-from bot.jobs.model import RetryAfter
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
@@ -75,24 +76,33 @@ async def respond(
     ctx: Context, origin: CommandSource, act: Callable[[Caller], Awaitable[None]], meaning: str
 ) -> None:
     """Act with a person's rights, and reply. `meaning` tells a repeated job from a new request."""
-    rights, config = await both(rights_of(ctx.github, origin.user), ctx.config_or_error(fresh=True))
-    ctx = replace(ctx, outsider=rights.is_outsider)
+    rights, config = await both(rights_of(ctx.github, origin.user), _config_for_anyone(ctx))
+    # Someone whose PR was merged is no stranger. On it they have a quota, and the full budget.
+    ctx = replace(ctx, outsider=rights.is_outsider and not (origin.by_author and origin.is_merged))
+    config = config or await ctx.config_or_error(fresh=True)
     # An author's commands write as they run, so those wait for the quota first.
-    if ctx.outsider and origin.by_author and (wait := await ctx.spend_quota(origin.user)):
-        raise RetryAfter(wait, "this person's quota is spent")
+    if rights.is_outsider and origin.by_author:
+        with replies.awaited_by([origin.first_reply]):
+            await ctx.spend_quota(origin.user)
     outcome = CommentResult()
     if isinstance(config, InvalidConfig):
         outcome.parts["line:0"] = Part(ctx.render("commands/messages:invalid_config", error=config))
     else:
         await act(Caller(ctx, config, origin, rights, outcome))
-    if ctx.outsider and not outcome.accepted and await _was_said(ctx, origin, outcome):
+    if rights.is_outsider and not outcome.accepted and await _was_said(ctx, origin, outcome):
         log.info("not answered: a repeat")
         return
-    if ctx.outsider and not origin.by_author and (wait := await ctx.spend_quota(origin.user)):
-        if outcome.accepted:
-            raise RetryAfter(wait, "this person's quota is spent")
-        log.info("not answered: this person's quota is spent")
-        return
+    if ctx.outsider and not origin.by_author:
+        try:
+            with replies.awaited_by([origin.first_reply]):
+                await ctx.spend_quota(origin.user)
+        except OverBudget:
+            # One that was told to wait must get its answer.
+            told = await ctx.records.get(replies.REPLIES, origin.id)
+            if outcome.accepted or (told and any(part.until for part in told.parts.values())):
+                raise
+            log.info("not answered: this person's quota is spent")
+            return
     version = markers.digest(f"{ctx.delivery} {meaning}")
     await replies.begin(ctx, origin.id, Reply(origin.number, origin.user, outcome.parts, version))
     for prepare in outcome.preparations:
@@ -100,8 +110,17 @@ async def respond(
     post = replies.post.task(reply=origin.id, now=True)
     tasks = [*outcome.tasks, post.after(replies.PATIENCE_SECONDS if outcome.tasks else 0)]
     if outcome.accepted and origin.id.partition(":")[0] in _REACTION_PATHS:
-        tasks.append(react.task(comment=origin.id, content="eyes" if outcome.tasks else "+1"))
+        is_only_answer = all(part.quiet for part in outcome.parts.values())
+        reaction = react if is_only_answer else react_if_spare
+        tasks.append(reaction.task(comment=origin.id, content="eyes" if outcome.tasks else "+1"))
     await ctx.enqueue(*tasks)
+
+
+async def _config_for_anyone(ctx: Context) -> Config | InvalidConfig | None:
+    """It is read before we know who asks, so only while a stranger's share of the calls lasts."""
+    with suppress(RateLimited):
+        return await replace(ctx, outsider=True).config_or_error(fresh=True)
+    return None
 
 
 @router.job("command.react", key="react:{comment}", priority=Priority.COMMAND, silent=True)
@@ -112,6 +131,14 @@ async def react(ctx: Context, *, comment: str, content: str) -> None:
         await ctx.github.send("POST", path, {"content": content})
     except Refused as refusal:
         log.info("no reaction", reason=str(refusal))
+
+
+@router.job(
+    "command.react_if_spare", key="react:{comment}", priority=Priority.REACTION, silent=True
+)
+async def react_if_spare(ctx: Context, *, comment: str, content: str) -> None:
+    with suppress(RateLimited):
+        await react.handler(ctx, comment=comment, content=content)
 
 
 async def _was_said(ctx: Context, origin: CommandSource, outcome: CommentResult) -> bool:
@@ -209,12 +236,14 @@ def _origin(event: Event) -> CommandSource | None:
     if thread is None or comment is None:
         return None
     kind = "review" if event.review else "comment" if event.issue else "review-comment"
+    merge = event.issue.pull_request if event.issue else event.pull_request
     return CommandSource(
         number=thread.number,
         id=f"{kind}:{comment.id}",
         user=event.actor.login,
         on_pull=event.issue is None or event.issue.pull_request is not None,
         thread_author=thread.author.login,
+        is_merged=bool(merge and merge.merged_at),
         is_edit=event.action == "edited",
         created_at=comment.created_at or comment.submitted_at or "",
     )

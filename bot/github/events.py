@@ -79,6 +79,7 @@ class Event(Struct, frozen=True):
     comment: Comment | None = None
     review: Comment | None = None
     label: Label | None = None
+    assignee: User | None = None
     merge_group: MergeGroup | None = None
     check_run: CheckRef | None = None
     check_suite: CheckRef | None = None

@@ -1,6 +1,6 @@
 """Writes that are safe to repeat: each is stored first, and a lost reply is waited out."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from msgspec import Struct
@@ -28,6 +28,16 @@ class Post(Struct, omit_defaults=True):
 
 
 POSTS = Kind("post", Post, keep_days=400)
+# The result of each finished step.
+STEPS = Kind("step", str, keep_days=2)
+
+
+async def once(records: Records, key: str, step: Callable[[], Awaitable[str | None]]) -> str:
+    """For a write that is harmless to repeat, but costs. A job that runs again goes on after it."""
+    if (result := await records.get(STEPS, key)) is None:
+        result = await step() or ""
+        await records.put(STEPS, key, result)
+    return result
 
 
 class PendingWrite:

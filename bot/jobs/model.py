@@ -130,6 +130,8 @@ class RetryAfter(Exception):
     def __init__(self, seconds: float, reason: str) -> None:
         super().__init__(reason)
         self.seconds = seconds
+        # The replies to tell, where they are not the job's own.
+        self.waiting: Sequence[ReplyTarget] = ()
 
 
 class Transient(Exception):

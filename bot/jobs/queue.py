@@ -140,7 +140,9 @@ class Queue:
             return None
         job = claim.job
         if claim.behind is not None:
-            await self._reschedule(job, max(claim.behind - now, 0) + TURN_WAIT_SECONDS)
+            wait = max(claim.behind - now, 0) + TURN_WAIT_SECONDS
+            await self._tell(handler, job, RetryAfter(wait, "an earlier command comes first"), wait)
+            await self._reschedule(job, wait)
             return None
         with structlog.contextvars.bound_contextvars(
             delivery=job.delivery, job=job.id, kind=job.spec.kind, repo=job.spec.repo.full_name
@@ -154,7 +156,12 @@ class Queue:
                 raise
             except Exception as error:
                 await self._settle_failure(handler, job, error)
-                return None
+                if not isinstance(error, RetryAfter):
+                    return None
+                # Its next run serves its twins, which would only meet the same wait.
+                twins = [each for each in claim.ids if each != job.id]
+                await self._finish(twins, state=ledger.DONE)
+                return set(twins)
             await self._finish(claim.ids, state=ledger.DONE)
             latency = self._database.clock.now() - job.run_at
             metrics.JOBS.labels(job.spec.kind, "done").inc()
@@ -179,18 +186,23 @@ class Queue:
         expected = isinstance(error, RetryAfter | Transient | Permanent)
         metrics.JOBS.labels(job.spec.kind, outcome).inc()
         log.warning(f"job {outcome}", error=reason, retry_in=delay, exc_info=not expected)
-        try:
-            # Before the row changes: a crash here repeats the job, and loses no message.
-            await handler.on_error(job, error, delay)
-        except DatabaseUnavailable:
-            raise
-        except Exception:
-            log.exception("could not report the error")
+        # Before the row changes: a crash here repeats the job, and loses no message.
+        await self._tell(handler, job, error, delay)
         failures = job.failures + (not waits)
         if delay is None:
             await self._finish([job.id], state=ledger.FAILED, error=reason, failures=failures)
         else:
             await self._reschedule(job, delay, error=reason, failures=failures)
+
+    async def _tell(
+        self, handler: Handler, job: Job, error: Exception, delay: float | None
+    ) -> None:
+        try:
+            await handler.on_error(job, error, delay)
+        except DatabaseUnavailable:
+            raise
+        except Exception:
+            log.exception("could not report the error")
 
     async def _finish(self, ids: list[int], **columns: object) -> None:
         # If a power cut undoes this, the job runs again, which is harmless.

@@ -92,7 +92,7 @@ async def on_label_changed(event: Event, ctx: RouteContext) -> list[Task]:
     return [] if config and not config.labels.passing(names) else [sweep.task()]
 
 
-@router.job("gate.check", key="gate:{sha}")
+@router.job("gate.check", key="gate:{sha}", priority=Priority.CHECK)
 async def check(
     ctx: Context, *, sha: str, number: int | None, relabelled: bool = False, rerun: bool = False
 ) -> None:
@@ -120,13 +120,15 @@ async def check(
 )
 async def check_quietly(ctx: Context, *, sha: str, number: int) -> None:
     """For a PR on which nothing has happened: it gets the check, and never a new comment."""
+    # Hundreds come at once, and each would read its PR only to find that it must wait.
+    await ctx.limiter.reserve(1, is_check=True)
     pull, labels = await _report(ctx, sha, number, rerun=False)
     passes = pull and labels and not needs_label(pull, labels, ctx.me)
     if passes and await ctx.comments.exists(number, REMINDER):
         await ctx.enqueue(withdraw_reminder.task(number=number))
 
 
-@router.job("gate.check_queued", key="gate:{sha}")
+@router.job("gate.check_queued", key="gate:{sha}", priority=Priority.CHECK)
 async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     """Without a PR's number this passes: each PR had to, before it entered the queue."""
     pulls = []
@@ -156,7 +158,7 @@ async def sweep(ctx: Context) -> None:
     await ctx.enqueue(*tasks)
 
 
-@router.job("nag.post", key=REMINDER_KEY, silent=True)
+@router.job("nag.post", key=REMINDER_KEY, priority=Priority.COSMETIC, silent=True)
 async def post_reminder(ctx: Context, *, number: int) -> None:
     config, pull = await both(ctx.config(), ctx.pull(number))
     is_due = pull.is_open and not pull.draft and needs_label(pull, config.labels, ctx.me)

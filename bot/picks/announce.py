@@ -7,23 +7,27 @@ from msgspec.structs import replace
 
 from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both, each
-from bot.config.globs import matches
 from bot.config.model import Config
 from bot.config.picks import Picks
 from bot.domain.picks import PICKS, Pick
 from bot.domain.releases import branch_series, branch_stem, neighbours
 from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.github.errors import Refused
-from bot.github.labels import add_labels
-from bot.github.models import IssueEvent, Pull
+from bot.github.models import Pull
 from bot.github.pulls import enable_auto_merge
+from bot.github.writes import once
 from bot.jobs.model import Permanent
 from bot.picks.check import check_pull, passes
+from bot.picks.labelling import label_and_assign
 from bot.picks.planning import plan
 from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, post_entry
 
 MAX_CHECKED = 4
+
+
+def announcing_writes(rules: Picks, tracker: Tracker | None) -> int:
+    return 1 + bool(rules.reviewers) + (rules.auto_merge != "off") + bool(tracker)
 
 
 async def announce(
@@ -40,8 +44,7 @@ async def announce(
             problems[what] = str(refusal)
 
     steps: dict[str, Awaitable[object]] = {
-        "copy the labels": _copy_labels(ctx, config, source, pull),
-        "assign it": _assign(ctx, pull, pick.request.user),
+        "label and assign it": label_and_assign(ctx, config, source, pull, pick.request),
         "ask for reviews": _ask_for_reviews(ctx, config, pull),
         "turn on auto-merge": _auto_merge_and_check(ctx, config, pick, pull),
     }
@@ -70,29 +73,6 @@ async def announce(
     )
 
 
-async def _assign(ctx: Context, pull: Pull, user: str) -> None:
-    await ctx.github.send("POST", "issues/{n}/assignees", {"assignees": [user]}, n=pull.number)
-
-
-async def _copy_labels(ctx: Context, config: Config, source: Pull, pull: Pull) -> None:
-    rules = config.picks
-    passing = config.labels.passing(source.label_names)
-    extra = [
-        name
-        for name in source.label_names
-        if name not in passing
-        and matches(name, rules.copy_labels, ignore_case=True)
-        and not rules.requested_branch(name)
-    ]
-    if extra:
-        # Another bot's label is its verdict on that PR, such as a signed CLA.
-        events = await ctx.github.all("issues/{n}/events", IssueEvent, n=source.number)
-        labellers = {e.label.name: e.actor for e in events if e.event == "labeled" and e.label}
-        theirs = {n for n, by in labellers.items() if by and by.is_bot and not ctx.me.is_me(by)}
-        extra = [name for name in extra if name not in theirs or name in rules.copy_labels]
-    await add_labels(ctx.github, pull.number, passing + extra)
-
-
 async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
     names = [name.lstrip("@") for name in config.picks.reviewers]
     if names and pull.is_open and not pull.draft:
@@ -100,7 +80,8 @@ async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
             "reviewers": [name for name in names if "/" not in name],
             "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
         }
-        await ctx.github.send("POST", "pulls/{n}/requested_reviewers", wanted, n=pull.number)
+        path = f"pulls/{pull.number}/requested_reviewers"
+        await once(ctx.records, path, lambda: ctx.github.send("POST", path, wanted))
 
 
 async def _auto_merge_and_check(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:

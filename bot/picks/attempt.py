@@ -16,12 +16,12 @@ from bot.history.landing import NotLanded
 from bot.history.sources import NoSuchBranch
 from bot.jobs.model import RetryAfter
 from bot.picks import own_pull
-from bot.picks.announce import announce
+from bot.picks.announce import announce, announcing_writes
 from bot.picks.check import check_pull
 from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
 from bot.picks.own_pull import Record
 from bot.picks.planning import PlanOrMissing, plan
-from bot.picks.publish import Publication, publish, stored
+from bot.picks.publish import Publication, publish, publishing_writes, stored
 from bot.store.records import Kind
 from bot.tracker.issues import Tracker
 
@@ -91,6 +91,8 @@ class Attempt:
                     return carried
             pull = None
             if (change := _change(found)) and not refusal:
+                writes = publishing_writes(rules, change) + announcing_writes(rules, self.tracker)
+                await ctx.limiter.reserve(writes + bool(stale))
                 if stale:
                     await own_pull.close(record, stale)
                     await record.apply(Pick.pull_became, "closed")

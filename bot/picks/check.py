@@ -104,7 +104,7 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
     return tasks + ([check_released.task(keys=released)] if released else [])
 
 
-@router.job("fidelity.judge", key="fidelity:{sha}", lane=Lane.GIT)
+@router.job("fidelity.judge", key="fidelity:{sha}", lane=Lane.GIT, priority=Priority.CHECK)
 async def check_pull(
     ctx: Context, *, sha: str, number: int, fresh: str = "", rerun: bool = False
 ) -> None:
@@ -149,7 +149,7 @@ async def check_pull(
         await ctx.enqueue(update_board.task(branch=pull.base.ref))
 
 
-@router.job("fidelity.judge_queued", key="fidelity:{sha}", lane=Lane.GIT)
+@router.job("fidelity.judge_queued", key="fidelity:{sha}", lane=Lane.GIT, priority=Priority.CHECK)
 async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     rules = await rules_or_defaults(ctx)
     pull = await ctx.pull(number) if number else None
@@ -195,12 +195,21 @@ async def sweep_pulls(ctx: Context) -> None:
     checked = {(each.number, each.sha) for each in await ctx.records.all(CHECKED) if each.verdict}
     await ctx.enqueue(
         *(
-            check_pull.task(sha=pull.head.sha, number=pull.number)
+            check_quietly.task(sha=pull.head.sha, number=pull.number)
             for pull in await ctx.github.all("pulls{?state}", Pull, state="open")
             if rules.is_release_branch(pull.base.ref)
             and (pull.number, pull.head.sha) not in checked
         )
     )
+
+
+@router.job(
+    "fidelity.check_quietly", key="fidelity:{sha}", lane=Lane.GIT, priority=Priority.COSMETIC
+)
+async def check_quietly(ctx: Context, *, sha: str, number: int) -> None:
+    """For a PR on which nothing has happened, so it waits for those on which something has."""
+    await ctx.limiter.reserve(1, is_check=True)
+    await check_pull.handler(ctx, sha=sha, number=number)
 
 
 @router.job("fidelity.forget", key="fidelity:{sha}", silent=True)

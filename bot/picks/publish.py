@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from markupsafe import Markup
 from msgspec import Struct
@@ -22,7 +23,7 @@ from bot.git.remote import RemoteRepo
 from bot.git.repo import Repo
 from bot.github.errors import Refused
 from bot.github.models import Pull
-from bot.github.writes import Post
+from bot.github.writes import Post, once
 from bot.history import references
 from bot.history.sources import SourceCommit
 from bot.history.watch import Watch
@@ -60,6 +61,11 @@ class Publication(Struct, frozen=True):
     watch: Watch | None = None
 
 
+def publishing_writes(rules: Picks, change: Publication) -> int:
+    """The PR, and through the API also each commit and the branch."""
+    return 1 + (len(change.sources) + 1 if rules.verified else 0)
+
+
 async def publish(
     record: Record,
     repo: RemoteRepo,
@@ -81,11 +87,14 @@ async def publish(
     )
     try:
         if rules.verified:
-            head = await _verified_head(record.ctx, repo, head, change.onto)
+            verify = partial(_verified_head, record.ctx, repo, head, change.onto)
+            head = await once(record.ctx.records, f"verified:{head}", verify)
+        is_repeat = pick.opening and head in pick.pushed
         for attempt in range(1, MAX_BRANCH_NAMES + 1):
             branch = branch_name(pick.source, pick.target, attempt)
             await record.apply(Pick.pushing, asked, source.title, branch, head, contents)
-            if await _push(record, repo, head, through_api=rules.verified):
+            is_pushed = is_repeat and await repo.tip(branch) == head
+            if is_pushed or await _push(record, repo, head, through_api=rules.verified):
                 return await _open(record, source, change)
             if taken_by := await find_own_pull(record):
                 return taken_by
@@ -202,8 +211,13 @@ async def _verified_head(ctx: Context, repo: RemoteRepo, head: str, onto: str) -
             credit = _co_author_lines([commit])[:1]
             lines = [commit.message.rstrip(), *(c for c in credit if c not in commit.message)]
             content = {"message": "\n".join(lines) + "\n", "tree": commit.tree, "parents": [parent]}
-            parent = (await ctx.github.write("POST", "git/commits", content, _Object)).sha
+            create = partial(_create_commit, ctx, content)
+            parent = await once(ctx.records, f"commit:{commit.id}:{parent}", create)
     return parent
+
+
+async def _create_commit(ctx: Context, content: object) -> str:
+    return (await ctx.github.write("POST", "git/commits", content, _Object)).sha
 
 
 async def _create_verified_branch(ctx: Context, branch: str, head: str) -> bool:

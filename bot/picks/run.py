@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.commands.pick_line import pick_command, with_category
-from bot.commands.replies import answer, answer_all, answer_failure
+from bot.commands.replies import answer, answer_all, answer_failure, awaited_by
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.picks import PICKS, Pick, Request, branch_address, pick_key, recover
@@ -16,7 +16,7 @@ from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.logs import redact
-from bot.picks import own_pull
+from bot.picks import labelling, own_pull
 from bot.picks.attempt import STACKED, Attempt
 from bot.picks.outcomes import outcome_of, phase_refusal
 from bot.picks.own_pull import Record
@@ -25,7 +25,7 @@ from bot.picks.publish import PushBlocked
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 
-router = Router()
+router = Router(labelling.router)
 
 SECOND_LOOK_SECONDS = 30
 
@@ -42,12 +42,13 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
     if not (pull or pick.pending or pick.cancels):
         return await _tell_others(ctx, pick)
     record = Record(ctx, pick)
-    own = await own_pull.current_pull(record)
-    if record.pick.cancels:
-        await own_pull.cancel(record, own)
-        own = await own_pull.current_pull(record) if record.pick.pending else None
-    if record.pick.pending:
-        await _answer_requests(record, own)
+    with awaited_by([*pick.cancels, *(each.reply_to for each in pick.pending if not each.failed)]):
+        own = await own_pull.current_pull(record)
+        if record.pick.cancels:
+            await own_pull.cancel(record, own)
+            own = await own_pull.current_pull(record) if record.pick.pending else None
+        if record.pick.pending:
+            await _answer_requests(record, own)
     await _tell_others(ctx, record.pick)
 
 

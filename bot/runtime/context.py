@@ -16,7 +16,7 @@ from bot.github.client import GitHub
 from bot.github.comments import Comments
 from bot.github.credentials import Account, Identity, Token
 from bot.github.events import Event
-from bot.github.limits import Budgets, Limiter, Priority
+from bot.github.limits import Budgets, Limiter, OverBudget, Priority
 from bot.github.models import Pull, Repository, User
 from bot.jobs.model import Permanent, Transient
 from bot.jobs.queue import Queue
@@ -25,13 +25,10 @@ from bot.runtime.configs import Configs, InvalidConfig
 from bot.store.database import Database
 from bot.store.records import Records
 from bot.store.refs import ReplyTarget, RepoRef
-from bot.store.spending import HOUR, Allowance, spend
+from bot.store.spending import Need, Spender
 
 if TYPE_CHECKING:
     from bot.runtime.router import Router
-
-# One person's commands in an hour, for each write of the budget. Each costs about two.
-USER_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -100,16 +97,19 @@ class Context:
     repo: RepoRef
     me: Identity
     priority: Priority
+    spender: Spender
     delivery: str | None = None
     reply_to: ReplyTarget | None = None
     outsider: bool = False
 
+    @property
+    def limiter(self) -> Limiter:
+        priority = self.priority.for_outsider if self.outsider else self.priority
+        return Limiter(self.services.budgets, self.spender, priority)
+
     @cached_property
     def github(self) -> GitHub:
-        limit = Priority.OUTSIDER_REPLY if self.priority is Priority.REPLY else Priority.OUTSIDER
-        priority = limit if self.outsider else self.priority
-        limiter = Limiter(self.services.budgets, self.repo.installation, priority)
-        return self.services.account.client(self.repo, limiter)
+        return self.services.account.client(self.repo, self.limiter)
 
     @property
     def records(self) -> Records:
@@ -156,11 +156,12 @@ class Context:
     async def pull(self, number: int) -> Pull:
         return await self.github.get("pulls/{number}", Pull, number=number)
 
-    async def spend_quota(self, user: str) -> float:
-        """Count a command against a person's quota. Past it, give the seconds to wait instead."""
-        limit = max(int(self.services.budgets.per_hour * USER_SHARE), 1)
-        quota = Allowance(f"user:{user}", limit, HOUR)
-        return await spend(self.services.database, self.repo.installation, quota)
+    async def spend_quota(self, user: str) -> None:
+        """Count a command against a person's quota, or raise OverBudget."""
+        quota = self.services.budgets.quota(f"user:{user}")
+        if wait := await self.spender.spend(quota):
+            reason = f"people without triage rights get {quota.limit} commands an hour"
+            raise OverBudget(wait, reason, Need((quota,)))
 
     async def enqueue(self, *tasks: Task) -> None:
         await self.services.enqueue(tasks, self.repo, self.delivery, self.outsider)

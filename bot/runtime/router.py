@@ -98,8 +98,7 @@ class Router:
                 repo=task.repo or repo,
                 args=task.args,
                 reply_to=task.reply_to,
-                # The smaller budget is for the work itself, not the board or check that it touches.
-                outsider=outsider and kind.priority.value >= Priority.COMMAND.value,
+                outsider=outsider and kind.priority.for_outsider is not kind.priority,
                 debounced=kind.debounce > 0,
                 ordered=kind.ordered,
             )

@@ -119,7 +119,7 @@ async def running(
             database=database,
             queue=Queue(database, runner),
             account=account,
-            budgets=Budgets(database, settings.writes_per_minute, settings.writes_per_hour),
+            budgets=Budgets(settings.writes_per_minute, settings.writes_per_hour),
             configs=Configs(database, account),
             git=GitCache(git_folder, settings.git_cache_bytes),
             mentions=settings.mentions,

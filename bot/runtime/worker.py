@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 
 import structlog
 
@@ -14,11 +13,12 @@ from bot.jobs.model import Job, Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, Services
+from bot.runtime.turns import in_turn
 from bot.store.refs import ReplyTarget
+from bot.store.spending import Need, Spender
 
 log = structlog.get_logger()
 
-LONG_WAIT_SECONDS = 20
 # By then about 15 s have gone by.
 FAILURES_BEFORE_NOTICE = 4
 
@@ -32,7 +32,9 @@ class Worker:
             raise Permanent(f"This version of Pickwick has no job {job.spec.kind}.")
         kind = self.services.router.kinds[job.spec.kind]
         try:
-            await kind.handler(await self._context(job), **job.spec.args)
+            ctx = await self._context(job)
+            async with in_turn(job.spec, ctx.spender):
+                await kind.handler(ctx, **job.spec.args)
         except InvalidConfig as error:
             # The gate's check reports the file. Only someone who waits needs to hear it again.
             if job.spec.reply_to or kind.failure_hook:
@@ -43,26 +45,22 @@ class Worker:
         reply_to, reason = job.spec.reply_to, reason_for(error)
         if delay is None:
             return await self._report_failure(job, error)
-        if reply_to is None:
-            return None
-        if isinstance(error, RateLimited) and delay > LONG_WAIT_SECONDS:
-            with suppress(RateLimited):
-                await self._report_wait(job, reply_to, reason, delay)
-        elif not isinstance(error, RetryAfter) and job.failures == FAILURES_BEFORE_NOTICE:
+        if isinstance(error, RetryAfter):
+            if delay > replies.PATIENCE_SECONDS:
+                await self._report_wait(job, error)
+        elif reply_to and job.failures == FAILURES_BEFORE_NOTICE:
             ctx = await self._context(job)
             note = ctx.render("commands/messages:retrying", reason=reason)
             await replies.still_pending(ctx, reply_to, note)
 
-    async def _report_wait(
-        self, job: Job, reply_to: ReplyTarget, reason: str, delay: float
-    ) -> None:
-        """The notice comes out of the reserve that such a wait leaves, so it takes quota."""
-        ctx = replace(await self._context(job), priority=Priority.REPLY, outsider=False)
-        if not await ctx.spend_quota(reply_to.user):
-            rights = await rights_of(ctx.github, reply_to.user)
-            until = datetime.now(UTC) + timedelta(seconds=delay + 59)
-            note = ctx.render("commands/messages:waiting", reason=reason, until=until)
-            await replies.still_pending(replace(ctx, outsider=rights.is_outsider), reply_to, note)
+    async def _report_wait(self, job: Job, wait: RetryAfter) -> None:
+        for reply_to in wait.waiting or filter(None, [job.spec.reply_to]):
+            ctx = replace(await self._context(job), priority=Priority.NOTICE)
+            until = ctx.now() + wait.seconds
+            if await replies.is_news(ctx, reply_to, until, even_if_answered=bool(wait.waiting)):
+                with suppress(RateLimited):
+                    if allowed := await _for_notice(ctx, reply_to):
+                        await replies.must_wait(allowed, reply_to, reason_for(wait), until)
 
     async def _report_failure(self, job: Job, error: Exception) -> None:
         kind = self.services.router.kinds.get(job.spec.kind)
@@ -81,6 +79,26 @@ class Worker:
         spec = job.spec
         priority = self.services.router.kinds[spec.kind].priority
         me = await self.services.account.identity()
+        spender = Spender(self.services.database, spec.repo.installation)
         return Context(
-            self.services, spec.repo, me, priority, job.delivery, spec.reply_to, spec.outsider
+            self.services,
+            spec.repo,
+            me,
+            priority,
+            spender,
+            job.delivery,
+            spec.reply_to,
+            spec.outsider,
         )
+
+
+async def _for_notice(ctx: Context, reply_to: ReplyTarget) -> Context | None:
+    """Someone whose command has not run has spent no quota, so notices have one of their own."""
+    if not replies.is_first(reply_to):
+        return ctx
+    quota = ctx.services.budgets.quota(f"notices:{reply_to.user}")
+    if await ctx.spender.wait_for(Need((quota,))):
+        return None
+    if not (await rights_of(ctx.github, reply_to.user)).is_outsider:
+        return ctx
+    return None if await ctx.spender.spend(quota) else replace(ctx, outsider=True)

@@ -1,8 +1,13 @@
-"""Sliding-window allowances, shared by every process that uses the database."""
+"""Sliding-window allowances, shared by every process that uses the database.
 
-from dataclasses import dataclass
+A row is one use of an account. A job that must wait adds rows to a *line*, dated when its turn
+comes. They count as used until then, so each job that follows gets a later turn.
+"""
+
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
+from msgspec import Struct
 
 from bot.store.database import Database, lock
 from bot.store.tables import spending
@@ -13,36 +18,121 @@ HOUR = 3600
 _PAUSE = "pause"
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     account: str
     limit: int
     seconds: float
+    # The line to wait in, and then the lines that go before it.
+    lines: tuple[str, ...] = ("",)
+
+    @property
+    def line_accounts(self) -> list[str]:
+        return [f"{self.account} line {name}" for name in self.lines]
 
 
-async def spend(database: Database, installation: int, *allowances: Allowance) -> float:
-    """Take one from every allowance and return 0, or take none and return the wait."""
-    own = sa.select(spending.c.at).filter_by(installation=installation)
+class Need(Struct, frozen=True):
+    """So many from each allowance, all at once."""
 
-    def work(connection: sa.Connection) -> float:
-        lock(connection, f"spending:{installation}")
-        now = database.clock.now()
-        wait = 0.0
-        for allowance in (Allowance(_PAUSE, 1, 0), *allowances):
-            newest_first = own.filter_by(account=allowance.account).order_by(spending.c.at.desc())
-            if at := connection.scalar(newest_first.offset(allowance.limit - 1).limit(1)):
-                wait = max(wait, at + allowance.seconds - now)
-        if allowances and not wait:
-            entry = spending.insert().values(installation=installation, at=now)
-            connection.execute(entry, [{"account": each.account} for each in allowances])
+    allowances: tuple[Allowance, ...]
+    count: int = 1
+
+
+@dataclass
+class Spender:
+    """One run of a job. `spend` and `hold` take all and give 0, or take none and give the wait."""
+
+    database: Database
+    installation: int
+    # It has waited in line, so it need not let the line go first.
+    has_turn: bool = False
+    # The rows that it has set aside, by account.
+    _held: dict[str, list[int]] = field(default_factory=dict)
+
+    async def spend(self, *allowances: Allowance) -> float:
+        def work(connection: sa.Connection) -> float:
+            if wait := self._take(connection, Need(allowances)):
+                return wait
+            used = [self._held[each.account].pop() for each in allowances]
+            # GitHub counts a write from when it is made, not from when it was set aside.
+            now = self.database.clock.now()
+            connection.execute(spending.update().where(spending.c.id.in_(used)).values(at=now))
+            return 0
+
+        return await self.database.run(work)
+
+    async def hold(self, need: Need) -> float:
+        """Set it aside, so that no other job can take it before this one spends it."""
+        return await self.database.run(lambda connection: self._take(connection, need))
+
+    async def release(self) -> None:
+        """Give back what was set aside and not spent."""
+        if ids := [row for rows in self._held.values() for row in rows]:
+            self._held.clear()
+            await self.database.execute(spending.delete().where(spending.c.id.in_(ids)))
+
+    async def wait_for(self, need: Need) -> float:
+        """Takes nothing."""
+        return await self.database.run(lambda connection: self._longest_wait(connection, need)[0])
+
+    async def join_line(self, need: Need) -> float:
+        """The seconds until its turn, behind all that wait already."""
+        await self.release()
+        self.has_turn = False
+
+        def work(connection: sa.Connection) -> float:
+            wait, scarcest = self._longest_wait(connection, need)
+            if scarcest:
+                self._add(
+                    connection, scarcest.line_accounts[0], self._missing(scarcest, need), wait
+                )
+            return wait
+
+        return await self.database.run(work)
+
+    async def pause(self, seconds: float) -> None:
+        """Let no process spend anything for a while."""
+        await self.database.run(lambda connection: self._add(connection, _PAUSE, 1, seconds))
+
+    def _take(self, connection: sa.Connection, need: Need) -> float:
+        wait, _ = self._longest_wait(connection, need)
+        for each in () if wait else need.allowances:
+            added = self._add(connection, each.account, self._missing(each, need))
+            self._held.setdefault(each.account, []).extend(added)
         return wait
 
-    return await database.run(work)
+    def _longest_wait(
+        self, connection: sa.Connection, need: Need
+    ) -> tuple[float, Allowance | None]:
+        """With the allowance that causes it, unless a pause does."""
+        lock(connection, f"spending:{self.installation}")
+        now, account, at = self.database.clock.now(), spending.c.account, spending.c.at
+        newest_first = sa.select(at).filter_by(installation=self.installation).order_by(at.desc())
+        paused_until = connection.scalar(newest_first.where(account == _PAUSE).limit(1)) or now
+        longest, scarcest = max(paused_until - now, 0), None
+        for each in need.allowances:
+            counts = (account == each.account) & (at > now - each.seconds)
+            if held := self._held.get(each.account):
+                # What has left the window may have gone to another job.
+                still_held = sa.select(spending.c.id).where(counts, spending.c.id.in_(held))
+                held[:] = connection.scalars(still_held).all()
+            if not (missing := self._missing(each, need)):
+                continue
+            if not self.has_turn:
+                counts |= account.in_(each.line_accounts) & (at > now)
+            in_the_way = newest_first.where(counts).offset(each.limit - missing).limit(1)
+            if (
+                used_at := connection.scalar(in_the_way)
+            ) and used_at + each.seconds > now + longest:
+                longest, scarcest = used_at + each.seconds - now, each
+        return longest, scarcest
 
+    def _missing(self, allowance: Allowance, need: Need) -> int:
+        return max(min(need.count, allowance.limit) - len(self._held.get(allowance.account, ())), 0)
 
-async def pause(database: Database, installation: int, seconds: float) -> None:
-    """Let no process spend anything for a while."""
-    until = database.clock.now() + seconds
-    await database.execute(
-        spending.insert().values(installation=installation, account=_PAUSE, at=until)
-    )
+    def _add(
+        self, connection: sa.Connection, account: str, count: int, after: float = 0
+    ) -> list[int]:
+        at = self.database.clock.now() + after
+        rows = [{"installation": self.installation, "account": account, "at": at}] * count
+        insert = spending.insert().returning(spending.c.id)
+        return list(connection.scalars(insert, rows)) if rows else []

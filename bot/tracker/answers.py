@@ -42,6 +42,7 @@ async def say_at_length(ctx: Context, number: int, topic: str, headline: str, bo
     pages = paginate(body) if len(body) > REPLY_CHARACTERS else []
     subjects = [f"{topic}:page:{index}" for index in range(1, len(pages) + 1)]
     present = {marker.subject for marker, _ in await ctx.comments.marked(number)}
+    await ctx.limiter.reserve(len(pages))
     links = []
     for index, (subject, page) in enumerate(zip(subjects, pages, strict=True), 1):
         if subject not in present and await ctx.comments.exists(number, subject):

@@ -13,10 +13,11 @@ from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority
-from bot.jobs.model import Lane
+from bot.jobs.model import Lane, RetryAfter
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
+from bot.store.spending import Allowance
 from bot.tracker.issues import as_tracker, release_branches
 from bot.tracker.ledger import WATCHES, BoardWatch
 from bot.tracker.refresh import Reread, refresh_board
@@ -33,16 +34,24 @@ DEBOUNCE_SECONDS = 5
     update_board,
     key="board:{branch}",
     lane=Lane.BACKGROUND,
-    priority=Priority.COSMETIC,
     debounce=DEBOUNCE_SECONDS,
     silent=True,
 )
 async def refresh(ctx: Context, *, branch: str, reread: Sequence[Reread] = ()) -> None:
+    await _keep_pace(ctx, branch)
     try:
         await refresh_board(ctx, branch, reread)
     except (Refused, InvalidConfig) as error:
         # Such as a locked tracker. The next event tries again, and `refresh` gives the reason.
         log.warning("board not updated", branch=branch, reason=str(error))
+
+
+async def _keep_pace(ctx: Context, branch: str) -> None:
+    """Anyone can change a board, with a PR. Past a quota, its updates are spread over the hour."""
+    quota = ctx.services.budgets.quota(f"board:{branch}")
+    spread = Allowance(f"board-pace:{branch}", 1, quota.seconds / quota.limit)
+    if await ctx.spender.spend(quota) and (wait := await ctx.spender.spend(spread)):
+        raise RetryAfter(wait, "this board has been updated often")
 
 
 @router.job(

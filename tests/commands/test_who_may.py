@@ -105,7 +105,7 @@ async def test_a_strangers_stream_of_bad_commands_spends_little(bot, gh, repo):
     assert not [call for call in gh.api_calls if call.path.endswith("/labels")]
     for index in range(120):
         pull.comment("@bot help", by=f"stranger-{index}")
-    await bot.settle()
+    await bot.settle(300)
     assert 100 <= len(pull.bot_comments) <= 110
     assert "**Picked onto" in await bot.ask(pull, PICK)
 
@@ -117,9 +117,10 @@ async def test_one_authors_stream_does_not_hold_up_another(bot, repo):
         spam.comment(f"@bot cherry-pick --onto release/9.{index} -c docs", by="stranger")
     await bot.ask(pull, f"@bot label {NONE}", by="author")
     assert pull.labels == [NONE]
-    assert len(spam.bot_comments) == 3
+    assert ["has to wait" in c.body for c in spam.bot_comments].count(False) == 3
+    assert len(spam.bot_comments) == 6
     await bot.settle(6 * 3600)
-    assert len(spam.bot_comments) == 16
+    assert sum("there is no branch" in c.body for c in spam.bot_comments) == 16
 
 
 async def test_an_author_is_told_of_a_wait_but_not_from_the_maintainers_writes(bot, repo):

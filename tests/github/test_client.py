@@ -111,7 +111,7 @@ async def test_commands_go_before_routine_comments(bot, repo):
     await bot.restart(WRITES_PER_HOUR="20")
     pulls = [repo.open_pull(f"Change {index}") for index in range(20)]
     await bot.settle()
-    assert sum(len(pull.bot_comments) for pull in pulls) == 16
+    assert sum(len(pull.bot_comments) for pull in pulls) == 12
     await bot.ask(pulls[0], f"@bot label {NONE}")
     assert pulls[0].labels == [NONE]
 

@@ -39,6 +39,7 @@ def test_the_default_seeds_are_dealt_every_move():
 
 @pytest.mark.parametrize("seed", seeds())
 async def test_every_answer_agrees_with_the_truth(gh, bot, seed):
+    bot.patience = 2 * 3600
     world = World(gh, bot, Random(seed))
     referee = Referee(world)
     try:

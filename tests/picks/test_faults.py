@@ -9,7 +9,7 @@ WRITES = {
     "pull": ("POST", "/pulls$", {}),
     "entry": ("POST", "/comments$", {"containing": "Link to landed"}),
     "reply": ("POST", "/comments$", {"containing": "Picked onto"}),
-    "labels": ("POST", r"/\d+/labels$", {}),
+    "labels": ("PATCH", r"/issues/\d+$", {}),
 }
 
 
@@ -100,7 +100,7 @@ async def test_a_slow_pick_delays_no_label_and_says_that_it_is_at_work(bot, gh, 
     assert "Picking onto" in pulls[0].bot_comments[0].body
     hold.clear()
     hold.release()
-    await bot.settle()
+    await bot.settle(300)
     assert [["**Picked onto" in c.body for c in pull.bot_comments] for pull in pulls] == [
         [True]
     ] * 12

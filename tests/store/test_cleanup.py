@@ -5,7 +5,7 @@ from bot.jobs.model import Lane, NewJob, Spec
 from bot.store import cleanup, tables
 from bot.store.records import DAY, Kind, Records
 from bot.store.refs import RepoRef
-from bot.store.spending import Allowance, spend
+from bot.store.spending import Allowance, Spender
 
 KEPT, BRIEF = Kind("kept", int), Kind("brief", int, keep_days=5)
 
@@ -21,7 +21,7 @@ async def fill(database, repo):
     await database.run(work)
     for kind in (KEPT, BRIEF):
         await Records(database, repo).put(kind, "", 1)
-    await spend(database, repo.installation, Allowance("writes", 9, 60))
+    await Spender(database, repo.installation).spend(Allowance("writes", 9, 60))
 
 
 async def values(database, column):

@@ -85,10 +85,19 @@ class Issue(Thread):
         self.record(action, by, label={"name": name, "color": label.color})
         self.emit(action, by, label=label)
 
+    def can_assign(self, login: str) -> bool:
+        involved = {self.author, *(comment.author for comment in self.comments)}
+        return login in involved or login.lower() in self.repo.roles
+
+    def unassign(self, login: str, *, by: str = "maintainer") -> None:
+        self.assignees.remove(login)
+        assignee = self.gh.user(login)
+        self.record("unassigned", by, assignee=assignee, assigner=self.gh.user(by))
+        self.emit("unassigned", by, assignee=assignee)
+
     def assign(self, login: str, *, by: str = "maintainer") -> None:
         """As on GitHub, someone who cannot be assigned is ignored without an error."""
-        involved = {self.author, *(comment.author for comment in self.comments)}
-        if login in self.assignees or not (login in involved or login.lower() in self.repo.roles):
+        if login in self.assignees or not self.can_assign(login):
             return
         self.assignees.append(login)
         assignee = self.gh.user(login)

@@ -125,6 +125,12 @@ def update(request: Request, issue: Issue) -> None:
 @route("PATCH", ISSUE, WRITE, role="triage")
 def update_issue(request: Request) -> Json:
     issue = _issue(request)
+    if (assignees := request.get("assignees", list)) is not None:
+        # Unlike the call that adds assignees, this one ignores nobody, and replaces the list.
+        if not all(map(issue.can_assign, assignees)):
+            raise invalid("Issue", "invalid", field="assignees")
+        for login in [login for login in issue.assignees if login not in assignees]:
+            issue.unassign(login, by=request.login)
     update(request, issue)
     if (labels := request.get("labels", list)) is not None:
         wanted = {name.lower() for name in _names(labels)}

@@ -1,0 +1,98 @@
+"""Give a new pick PR its source's labels and its assignee, in one write."""
+
+from bot.config.globs import matches
+from bot.config.model import Config
+from bot.domain.picks import Request, branch_address
+from bot.domain.tasks import Task
+from bot.github.errors import Refused
+from bot.github.events import Event
+from bot.github.labels import add_labels
+from bot.github.models import Issue, IssueEvent, Pull
+from bot.github.writes import STEPS, once
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
+
+router = Router()
+
+
+async def label_and_assign(
+    ctx: Context, config: Config, source: Pull, pull: Pull, request: Request
+) -> None:
+    async def write() -> str:
+        labels = await _labels_to_copy(ctx, config, source)
+        # GitHub assigns no stranger, and refuses the whole call for one.
+        if request.trusted or config.picks.role != "triage":
+            content = {
+                "labels": list(dict.fromkeys([*pull.label_names, *labels])),
+                "assignees": [request.user],
+            }
+            try:
+                issue = await ctx.github.write("PATCH", "issues/{n}", content, Issue, n=pull.number)
+                return issue.updated_at
+            except Refused as refusal:
+                if "assignees" not in refusal.message:
+                    raise
+        await add_labels(ctx.github, pull.number, labels)
+        return ""
+
+    await once(ctx.records, _step(pull.number), write)
+
+
+def _step(number: int) -> str:
+    return f"labels:{number}"
+
+
+async def _labels_to_copy(ctx: Context, config: Config, source: Pull) -> list[str]:
+    rules = config.picks
+    passing = config.labels.passing(source.label_names)
+    extra = [
+        name
+        for name in source.label_names
+        if name not in passing
+        and matches(name, rules.copy_labels, ignore_case=True)
+        and not rules.requested_branch(name)
+    ]
+    if extra:
+        # Another bot's label is its verdict on that PR, such as a signed CLA.
+        events = await ctx.github.all("issues/{n}/events", IssueEvent, n=source.number)
+        labellers = {e.label.name: e.actor for e in events if e.event == "labeled" and e.label}
+        theirs = {n for n, by in labellers.items() if by and by.is_bot and not ctx.me.is_me(by)}
+        extra = [name for name in extra if name not in theirs or name in rules.copy_labels]
+    return passing + extra
+
+
+@router.on("pull_request", "unlabeled", "unassigned")
+async def on_removed(event: Event, ctx: RouteContext) -> list[Task]:
+    """That write replaces both lists, so it removes what another bot added a moment before."""
+    pull = event.pull_request
+    address = branch_address(pull.head.ref) if pull and ctx.is_me(event.sender) else None
+    if pull is None or address is None:
+        return []
+    task = put_back.task(
+        source=address[0],
+        target=address[1],
+        number=pull.number,
+        removed_at=pull.updated_at,
+        labels=[event.label.name] if event.label else [],
+        assignees=[event.assignee.login] if event.assignee else [],
+    )
+    return [task]
+
+
+@router.job("pick.put_back", key="pick:{source}:{target}", silent=True)
+async def put_back(
+    ctx: Context,
+    *,
+    source: int,
+    target: str,
+    number: int,
+    removed_at: str,
+    labels: list[str],
+    assignees: list[str],
+) -> None:
+    """It shares the pick's key, so the write has ended. A later removal was an `unlabel`."""
+    if removed_at > (await ctx.records.get(STEPS, _step(number)) or ""):
+        return
+    await add_labels(ctx.github, number, labels)
+    if assignees:
+        await ctx.github.send("POST", "issues/{n}/assignees", {"assignees": assignees}, n=number)
