@@ -1,11 +1,14 @@
-"""Independent calls, made at once."""
+"""Independent calls, made at once, and long loops that let others run."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+import time
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from typing import TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+_TURN_SECONDS = 0.02
 
 
 async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
@@ -18,3 +21,13 @@ async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
 async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
     calls: list[Awaitable[object]] = [first, second]
     return tuple(await each(calls))  # type: ignore[return-value]
+
+
+async def paced(items: Iterable[A]) -> AsyncIterator[A]:
+    """For a long loop that may never wait. It lets other tasks run between its items."""
+    since = time.monotonic()
+    for item in items:
+        if time.monotonic() - since > _TURN_SECONDS:
+            await asyncio.sleep(0)
+            since = time.monotonic()
+        yield item

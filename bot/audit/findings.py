@@ -1,5 +1,6 @@
 """What an audit finds in git: what the trunk has undone, and fixes that an upgrade loses."""
 
+import asyncio
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_of
+from bot.concurrency import paced
 from bot.config.picks import Picks
 from bot.domain.releases import (
     branch_series,
@@ -15,19 +17,19 @@ from bot.domain.releases import (
     neighbours,
     release_tags,
 )
-from bot.git.commit import Commit, Span, by_id
+from bot.git.commit import Commit, Span, by_id, descendants
+from bot.git.compare import collide
 from bot.git.diff import edits, line_counts, patches
 from bot.git.merge import merge, would_alter
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.branch import BranchHistory, PartlyPresent, Present
 from bot.history.changes import Change, changes_of, is_document, is_release_notes, is_test
-from bot.history.reverts import RevertStatus, is_kept
+from bot.history.reverts import RevertStatus, Timeline, is_kept
+from bot.history.watch import Watch
 
 # How far before the cut an unreleased change is looked for.
 MAX_INHERITED = 5000
-# A commit that removes more than this, and mostly other lines, is cleaning up.
-_SWEEP_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,15 @@ class Undone:
     status: RevertStatus
     # The release that has it. People may rely on it, so no fix is advised.
     shipped_in: str | None = None
-    # It went with much else and without words, as when the trunk drops what it has outgrown.
-    is_swept: bool = False
+
+    @property
+    def is_cleanup(self) -> bool:
+        """That excuses only a change from before the cut. A pick was chosen for the release."""
+        return self.status.is_cleanup and self.source is None
 
     @property
     def needs_fix(self) -> bool:
-        return not (self.status.is_restored or self.shipped_in or self.is_swept)
+        return not (self.status.is_restored or self.shipped_in or self.is_cleanup)
 
     @property
     def to_pick(self) -> list[Commit]:
@@ -94,6 +99,18 @@ def category_or_first(wanted: str, rules: Picks) -> str:
     return wanted if wanted in rules.categories else rules.categories[0]
 
 
+@dataclass(frozen=True)
+class _FromTrunk:
+    """The trunk's changes that a branch has, and that the trunk could yet undo."""
+
+    inherited: list[Change]
+    # By source.
+    picks: dict[Change, Change]
+    # The branch's newest commits, and the ids of those that no release has.
+    latest: list[Commit]
+    unreleased: Collection[str]
+
+
 @dataclass
 class BranchComparison:
     repo: Repo
@@ -103,6 +120,7 @@ class BranchComparison:
     repository: str | None = None
     # By branch, as far as they have been read.
     histories: dict[str, BranchHistory] = field(default_factory=dict)
+    _read: dict[str, _FromTrunk] = field(default_factory=dict)
 
     async def history(self, name: str) -> BranchHistory:
         if name not in self.histories:
@@ -117,41 +135,27 @@ class BranchComparison:
         return [c for c in history.own if c.id in new and not c.commit.is_merge]
 
     async def undone(self, name: str, kept: Collection[tuple[str, str]] = ()) -> list[Undone]:
-        history, shipped = await self.history(name), last_release_tags(name, self.tags)
-        # With no tag to go by, what the previous release branch has is taken as released.
-        released = [self.tags[tag] for tag in shipped]
-        previous = [self.tags[t] for t in shipped if not is_tag_of(name, t)] or self._previous(name)
-        recent = await self.repo.commits([history.tip], previous)
-        unreleased = by_id(await self.repo.commits([history.tip], [*previous, *released]))
-        ids = by_id(recent)
-        own = [change for change in history.own if change.id in ids]
-        await history.trace(own)
-        latest = recent[-MAX_INHERITED - len(history.commits) :]
-        inherited = await self._inherited(history, recent, unreleased.keys() & by_id(latest))
-        picks = {source: change for change in own for source in history.as_on_trunk(change)}
-        picked = {source.id for source in picks}
-        inherited = [change for change in inherited if change.id not in picked]
-        statuses = await history.on_trunk([*inherited, *picks], latest)
-
+        history, has = await self.history(name), await self._from_trunk(name)
+        statuses = await history.on_trunk([*has.inherited, *has.picks], has.latest)
         findings: dict[tuple[Commit, object], Undone] = {}
         for source, status in statuses.items():
-            change = picks.get(source, source)
+            change = has.picks.get(source, source)
             if not status.reverts or is_kept(source, status, kept):
                 continue
             # A pull request of several commits is one finding, and so is all that came back.
             key = (status.reverts[-1], None if status.is_restored else source.number or source.id)
-            if key in findings or not await _still_has(history, change, source, status):
+            if key in findings or not await history.still_has(change, source, status):
                 continue
             # The trunk held something back for this release, and has it again for the next.
             if references.says_undo(source.commit.message) and _names_series(source.title, name):
                 continue
-            tag = None if change.id in unreleased else await self._first_release(change, name)
+            is_new = change.id in has.unreleased
+            tag = None if is_new else await self._first_release(change.commit, name)
             tag = tag or await self._shipped_as_pick(source, name)
             # A release loses much of what it has shipped, sooner or later, to other work.
             if status.is_plain or status.says_revert or not tag:
-                is_swept = source not in picks and await self._is_swept(source, status)
-                original = picks.get(source) and source
-                findings[key] = Undone(name, change, original, status, tag, is_swept)
+                original = has.picks.get(source) and source
+                findings[key] = Undone(name, change, original, status, tag)
         # To pick a revert that undoes a shipped change too would take that away.
         risky = {c for each in findings.values() if each.shipped_in for c in each.status.reverts}
         return [
@@ -160,6 +164,11 @@ class BranchComparison:
             else replace(each, status=replace(each.status, is_plain=False))
             for each in findings.values()
         ]
+
+    async def watch(self, name: str) -> Watch:
+        """What a push to the trunk must edit to undo something of the branch's without words."""
+        history, has = await self.history(name), await self._from_trunk(name)
+        return await Watch.of_files(self.repo, history.trunk, [*has.inherited, *has.picks])
 
     async def missing(self, name: str) -> list[Missing]:
         """Both ways: what this branch is missing of the older ones, and the newer ones of this."""
@@ -176,55 +185,64 @@ class BranchComparison:
                 findings.setdefault((new, finding.to_pick[0].id), finding)
         return list(findings.values())
 
+    async def _from_trunk(self, name: str) -> _FromTrunk:
+        if name in self._read:
+            return self._read[name]
+        history, shipped = await self.history(name), last_release_tags(name, self.tags)
+        # With no tag to go by, what the previous release branch has is taken as released.
+        released = [self.tags[tag] for tag in shipped]
+        previous = [self.tags[t] for t in shipped if not is_tag_of(name, t)] or self._previous(name)
+        recent = await self.repo.commits([history.tip], previous)
+        unreleased = by_id(await self.repo.commits([history.tip], [*previous, *released]))
+        ids = by_id(recent)
+        own = [change for change in history.own if change.id in ids]
+        await history.trace(own)
+        latest = recent[-MAX_INHERITED - len(history.commits) :]
+        inherited = await self._inherited(history, recent, unreleased.keys() & by_id(latest))
+        picks = {source: change for change in own for source in history.as_on_trunk(change)}
+        picked = {source.id for source in picks}
+        inherited = [change for change in inherited if change.id not in picked]
+        return self._read.setdefault(name, _FromTrunk(inherited, picks, latest, unreleased))
+
     async def _inherited(
         self, history: BranchHistory, recent: Sequence[Commit], unreleased: Collection[str]
     ) -> list[Change]:
-        """The trunk's changes that the branch has, and that the trunk may have undone since."""
+        """Those that no release has yet, and those that a revert names."""
         own, on_branch = {change.id for change in history.own}, by_id(history.commits)
-        later = [commit for commit in history.trunk_commits if commit.id not in on_branch]
-        changes = [c for c in changes_of(recent) if c.id not in own and not c.commit.is_merge]
-        named = [change for change in changes if history.trunk.is_named(change)]
-        fresh = [change for change in changes if change.id in unreleased]
+        changes = await asyncio.to_thread(changes_of, recent)
+        changes = [c for c in changes if c.id not in own and len(c.commit.parents) == 1]
         ids = {
             sha
-            for c in later
-            if references.says_revert(c.message)
-            for sha in references.commit_ids(c.message)
+            async for commit in paced(history.trunk_commits)
+            if commit.id not in on_branch and references.says_revert(commit.message)
+            for sha in references.commit_ids(commit.message)
         }
         known = {*by_id(recent), *by_id(history.trunk_commits), *on_branch}
-        for sha, commit in (await self.repo.find_commits(ids - known)).items():
-            if history.trunk.is_named(Change(commit)) and await self.repo.is_ancestor(
-                sha, history.tip
-            ):
-                named.insert(0, Change(commit))
-        return list(dict.fromkeys([*named, *fresh])) if later else []
+        found = await self.repo.find_commits(ids - known)
+        foreign = by_id(await self.repo.commits(found, [history.tip]))
+        older = [Change(found[sha]) for sha in sorted(found) if sha not in foreign]
+        named = await history.trunk.named([*older, *changes])
+        return list(dict.fromkeys([*named, *(c for c in changes if c.id in unreleased)]))
 
     def _previous(self, name: str) -> list[str]:
         return [self.tips[other] for other in neighbours(name, self.tips)[0][:1]]
 
-    async def _first_release(self, change: Change, name: str) -> str | None:
+    async def _first_release(self, commit: Commit, name: str) -> str | None:
         own = [
             tag for _, tag in sorted(release_tags(name, self.tags).items()) if is_tag_of(name, tag)
         ]
         older = [tag for tag in last_release_tags(name, self.tags) if tag not in own]
-        for tag in (*older, *own):
-            if await self.repo.is_ancestor(change.id, self.tags[tag]):
-                return tag
-        return None
-
-    async def _is_swept(self, change: Change, status: RevertStatus) -> bool:
-        if status.says_revert or status.is_plain:
-            return False
-        own, undoing = await patches(self.repo, [change.span, status.reverts[-1].span])
-        removed = sum(len(hunk.removed) for file in undoing.values() for hunk in file.hunks)
-        return removed > max(_SWEEP_LINES, 2 * sum(map(len, own.values())))
+        tagged = [self.tags[tag] for tag in (*older, *own)]
+        later = await self.repo.commits(tagged, commit.parents)
+        having = by_id([commit, *descendants(commit, later)])
+        return next((tag for tag in (*older, *own) if self.tags[tag] in having), None)
 
     async def _shipped_as_pick(self, source: Change, name: str) -> str | None:
         """The release of the previous branch that has the change."""
         for older in neighbours(name, self.tips)[0][:1]:
             found = await (await self.history(older)).presence(source)
             if isinstance(found, Present | PartlyPresent) and found.commit:
-                return await self._first_release(Change(found.commit), older)
+                return await self._first_release(found.commit, older)
         return None
 
     async def _may_matter(self, old: str, name: str, older: Sequence[str]) -> bool:
@@ -253,6 +271,11 @@ class BranchComparison:
         # Each release has notes of its own.
         changed = await edits(repo, [(source or change).span for change, source in fixes])
         fixes = list(compress(fixes, (not all(map(is_release_notes, each)) for each in changed)))
+        # One with no source that conflicts is most likely a version number or a pinned dependency.
+        colliding = await collide(repo, [c.span for c, source in fixes if not source], tip)
+        fixes = [
+            (change, source) for change, source in fixes if source or change.span not in colliding
+        ]
         if not fixes:
             return []
         new = await self.history(name)
@@ -271,10 +294,15 @@ class BranchComparison:
                 continue
             if source is None and not await self._is_fix(change, older, tip):
                 continue
-            # A revert holds something back from the older release. That is no fix.
-            if await new.presence(source or change) is None and not await old.is_revert(change):
+            if await new.presence(source or change) is None:
                 found.append(Missing(name, change, source, older))
-        return found
+        # A revert holds something back from the older release. That is no fix.
+        whole = Timeline(repo, await old.with_earlier() if found else [], self.repository)
+        return [
+            each
+            for each in found
+            if not any([await whole.is_revert(c) for c in (each.change, *old.sources(each.change))])
+        ]
 
     async def _is_fix(self, change: Change, branch: str, newer: str) -> bool:
         """For a change that never reached the trunk."""
@@ -286,47 +314,27 @@ class BranchComparison:
         # To pick a partial revert would take from the newer release what it has shipped.
         if references.speaks_of_reverts(change.commit.message):
             return False
+        (changed,) = await edits(self.repo, [change.span])
+        if all(map(_is_upkeep, changed)):
+            return False
         (patch,) = await patches(self.repo, [change.span])
         # Every release branch has links that point at itself.
         if any(
             line.startswith(b"+") and os.fsencode(branch) in line for line in line_counts(patch)
         ):
             return False
-        # If it conflicts, it is most likely a version number or a pinned dependency.
         if not await would_alter(self.repo, change.span, newer):
             return False
         merged = await merge(self.repo, change.span, newer)
         (changed,) = await edits(self.repo, [Span(newer, merged.tree)])
-        # Each branch has its own repairs to tests, documents and `.github`.
-        return not all(p.startswith(".") or is_document(p) or is_test(p) for p in changed)
+        return not all(map(_is_upkeep, changed))
+
+
+def _is_upkeep(path: str) -> bool:
+    """Each branch has its own repairs to tests, documents and `.github`."""
+    return path.startswith(".") or is_document(path) or is_test(path)
 
 
 def _names_series(text: str, branch: str) -> bool:
     series = re.escape(".".join(map(str, branch_series(branch))))
     return bool(series and re.search(rf"(?<![\d.]){series}(?!\d)", text))
-
-
-async def _still_has(
-    history: BranchHistory, change: Change, source: Change, status: RevertStatus
-) -> bool:
-    """Whether the branch has the change, and has not followed the trunk's revert since."""
-    since = history.own[history.own.index(change) + 1 :] if change in history.own else history.own
-    steps = by_id([*status.reverts, *status.relands])
-    if not steps.keys() <= by_id(history.trunk_commits).keys():
-        return False
-    followed = [
-        each
-        for each in since
-        if any(commit.id in steps for s in history.sources(each) for commit in s.landing)
-    ]
-    if any(each.in_effect for each in (await history.statuses(followed)).values()):
-        return False
-    # A merge of the trunk brings the revert, but git lets a pick of the change outlive that.
-    is_merged_in = bool(steps.keys() & by_id(history.commits).keys())
-    if is_merged_in and (status.relands or change is source):
-        return False
-    found = await history.presence(source)
-    if not isinstance(found, Present | PartlyPresent) or not found.commit:
-        return False
-    alters = await would_alter(history.repo, status.reverts[-1].span, history.tip)
-    return bool(alters) or (alters is None and not is_merged_in)

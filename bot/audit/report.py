@@ -135,7 +135,7 @@ def _finding_rows(finding: Undone | Missing, trunk: str) -> list[str]:
     ]
     if finding.shipped_in and not status.is_restored:
         rows.append(f"  {finding.shipped_in} has it, so people may rely on it. No fix is advised.")
-    elif finding.is_swept and not status.is_restored:
+    elif finding.is_cleanup and not status.is_restored:
         rows.append("  That commit removes much else, and may be a cleanup. No fix is advised.")
     return rows
 

@@ -33,6 +33,9 @@ class CheckedPull(Struct, frozen=True, omit_defaults=True):
     # None if no push can change the result.
     watch: Watch | None = None
     is_checking: bool = False
+    is_pick: bool = True
+    # It has commits that a forced push took off its base.
+    is_base_rewritten: bool = False
 
 
 class Released(Struct, frozen=True):

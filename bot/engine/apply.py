@@ -10,8 +10,8 @@ from bot.engine.results import BuildsOn, Clean, Conflict, ConflictPath, NoChain,
 from bot.engine.target import Remainder, Target
 from bot.git import limits, messages
 from bot.git.commit import Commit, Person, Span, by_id
-from bot.git.compare import places_on
-from bot.git.diff import MARKER, blobs_of, edits, files, patches, readable, touches
+from bot.git.compare import edits_lines_of
+from bot.git.diff import MARKER, blobs_of, edits, files, patches, readable
 from bot.git.errors import ShallowHistory, TooLarge
 from bot.git.merge import merge
 from bot.git.repo import Divergence, Repo
@@ -181,14 +181,12 @@ async def _built_on(
     found = []
     for landing in landings:
         (wanted,) = await patches(repo, [landing.span])
+        # The paths are the target's, so one that the landing does not have may be any of its own.
+        if set(paths) <= set(map(readable, wanted)):
+            wanted = {path: file for path, file in wanted.items() if readable(path) in paths}
         for pick, commits in pending.items():
-            for commit, changed in zip(
-                commits, await edits(repo, [c.span for c in commits]), strict=True
-            ):
-                shared = {p: wanted[p] for p in wanted if p in changed and readable(p) in paths}
-                (theirs,) = await patches(repo, [commit.span], shared) if shared else [{}]
-                places = await places_on(repo, commit.id, landing.span.old, shared)
-                if any(not f.hunks or touches(f.hunks, places[p]) for p, f in theirs.items()):
+            for commit in commits:
+                if await edits_lines_of(repo, commit.span, landing.span.old, wanted):
                     found.append(pick)
     return tuple(dict.fromkeys(found))
 

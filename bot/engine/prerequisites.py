@@ -283,7 +283,7 @@ class _Search:
         on_lines = [commit for suspects in found for commit in suspects.same_lines]
         # A true copy of an earlier trunk commit brings the two sides closer, not apart.
         picks = [Change(commit) for commit in dict.fromkeys(on_lines)]
-        tracer = Tracer(self._repo, [Change(commit) for commit in self._trunk.commits], None)
+        tracer = await Tracer.of(self._repo, list(map(Change, self._trunk.commits)), None)
         origins = await tracer.trace(picks, among=())
         for pick in picks:
             sources = origins[pick].sources if pick in origins else ()

@@ -4,18 +4,24 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from bot.concurrency import paced
 from bot.git.commit import Span
 from bot.git.diff import (
+    Edit,
     Hunk,
     Patch,
     Region,
     before,
     edits,
+    file_patches,
+    files,
+    find_renames,
     inverse,
     net_lines,
     patches,
     touches,
     trace_back,
+    with_renames,
 )
 from bot.git.merge import merge
 from bot.git.repo import Repo
@@ -49,6 +55,42 @@ async def places_on(repo: Repo, onto: str, base: str, patch: Patch) -> dict[str,
         path: trace_back(drift[path].hunks if path in drift else (), before(file.hunks))
         for path, file in patch.items()
     }
+
+
+async def edits_lines_of(repo: Repo, change: Span, base: str, patch: Patch) -> bool:
+    """Whether a change edits the lines that a patch edits in a later `base`, under any name."""
+    changed, drift = await edits(repo, [change, Span(change.new, base)])
+    drift = {path: edit for path, edit in drift.items() if path in changed or path in patch}
+    (moves,) = await find_renames(repo, [drift])
+    drift = with_renames(drift, moves)
+    shared = {path: changed[old] for path in patch if (old := moves.get(path, path)) in changed}
+    diffs = await file_patches(repo, [*shared.values(), *(drift[p] for p in shared if p in drift)])
+    for path, edit in shared.items():
+        between = diffs[drift[path]].hunks if path in drift else ()
+        places = trace_back(between, before(patch[path].hunks))
+        if not diffs[edit].hunks or touches(diffs[edit].hunks, places):
+            return True
+    return False
+
+
+async def collide(repo: Repo, changes: Sequence[Span], onto: str) -> set[Span]:
+    """Some of the changes that conflict there: those that can be told without a merge for each."""
+    changed = await edits(repo, changes)
+    now = await files(repo, onto, {path for each in changed for path in each})
+    pairs = [
+        (change, edit, Edit(edit.old, now[path]))
+        for change, each in zip(changes, changed, strict=True)
+        for path, edit in each.items()
+        if edit.new.exists and now[path].exists and now[path] not in edit
+    ]
+    diffs = await file_patches(repo, (edit for _, *both in pairs for edit in both))
+    found = set()
+    async for change, ours, theirs in paced(pairs):
+        made = {(hunk.old_start, hunk.removed, hunk.added) for hunk in diffs[theirs].hunks}
+        rest = (h for h in diffs[ours].hunks if (h.old_start, h.removed, h.added) not in made)
+        if touches(inverse(diffs[theirs].hunks), before(rest)):
+            found.add(change)
+    return found
 
 
 def is_in_place(hunks: Sequence[Hunk], places: Sequence[Region]) -> bool:

@@ -94,6 +94,11 @@ class PullLookup:
         fields = {n: f"pullRequest(number: {n:d}) {{ ...facts }}" for n in numbers}
         return await self._ask(fields, _Reply[PullFacts], "body" if body else "")
 
+    async def merge_commits(self, numbers: Iterable[int]) -> dict[str, int]:
+        """The numbers by the commits that they were merged as."""
+        pulls = await self.by_number(numbers)
+        return {pull.merge_commit.oid: n for n, pull in pulls.items() if pull.merge_commit}
+
     async def by_commit(
         self, ids: Iterable[str], *, base: str = "", body: bool = False
     ) -> dict[str, PullFacts]:

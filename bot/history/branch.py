@@ -1,18 +1,19 @@
 """A branch beside the trunk: which commits are its own, and whether it has a given change."""
 
+import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal, Self
 
+from bot.concurrency import paced
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, walk
-from bot.git.compare import same_change, text_lines
-from bot.git.diff import FilePatch, edits, line_counts, opposite, patches, readable
+from bot.git.compare import telling, text_lines
+from bot.git.diff import FilePatch, edits, line_counts, net_lines, opposite, patches, readable
 from bot.git.merge import would_alter
 from bot.git.repo import Divergence, Repo
-from bot.history.changes import Change, changes_of, runs_of
-from bot.history.origin import BEFORE_THE_CUT, Origin, Tracer, missing_from
+from bot.history.changes import Change, before_the_cut, changes_of, repeats, runs_of
+from bot.history.origin import Origin, Tracer, missing_from
 from bot.history.references import Claim
 from bot.history.reverts import RevertStatus, Timeline
 
@@ -57,10 +58,17 @@ class BranchHistory:
     commits: Sequence[Commit]
 
     def __post_init__(self) -> None:
+        # Its changes, with the merges that brought them, less what it merged from the trunk.
+        self.own = _own(self.commits, self.trunk_commits)
+        # The trunk's, likewise.
+        self.ahead = _own(self.trunk_commits, self.commits)
+        self.tracer = Tracer(self.repo, self.ahead, self.repository, self.own, self.cut)
+        self.timeline = Timeline(self.repo, self.commits, self.repository)
+        self.trunk = Timeline(self.repo, self.trunk_commits, self.repository)
+        self._ids, self._trunk_ids = by_id(self.commits), by_id(self.trunk_commits)
         # Of the own changes that have been traced.
         self.origins: dict[Change, Origin] = {}
         self._traced: set[Change] = set()
-        self._whole: Timeline | None = None
         # By commit, the pull requests that only the forge could tell.
         self.numbers: dict[str, int] = {}
 
@@ -79,33 +87,8 @@ class BranchHistory:
         shared = {sha for commit in known.values() for sha in commit.parents if sha not in known}
         known |= by_id(await repo.commits(shared, {cut} - {EMPTY_TREE}))
         trunk, branch = walk(known, [sides.trunk]), walk(known, [sides.branch])
-        return cls(repo, repository, sides.branch, cut, trunk, branch)
-
-    @cached_property
-    def own(self) -> list[Change]:
-        """Its changes, with the merges that brought them, less what it merged from the trunk."""
-        return _own(self.commits, self.trunk_commits)
-
-    @cached_property
-    def ahead(self) -> list[Change]:
-        """The trunk's, likewise."""
-        return _own(self.trunk_commits, self.commits)
-
-    @cached_property
-    def _trunk_ids(self) -> Collection[str]:
-        return by_id(self.trunk_commits)
-
-    @cached_property
-    def tracer(self) -> Tracer:
-        return Tracer(self.repo, self.ahead, self.repository, self.own, self.cut)
-
-    @cached_property
-    def trunk(self) -> Timeline:
-        return Timeline(self.repo, self.trunk_commits, self.repository)
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        return Timeline(self.repo, self.commits, self.repository)
+        # To read every message of a long history would keep webhooks waiting.
+        return await asyncio.to_thread(cls, repo, repository, sides.branch, cut, trunk, branch)
 
     async def trace(
         self, changes: Iterable[Change], claims: Mapping[Change, Claim] | None = None
@@ -144,22 +127,37 @@ class BranchHistory:
         trunk = self.trunk
         if earlier and self.trunk_commits:
             trunk = Timeline(self.repo, [*earlier, *self.trunk_commits], self.repository)
-        found = await trunk.statuses([self._named(change) for change in changes])
+        found = await trunk.statuses([self._named(change) async for change in paced(changes)])
         statuses = dict(zip(changes, found.values(), strict=True))
         for change, status in statuses.items():
             if status.reverts and (status.is_left_out or await trunk.is_revert(change)):
                 statuses[change] = RevertStatus()
         return statuses
 
-    async def is_revert(self, change: Change) -> bool:
-        """Whether one of its own changes takes away another, or one from before the cut."""
-        if any(each.says_revert for each in (change, *self.sources(change))):
-            return True
-        if self._whole is None:
-            commits = await self.repo.commits([self.tip])
-            earlier = commits[-len(self.commits) - BEFORE_THE_CUT :]
-            self._whole = Timeline(self.repo, earlier, self.repository)
-        return await self._whole.is_revert(change)
+    async def still_has(self, change: Change, source: Change, status: RevertStatus) -> bool:
+        """Whether it has a change whose source the trunk has undone, and has not followed that."""
+        steps = by_id([*status.reverts, *status.relands])
+        # The branch may descend from the revert. Git lets a pick of the change outlive that.
+        has_revert = any(sha in self._ids or sha not in self._trunk_ids for sha in steps)
+        if has_revert and (status.relands or change is source):
+            return False
+        since = self.own[self.own.index(change) + 1 :] if change in self.own else self.own
+        followed = [
+            each
+            for each in since
+            if any(commit.id in steps for s in self.sources(each) for commit in s.landing)
+        ]
+        if any(each.in_effect for each in (await self.statuses(followed)).values()):
+            return False
+        found = await self.presence(source)
+        if not isinstance(found, Present | PartlyPresent) or not found.commit:
+            return False
+        alters = await would_alter(self.repo, status.reverts[-1].span, self.tip)
+        return bool(alters) or (alters is None and not has_revert)
+
+    async def with_earlier(self) -> list[Commit]:
+        """Its commits, after those from before the cut that it could take back."""
+        return [*await before_the_cut(self.repo, self.cut), *self.commits]
 
     def number(self, change: Change) -> int | None:
         known = (self.numbers.get(commit.id) for commit in change.landing)
@@ -176,15 +174,28 @@ class BranchHistory:
         found = await self._inherited(change, is_idle) if await self._reaches(change) else None
         if not isinstance(found, Present):
             found = await self._picked(change, {change.id, *by_id(parts)}, is_idle) or found
+        if found is None and not is_idle and (first := await self._first_landing(change)):
+            found = await self._inherited(first, is_idle)
         if is_idle and not isinstance(found, Present):
             return Present(None, "no change", await self._never_had(change))
         return found
 
     async def _reaches(self, change: Change) -> bool:
-        if change.id in by_id(self.commits):
+        if change.id in self._ids:
             return True
         is_later = change.id in self._trunk_ids
         return not is_later and await self.repo.is_ancestor(change.id, self.tip)
+
+    async def _first_landing(self, change: Change) -> Change | None:
+        """The branch may descend from an earlier landing, which the trunk then undid."""
+        (wanted,) = await patches(self.repo, [change.span])
+        (made,) = await patches(self.repo, [Span(change.span.old, self.tip)], wanted)
+        lines = telling(net_lines(wanted))
+        if (lines & line_counts(made)).total() * 2 <= lines.total():
+            return None
+        own = {each.id for each in self.own}
+        inherited = [Change(c) for c in await self.with_earlier() if c.id not in own]
+        return next(reversed((await repeats(self.repo, [change], inherited))[change]), None)
 
     async def _inherited(self, change: Change, is_idle: bool) -> Presence:
         is_own = any(each.id == change.id for each in self.own)
@@ -232,18 +243,12 @@ class BranchHistory:
         ]
         # It may be a sum of commits, or another branch's.
         others = [each for each in self.ahead if each.id != change.id]
-        tracer = Tracer(self.repo, [*others, change], self.repository) if near else self.tracer
+        tracer = await Tracer.of(self.repo, [*others, change] if near else [], self.repository)
         among = [change, *(each for each in others if each.id in ids)]
         found = self.origins | await tracer.trace(near, among=among)
         # A pick of its other landing is a pick of it.
         sources = list({source for origin in found.values() for source in origin.sources})
-        edited = await edits(self.repo, [source.span for source in sources])
-        ids = ids | {
-            source.id
-            for source, paths in zip(sources, edited, strict=True)
-            if paths.keys() == wanted.keys()
-            and await same_change(self.repo, source.span, change.span)
-        }
+        ids = ids | {source.id for source in (await repeats(self.repo, [change], sources))[change]}
         return {
             pick: found[pick].sources
             for pick in own

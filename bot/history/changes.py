@@ -1,13 +1,23 @@
 """A commit as a change: what it is called, and the merge that brought it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 
-from bot.git.commit import Commit, Span, by_id, first_parents
+from bot.concurrency import paced
+from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents
+from bot.git.compare import same_change
+from bot.git.diff import edits, file_patches, net_lines, patches
+from bot.git.repo import Repo
 from bot.history import references
 from bot.history.references import Name
+
+# How many of the commits before the cut a branch is expected to take back.
+_BEFORE_THE_CUT = 1000
+_AT_ONCE = 1000
 
 _RELEASE_ONLY = re.compile(r"\brelease[ _-]?(?:branch[ -])?(?:only|specific)\b", re.IGNORECASE)
 # Changelogs, their fragments and their credits, in a file or a folder of such a name.
@@ -56,10 +66,6 @@ class Change:
     def is_release_only(self) -> bool:
         return bool(_RELEASE_ONLY.search(self.commit.subject))
 
-    @cached_property
-    def says_revert(self) -> bool:
-        return references.says_revert(self.commit.message)
-
     def names(self, repository: str | None) -> set[Name]:
         """All that another commit's message could call it."""
         names = set(self.aliases)
@@ -104,3 +110,65 @@ def changes_of(commits: Sequence[Commit]) -> list[Change]:
             if brought:
                 waiting.append((brought, commit if Change(commit).number else outer))
     return [Change(commit, merges[commit.id]) for commit in commits]
+
+
+async def before_the_cut(repo: Repo, cut: str) -> Sequence[Commit]:
+    """The newest commits up to it. Only the whole history can be fetched, so they are kept."""
+    key = ("before", cut)
+    if key not in repo.results:
+        repo.results[key] = (await repo.commits({cut} - {EMPTY_TREE}))[-_BEFORE_THE_CUT:]
+    return list(repo.results[key])
+
+
+async def repeats(
+    repo: Repo, changes: Sequence[Change], among: Sequence[Change]
+) -> dict[Change, list[Change]]:
+    """For each change, those `among` others that make the same edits in the same places."""
+    found: dict[Change, list[Change]] = {change: [] for change in changes}
+    alike, others = await look_alikes(repo, changes, among), set(among)
+    groups = defaultdict(list)
+    diffs = await patches(repo, [change.span for change in alike])
+    async for change, diff in paced(zip(alike, diffs, strict=True)):
+        groups[frozenset(diff), frozenset(net_lines(diff).items())].append(change)
+    for group in groups.values():
+        for change, other in permutations(group, 2):
+            is_asked = change in found and other in others and change.id != other.id
+            if is_asked and await same_change(repo, other.span, change.span):
+                found[change].append(other)
+    return found
+
+
+async def look_alikes(
+    repo: Repo, changes: Sequence[Change], among: Sequence[Change]
+) -> list[Change]:
+    """Those of either side that could be the same change as one of the other.
+
+    Paths need no blobs, and rule out most. One file's lines rule out most of the rest.
+    """
+    wanted, others = set(changes), set(among)
+
+    def paired(keys: Mapping[Change, int]) -> list[Change]:
+        ours, theirs = (Counter(keys[c] for c in side if c in keys) for side in (wanted, others))
+        return [
+            c
+            for c, key in keys.items()
+            if (c in wanted and theirs[key] > (c in others))
+            or (c in others and ours[key] > (c in wanted))
+        ]
+
+    everything, keys, probes = list(dict.fromkeys([*among, *changes])), {}, {}
+    for start in range(0, len(everything), _AT_ONCE):
+        batch = everything[start : start + _AT_ONCE]
+        for change, changed in zip(batch, await edits(repo, [c.span for c in batch]), strict=True):
+            if changed:
+                keys[change] = hash(frozenset(changed))
+                # What a renamed file holds may differ, though the rename is the same.
+                probes[change] = [e for e in changed.values() if e.old.exists and e.new.exists][:1]
+    alike = paired(keys)
+    diffs = await file_patches(repo, (edit for change in alike for edit in probes[change]))
+    return paired(
+        {
+            c: hash((keys[c], *(frozenset(net_lines({"": diffs[e]})) for e in probes[c])))
+            async for c in paced(alike)
+        }
+    )

@@ -1,30 +1,31 @@
 """Which change a pick was made from. Origin lines, titles and numbers only say where to look."""
 
+import asyncio
 import re
+import string
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, Self
 
+from bot.concurrency import paced
 from bot.git.commit import EMPTY_TREE, by_id
 from bot.git.compare import patch_id, same_change, shares_lines, text_lines
-from bot.git.diff import Patch, edits, line_counts, net_lines, opposite, patches
+from bot.git.diff import Patch, edits, net_lines, opposite, patches
 from bot.git.repo import Repo
 from bot.history import references
-from bot.history.changes import Change, changes_of
+from bot.history.changes import Change, before_the_cut, changes_of, look_alikes
 from bot.history.references import Claim, Name, picked_commits
 
 Evidence = Literal["origin", "patch", "title", "number"]
 
 # A fix sometimes reaches the trunk after the release. Past this, its title must give it away.
 FORWARD_PORT = timedelta(days=30)
-# How many of the commits before the cut a branch is expected to take back.
-BEFORE_THE_CUT = 1000
 # The share of changed lines that confirms a title, and a mere mention.
 _SIMILAR, _CONTAINED = 0.5, 0.8
-_AT_ONCE = 2000
+_SPACES = string.whitespace.encode()
 
 # The commits that a squash message lists, and a title in quotes.
 _TITLE = re.compile(r'^[ \t]*[*-] (.+)|"([^"\n]+)"', re.MULTILINE)
@@ -69,6 +70,11 @@ class Tracer:
             for sha in picked_commits(message):
                 self._copies[references.commit_name(sha)].append(change)
 
+    @classmethod
+    async def of(cls, repo: Repo, trunk: Sequence[Change], repository: str | None) -> Self:
+        """In a thread, since to read every message of a long history keeps webhooks waiting."""
+        return await asyncio.to_thread(cls, repo, trunk, repository)
+
     def numbered(self, numbers: Iterable[int]) -> list[Change]:
         """The trunk's commits that say they are these pull requests."""
         return [change for number in numbers for change in self._named.get(number, [])]
@@ -76,6 +82,23 @@ class Tracer:
     def with_ids(self, ids: Iterable[str]) -> list[Change]:
         near = ((sha, c) for sha in ids for c in self._named.get(references.commit_name(sha), []))
         return [change for sha, change in near if change.id.startswith(sha)]
+
+    async def with_merge_commits(
+        self,
+        claims: Mapping[Change, Claim],
+        known: dict[str, int],
+        look_up: Callable[[list[int]], Awaitable[Mapping[str, int]]],
+    ) -> dict[Change, Claim]:
+        """A rebase leaves no number in a message, so the forge is asked. `known` keeps answers."""
+        named = {number for claim in claims.values() for number in claim.numbers}
+        unknown = named.difference(known.values())
+        known |= await look_up(sorted(n for n in unknown if not self.numbered([n])))
+        return {
+            change: replace(
+                claim, commits=(*claim.commits, *(s for s in known if known[s] in claim.numbers))
+            )
+            for change, claim in claims.items()
+        }
 
     async def trace(
         self,
@@ -109,7 +132,7 @@ class Tracer:
         self, picks: Sequence[Change], claims: Mapping[Change, Claim]
     ) -> dict[Change, Origin]:
         claimed = {}
-        for pick in picks:
+        async for pick in paced(picks):
             claim = claims.get(pick, Claim())
             numbers = claim.numbers or references.picked_numbers(
                 pick.commit.message, self._repository
@@ -147,7 +170,7 @@ class Tracer:
         }
         rest = {pick: origin for pick, origin in claimed.items() if pick not in found}
         diffs = await self._patches(c for pick, each in rest.items() for c in (pick, *each.sources))
-        for pick, origin in rest.items():
+        async for pick, origin in paced(rest.items()):
             sources = [
                 source
                 for source in origin.sources
@@ -192,19 +215,23 @@ class Tracer:
         """One that undoes another of the branch's may bring back a change from before the cut."""
         if not picks or not self._cut or self._cut == EMPTY_TREE:
             return {}
-        paths = await self._paths([*picks, *self._own.values()])
-        pairs = [
-            (pick, own)
-            for pick in picks
-            for own in self._own.values()
-            if paths[own] == paths[pick] and own.id != pick.id
+        changes = [*picks, *self._own.values()]
+        changed = await edits(self._repo, [change.span for change in changes])
+        paths = {change: frozenset(each) for change, each in zip(changes, changed, strict=True)}
+        groups = defaultdict(list)
+        for own in self._own.values():
+            groups[paths[own]].append(own)
+        picks = [pick for pick in picks if any(own.id != pick.id for own in groups[paths[pick]])]
+        diffs = await self._patches(c for pick in picks for c in (pick, *groups[paths[pick]]))
+        lines = {change: net_lines(diff) async for change, diff in paced(diffs.items())}
+        undoing = {change: opposite(each) async for change, each in paced(lines.items())}
+        again = [
+            pick
+            async for pick in paced(picks)
+            if lines[pick] and any(lines[pick] <= undoing[own] for own in groups[paths[pick]])
         ]
-        diffs = await self._patches(change for pair in pairs for change in pair)
-        lines = {change: net_lines(diff) for change, diff in diffs.items()}
-        again = [p for p, own in pairs if lines[p] and lines[p] <= opposite(lines[own])]
-        earlier = (await self._repo.commits([self._cut]))[-BEFORE_THE_CUT:] if again else []
-        tracer = Tracer(self._repo, changes_of(earlier), self._repository)
-        return await tracer.trace(list(dict.fromkeys(again)))
+        earlier = await before_the_cut(self._repo, self._cut) if again else []
+        return await (await self.of(self._repo, changes_of(earlier), self._repository)).trace(again)
 
     async def _before_the_cut(self, changes: Collection[Change]) -> list[Change]:
         if not self._cut or self._cut == EMPTY_TREE:
@@ -218,20 +245,23 @@ class Tracer:
         if not picks:
             return {}
         horizon = max(pick.commit.committed_at for pick in picks) + FORWARD_PORT
-        timely = [source for source in sources if source.commit.committed_at <= horizon]
-        timely = [source for source in timely if source not in self._backports]
-        # Paths need no blobs, and rule out most sources.
-        paths = await self._paths([*picks, *timely])
-        wanted = {paths[pick] for pick in picks}
-        alike = [source for source in timely if paths[source] in wanted]
-        alike += [source for pick in picks for source in self._titled(pick.title)]
+        timely = [
+            source
+            async for source in paced(sources)
+            if source not in self._backports and source.commit.committed_at <= horizon
+        ]
+        alike = set(await look_alikes(self._repo, picks, timely))
+        titled = {source for pick in picks for source in self._titled(pick.title)}
+        named = {pick: self._mentioned(pick) async for pick in paced(picks)}
+        picks = [pick for pick in picks if pick in alike or self._titled(pick.title) or named[pick]]
+        alike = alike.intersection(timely) | titled
         diffs = await self._patches([*picks, *alike])
         twins = defaultdict(list)
-        for source in self._in_order(alike):
+        async for source in paced(self._in_order(alike)):
             if diffs[source]:
                 twins[patch_id(diffs[source])].append(source)
         found: dict[Change, Origin] = {}
-        for pick in picks:
+        async for pick in paced(picks):
             if same := [s for s in twins.get(patch_id(diffs[pick]), []) if s is not pick]:
                 source = _likeliest(pick, same)
                 # Under another title, the same lines may be in another place.
@@ -239,9 +269,9 @@ class Tracer:
                     self._repo, source.span, pick.span
                 ):
                     found[pick] = self._origin(pick, [source], "patch")
-        mentions = {pick: self._mentioned(pick) for pick in picks if pick not in found}
+        mentions = {pick: named[pick] for pick in picks if pick not in found}
         diffs |= await self._patches(c for each in mentions.values() for c in each)
-        for pick, mentioned in mentions.items():
+        async for pick, mentioned in paced(mentions.items()):
             if origin := self._by_words(pick, mentioned, diffs):
                 found[pick] = origin
         return found
@@ -252,13 +282,15 @@ class Tracer:
         """Titles repeat and numbers are cited in passing, so the diff has to confirm them."""
         titled = [source for source in self._titled(pick.title) if source is not pick]
         numbered = self.numbered(references.numbers(pick.commit.subject, self._repository))
-        lines = _without_spaces(diffs[pick])
+        lines = _without_spaces(diffs[pick]) if titled or mentioned else Counter()
+        is_revert = references.says_revert(pick.commit.message)
         similar: dict[Change, float] = {}
         contained = []
         for source in self._in_order([*titled, *mentioned]):
             # The trunk may have moved the code to another file.
             has_file = bool(diffs[source].keys() & diffs[pick].keys())
-            if source.says_revert != pick.says_revert or not (has_file or source in titled):
+            is_alike = references.says_revert(source.commit.message) == is_revert
+            if not is_alike or not (has_file or source in titled):
                 continue
             theirs = _without_spaces(diffs[source])
             shared = (lines & theirs).total()
@@ -306,14 +338,6 @@ class Tracer:
     def _in_order(self, changes: Iterable[Change]) -> tuple[Change, ...]:
         return tuple(sorted(set(changes), key=lambda change: self._position.get(change, -1)))
 
-    async def _paths(self, changes: Sequence[Change]) -> dict[Change, int]:
-        found: dict[Change, int] = {}
-        for start in range(0, len(changes), _AT_ONCE):
-            batch = changes[start : start + _AT_ONCE]
-            changed = await edits(self._repo, [change.span for change in batch])
-            found |= {c: hash(frozenset(paths)) for c, paths in zip(batch, changed, strict=True)}
-        return found
-
     async def _patches(self, changes: Iterable[Change]) -> dict[Change, Patch]:
         unique = list(dict.fromkeys(changes))
         found = await patches(self._repo, [change.span for change in unique], renames=True)
@@ -356,7 +380,7 @@ def _wanted(patch: Patch) -> Counter[bytes]:
 
 
 def _without_spaces(patch: Patch) -> Counter[bytes]:
-    return Counter(b"".join(line.split()) for line in line_counts(patch).elements())
+    return Counter(line.translate(None, _SPACES) for file in patch.values() for line in file.lines)
 
 
 def _is_beside(change: Change, named: Iterable[Change]) -> bool:

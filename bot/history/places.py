@@ -27,7 +27,7 @@ class Place:
         self._with, self._without = list(hunk.added), list(hunk.removed)
         self._lines = list(hunk.added if applied else hunk.removed)
         self._start = (hunk.new_start if applied else hunk.old_start) if start is None else start
-        # Lines that others have since put right beside it, as in a changelog.
+        # Lines that others have since put among its own, or right beside them as in a changelog.
         self._beside: set[bytes] = set()
 
     def follow(self, hunks: Sequence[Hunk]) -> bool:
@@ -38,6 +38,8 @@ class Place:
             start, end = self._start, self._start + len(self._lines)
             meets = hunk.old_start <= end and start <= hunk.old_end
             overlaps = hunk.old_start < end and start < hunk.old_end
+            if meets and not hunk.removed and not self._brings_other_side(hunk):
+                self._beside.update(set(hunk.added).difference(self._with, self._without))
             if not self._lines and self._is_put_back_nearby(hunk):
                 self.reset(applied=not self.hunk.removed, start=hunk.old_start)
             elif overlaps or (meets and self._brings_other_side(hunk)):
@@ -46,8 +48,6 @@ class Place:
                 self._start = hunk.old_start
                 self._rewrite(hunk)
             else:
-                if meets and not hunk.removed:
-                    self._beside.update(set(hunk.added).difference(self._with, self._without))
                 if hunk.old_end <= start:
                     self._start += len(hunk.added) - len(hunk.removed)
                 continue

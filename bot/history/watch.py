@@ -66,6 +66,12 @@ class Watch(Struct, frozen=True, omit_defaults=True):
             watch = watch._with_paths(await look.timeline.new_paths(list(look.statuses)))
         return watch
 
+    @classmethod
+    async def of_files(cls, repo: Repo, timeline: Timeline, changes: Sequence[Change]) -> Self:
+        """For more changes than could be listed. It can only tell that a push may matter."""
+        watch = cls(paths=await paths_of(repo, [change.span for change in changes]))
+        return watch._with_paths(await timeline.new_paths(changes) if watch.paths else ())
+
     def may_change(self, paths: Collection[str] | None, messages: Iterable[str]) -> bool:
         """By a push that edits these paths, or (None) any."""
         if paths is None or self.paths is None or not self.paths.isdisjoint(paths):

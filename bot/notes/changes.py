@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from bot.concurrency import paced
 from bot.domain.picks import branch_address
 from bot.git.commit import Commit, by_id, first_parents
 from bot.git.diff import line_counts, net_lines, patches
@@ -13,12 +14,11 @@ from bot.git.repo import Repo
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history import references
 from bot.history.branch import BranchHistory
-from bot.history.changes import Change, changes_of, runs_of
+from bot.history.changes import Change, changes_of, repeats, runs_of
 from bot.history.origin import FORWARD_PORT, Origin, Tracer
 from bot.history.references import Claim, Name
 from bot.history.reverts import Timeline, only_undoes
 from bot.notes.model import Reason
-from bot.tracker.history import with_merge_commits
 
 MAX_COMMITS = 25_000
 # To find a revert without words, every later version of a change's files may have to be fetched.
@@ -82,6 +82,7 @@ async def read_changes(repo: Repo, lookup: PullLookup, span: Range) -> RangeChan
         shipped = await _shipped(await history_of(span.since), crediting, credits)
         omitted |= dict.fromkeys(shipped, "shipped")
     await _omit_reverts(repo, lookup.repository, commits, credits, omitted)
+    omitted |= dict.fromkeys(await _second_landings(repo, credits, omitted), "revert")
     reasons = {change.id: reason for change, reason in omitted.items()}
     for change, home in homes.values():
         # The trunk had the source already, so a pick that it has merged is no news of its own.
@@ -132,7 +133,9 @@ class _Crediting:
         await self._look_up(untraced, body=True)
         claims = {c: self._claim(self.landed[c.id][0]) for c in untraced if self.landed[c.id]}
         claims = {c: claim for c, claim in claims.items() if claim.numbers or claim.commits}
-        claims = await with_merge_commits(claims, history.tracer, self.lookup, history.numbers)
+        claims = await history.tracer.with_merge_commits(
+            claims, history.numbers, self.lookup.merge_commits
+        )
         found = await history.tracer.trace(list(claims), claims, among=())
         history.add_origins(found, found)
         self.origins |= found
@@ -154,7 +157,7 @@ class _Crediting:
 
     async def _copied(self, changes: Sequence[Change]) -> dict[Change, tuple[Change, ...]]:
         """The trunk's picks from a release branch, with their originals there."""
-        named = {change: origins(change.commit.message) for change in changes}
+        named = {change: origins(change.commit.message) async for change in paced(changes)}
         found = await self.repo.find_commits(ids[0] for ids in named.values() if ids)
         for sha in found.keys() & {change.id for change in changes}:
             del found[sha]
@@ -170,12 +173,12 @@ class _Crediting:
         repository = self.lookup.repository
         cited = {
             number: change
-            for change in changes
+            async for change in paced(changes)
             for number in references.numbers(change.commit.subject, repository)
             if number != change.number
         }
         commits = await self.repo.commits(self.span.releases, [self.span.trunk]) if cited else []
-        landed = {Change(c).number: c for c in commits if not origins(c.message)}
+        landed = {Change(c).number: c async for c in paced(commits) if not origins(c.message)}
         # A commit that was picked by hand keeps the number of the trunk's pull request.
         pulls = await self.lookup.by_number(number for number in cited if number in landed)
         return {
@@ -185,7 +188,7 @@ class _Crediting:
         }
 
     async def _look_up(self, changes: Iterable[Change], *, body: bool = False) -> None:
-        numbers = {c.id: self._numbers(c) for c in changes if c.id not in self.landed}
+        numbers = {c.id: self._numbers(c) async for c in paced(changes) if c.id not in self.landed}
         facts = await self.lookup.by_number(
             (n for each in numbers.values() for n in each), body=body
         )
@@ -254,11 +257,13 @@ async def _omit_reverts(
     omitted: dict[Change, Reason],
 ) -> None:
     """A change and its revert cancel out, unless the revert does more or leaves a part."""
-    named = {_with_names(c, found): c for c, found in credits.items() if c not in omitted}
+    kept = (change for change in credits if change not in omitted)
+    named = {_with_names(change, credits[change]): change async for change in paced(kept)}
     timeline = Timeline(repo, commits, repository)
+    followed = await _to_follow(timeline, list(named))
     undone = {
         named[change]: status
-        for change, status in (await timeline.statuses(_to_follow(timeline, list(named)))).items()
+        for change, status in (await timeline.statuses(followed)).items()
         if not status.is_intact and status.is_whole
     }
     relands = {commit for status in undone.values() for commit in status.relands}
@@ -272,14 +277,26 @@ async def _omit_reverts(
     for change in named.values():
         if its := targets.get(change.commit):
             own, *others = await patches(repo, [c.span for c in (change, *its)], renames=True)
-            if only_undoes(net_lines(own), line_counts(*others), says_revert=change.says_revert):
+            says_revert = references.says_revert(change.commit.message)
+            if only_undoes(net_lines(own), line_counts(*others), says_revert=says_revert):
                 omitted[change] = "revert"
     omitted |= dict.fromkeys(undone, "reverted")
 
 
-def _to_follow(timeline: Timeline, changes: Sequence[Change]) -> list[Change]:
+async def _second_landings(
+    repo: Repo, credits: Mapping[Change, list[Credit]], omitted: Collection[Change]
+) -> list[Change]:
+    """A revert that does other work too is listed, but what it undid for a while is one change."""
+    listed = [c for c, found in credits.items() if c not in omitted and not found[0].source]
+    listed = listed[-_FOLLOWED_UNNAMED:]
+    position = {change: index for index, change in enumerate(listed)}
+    found = await repeats(repo, listed, listed)
+    return [c for c, others in found.items() if any(position[o] < position[c] for o in others)]
+
+
+async def _to_follow(timeline: Timeline, changes: Sequence[Change]) -> list[Change]:
     older = changes[:-_FOLLOWED_UNNAMED]
-    return [*filter(timeline.is_named, older), *changes[len(older) :]]
+    return [*await timeline.named(older), *changes[len(older) :]]
 
 
 def _with_names(change: Change, credits: Sequence[Credit]) -> Change:
@@ -293,15 +310,12 @@ def _with_names(change: Change, credits: Sequence[Credit]) -> Change:
 async def _undone(
     history: BranchHistory, commits: Sequence[Commit], listed: Sequence[Change]
 ) -> dict[Change, Commit]:
-    own, in_range = set(history.own), by_id(commits)
+    own = set(history.own)
     originals = {s: c for c in listed for s in (history.as_on_trunk(c) if c in own else [c])}
-    followed = _to_follow(history.trunk, list(originals))
+    followed = await _to_follow(history.trunk, list(originals))
     statuses = await history.on_trunk(followed, commits) if history.trunk_commits else {}
-    # A pick outlives a merge of the trunk that brings the revert.
-    picked = {source for source, change in originals.items() if change in own}
     return {
         originals[source]: status.reverts[-1]
         for source, status in statuses.items()
-        if not status.is_intact
-        and (status.reverts[-1].id not in in_range or (source in picked and not status.relands))
+        if not status.is_intact and await history.still_has(originals[source], source, status)
     }

@@ -28,8 +28,6 @@ from bot.history.sources import Reverted
 from bot.history.watch import Watch
 from bot.jobs.model import Lane
 from bot.picks.fidelity import (
-    BASE_REWRITTEN,
-    NOT_A_PICK,
     as_planned,
     checked_pull,
     examine,
@@ -134,13 +132,12 @@ async def check_pull(
         return await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=number))
     now = await checked_pull(ctx, rules, pull)
     is_doubtful = now.verdict and now.verdict.conclusion != "success"
-    is_pick = now.verdict and now.verdict.title != NOT_A_PICK
     is_news = fresh or not before or (before.sha, before.verdict) != (now.sha, now.verdict)
     # First, because a neutral result passes a required check. One that was turned on for this
     # very result is a person's decision.
-    if pull.auto_merge and is_doubtful and is_pick and is_news:
+    if pull.auto_merge and is_doubtful and now.is_pick and is_news:
         await disable_auto_merge(ctx.github, pull)
-    if now.verdict and now.verdict.title == BASE_REWRITTEN:
+    if now.is_base_rewritten:
         await _pick_afresh(ctx, pull)
     await _report(ctx, now, rerun=rerun)
     if before and before.carries and (before.base, before.carries) != (now.base, now.carries):

@@ -27,8 +27,6 @@ from bot.picks.own_pull import pick_behind
 from bot.picks.planning import NoSuchPull, project_of, source_named
 from bot.runtime.context import Context
 
-NOT_A_PICK = "Not a cherry-pick"
-BASE_REWRITTEN = "Its base was rewritten"
 MAX_NAMED_PULLS = 25
 
 
@@ -79,8 +77,15 @@ async def checked_pull(ctx: Context, rules: Picks, pull: Pull) -> CheckedPull:
         carries = before.carries if before else ()
         if not isinstance(found.fidelity.cause, Ambiguous):
             verdict = _result(ctx, "failure", "Its source was removed", "source_gone")
-    watch = found.watch if found.fidelity else None
-    return replace(checked, verdict=verdict, built_on=found.built_on, carries=carries, watch=watch)
+    return replace(
+        checked,
+        verdict=verdict,
+        built_on=found.built_on,
+        carries=carries,
+        watch=found.watch if found.fidelity else None,
+        is_pick=found.fidelity is not None,
+        is_base_rewritten=isinstance(found.fidelity, BaseRewritten),
+    )
 
 
 def as_planned(ctx: Context, pick: Pick | None, number: int, sha: str) -> CheckedPull | None:
@@ -105,7 +110,7 @@ async def has_moved(ctx: Context, checked: CheckedPull) -> bool:
 
 
 def not_a_pick(ctx: Context) -> CheckResult:
-    return _result(ctx, "neutral", NOT_A_PICK, "not_a_pick")
+    return _result(ctx, "neutral", "Not a cherry-pick", "not_a_pick")
 
 
 async def _claim(ctx: Context, repo: Repo, pull: Pull) -> Claim:
@@ -145,7 +150,8 @@ def _in_words(ctx: Context, checked: Checked, pull: Pull, own: Pick | None) -> C
         case Reverted():
             return _result(ctx, "failure", "Its source was reverted", "reverted", found=found)
         case BaseRewritten():
-            return _result(ctx, "failure", BASE_REWRITTEN, "base_rewritten", base=pull.base.ref)
+            title = "Its base was rewritten"
+            return _result(ctx, "failure", title, "base_rewritten", base=pull.base.ref)
         case NotOnTrunk() | NoSuchBranch():
             return _result(ctx, "neutral", "Its source was not found", "not_on_trunk")
     assert_never(found)

@@ -15,7 +15,7 @@ from bot.github import markers
 from bot.github.pulls import PullLookup
 from bot.history.branch import BranchHistory
 from bot.history.changes import Change, runs_of
-from bot.history.origin import Origin, Tracer
+from bot.history.origin import Origin
 from bot.history.references import Claim
 from bot.history.reverts import RevertStatus
 from bot.history.watch import Look, Watch
@@ -160,7 +160,7 @@ async def _trace(
         for source in pull.pick.sources if pull.pick else ():
             ledger.numbers |= {each.commit: each.number for each in source.on_trunk if each.number}
     again = {change: claims[change] for change in (*stale, *sourceless)}
-    again = await with_merge_commits(again, tracer, lookup, ledger.numbers)
+    again = await tracer.with_merge_commits(again, ledger.numbers, lookup.merge_commits)
     branch.numbers |= ledger.numbers
     # A board that is missing some sources is better than none.
     with suppress(TooLarge):
@@ -177,23 +177,6 @@ async def _trace(
         for change in claims
     }
     ledger.matched_until = ahead[-1] if ahead else ""
-
-
-async def with_merge_commits(
-    claims: Mapping[Change, Claim], tracer: Tracer, lookup: PullLookup, numbers: dict[str, int]
-) -> dict[Change, Claim]:
-    """A rebase leaves no number in a message, so GitHub is asked. `numbers` keeps its answers."""
-    named = {number for claim in claims.values() for number in claim.numbers}
-    unknown = [n for n in named.difference(numbers.values()) if not tracer.numbered([n])]
-    for number, pull in (await lookup.by_number(sorted(unknown))).items():
-        if pull.merge_commit:
-            numbers[pull.merge_commit.oid] = number
-    return {
-        change: replace(
-            claim, commits=(*claim.commits, *(s for s, n in numbers.items() if n in claim.numbers))
-        )
-        for change, claim in claims.items()
-    }
 
 
 def _claim(ledger: Ledger, owner: int | str) -> Claim:

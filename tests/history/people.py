@@ -194,8 +194,11 @@ class People:
         await self.revert("trunk")
 
     async def revert_under_open_pick(self):
-        found = [*self.world.open_picks(self.release()).values()]
-        change = self.choose(found)[0] if found else await self.bot_pick()
+        world, has = self.world, self.world.state(TRUNK).has
+        picks = world.open_picks(self.release())
+        exact = {picks[pull][0] for pull in picks if self.referee.is_exact(pull)}
+        found = self.changes(lambda each: each in exact & has and is_whole(has - {each}))
+        change = self.choose(found) or await self.bot_pick()
         return change and await self.revert("trunk", change=change)
 
     async def keep(self):

@@ -54,7 +54,8 @@ class Referee:
         found = set()
         for landing in landings or world.state(change.home).adding(change):
             tree = world.git_pick(landing, onto)
-            if tree is None or tree == wanted:
+            # Beside a repeated line, git may put the same lines in another order than the model.
+            if tree is None or (wanted and world.lines(tree) == world.lines(wanted)):
                 found.add("clean" if tree else "conflict")
             else:
                 found |= {"inexact", "never had"}
@@ -82,8 +83,8 @@ class Referee:
         number = number or self.world.original(change).pull
         line = f"@bot cherry-pick --onto {branch} -c critical {options}".strip()
         asked = next(each for each in self.world.landings if each.pull == number)
-        if asked.role == "pick" and "conflict" in allowed:
-            # The pick that is asked on may have resolved the conflict already.
+        if asked.role == "pick" and allowed & {"clean", "conflict"}:
+            # The pick that is asked on has other lines around it than its original has.
             allowed = allowed | self.by_git(change, self.repo.tip(branch), [asked])
         undone_there = self.world.state(asked.branch).removing(change)
         if asked.role == "pick" and undone_there:
@@ -147,8 +148,12 @@ class Referee:
     def is_exact(self, pull):
         world = self.world
         has, changes = world.states[pull.comparison.merge_base].has, world.open_picks(pull.base)
-        wanted = has | set(changes[pull])
-        return is_whole(wanted) and world.tree(pull.head_sha) == world.tree_with(wanted)
+        wanted, tree = has | set(changes[pull]), world.tree(pull.head_sha)
+        if not is_whole(wanted) or world.lines(tree) != world.lines(world.tree_with(wanted)):
+            return False
+        landings = [each for each in world.landings if each.adds == changes[pull]]
+        by_git = (world.git_pick(each, pull.comparison.merge_base) for each in landings)
+        return tree == world.tree_with(wanted) or tree in by_git
 
     def fidelity(self, branch):
         world = self.world

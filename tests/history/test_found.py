@@ -231,3 +231,63 @@ async def test_a_merge_of_the_trunk_brings_a_revert_and_an_edit_beside_it(bot, r
     tree = repo.git("merge-tree", "--write-tree", BRANCH, "main")
     repo.branch(BRANCH, repo.git("commit-tree", tree, "-p", BRANCH, "-p", "main", "-m", "Merge"))
     assert await dry_run(bot, fix) == "reverted"
+
+
+def merge_trunk(repo):
+    tree = repo.git("merge-tree", "--write-tree", BRANCH, "main")
+    repo.branch(BRANCH, repo.git("commit-tree", tree, "-p", BRANCH, "-p", "main", "-m", "Merge"))
+
+
+async def test_a_line_that_other_merged_work_adds_is_no_move_of_an_undone_one(bot, repo):
+    fix = land(repo, "Fix", l5="return None")
+    repo.branch(BRANCH, "main")
+    repo.commit(BRANCH, {"pins": "1\n"}, "Pin")
+    land(repo, "Go the old way")
+    land(repo, "Feature", l30="return None")
+    merge_trunk(repo)
+    assert await dry_run(bot, fix) == "reverted"
+    assert await listed(repo) == ["Feature"]
+
+
+async def test_a_change_is_undone_though_others_have_put_lines_among_its_own(bot, repo):
+    fix = land(repo, "Fix", l5="line 5\none\ntwo")
+    land(repo, "Feature", l5="line 5\none\nfeature\ntwo")
+    land(repo, "Tidy up", l5="line 5\nfeature")
+    assert await dry_run(bot, fix) == "reverted"
+
+
+async def test_to_revert_what_a_merge_brought_does_not_reland_what_that_merge_undid(repo):
+    land(repo, "Old", l20="old")
+    repo.branch(BRANCH, "main")
+    fix = land(repo, "Fix", l5="fixed", l20="old")
+    land(repo, "Fix", BRANCH, origin(fix), l5="fixed", l20="old")
+    land(repo, "Tidy up", l5="fixed")
+    merge_trunk(repo)
+    land(repo, f"Roll back #{fix.number}", BRANCH)
+    assert await listed(repo) == []
+
+
+@pytest.mark.parametrize("title", ['Reapply "Fix"', "Try again"])
+async def test_a_change_that_lands_twice_around_other_work_is_one_change(bot, repo, title):
+    land(repo, "Fix", l5="fixed")
+    repo.branch(BRANCH, "main")
+    land(repo, "Feature", l30="feature")
+    land(repo, "Edit the next line", l6="edited", l30="feature")
+    again = land(repo, title, l5="fixed", l6="edited", l30="feature")
+    assert await listed(repo, "main") == ["Edit the next line", "Feature", "Fix"]
+    assert await dry_run(bot, again) == "present"
+
+
+@pytest.mark.parametrize("renamed", ["before", "between"])
+async def test_a_move_of_an_open_picks_lines_waits_though_the_file_was_renamed(bot, repo, renamed):
+    def rename(**lines):
+        merged(repo, "Rename", {"core.py": None, "lib/core.py": text(**lines)})
+
+    if renamed == "before":
+        rename()
+    path = "lib/core.py" if renamed == "before" else "core.py"
+    await bot.ask(land(repo, "Add", path=path, l5="line 5\nnew"), PICK)
+    if renamed == "between":
+        rename(l5="line 5\nnew")
+    move = land(repo, "Move", path="lib/core.py", l30="line 30\nnew")
+    assert outcome(await bot.ask(move, PICK)) == "waits"

@@ -36,6 +36,10 @@ class World:
     def tree_with(self, changes):
         return trees.edit(self.repo.store, None, self.text.render(edits_of(changes)))
 
+    def lines(self, tree):
+        """Each with its file, in no order."""
+        return sorted(self.repo.git("grep", "-e", "", tree).replace(f"{tree}:", "").split("\n"))
+
     def git_pick(self, landing, onto):
         """The tree that plain git makes of a pick, or None for a conflict."""
         return trees.merge(self.repo.store, *map(self.tree, (landing.before, onto, landing.after)))
