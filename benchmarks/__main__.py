@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 
-from benchmarks import burst, calls, features, footprint, picks, releases, replay, webhooks
+from benchmarks import bounds, burst, calls, features, footprint, picks, releases, replay, webhooks
 from benchmarks.options import Options
 from benchmarks.report import hardware
 
@@ -18,6 +18,7 @@ PARTS: dict[str, Callable[[Options], Coroutine[None, None, str]]] = {
     "burst": burst.measure,
     "webhooks": webhooks.measure,
     "memory": footprint.measure_memory,
+    "bounds": bounds.measure,
     "start": footprint.measure_start,
     "features": features.measure,
     "releases": releases.measure,

@@ -26,7 +26,7 @@ async def measure_memory(options: Options) -> str:
             async with serving(gh) as server:
                 pid, done = server.listener.process.pid, threading.Event()
                 idle.append(memory(pid))
-                watching = asyncio.create_task(asyncio.to_thread(_peak, pid, done))
+                watching = asyncio.create_task(asyncio.to_thread(peak_memory, pid, done))
                 try:
                     picks = await asyncio.gather(*(server.pick(project, r) for r in requests))
                     await server.settle()
@@ -52,9 +52,9 @@ async def measure_memory(options: Options) -> str:
     return table("Memory, with git's processes", ["State", "PSS", "RSS", "Target"], rows)
 
 
-def _peak(pid: int, done: threading.Event) -> Memory:
+def peak_memory(pid: int, done: threading.Event, every: float = 0.005) -> Memory:
     samples = [memory(pid)]
-    while not done.wait(0.005):
+    while not done.wait(every):
         samples.append(memory(pid))
     return Memory(max(each.pss for each in samples), max(each.rss for each in samples))
 

@@ -84,6 +84,9 @@ def memory(pid: int) -> Memory:
     for member in family:
         folder = Path(f"/proc/{member}")
         with suppress(OSError, KeyError):  # It has ended meanwhile.
+            # Until it starts its program, a child shows its parent's memory as its own.
+            if member != pid and (folder / "exe").samefile(f"/proc/{pid}/exe"):
+                continue
             sizes = dict(re.findall(r"(\w+): +(\d+) kB", (folder / "smaps_rollup").read_text()))
             pss, rss = pss + int(sizes["Pss"]), rss + int(sizes["Rss"])
             for children in folder.glob("task/*/children"):

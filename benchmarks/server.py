@@ -5,7 +5,7 @@ import sqlite3
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,10 +65,10 @@ class Server:
         with closing(sqlite3.connect(url.partition(":///")[2])) as database:
             return database.execute(sql, values).fetchall()
 
-    async def settle(self, within: float = 0) -> None:
+    async def settle(self, within: float = 0, seconds: float = _SETTLE_SECONDS) -> None:
         """Wait until no job runs, and none is due within so many seconds."""
         due = "SELECT 1 FROM jobs WHERE state = 'queued' AND run_at < ? LIMIT 1"
-        async with asyncio.timeout(_SETTLE_SECONDS):
+        async with asyncio.timeout(seconds):
             while True:
                 await self.gh.delivered()
                 if not self.query(due, time.time() + within):
@@ -85,13 +85,13 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(gh: Sandbox) -> AsyncIterator[Server]:
+async def serving(gh: Sandbox, program: Sequence[str] = ("bot",)) -> AsyncIterator[Server]:
     """A healthy server with an empty data folder."""
     folder = Path(tempfile.mkdtemp(dir=gh.root))
     # The search for missed deliveries would bring this server its forerunners' events.
     variables = sandbox_environment(gh, folder / "data") | {"CATCH_UP_SECONDS": "0"} | NO_BUDGET
     start = time.monotonic()
-    async with listening([sys.executable, "-m", "bot"], variables, folder / "log") as listener:
+    async with listening([sys.executable, "-m", *program], variables, folder / "log") as listener:
         async with aiohttp.request("GET", f"{listener.url}/healthz") as reply:
             reply.raise_for_status()
         gh.webhook_url = f"{listener.url}/webhook"

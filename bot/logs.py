@@ -9,7 +9,7 @@ import structlog
 _SECRET_SHAPES = re.compile(
     r"""
     \b(?:gh[pousr]|github_pat)_[\w.-]{8,}
-    | \beyJ[\w-]+\.[\w-]+\.[\w-]+                              # a JWT
+    | \beyJ[\w-]{1,200}+\.[\w-]++\.[\w-]+                      # a JWT
     | eC1hY2Nlc3MtdG9rZW46[\w+/=]*                             # base64 of "x-access-token:…"
     | -----BEGIN[ A-Z]*PRIVATE\ KEY-----.*?(?:-----END[ A-Z]*-----|$)
     | (?<=://)[^\s/:@"]+:[^\s/@"]+(?=@)                        # a password in a URL

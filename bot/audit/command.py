@@ -115,7 +115,8 @@ AUDIT = Command(
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
     if not await ctx.may_be_trunk(event.pushed_branch):
         return []
-    if not any(references.speaks_of_reverts(commit.message) for commit in event.commits):
+    texts = (commit.message for commit in event.commits)
+    if not (event.ids_only or any(map(references.speaks_of_reverts, texts))):
         return []
     return [find_branches.task(reverts=[commit.id for commit in event.commits])]
 

@@ -38,7 +38,7 @@ _REACTION_PATHS = {"comment": "issues/comments", "review-comment": "pulls/commen
 _REMOVED = Kind("taken-back", list[str], keep_days=8)
 
 # Longer comments are read off the event loop, where one could hold up other webhooks.
-_SHORT_COMMENT = 2000
+_SHORT_COMMENT = 500
 
 
 def with_help(commands: Sequence[Command]) -> list[Command]:
@@ -222,7 +222,11 @@ def command_router(declared: Sequence[Command]) -> Router:
             found = (parse(text, commands) for name, text in typed if name in names)
             return [line for line in found if line]
 
-        await run_comment(ctx, msgspec.convert(origin, CommandSource), read(lines), read(gone))
+        if sum(len(text) for _, text in (*lines, *gone)) > _SHORT_COMMENT:
+            added, removed = await asyncio.to_thread(lambda: (read(lines), read(gone)))
+        else:
+            added, removed = read(lines), read(gone)
+        await run_comment(ctx, msgspec.convert(origin, CommandSource), added, removed)
 
     return commands_router
 

@@ -1,6 +1,8 @@
 """Apply landed changes to a target, or say why that cannot be done."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -11,7 +13,7 @@ from bot.engine.target import Remainder, Target
 from bot.git import limits, messages
 from bot.git.commit import Commit, Person, Span, by_id
 from bot.git.compare import edits_lines_of
-from bot.git.diff import MARKER, blobs_of, edits, files, patches, readable
+from bot.git.diff import blobs_of, edits, files, patches, readable
 from bot.git.errors import ShallowHistory, TooLarge
 from bot.git.merge import merge
 from bot.git.repo import Divergence, Repo
@@ -19,6 +21,8 @@ from bot.history import references
 from bot.history.branch import BranchHistory, PartlyPresent, Present
 from bot.history.changes import Change
 from bot.history.sources import Landing, SourceCommit
+
+_OUR_MARKER = re.compile(rb"\n<{7,} target")
 
 
 @dataclass(frozen=True)
@@ -195,8 +199,7 @@ async def _describe(repo: Repo, tree: str, kinds: dict[str, str]) -> tuple[Confl
     entries = {path: e for path, e in (await files(repo, tree, kinds)).items() if e.exists}
     # Only a merge of contents writes markers, and it leaves its result on disk.
     written = await repo.workspace.look_up(blobs_of(entries.values()))
-    contents = await repo.workspace.read(written)
-    marked = {blob for blob, content in contents.items() if _is_marked(content)}
+    marked = await _marked(repo, written)
     ids = {path: entry.id for path, entry in entries.items()}
     return tuple(
         ConflictPath(readable(path), kind, ids.get(path) in marked, ids.get(path))
@@ -204,7 +207,12 @@ async def _describe(repo: Repo, tree: str, kinds: dict[str, str]) -> tuple[Confl
     )
 
 
-def _is_marked(content: bytes) -> bool:
-    return any(
-        content.startswith(b" target", found.end() - 1) for found in MARKER.finditer(content)
-    )
+async def _marked(repo: Repo, blobs: Iterable[str]) -> set[str]:
+    marked, before = set(), b"\n"
+    async with aclosing(repo.workspace.pieces(blobs)) as pieces:
+        async for blob, piece, is_last in pieces:
+            text = before + piece
+            if _OUR_MARKER.search(text):
+                marked.add(blob.id)
+            before = b"\n" if is_last else text[-200:]
+    return marked

@@ -1,11 +1,12 @@
 """Whether a pull request to a release branch makes exactly the change that its sources made."""
 
+import asyncio
 import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.concurrency import both
-from bot.engine.exact import as_text, mismatch, shorten
+from bot.engine.exact import SHOWN_LINES, as_text, mismatch, shorten
 from bot.engine.plan import in_landing_order, prefetch
 from bot.engine.results import BaseRewritten, Differs, Fidelity, NotOnTrunk, Same, Unresolved
 from bot.engine.target import Target
@@ -29,7 +30,7 @@ from bot.history.sources import (
 )
 from bot.history.watch import Watch, paths_of
 
-_COMPARED_LINES = 2000
+_COMPARED_LINES = 1000
 
 Named = Sequence[PullRequestInfo | str]
 
@@ -75,15 +76,18 @@ async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
     for name in (base, project.trunk):
         if name not in tips:
             return Checked(await finder.no_such_branch(name))
-    fork, sides = await both(
-        repo.merge_base(head, tips[base]), repo.divergence(tips[project.trunk], tips[base], base)
+    own, sides = await both(
+        repo.commits([head], [tips[base]], max_bytes=limits.PULL_COMMITS_BYTES),
+        repo.divergence(tips[project.trunk], tips[base], base),
     )
+    fork = await repo.fork_point(own) if own else head
     old = request.built_on
     if old and old != fork and await _is_left_over(repo, old, head, tips[base]):
         return Checked(BaseRewritten(), old)
     finder.recent = by_id(sides.trunk_only)
     await prefetch(finder, head, pulls)
     change = Span(fork or EMPTY_TREE, head)
+    await edits(repo, [change], max_paths=limits.PULL_PATHS)
     found = await _find_sources(finder, request, change)
     if not found and (traced := await _traced(repo, request, change, sides)):
         found = await _find_sources(finder, replace(request, sources=traced), change)
@@ -96,11 +100,14 @@ async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
     carries = [
         commit.id
         for landing in found
-        if isinstance(landing, Landing)
-        and shares_lines(*await patches(repo, [landing.span, change]))
+        if isinstance(landing, Landing) and await _has_lines_of(repo, landing.span, change)
         for commit in (*landing.commits, *(each.landing[-1] for each in landing.originals))
     ]
     return Checked(fidelity, fork, watch, tuple(carries), tuple(finder.passed_over))
+
+
+async def _has_lines_of(repo: Repo, source: Span, change: Span) -> bool:
+    return await asyncio.to_thread(shares_lines, *await patches(repo, [source, change]))
 
 
 async def _is_left_over(repo: Repo, commit: str, head: str, base: str) -> bool:
@@ -130,7 +137,7 @@ async def _find_sources(
         elif landing.branch == request.base_branch:
             # Its own base proves nothing. An earlier pick there may lead to the trunk.
             waiting += [] if is_optional else [each.id for each in landing.originals]
-        elif not is_optional or shares_lines(*await patches(finder.repo, [landing.span, change])):
+        elif not is_optional or await _has_lines_of(finder.repo, landing.span, change):
             checked = await finder.in_effect(landing, exact=isinstance(source, str))
             if isinstance(checked, Ambiguous):
                 checked = await finder.in_effect(landing, exact=True)
@@ -157,7 +164,7 @@ async def _compare(
     landings = in_landing_order(finder, [each for each in found if isinstance(each, Landing)])
     made, *wanted = await patches(repo, [change, *(landing.span for landing in landings)])
     untouched = await _untouched(repo, request.head, request.unmarked)
-    if unresolved := {*_marked(made, wanted), *untouched}:
+    if unresolved := {*await asyncio.to_thread(_marked, made, wanted), *untouched}:
         return Unresolved(tuple(sorted(map(readable, unresolved))))
     for each in found:
         if not isinstance(each, Landing | Reverted):
@@ -166,10 +173,21 @@ async def _compare(
         landings = await _not_yet_there(finder, landings, change.old)
         wanted = await patches(repo, [landing.span for landing in landings])
     picked = tuple(source for landing in landings for source in landing.sources)
-    if rows := await _difference(repo, landings, change, made, wanted):
-        return Differs(picked, shorten(rows))
-    wrong = await mismatch(repo, change, [landing.span for landing in landings])
-    return Differs(picked, wrong.difference) if wrong else Same(picked)
+    difference = shorten(await _difference(repo, landings, change, made, wanted))
+    if not difference and (wrong := await mismatch(repo, change, [e.span for e in landings])):
+        difference = wrong.difference
+    if difference and _differs_by_id(made, wanted):
+        # Ids can show that two edits are the same, but not that they differ.
+        raise TooLarge("changed lines in one file or change", limits.PATCH_LINES)
+    return Differs(picked, difference) if difference else Same(picked)
+
+
+def _differs_by_id(made: Patch, wanted: Sequence[Patch]) -> bool:
+    ours, theirs = (
+        {(path, file) for patch in side for path, file in patch.items() if file.is_too_large}
+        for side in ([made], wanted)
+    )
+    return ours != theirs
 
 
 async def _not_yet_there(
@@ -234,7 +252,10 @@ async def _difference(
         # With no edit on either side, the source's edit is under another name, and is missing.
         if theirs != ours or not ours:
             left, right = (as_text(lines[:_COMPARED_LINES]) for lines in (theirs, ours))
-            rows += [*heading, *list(difflib.unified_diff(left, right, n=1, lineterm=""))[2:]]
+            # It is quadratic, and only the first lines are shown.
+            shown = len(rows) < SHOWN_LINES
+            compared = difflib.unified_diff(left, right, n=1, lineterm="") if shown else ()
+            rows += [*heading, *(await asyncio.to_thread(list, compared))[2:]]
         elif not is_in_place(made[path].hunks, [r for each in places for r in each.get(path, ())]):
             rows += [*heading, "@@ the same lines, in another place @@", *as_text(ours)]
     return rows

@@ -80,6 +80,7 @@ class CommitLine:
                 hit |= not hunks or not regions[path] or touches(hunks, regions[path])
                 regions[path] = trace_back(hunks, regions[path])
             (found.same_lines if hit else found.same_files).append(commit)
+            await asyncio.sleep(0)  # Nothing here waits, and the time-out needs a turn.
         return found
 
     async def _read_patches(self, paths: Collection[str]) -> None:

@@ -12,6 +12,7 @@ from urllib.parse import quote
 from cachetools import LRUCache
 
 from bot.git.errors import CommandFailed, GitError
+from bot.git.memory import Memory
 from bot.git.remote import Histories, Remote, RemoteRepo
 from bot.git.repo import Divergence
 from bot.git.store import Store
@@ -31,6 +32,7 @@ class GitCache:
         self._stores_root = root.absolute() / "stores"
         self._scratch = root.absolute() / "scratch"
         self._max_bytes = max_bytes
+        self._memory = Memory()
         self._histories: Histories = LRUCache(_COMMITS_IN_MEMORY, _length)
         # By repository folder, least recently used first.
         self._stores: dict[Path, Store] = {}
@@ -46,7 +48,7 @@ class GitCache:
     async def open(self, remote: Remote) -> AsyncIterator[RemoteRepo]:
         try:
             self._scratch.mkdir(parents=True, exist_ok=True)
-            workspace = Workspace(Path(tempfile.mkdtemp(dir=self._scratch)))
+            workspace = Workspace(Path(tempfile.mkdtemp(dir=self._scratch)), self._memory)
             store = self._acquire(self._home(remote.group, remote.name))
         except OSError as error:
             raise GitError(f"cannot write to the git cache: {error}") from error
@@ -58,6 +60,8 @@ class GitCache:
             raise
         finally:
             self._release(repo.store)
+            repo.results.clear()
+            workspace.memory.give_back()
             try:
                 await repo.wire.close()
             finally:

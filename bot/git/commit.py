@@ -93,9 +93,8 @@ def parse_commit(commit_id: str, raw: bytes) -> Commit:
     headers = [row.partition(" ")[::2] for row in head.split("\n")]
     first = dict(reversed(headers))
     parents = tuple(value for key, value in headers if key == "parent")
-    return Commit(
-        commit_id, first["tree"], parents, first.get("author", ""), first["committer"], message
-    )
+    author, committer = first.get("author", ""), first.get("committer", "")
+    return Commit(commit_id, first["tree"], parents, author, committer, message)
 
 
 def is_run(commits: Sequence[Commit]) -> bool:

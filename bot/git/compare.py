@@ -1,5 +1,6 @@
 """Whether two changes, made in different places in history, are the same change."""
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from bot.git.diff import (
     files,
     find_renames,
     inverse,
+    meeting,
     net_lines,
     patches,
     touches,
@@ -37,7 +39,7 @@ async def same_change(repo: Repo, change: Span, other: Span) -> bool:
     if len(first) != len(second):
         return False
     ours, theirs = await patches(repo, [change, other])
-    if net_lines(ours) != net_lines(theirs):
+    if await asyncio.to_thread(lambda: net_lines(ours) != net_lines(theirs)):
         return False
     merged = await merge(repo, change, other.old)
     if not merged.conflicts:
@@ -95,10 +97,12 @@ async def collide(repo: Repo, changes: Sequence[Span], onto: str) -> set[Span]:
 
 def is_in_place(hunks: Sequence[Hunk], places: Sequence[Region]) -> bool:
     """Every place is edited, and nowhere else."""
-    edited = inverse(hunks)
-    return all(touches(edited, [place]) for place in places) and all(
-        touches([hunk], places) for hunk in edited
-    )
+    edited, reached = inverse(hunks), 0
+    for met in (meeting(edited, *place) for place in sorted(places)):
+        if not met or met.start > reached:
+            return False
+        reached = max(reached, met.stop)
+    return reached == len(edited)
 
 
 async def completes(repo: Repo, change: Span, other: Span) -> bool:

@@ -1,15 +1,20 @@
 """What changed between trees: paths, which need no blobs, and lines, which do."""
 
+import asyncio
 import os
 import re
+import sys
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
-from bot.git.errors import CommandFailed
+from bot.git.errors import CommandFailed, TooLarge
 from bot.git.process import lines
 from bot.git.repo import Repo
 
@@ -17,13 +22,18 @@ MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)
 
 _ABSENT, _SUBMODULE = "000000", "160000"
 _RAW = re.compile(rb"(\w{40} \w{40})\n|:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0")
-_FILE = re.compile(rb"^diff --git a/(\d+) .*\n", re.MULTILINE)
+_FILE = b"\ndiff --git a/"
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
 _NO_NEWLINE = b"\n\\ No newline at end of file"
 _FILES_AT_ONCE = 500
 # Past this many pairs of a deleted and an added file, only an unchanged file counts as renamed.
 _RENAME_PAIRS = 10_000
 _PATHS_AS_ARGUMENTS = 500
+_LONGEST_PATH = 8192
+# Git needs about 100 bytes for each line of a file, so those of a larger one are counted first.
+_SMALL_BLOB_BYTES = limits.FILE_LINES
+# What these take in memory, beside their text.
+_LINE_BYTES, _HUNK_BYTES, _PATH_BYTES = 50, 250, 400
 
 # A half-open range of lines. Git sees a conflict where two edits overlap or merely meet.
 Region = tuple[int, int]
@@ -72,6 +82,10 @@ class FilePatch:
     hunks: tuple[Hunk, ...] = ()
     # What has no lines, such as a mode or a binary file's id, written as if it had.
     notes: tuple[bytes, ...] = ()
+    # It has lines, but too many, so its ids stand for them.
+    is_too_large: bool = False
+    # About the bytes that it takes in memory.
+    size: int = field(default=0, compare=False)
 
     @property
     def lines(self) -> list[bytes]:
@@ -99,20 +113,23 @@ def readable(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-async def edits(repo: Repo, spans: Sequence[Span], *pathspec: str) -> list[Edits]:
+async def edits(
+    repo: Repo, spans: Sequence[Span], *pathspec: str, max_paths: int = limits.PATHS_PER_CHANGE
+) -> list[Edits]:
     """The changed paths of each span. A rename is a deletion and an addition."""
-    trees = await repo.trees(end for span in spans for end in span)
-    keys = [(f"{trees[span.old]} {trees[span.new]}", pathspec) for span in spans]
+    keys = [(pair, pathspec) for pair in await _tree_pairs(repo, spans)]
     known: dict[object, Edits] = {key: repo.results[key] for key in keys if key in repo.results}
     if new := list(dict.fromkeys(key for key in keys if key not in known)):
-        output = await repo.workspace.git.run(
+        output = repo.workspace.git.stream(
             *("diff-tree", "--stdin", "-r", "--no-renames", "-z", "--", *pathspec),
             stdin=lines(pair for pair, _ in new),
         )
-        if len(found := _parse_edits(output)) != len(new):
+        if len(found := await _read_edits(repo, output, max_paths)) != len(new):
             raise CommandFailed("git diff-tree could not read every tree")
         for key, changed in zip(new, found, strict=True):
             known[key] = repo.results[key] = changed
+    if any(len(changed) > max_paths for changed in known.values()):
+        raise TooLarge("files in one change", max_paths)
     return [known[key] for key in keys]
 
 
@@ -133,18 +150,19 @@ async def patches(
 
     With `renames`, a renamed file has only the lines that changed, under its new name.
     """
+    is_known = all((pair, ()) in repo.results for pair in await _tree_pairs(repo, spans))
     changed = [
         {path: edit for path, edit in each.items() if paths is None or path in paths}
-        for each in await edits(repo, spans, *_literal(paths or ()))
+        for each in await edits(repo, spans, *_literal(() if is_known or not paths else paths))
     ]
     moves = await find_renames(repo, changed) if renames else [{} for _ in changed]
     changed = list(map(with_renames, changed, moves))
     found = await file_patches(repo, (edit for each in changed for edit in each.values()))
-    result = [{path: found[edit] for path, edit in each.items()} for each in changed]
+    result = [_within_limit(each, found) for each in changed]
     for patch, moved in zip(result, moves, strict=True):
         for new, old in moved.items():
             names = (b"-name " + os.fsencode(old), b"+name " + os.fsencode(new))
-            patch[new] = FilePatch(patch[new].hunks, (*patch[new].notes, *names))
+            patch[new] = replace(patch[new], notes=(*patch[new].notes, *names))
     return result
 
 
@@ -161,24 +179,36 @@ async def find_renames(repo: Repo, changed: Sequence[Edits]) -> list[dict[str, s
             doubtful.append((found[-1], each, list(gone.values()), rest))
     wanted = (each[path] for _, each, gone, added in doubtful for path in (*gone, *added))
     diffs = await file_patches(repo, wanted)
-    for moves, each, old_names, new_names in doubtful:
-        content = {
-            path: {line for hunk in diffs[each[path]].hunks for line in hunk.removed + hunk.added}
-            for path in (*old_names, *new_names)
-        }
-        pairs = (
-            (
-                len(content[old] & content[new]) / max(len(content[old]), len(content[new]), 1),
-                old,
-                new,
+
+    def pair_up() -> None:
+        for moves, each, old_names, new_names in doubtful:
+            _pair_up(
+                moves,
+                {path: diffs[each[path]] for path in (*old_names, *new_names)},
+                old_names,
+                new_names,
             )
-            for old in old_names
-            for new in new_names
-        )
-        for likeness, old, new in sorted(pairs, reverse=True):
-            if likeness >= 0.5 and new not in moves and old not in moves.values():
-                moves[new] = old
+
+    if doubtful:
+        await asyncio.to_thread(pair_up)
     return found
+
+
+def _pair_up(
+    moves: dict[str, str], patch: Patch, old_names: list[str], new_names: list[str]
+) -> None:
+    content = {
+        path: {line for hunk in file.hunks for line in hunk.removed + hunk.added}
+        for path, file in patch.items()
+    }
+    pairs = (
+        (len(content[old] & content[new]) / max(len(content[old]), len(content[new]), 1), old, new)
+        for old in old_names
+        for new in new_names
+    )
+    for likeness, old, new in sorted(pairs, reverse=True):
+        if likeness >= 0.5 and new not in moves and old not in moves.values():
+            moves[new] = old
 
 
 def with_renames(changed: Edits, moves: Mapping[str, str]) -> Edits:
@@ -196,14 +226,75 @@ async def file_patches(repo: Repo, changed: Iterable[Edit]) -> dict[Edit, FilePa
     found: dict[Edit, FilePatch] = {e: repo.results[e] for e in wanted if e in repo.results}
     new = [edit for edit in wanted if edit not in found]
     sizes = await repo.blobs(blobs_of(side for edit in new for side in edit))
-    # A file that is huge, or that a clone was made without, is compared by its id.
-    small = {blob for blob, size in sizes.items() if size <= limits.MERGED_BLOB_BYTES}
+    counts = await _count_lines(
+        repo, {b: size for b, size in sizes.items() if size > _SMALL_BLOB_BYTES}
+    )
+    # The smallest first, so that it is the largest that find no room.
+    new.sort(key=lambda edit: (sum(sizes.get(side.id, 0) for side in edit), edit))
+    room = limits.COMPARISON_BYTES
     for start in range(0, len(new), _FILES_AT_ONCE):
         batch = new[start : start + _FILES_AT_ONCE]
-        bodies = await _diff(repo, [edit for edit in batch if blobs_of(edit) <= small])
-        for edit in batch:
-            found[edit] = repo.results[edit] = _parse_file(edit, bodies.get(edit, b""))
+        # What a clone was made without is compared by its id too.
+        there = [edit for edit in batch if blobs_of(edit) <= sizes.keys()]
+        fitting = [edit for edit in there if _may_fit(edit, sizes, counts)]
+        async with aclosing(_diff(repo, fitting if room > 0 else [])) as bodies:
+            async for edit, body in bodies:
+                found[edit] = repo.results[edit] = await _take(repo, edit, body)
+                if (room := room - max(found[edit].size, len(body))) <= 0:
+                    break
+        for edit in set(there).difference(fitting if room > 0 else found):
+            found[edit] = _by_id(edit)
+        await repo.workspace.memory.take(len(batch) * _PATH_BYTES)
+        found |= {edit: _parse_file(edit, b"") for edit in batch if edit not in found}
+        await asyncio.sleep(0)  # Without git, nothing here waits.
     return found
+
+
+async def _count_lines(repo: Repo, sizes: Mapping[str, int]) -> Counter[str]:
+    """Of the blobs that git may read at all."""
+    blobs = [blob for blob, size in sizes.items() if size <= limits.MERGED_BLOB_BYTES]
+    counts = Counter({b: repo.results["lines", b] for b in blobs if ("lines", b) in repo.results})
+    async with aclosing(repo.workspace.pieces(b for b in blobs if b not in counts)) as pieces:
+        async for blob, piece, is_last in pieces:
+            counts[blob.id] += piece.count(b"\n")
+            if is_last:
+                repo.results["lines", blob.id] = counts[blob.id]
+    return counts
+
+
+def _may_fit(edit: Edit, sizes: Mapping[str, int], counts: Mapping[str, int]) -> bool:
+    """Whether git should be asked. It would hold all of both versions, whatever it then says."""
+    return all(
+        sizes.get(one.id, 0)
+        <= min(limits.MERGED_BLOB_BYTES, sizes.get(other.id, 0) + limits.PATCH_BYTES)
+        and counts.get(one.id, 0)
+        <= min(limits.FILE_LINES, counts.get(other.id, sizes.get(other.id, 0)) + limits.PATCH_LINES)
+        for one, other in (edit, edit[::-1])
+    )
+
+
+async def _take(repo: Repo, edit: Edit, body: bytes) -> FilePatch:
+    hunks = body.count(b"\n@@ ")
+    rows = body.count(b"\n") - hunks
+    if len(body) > limits.PATCH_BYTES or rows > limits.PATCH_LINES:
+        return _by_id(edit)
+    size = len(body) + rows * _LINE_BYTES + hunks * _HUNK_BYTES
+    await repo.workspace.memory.take(size)
+    return _parse_file(edit, body, size)
+
+
+def _by_id(edit: Edit) -> FilePatch:
+    return replace(_parse_file(edit, b""), is_too_large=edit.old.id != edit.new.id)
+
+
+def _within_limit(changed: Edits, found: Mapping[Edit, FilePatch]) -> Patch:
+    patch = {path: found[edit] for path, edit in changed.items()}
+    if (excess := sum(map(len, patch.values())) - limits.CHANGE_LINES) > 0:
+        for path in sorted(patch, key=lambda path: (len(patch[path]), path), reverse=True):
+            if excess > 0 and patch[path].hunks:
+                excess -= len(patch[path])
+                patch[path] = _by_id(changed[path])
+    return patch
 
 
 def line_counts(*changes: Patch) -> Counter[bytes]:
@@ -224,37 +315,72 @@ def opposite(counts: Counter[bytes]) -> Counter[bytes]:
     return Counter({signs[line[:1]] + line[1:]: count for line, count in counts.items()})
 
 
+async def _tree_pairs(repo: Repo, spans: Sequence[Span]) -> list[str]:
+    trees = await repo.trees(end for span in spans for end in span)
+    return [f"{trees[span.old]} {trees[span.new]}" for span in spans]
+
+
 def _literal(paths: Collection[str]) -> list[str]:
     """A pathspec for at least these paths."""
     return [f":(literal){p}" for p in sorted(paths)] if len(paths) <= _PATHS_AS_ARGUMENTS else []
 
 
-def _parse_edits(output: bytes) -> list[Edits]:
+async def _read_edits(repo: Repo, output: AsyncGenerator[bytes], max_paths: int) -> list[Edits]:
     found: list[Edits] = []
-    for match in _RAW.finditer(output):
-        if match[1]:
-            found.append({})
-            continue
-        old_mode, new_mode, old, new = (part.decode() for part in match.group(2, 3, 4, 5))
-        found[-1][os.fsdecode(match[6])] = Edit(Entry(old_mode, old), Entry(new_mode, new))
+    rest = b""
+    async with aclosing(output):
+        async for more in output:
+            data, end = rest + more, 0
+            await repo.workspace.memory.take(len(more) + more.count(b"\0") * _PATH_BYTES // 2)
+            while match := _RAW.match(data, end):
+                end = match.end()
+                if match[1]:
+                    found.append({})
+                    continue
+                old_mode, new_mode, old, new = map(bytes.decode, match.group(2, 3, 4, 5))
+                edit = Edit(_entry(old_mode, old), _entry(new_mode, new))
+                found[-1][os.fsdecode(match[6])] = edit
+                if len(found[-1]) > max_paths:
+                    raise TooLarge("files in one change", max_paths)
+            rest = data[end:]
+            if len(rest) > _LONGEST_PATH:
+                raise TooLarge("bytes in one path", _LONGEST_PATH)
     return found
 
 
-async def _diff(repo: Repo, changed: Sequence[Edit]) -> dict[Edit, bytes]:
-    """Git compares many blobs in one run only as two trees, so each edit gets a name in those."""
+def _entry(mode: str, blob: str) -> Entry:
+    return NO_FILE if mode == _ABSENT else Entry(sys.intern(mode), blob)
+
+
+async def _diff(repo: Repo, changed: Sequence[Edit]) -> AsyncGenerator[tuple[Edit, bytes]]:
+    """Each edit's diff, in order. One that is past the limit is cut a little after it.
+
+    Git compares many blobs in one run only as two trees, so each edit gets a name in those.
+    """
     if not changed:
-        return {}
+        return
     trees = [
-        repo.workspace.write_tree({str(n): e.id for n, e in enumerate(side) if e.is_blob})
+        repo.workspace.write_tree({f"{n:04}": e.id for n, e in enumerate(side) if e.is_blob})
         for side in zip(*changed, strict=True)
     ]
     # Merges use the histogram algorithm, so these hunks are the ones that collide.
-    output = await repo.workspace.git.run("diff-tree", "--no-renames", "-U0", "--histogram", *trees)
-    parts = _FILE.split(output)
-    return {changed[int(name)]: body for name, body in zip(parts[1::2], parts[2::2], strict=True)}
+    output = repo.workspace.git.stream("diff-tree", "--no-renames", "-U0", "--histogram", *trees)
+    body, rest = bytearray(), b"\n"
+    async with aclosing(output):
+        async for more in output:
+            *ends, rest = (rest + more).split(_FILE)
+            for end in ends:
+                if body := body + end:
+                    yield changed[int(body[:4])], bytes(body + b"\n")
+                body = bytearray()
+            # The next file's heading may have begun.
+            sure, rest = rest[: -len(_FILE)], rest[-len(_FILE) :]
+            body += sure if len(body) <= limits.PATCH_BYTES else b""
+    if body := body + rest.removesuffix(b"\n"):
+        yield changed[int(body[:4])], bytes(body + b"\n")
 
 
-def _parse_file(edit: Edit, body: bytes) -> FilePatch:
+def _parse_file(edit: Edit, body: bytes, size: int = 0) -> FilePatch:
     parts = _HUNK.split(body.replace(_NO_NEWLINE, b" (no newline at end of file)"))
     hunks = []
     for index in range(1, len(parts), 5):
@@ -268,7 +394,7 @@ def _parse_file(edit: Edit, body: bytes) -> FilePatch:
             notes.append(f"{sign}mode {entry.mode}".encode())
         if entry.exists and edit.old.id != edit.new.id and not (hunks and entry.is_blob):
             notes.append(f"{sign}content {entry.id}".encode())
-    return FilePatch(tuple(hunks), tuple(notes))
+    return FilePatch(tuple(hunks), tuple(notes), size=size)
 
 
 def before(hunks: Iterable[Hunk]) -> list[Region]:
@@ -279,10 +405,14 @@ def inverse(hunks: Iterable[Hunk]) -> list[Hunk]:
     return [Hunk(hunk.new_start, hunk.old_start, hunk.added, hunk.removed) for hunk in hunks]
 
 
+def meeting(hunks: Sequence[Hunk], start: int, end: int) -> range:
+    """The indexes of the hunks that meet a region. They are one patch's, and so in order."""
+    first = bisect_left(hunks, start, key=attrgetter("new_end"))
+    return range(first, bisect_right(hunks, end, first, key=attrgetter("new_start")))
+
+
 def touches(hunks: Sequence[Hunk], regions: Iterable[Region]) -> bool:
-    return any(
-        hunk.new_start <= end and start <= hunk.new_end for start, end in regions for hunk in hunks
-    )
+    return any(meeting(hunks, *region) for region in regions)
 
 
 def trace_back(hunks: Sequence[Hunk], regions: Iterable[Region]) -> list[Region]:
@@ -291,13 +421,9 @@ def trace_back(hunks: Sequence[Hunk], regions: Iterable[Region]) -> list[Region]
 
 
 def _trace_back(hunks: Sequence[Hunk], start: int, end: int) -> Region:
-    old_start, old_end = start, end
-    for hunk in hunks:
-        shift = hunk.old_end - hunk.new_end
-        if hunk.new_start > end:
-            break
-        if hunk.new_end < start:
-            old_start, old_end = start + shift, end + shift
-        else:
-            old_start, old_end = min(old_start, hunk.old_start), max(hunk.old_end, end + shift)
-    return old_start, old_end
+    met = meeting(hunks, start, end)
+    shift = hunks[met.start - 1].old_end - hunks[met.start - 1].new_end if met.start else 0
+    if not met:
+        return start + shift, end + shift
+    first, last = hunks[met[0]], hunks[met[-1]]
+    return min(start + shift, first.old_start), last.old_end + max(end - last.new_end, 0)

@@ -14,7 +14,7 @@ class Fetcher(Protocol):
         """Full name to commit id, for at least the branches and tags whose names start so."""
 
     async def commits(
-        self, store: Store, tips: Sequence[str], exclude: Sequence[str]
+        self, store: Store, tips: Sequence[str], exclude: Sequence[str], max_bytes: int | None
     ) -> list[Commit]:
         """`git rev-list TIPS --not EXCLUDE`, parents first."""
 

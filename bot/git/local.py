@@ -80,7 +80,9 @@ class LocalRepo(Repo):
         refs.pop("HEAD", None)
         return refs
 
-    async def _commits(self, tips: Sequence[str], exclude: Sequence[str]) -> list[Commit]:
+    async def _commits(
+        self, tips: Sequence[str], exclude: Sequence[str], max_bytes: int | None
+    ) -> list[Commit]:
         ids = await self._range(tips, exclude)
         if len(ids) > limits.COMMITS_PER_RANGE:
             raise TooLarge("commits in one range", limits.COMMITS_PER_RANGE)
@@ -89,7 +91,7 @@ class LocalRepo(Repo):
             cut = self._boundary.intersection([*ids, *await self._range(exclude, tips)])
             if any(commit.parents for commit in (await self.workspace.read_commits(cut)).values()):
                 raise ShallowHistory
-        self._read |= await self.workspace.read_commits(set(ids).difference(self._read))
+        self._read |= await self.workspace.read_commits(set(ids).difference(self._read), max_bytes)
         return walk({sha: self._read[sha] for sha in ids}, tips)
 
     async def _range(self, tips: Sequence[str], exclude: Sequence[str]) -> list[str]:

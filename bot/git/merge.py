@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -102,11 +104,14 @@ async def _attribute_files(repo: Repo, tree: str) -> dict[str, Entry]:
 
 async def _write_attributes(repo: Repo, files: dict[str, Entry]) -> Path:
     """Git reads `.gitattributes` from a work tree, so make one that holds nothing else."""
-    contents = await repo.workspace.read(entry.id for entry in files.values())
-    folder = repo.workspace.new_folder()
+    folder, blobs = repo.workspace.new_folder(), repo.workspace.new_folder()
+    async with aclosing(repo.workspace.pieces(entry.id for entry in files.values())) as pieces:
+        async for blob, piece, _ in pieces:
+            with (blobs / blob.id).open("ab") as file:
+                file.write(piece)
     for path, entry in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(contents[entry.id])
+        shutil.copyfile(blobs / entry.id, folder / path)
     return folder
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 ORIGIN = re.compile(r"\(cherry[ -]picked\s+from\s+commit\s+([0-9a-f]{7,40})\b", re.IGNORECASE)
-_CO_AUTHOR = re.compile(r"^co-authored-by:[ \t]*([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
+_CO_AUTHOR = re.compile(r"^co-authored-by:([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
 _TRAILER = re.compile(r"[A-Za-z0-9-]+[ \t]*:")
 _GIT_TRAILERS = ("Signed-off-by: ", "(cherry picked from commit ")
 # https://docs.github.com/actions/managing-workflow-runs/skipping-workflow-runs, and other services.

@@ -36,7 +36,7 @@ class PartialFetcher:
         return {name: peeled or sha for sha, name, peeled in refs}
 
     async def commits(
-        self, store: Store, tips: Sequence[str], exclude: Sequence[str]
+        self, store: Store, tips: Sequence[str], exclude: Sequence[str], max_bytes: int | None
     ) -> list[Commit]:
         # Told that we have the excluded commits, the server walks its whole history for us and
         # sends just the range. So there is no shallow boundary to mistake for the end.
@@ -45,7 +45,7 @@ class PartialFetcher:
         try:
             if not await self._fetch(folder, tips, exclude, "tree:0"):
                 return []
-            received = await self._workspace.commits_in(folder)
+            received = await self._workspace.commits_in(folder, max_bytes)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         if exclude and any(_reaches_root(received, tip) for tip in tips):
@@ -53,7 +53,7 @@ class PartialFetcher:
             for sha in exclude:
                 with suppress(UnknownObject):
                     if sha not in received:
-                        received |= by_id(await self.commits(store, [sha], []))
+                        received |= by_id(await self.commits(store, [sha], [], None))
         for commit in walk(received, exclude):
             del received[commit.id]
         return walk(received, tips)

@@ -47,7 +47,7 @@ class PlainFetcher:
         return {name.removesuffix("^{}"): sha for sha, name in rows}
 
     async def commits(
-        self, store: Store, tips: Sequence[str], exclude: Sequence[str]
+        self, store: Store, tips: Sequence[str], exclude: Sequence[str], max_bytes: int | None
     ) -> list[Commit]:
         try:
             await self._complete(store, [*tips, *exclude])
@@ -60,7 +60,7 @@ class PlainFetcher:
         ids = await self._workspace.range(tips, await self._workspace.look_up(exclude))
         if len(ids) > limits.COMMITS_PER_RANGE:
             raise TooLarge("commits in one range", limits.COMMITS_PER_RANGE)
-        return walk(await self._workspace.read_history(ids), tips)
+        return walk(await self._workspace.read_commits(ids, max_bytes), tips)
 
     async def history(self, store: Store, tips: Collection[str], known: Collection[str]) -> bool:
         return await self._complete(store, tips)

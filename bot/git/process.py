@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,6 +26,7 @@ _NEUTRAL = {
     "GIT_OPTIONAL_LOCKS": "0",
 }
 
+_PIECE_BYTES = 64 * 1024
 _OLDEST = (2, 39)
 _INSTALL = (
     "Install git 2.39 or newer. "
@@ -134,6 +135,38 @@ class Git:
                 return Finished(await process.wait(), output, self.scrub(errors))
         except TimeoutError:
             raise GitError(f"git {args[0]} took more than {seconds} s") from None
+
+    async def stream(self, *args: str, stdin: bytes = b"") -> AsyncGenerator[bytes]:
+        """The output in small pieces, for what may be huge. Use it with `aclosing`."""
+        clock, seconds = asyncio.get_running_loop().time, float(limits.LOCAL_SECONDS)
+        async with self.spawn(*args) as process:
+            assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+            errors = asyncio.create_task(process.stderr.read())
+            # Git may have ended already, and its exit code will say why.
+            with suppress(RuntimeError):
+                process.stdin.write(stdin)
+            process.stdin.close()
+            try:
+                while True:
+                    # The time that the reader takes is not git's.
+                    start = clock()
+                    async with asyncio.timeout(seconds):
+                        piece = await process.stdout.read(_PIECE_BYTES)
+                    seconds -= clock() - start
+                    if not piece:
+                        break
+                    yield piece
+                if code := await process.wait():
+                    cause = self.scrub(await errors)
+                    raise CommandFailed(f"git {args[0]} failed ({code}): {cause}")
+            except TimeoutError:
+                raise GitError(f"git {args[0]} took more than {limits.LOCAL_SECONDS} s") from None
+            finally:
+                errors.cancel()
+                await asyncio.wait([errors])
+                if process.returncode is not None:
+                    # A pipe closes only once it has been read to its end.
+                    await process.stdout.read()
 
     async def run(self, *args: str, stdin: bytes | IO[bytes] = b"") -> bytes:
         finished = await self.attempt(*args, stdin=stdin)

@@ -165,8 +165,10 @@ class RemoteRepo(Repo):
             if name.startswith(namespace)
         }
 
-    async def _commits(self, tips: Sequence[str], exclude: Sequence[str]) -> list[Commit]:
-        return await self._read(lambda way: way.commits(self.store, tips, exclude))
+    async def _commits(
+        self, tips: Sequence[str], exclude: Sequence[str], max_bytes: int | None
+    ) -> list[Commit]:
+        return await self._read(lambda way: way.commits(self.store, tips, exclude, max_bytes))
 
     async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
         store = self.store

@@ -46,7 +46,9 @@ class Divergence:
 
 
 def _size(result: object) -> int:
-    return min(len(result) + 1, _KEPT_LINES) if isinstance(result, Sized) else 1
+    """In lines or paths. A patch knows its bytes, and very long lines count as several."""
+    lines = max(len(result) if isinstance(result, Sized) else 0, getattr(result, "size", 0) // 100)
+    return min(lines + 1, _KEPT_LINES)
 
 
 class Repo(ABC):
@@ -69,7 +71,9 @@ class Repo(ABC):
         """Short name to commit id, for at least the refs whose short names start so."""
 
     @abstractmethod
-    async def _commits(self, tips: Sequence[str], exclude: Sequence[str]) -> list[Commit]: ...
+    async def _commits(
+        self, tips: Sequence[str], exclude: Sequence[str], max_bytes: int | None
+    ) -> list[Commit]: ...
 
     @abstractmethod
     async def _fetch_trees(self, commits: Collection[str], depth: int) -> None: ...
@@ -106,11 +110,13 @@ class Repo(ABC):
     async def tip(self, branch: str) -> str | None:
         return (await self.tips(branch)).get(branch)
 
-    async def commits(self, tips: Iterable[str], exclude: Iterable[str] = ()) -> list[Commit]:
+    async def commits(
+        self, tips: Iterable[str], exclude: Iterable[str] = (), *, max_bytes: int | None = None
+    ) -> list[Commit]:
         """`git rev-list TIPS --not EXCLUDE`, parents first. Needs no trees."""
         excluded = checked_ids(exclude)
         wanted = [tip for tip in checked_ids(tips) if tip not in excluded]
-        return await self._commits(wanted, excluded) if wanted else []
+        return await self._commits(wanted, excluded, max_bytes) if wanted else []
 
     async def commit(self, sha: str) -> Commit:
         if (await self.trees([sha]))[sha] == sha:

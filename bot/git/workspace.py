@@ -1,17 +1,19 @@
 """A throwaway git directory that borrows objects from elsewhere and keeps its own to itself."""
 
-import asyncio
 import hashlib
 import os
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from contextlib import aclosing
 from pathlib import Path
 from typing import NamedTuple
 
 from bot.git import limits
-from bot.git.commit import Commit, by_id, parse_commit
-from bot.git.errors import CommandFailed
+from bot.git.commit import Commit, parse_commit
+from bot.git.errors import CommandFailed, TooLarge
+from bot.git.memory import Memory, Share
 from bot.git.process import Git, lines, sealed_environment
 
 _CONFIG = f"""\
@@ -28,6 +30,9 @@ _CONFIG = f"""\
     useBitmaps = false
     writeReverseIndex = false
 """
+# What a commit takes in memory beside its text.
+_COMMIT_OVERHEAD = 500
+_CUT = "\n[…]\n".encode()
 
 
 class Object(NamedTuple):
@@ -36,11 +41,18 @@ class Object(NamedTuple):
     size: int
 
 
+class Piece(NamedTuple):
+    of: Object
+    content: bytes
+    is_last: bool
+
+
 class Workspace:
     """It names no remote, so git never fetches behind our back: a missing object is an error."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, memory: Memory | None = None) -> None:
         self.path = path
+        self.memory = Share(memory or Memory())
         self.objects = path / "objects"
         self.git = Git(path, sealed_environment()).using(GIT_DIR=path)
         self.lay_out()
@@ -95,48 +107,68 @@ class Workspace:
 
     async def read(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of objects that must be on disk."""
-        if not (asked := set(ids)):
-            return {}
-        output = await self.git.run("cat-file", "--buffer", "--batch", stdin=lines(asked))
-        return {object_id: content for object_id, _, content in _split_batch(output)}
+        contents: dict[str, bytearray] = defaultdict(bytearray)
+        async with aclosing(self.pieces(ids)) as pieces:
+            async for found, piece, _ in pieces:
+                contents[found.id] += piece
+        return {name: bytes(content) for name, content in contents.items()}
 
-    async def read_commits(self, ids: Iterable[str]) -> dict[str, Commit]:
-        return by_id(parse_commit(*item) for item in (await self.read(ids)).items())
+    def pieces(self, ids: Iterable[str]) -> AsyncGenerator[Piece]:
+        """As `read`, for objects of any size. Use it with `aclosing`."""
+        return _pieces(self.git, asked=lines(set(ids)))
+
+    async def read_commits(
+        self, ids: Iterable[str], max_bytes: int | None = None
+    ) -> dict[str, Commit]:
+        return await _commits(self.pieces(ids), max_bytes)
 
     async def range(self, tips: Iterable[str], exclude: Iterable[str]) -> list[str]:
         """`git rev-list TIPS --not EXCLUDE`, for commits whose history is on disk."""
         revisions = lines([*tips, *(f"^{sha}" for sha in exclude)])
         return (await self.git.run("rev-list", "--stdin", stdin=revisions)).decode().split()
 
-    async def read_history(self, ids: Iterable[str]) -> dict[str, Commit]:
-        """As `read_commits`, for any number of them."""
-        return await _commits(
-            await self.git.run("cat-file", "--buffer", "--batch", stdin=lines(ids))
-        )
-
-    async def commits_in(self, objects: Path) -> dict[str, Commit]:
-        output = await self.git.using(GIT_OBJECT_DIRECTORY=objects).run(
-            "cat-file", "--buffer", "--batch", "--batch-all-objects", "--unordered"
-        )
-        return await _commits(output)
+    async def commits_in(self, objects: Path, max_bytes: int | None) -> dict[str, Commit]:
+        git = self.git.using(GIT_OBJECT_DIRECTORY=objects)
+        return await _commits(_pieces(git, "--batch-all-objects", "--unordered"), max_bytes)
 
 
-async def _commits(batch: bytes) -> dict[str, Commit]:
-    commits = (
-        parse_commit(object_id, content)
-        for object_id, kind, content in _split_batch(batch)
-        if kind == "commit"
-    )
-    # A long history takes long enough to keep webhooks waiting.
-    return await asyncio.to_thread(by_id, commits)
+async def _commits(pieces: AsyncGenerator[Piece], max_bytes: int | None) -> dict[str, Commit]:
+    """A very long message loses its middle. Its subject and its trailers stay."""
+    commits, raw, total, half = {}, b"", 0, limits.COMMIT_BYTES // 2
+    async with aclosing(pieces):
+        async for found, piece, is_last in pieces:
+            if found.kind != "commit":
+                continue
+            raw += piece
+            if len(raw) > limits.COMMIT_BYTES:
+                raw = raw[:half] + _CUT + raw[len(_CUT) - half :]
+            if is_last:
+                total += found.size + _COMMIT_OVERHEAD
+                if max_bytes and total > max_bytes:
+                    raise TooLarge("bytes of commits in a pull request", max_bytes)
+                commits[found.id], raw = parse_commit(found.id, raw), b""
+    return commits
 
 
-def _split_batch(output: bytes) -> Iterator[tuple[str, str, bytes]]:
-    position = 0
-    while position < len(output):
-        start = output.index(b"\n", position) + 1
-        object_id, kind, *size = output[position:start].decode().split()
-        if not size:
-            raise CommandFailed(f"object {object_id} is {kind}")
-        position = start + int(size[0]) + 1
-        yield object_id, kind, output[start : position - 1]
+async def _pieces(git: Git, *options: str, asked: bytes = b"") -> AsyncGenerator[Piece]:
+    if not (options or asked):
+        return
+    output = git.stream("cat-file", "--buffer", "--batch", *options, stdin=asked)
+    # Of the present object, with the line break that follows it.
+    missing, rest = 0, b""
+    async with aclosing(output):
+        async for more in output:
+            data, start = rest + more, 0
+            while start < len(data):
+                if not missing:
+                    if (end := data.find(b"\n", start)) < 0:
+                        break
+                    name, kind, *size = data[start:end].decode().split()
+                    if not size:
+                        raise CommandFailed(f"object {name} is {kind}")
+                    found = Object(name, kind, int(size[0]))
+                    missing, start = found.size + 1, end + 1
+                taken = min(missing, len(data) - start)
+                yield Piece(found, data[start : start + min(taken, missing - 1)], taken == missing)
+                missing, start = missing - taken, start + taken
+            rest = data[start:]

@@ -1,12 +1,15 @@
 """Webhook payloads. They say what to look at, not what is true: they come late and reordered."""
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
+from msgspec.structs import replace
 
 from bot.github.models import GHOST, Comment, Issue, Label, Pull, RepoId, Repository, User
 from bot.store.refs import RepoRef
 
 # A push event lists no more commits than this.
 _MAX_LISTED_COMMITS = 2048
+# Routes read every message and path of a push before it is answered.
+MAX_READ_BYTES = 256 * 1024
 
 
 class Previous(Struct, frozen=True):
@@ -92,6 +95,8 @@ class Event(Struct, frozen=True):
     forced: bool = False
     deleted: bool = False
     commits: tuple[PushedCommit, ...] = ()
+    # Ours, not GitHub's: the push is so large that only its commits' ids were read.
+    ids_only: bool = False
     # status
     sha: str = ""
     state: str = ""
@@ -104,13 +109,29 @@ class Event(Struct, frozen=True):
     @property
     def pushed_paths(self) -> set[str] | None:
         """The files that a push edits. None if it does not list them all."""
-        if self.forced or not 0 < len(self.commits) < _MAX_LISTED_COMMITS:
+        if self.forced or self.ids_only or not 0 < len(self.commits) < _MAX_LISTED_COMMITS:
             return None
         return {path for c in self.commits for path in (*c.added, *c.modified, *c.removed)}
 
     @property
     def pushed_branch(self) -> str:
         return self.ref.removeprefix("refs/heads/") if self.ref.startswith("refs/heads/") else ""
+
+
+class _CommitId(Struct, frozen=True):
+    id: str
+
+
+class _LargeEvent(Event, frozen=True):
+    commits: tuple[_CommitId, ...] = ()  # type: ignore[assignment]
+
+
+def decode_event(payload: bytes) -> Event:
+    if len(payload) <= MAX_READ_BYTES:
+        return json.decode(payload, type=Event)
+    large = json.decode(payload, type=_LargeEvent)
+    commits = tuple(PushedCommit(commit.id) for commit in large.commits)
+    return replace(large, commits=commits, ids_only=True)
 
 
 def repo_ref(installation: int, repository: Repository | None) -> RepoRef:

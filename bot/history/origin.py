@@ -357,15 +357,26 @@ def missing_from(
         if other is not source and not missing_from(other, made):
             rewritten += Counter(n for n in opposite(text_lines(other)).elements() if n[:1] == b"+")
     missing = []
+    elsewhere: Counter[bytes] | None = None
     for path, file in source.items():
-        # If the picks have no file of that name, it may have another on the branch.
-        same = [{path: pick[path]} for pick in made if path in pick]
-        others = [{p: pick[p]} for pick in made for p in pick if p not in source]
-        found = sum(map(text_lines, same or others), rewritten.copy())
+        if same := [{path: pick[path]} for pick in made if path in pick]:
+            found = _all_lines(same)
+        else:
+            # If the picks have no file of that name, it may have another on the branch.
+            others = ({p: pick[p]} for pick in made for p in pick if p not in source)
+            found = elsewhere = _all_lines(others) if elsewhere is None else elsewhere
         wanted = _wanted({path: file})
-        if not (wanted <= found if whole else wanted & found):
+        has = Counter({line: found[line] + rewritten[line] for line in wanted})
+        if not (wanted <= has if whole else wanted & has):
             missing.append(path)
     return missing
+
+
+def _all_lines(patches: Iterable[Patch]) -> Counter[bytes]:
+    found: Counter[bytes] = Counter()
+    for patch in patches:
+        found.update(text_lines(patch))
+    return found
 
 
 def _wanted(patch: Patch) -> Counter[bytes]:

@@ -1,6 +1,8 @@
 """Follow the lines that a change edited through the later versions of their file."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from bot.git.commit import Commit
 from bot.git.diff import Edit, Entry, FilePatch, Hunk
@@ -31,10 +33,15 @@ class Place:
         self._beside: set[bytes] = set()
 
     def follow(self, hunks: Sequence[Hunk]) -> bool:
-        """Whether they edit it."""
+        """Whether they edit it. Only those within reach are read: a file can have thousands."""
         is_hit = False
+        reach = max(len(self.hunk.added), len(self.hunk.removed), _BLANKS)
+        last = self._start + len(self._lines) + reach
         # From the bottom, so that the line numbers of those still to come hold.
-        for hunk in reversed(hunks):
+        for index in reversed(range(bisect_right(hunks, last, key=attrgetter("old_start")))):
+            if (hunk := hunks[index]).old_end < self._start - reach:
+                self._start += hunk.new_end - hunk.old_end
+                break
             start, end = self._start, self._start + len(self._lines)
             meets = hunk.old_start <= end and start <= hunk.old_end
             overlaps = hunk.old_start < end and start < hunk.old_end

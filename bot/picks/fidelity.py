@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import assert_never
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from bot.domain.checks import CHECKED, CheckedPull
 from bot.domain.picks import Pick, claim_of
 from bot.engine.fidelity import Checked, FidelityRequest, check_fidelity
 from bot.engine.results import BaseRewritten, Differs, NotOnTrunk, Same, Unresolved
-from bot.git import messages
+from bot.git import limits, messages
 from bot.git.commit import Commit
 from bot.git.errors import TooLarge
 from bot.git.repo import Repo
@@ -38,7 +39,10 @@ async def examine(ctx: Context, rules: Picks, pull: Pull) -> Checked | None:
             names = [*own.request.prerequisites, own.request.commit or f"#{own.source}"]
             claim, built_on = Claim(), own.onto
         else:
-            claim, built_on = await _claim(ctx, repo, pull), ""
+            claim, built_on = claim_of(pull, ctx.me, ctx.repo.full_name), ""
+            # The comparison meets the same limit, and says so if the text names a source.
+            with suppress(TooLarge):
+                claim = await _with_commits(claim, repo, pull, ctx.repo.full_name)
             names = [*(f"#{number}" for number in claim.numbers), *claim.commits]
         groups = [names, *([f"#{n}" for n in each] for each in (claim.mentioned, claim.reverts))]
         if sum("#" in name for group in groups for name in group) > MAX_NAMED_PULLS:
@@ -113,11 +117,11 @@ def not_a_pick(ctx: Context) -> CheckResult:
     return _result(ctx, "neutral", "Not a cherry-pick", "not_a_pick")
 
 
-async def _claim(ctx: Context, repo: Repo, pull: Pull) -> Claim:
-    """What a hand-made PR names, in its text or its commits."""
-    claim, repository = claim_of(pull, ctx.me, ctx.repo.full_name), ctx.repo.full_name
+async def _with_commits(claim: Claim, repo: Repo, pull: Pull, repository: str) -> Claim:
+    """What a hand-made PR names in its commits, beside its text."""
     base = await repo.tip(pull.base.ref) or pull.base.sha
-    commits = [c for c in await repo.commits([pull.head.sha], [base]) if not c.is_merge]
+    own = await repo.commits([pull.head.sha], [base], max_bytes=limits.PULL_COMMITS_BYTES)
+    commits = [commit for commit in own if not commit.is_merge]
     origins = [ids for commit in commits if (ids := messages.origins(commit.message))]
     named = dict.fromkeys([*claim.commits, *(ids[-1] for ids in origins)])
     earlier = dict.fromkeys(sha for ids in origins for sha in ids if sha not in named)

@@ -18,7 +18,7 @@ from bot.git.cache import GitCache
 from bot.git.process import UnfitGit, usable_version
 from bot.github.credentials import Account, App, connect
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
-from bot.github.events import Event, repo_ref
+from bot.github.events import Event, decode_event, repo_ref
 from bot.github.limits import Budgets
 from bot.jobs.local import LocalRunner
 from bot.jobs.model import Runner
@@ -57,7 +57,6 @@ log = structlog.get_logger()
 
 _IDENTITY_SECONDS = 3
 _EVENT_NAMES = {name for name, _ in EVERYTHING.routes}
-_EVENT = msgspec.json.Decoder(Event)
 _ANY_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -75,7 +74,7 @@ class Runtime:
     ) -> Literal["ignored", "stored", "duplicate"]:
         """Store the jobs that an event calls for, unless its `delivery` id came before."""
         try:
-            event = (_EVENT if name in _EVENT_NAMES else _ANY_OBJECT).decode(payload)
+            event = (decode_event if name in _EVENT_NAMES else _ANY_OBJECT.decode)(payload)
         except (ValueError, RecursionError) as error:
             raise BadEvent(f"the body is no GitHub event: {error}") from None
         if not isinstance(event, Event) or (name, event.action) not in EVERYTHING.routes:

@@ -1,6 +1,6 @@
 """What git says of a board: the changes on the branch and in its PRs, and what became of them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +8,9 @@ import msgspec
 from packaging.version import Version
 
 from bot.domain.releases import branch_series, last_release, last_release_tags, release_tags
+from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Commit, by_id, walk
+from bot.git.diff import edits
 from bot.git.errors import TooLarge, UnknownObject
 from bot.git.repo import Divergence, Repo
 from bot.github import markers
@@ -111,7 +113,7 @@ async def _add_unmerged(history: BoardHistory, ledger: Ledger) -> list[Change]:
         if pull.state == "open" or (pull.state == "closed" and not history.is_past(pull.ended_at))
     ]
     heads = await repo.find_commits(pull.sha for pull in pulls)
-    known = by_id(await repo.commits(heads, [tip]))
+    known = by_id(await _own_commits(repo, list(heads), tip))
     changes = []
     for pull in pulls:
         if own := walk(known, [pull.sha]):
@@ -122,6 +124,23 @@ async def _add_unmerged(history: BoardHistory, ledger: Ledger) -> list[Change]:
             history.changes[pull.number] = [Change(squashed)]
             changes += history.changes[pull.number]
     return changes
+
+
+async def _own_commits(repo: Repo, heads: Sequence[str], tip: str) -> list[Commit]:
+    """Anyone can open a PR. One that is too large is left out, and costs the others nothing."""
+    try:
+        return await repo.commits(heads, [tip], max_bytes=limits.PULL_COMMITS_BYTES)
+    except TooLarge:
+        halves = (heads[: len(heads) // 2], heads[len(heads) // 2 :]) if heads[1:] else ()
+        return [commit for half in halves for commit in await _own_commits(repo, half, tip)]
+
+
+async def _has_few_files(repo: Repo, change: Change) -> bool:
+    try:
+        await edits(repo, [change.span], max_paths=limits.PULL_PATHS)
+    except TooLarge:
+        return False
+    return True
 
 
 async def _trace(
@@ -165,8 +184,11 @@ async def _trace(
     # A board that is missing some sources is better than none.
     with suppress(TooLarge):
         for changes, among in ((stale, None), (sourceless, unseen)):
-            open_ones = [change for change in changes if change in unmerged]
-            found = await tracer.trace(changes, again, among=among, unmerged=open_ones)
+            traced = [
+                c for c in changes if c not in unmerged or await _has_few_files(branch.repo, c)
+            ]
+            open_ones = [change for change in traced if change in unmerged]
+            found = await tracer.trace(traced, again, among=among, unmerged=open_ones)
             branch.add_origins(changes, found)
     ledger.matches = {
         change.id: Match(
