@@ -33,6 +33,7 @@ log = structlog.get_logger()
 BEAT_SECONDS = 1.0
 FENCE_BEATS = 5
 LEASE_BEATS = 7
+FORGET_BEATS = 60
 _GOODBYE_SECONDS = 1
 
 # A job holds its lock from the moment it is stored, so one that is not due waits here without it.
@@ -170,6 +171,8 @@ class SharedRunner:
                 if is_gone and worker:
                     await self._manager.unregister_worker(worker)
         if not stalled:
+            # So the silent workers are idle. One that was only paused registers again.
+            await self._manager.prune_stalled_workers(FORGET_BEATS * self._beat)
             return
         async with self._lock("take over") as is_ours:
             # Read again under the lock: another process may have restarted one since.

@@ -93,3 +93,14 @@ async def test_work_goes_on_after_the_database_has_been_away(network, start_node
     await node.add(job("after"))
     await node.drained()
     assert set(node.script.finished) == {"held", "after"}
+
+
+async def test_the_row_of_an_idle_worker_that_was_killed_is_removed(node):
+    killed = "INSERT INTO procrastinate_workers (id, last_heartbeat) OVERRIDING SYSTEM VALUE"
+    await node.database.execute(sa.text(f"{killed} VALUES (999, now() - interval '1 hour')"))
+
+    async def only_the_living():
+        rows = await node.database.fetch(sa.text("SELECT id FROM procrastinate_workers"))
+        return [row.id == 999 for row in rows] == [False]
+
+    await eventually(only_the_living)
