@@ -1,6 +1,8 @@
 """The bot's check runs: one per name and commit, written only when the result changes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import msgspec
@@ -8,6 +10,8 @@ import msgspec
 from bot.clock import Clock
 from bot.github import markers
 from bot.github.client import GitHub
+from bot.github.errors import Refused
+from bot.github.events import CheckRef
 from bot.github.models import Created
 from bot.github.writes import PendingWrite, Post
 from bot.store.records import Records
@@ -15,6 +19,7 @@ from bot.store.records import Records
 Conclusion = Literal["success", "neutral", "failure"]
 
 MAX_SUMMARY_BYTES = 65_000
+_MAX_SHARERS = 20
 
 
 class Button(msgspec.Struct, frozen=True):
@@ -34,6 +39,10 @@ class CheckResult:
         return markers.digest(msgspec.json.encode(self).decode())
 
 
+class _Runs(msgspec.Struct):
+    check_runs: list[CheckRef]
+
+
 @dataclass(frozen=True)
 class Checks:
     """Jobs that report one name on one commit must share a key."""
@@ -43,9 +52,19 @@ class Checks:
     clock: Clock
 
     async def report(
-        self, sha: str, name: str, result: CheckResult, *, number: int = 0, rerun: bool = False
+        self,
+        sha: str,
+        name: str,
+        result: CheckResult,
+        *,
+        number: int = 0,
+        sharers: Iterable[int] = (),
+        rerun: bool = False,
     ) -> None:
-        """`number` comes back with a click on Re-run, which names no PR if that is a fork's."""
+        """`number` comes back with a click on Re-run, which names no PR if that is a fork's.
+
+        `sharers` are the other PRs with this head, which `pulls_on` gives back too.
+        """
         wanted = result.digest()
         pending = await self._pending(sha, name)
         if pending.is_done(wanted) and not rerun:
@@ -57,7 +76,7 @@ class Checks:
         content = {
             "name": name,
             "head_sha": sha,
-            "external_id": str(number),
+            "external_id": " ".join(map(str, [number, *islice(sharers, _MAX_SHARERS)])),
             "status": "completed",
             "conclusion": result.conclusion,
             "output": {"title": result.title, "summary": summary},
@@ -71,6 +90,26 @@ class Checks:
 
     async def stands(self, sha: str, name: str, result: CheckResult) -> bool:
         return (await self._pending(sha, name)).is_done(result.digest())
+
+    async def exists(self, sha: str, name: str) -> bool:
+        """GitHub is asked once, if the index has no word of it."""
+        pending = await self._pending(sha, name)
+        if pending.is_known:
+            return pending.post != Post()
+        if not (found := await self.pulls_on(sha, name)):
+            await pending.save(Post())
+        return bool(found)
+
+    async def pulls_on(self, sha: str, name: str) -> set[int]:
+        """The PRs that our runs on a commit were made for. Another App can add false ones."""
+        path = "commits/{sha}/check-runs?filter=all&per_page=100{&check_name}"
+        try:
+            found = await self.github.get(path, _Runs, sha=sha, check_name=name)
+        except Refused as refusal:
+            if refusal.status not in (404, 422):
+                raise
+            return set()
+        return {number for run in found.check_runs for number in run.numbers[: _MAX_SHARERS + 1]}
 
     async def _pending(self, sha: str, name: str) -> PendingWrite:
         return await PendingWrite.load(self.records, self.clock, f"check:{sha}:{name}")

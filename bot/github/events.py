@@ -63,10 +63,13 @@ class CheckRef(Struct, frozen=True):
     app: AppId | None = None
 
     @property
+    def numbers(self) -> list[int]:
+        """The PRs that one of our own runs was made for."""
+        return [int(each) for each in (self.external_id or "").split() if each.isdecimal()]
+
+    @property
     def number(self) -> int | None:
-        """The PR that one of our own runs was made for."""
-        digits = self.external_id or ""
-        return int(digits) if digits.isdecimal() else None
+        return next(iter(self.numbers), None)
 
 
 class Event(Struct, frozen=True):

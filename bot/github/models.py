@@ -126,5 +126,13 @@ class ChangedFile(Struct, frozen=True):
     filename: str
 
 
+class GitObject(Struct, frozen=True):
+    sha: str
+
+
+class GitRef(Struct, frozen=True):
+    object: GitObject
+
+
 class Created(Struct, frozen=True):
     id: int

@@ -17,7 +17,7 @@ from bot.github.credentials import Identity
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority
-from bot.github.models import ChangedFile, Pull
+from bot.github.models import ChangedFile, GitRef, Pull
 from bot.jobs.model import Lane
 from bot.labels.reminder import reminder_text
 from bot.runtime.configs import InvalidConfig
@@ -39,7 +39,6 @@ class Head(Struct, frozen=True):
 
 # Hints at which PRs share a commit: GitHub's own lookup can miss those from forks.
 HEADS = Kind("gate-head", Head, bucket=lambda head: head.sha, keep_days=400)
-QUEUED = Kind("gate-queued", Head, keep_days=2)
 
 
 @router.on("pull_request", "opened", "reopened", "synchronize", "ready_for_review", "edited")
@@ -52,7 +51,7 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
         return []
     if event.action == "closed":
         sharers = await ctx.records.all(HEADS, bucket=pull.head.sha)
-        if all(head.number == pull.number for head in sharers):
+        if sharers == [Head(pull.number, pull.head.sha)]:
             return []
     relabelled = event.action in ("labeled", "unlabeled")
     if relabelled:
@@ -61,7 +60,11 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
         # token, the sender may be that person.
         if irrelevant or (ctx.is_me(event.sender) and event.actor.is_bot):
             return []
-    return [check.task(sha=pull.head.sha, number=pull.number, relabelled=relabelled)]
+    tasks = [check.task(sha=pull.head.sha, number=pull.number, relabelled=relabelled)]
+    if event.before and not await ctx.records.get(HEADS, pull.number):
+        # Another PR may have the commit that this one has left.
+        tasks.append(check.task(sha=event.before, number=None))
+    return tasks
 
 
 @router.on("merge_group", "checks_requested")
@@ -100,15 +103,28 @@ async def check(
     if pull is None or labels is None:
         return
     tasks = []
-    has_reminder = await ctx.comments.exists(pull.number, REMINDER)
     if not needs_label(pull, labels, ctx.me):
-        if relabelled or has_reminder:
+        if relabelled or await _may_have_reminder(ctx, pull):
             tasks.append(withdraw_reminder.task(number=pull.number))
-    elif pull.is_open and not pull.draft and (relabelled or not has_reminder):
+    elif (
+        pull.is_open
+        and not pull.draft
+        and (relabelled or not await ctx.comments.exists(pull.number, REMINDER))
+    ):
         tasks.append(post_reminder.task(number=pull.number).after(labels.grace_seconds))
-    if relabelled and (queued := await ctx.records.get(QUEUED, pull.number)):
-        tasks.append(check_queued.task(sha=queued.sha, number=pull.number))
+    if relabelled and pull.is_open:
+        queue = f"heads/gh-readonly-queue/{pull.base.ref}/pr-{pull.number}-"
+        groups = await ctx.github.get("git/matching-refs/{ref}", list[GitRef], ref=queue)
+        tasks += [check_queued.task(sha=each.object.sha, number=pull.number) for each in groups]
     await ctx.enqueue(*tasks)
+
+
+async def _may_have_reminder(ctx: Context, pull: Pull) -> bool:
+    """Also where the index has no word of one: it may be older than the database."""
+    return (
+        not is_own_pick(pull, ctx.me)
+        and await ctx.comments.exists(pull.number, REMINDER) is not False
+    )
 
 
 @router.job(
@@ -124,17 +140,14 @@ async def check_quietly(ctx: Context, *, sha: str, number: int) -> None:
     await ctx.limiter.reserve(1, is_check=True)
     pull, labels = await _report(ctx, sha, number, rerun=False)
     passes = pull and labels and not needs_label(pull, labels, ctx.me)
-    if passes and await ctx.comments.exists(number, REMINDER):
+    if pull and passes and await _may_have_reminder(ctx, pull):
         await ctx.enqueue(withdraw_reminder.task(number=number))
 
 
 @router.job("gate.check_queued", key="gate:{sha}", priority=Priority.CHECK)
 async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     """Without a PR's number this passes: each PR had to, before it entered the queue."""
-    pulls = []
-    if number:
-        await ctx.records.put(QUEUED, number, Head(number, sha))
-        pulls.append(await ctx.pull(number))
+    pulls = [await ctx.pull(number)] if number else []
     await _write(ctx, sha, pulls, await _rules(ctx), rerun=False)
 
 
@@ -147,13 +160,10 @@ async def sweep(ctx: Context) -> None:
         by_head[pull.head.sha].append(pull)
     tasks = []
     for sha, pulls in by_head.items():
-        if isinstance(labels, Labels):
-            if labels.mode == "off":
-                # Only what the gate left behind needs a look.
-                if not await ctx.records.get(HEADS, pulls[0].number):
-                    continue
-            elif await ctx.checks.stands(sha, CHECK_NAME, _result(ctx, labels, pulls)):
-                continue
+        await _note_sharers(ctx, pulls)
+        result = _result(ctx, labels, pulls) if isinstance(labels, Labels) else None
+        if result and await ctx.checks.stands(sha, CHECK_NAME, result):
+            continue
         tasks += [check_quietly.task(sha=sha, number=pull.number) for pull in pulls]
     await ctx.enqueue(*tasks)
 
@@ -177,13 +187,16 @@ async def _report(
     ctx: Context, sha: str, number: int | None, *, rerun: bool
 ) -> tuple[Pull | None, Labels | None]:
     """Write the check on a commit. Gives the PR `number` as it now is, and the rules if valid."""
-    labels, pulls = await both(_rules(ctx, fresh=rerun), _pulls_near(ctx, sha, number))
-    own = pulls.get(number or 0)
+    labels = await _rules(ctx, fresh=rerun)
     is_off = isinstance(labels, Labels) and labels.mode == "off"
-    if is_off and not await ctx.records.get(HEADS, number or 0):
+    # Only what the gate has left behind needs a look.
+    if is_off and not await ctx.checks.exists(sha, CHECK_NAME):
         return None, None
+    pulls = await _pulls_near(ctx, sha, number)
+    own = pulls.get(number or 0)
     tasks = await _note_head(ctx, own, sha) if own else []
     on_commit = [pull for pull in pulls.values() if pull.is_open and pull.head.sha == sha]
+    await _note_sharers(ctx, on_commit)
     if on_commit:
         await _write(ctx, sha, on_commit, labels, rerun=rerun)
     await ctx.enqueue(*tasks)
@@ -200,9 +213,20 @@ async def _pulls_near(ctx: Context, sha: str, number: int | None) -> dict[int, P
         listed = []
     pulls = {pull.number: pull for pull in listed}
     hinted = {head.number for head in await ctx.records.all(HEADS, bucket=sha)}
+    is_ours = number in pulls and is_own_pick(pulls[number], ctx.me)
+    if not is_ours and not await ctx.records.get(HEADS, number or 0):
+        # It is new, or the database is.
+        hinted |= await ctx.checks.pulls_on(sha, CHECK_NAME) - {0}
     missing = (hinted | ({number} if number else set())) - pulls.keys()
     found = await each(ctx.github.find("pulls/{n}", Pull, n=n) for n in sorted(missing))
     return pulls | {pull.number: pull for pull in found if pull}
+
+
+async def _note_sharers(ctx: Context, pulls: list[Pull]) -> None:
+    """A head that is on record is left to the PR's own job, which follows its moves."""
+    for pull in pulls:
+        if not await ctx.records.get(HEADS, pull.number):
+            await ctx.records.put(HEADS, pull.number, Head(pull.number, pull.head.sha))
 
 
 async def _note_head(ctx: Context, pull: Pull, checked: str) -> list[Task]:
@@ -223,12 +247,12 @@ async def _note_head(ctx: Context, pull: Pull, checked: str) -> list[Task]:
 async def _write(
     ctx: Context, sha: str, pulls: list[Pull], labels: Labels | InvalidConfig, *, rerun: bool
 ) -> None:
-    number = pulls[0].number if pulls else 0
+    number, *sharers = [pull.number for pull in pulls] or [0]
     if isinstance(labels, Labels):
         found = _result(ctx, labels, pulls)
     else:
         found = await _result_without_config(ctx, labels, number)
-    await ctx.checks.report(sha, CHECK_NAME, found, number=number, rerun=rerun)
+    await ctx.checks.report(sha, CHECK_NAME, found, number=number, sharers=sharers, rerun=rerun)
 
 
 async def _rules(ctx: Context, *, fresh: bool = False) -> Labels | InvalidConfig:

@@ -22,7 +22,7 @@ from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo
 from bot.git.repo import Repo
 from bot.github.errors import Refused
-from bot.github.models import Pull
+from bot.github.models import GitObject, GitRef, Pull
 from bot.github.writes import Post, once
 from bot.history import references
 from bot.history.sources import SourceCommit
@@ -188,14 +188,6 @@ def _co_author_lines(commits: Iterable[Commit]) -> list[Markup]:
     return list(people.values())[:MAX_CO_AUTHORS]
 
 
-class _Object(Struct):
-    sha: str
-
-
-class _Ref(Struct):
-    object: _Object
-
-
 async def _verified_head(ctx: Context, repo: RemoteRepo, head: str, onto: str) -> str:
     """Have GitHub make the commits from `onto` to `head` again, with the same trees.
 
@@ -217,7 +209,7 @@ async def _verified_head(ctx: Context, repo: RemoteRepo, head: str, onto: str) -
 
 
 async def _create_commit(ctx: Context, content: object) -> str:
-    return (await ctx.github.write("POST", "git/commits", content, _Object)).sha
+    return (await ctx.github.write("POST", "git/commits", content, GitObject)).sha
 
 
 async def _create_verified_branch(ctx: Context, branch: str, head: str) -> bool:
@@ -229,6 +221,6 @@ async def _create_verified_branch(ctx: Context, branch: str, head: str) -> bool:
             raise PushRefused("ruleset", refusal.message) from None
         if "already exists" not in refusal.message:
             raise
-        found = await ctx.github.get("git/ref/heads/{branch}", _Ref, branch=branch)
+        found = await ctx.github.get("git/ref/heads/{branch}", GitRef, branch=branch)
         return found.object.sha == head
     return True

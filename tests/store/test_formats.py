@@ -26,6 +26,7 @@ DUMPED_AT = 1798879369
 # Their rows must do no harm, and need not decode.
 RETIRED_KINDS: dict[str, str] = {
     "ci-incidents": "A cache that expires in a day. Each summary lists the incidents anew.",
+    "gate-queued": "A PR's merge group is found by its ref.",
     "last-revert": "A fresh pick asks git whether its source has been undone since its plan.",
 }
 # Likewise for fields.
