@@ -15,9 +15,13 @@ from bot.runtime.context import Context
 from bot.store.records import Kind
 
 HISTORY_COMMITS = 5
-# Runs whose annotations are read in one go. A PR with many jobs has spent most of
-# its calls on listing them.
-MAX_ANNOTATED, FEWEST_ANNOTATED = 100, 20
+# Runs whose annotations are read for one summary, and in one call.
+MAX_ANNOTATED, _BATCH = 1000, 50
+_QUERY = """query($ids: [ID!]!) {
+  nodes(ids: $ids) {
+    ... on CheckRun { annotations(first: 100) { nodes { annotationLevel title message path } } }
+  }
+}"""
 _MAX_PLACE_CHARACTERS = 80
 
 _Index = dict[tuple[str, str, str], list[CIJob]]
@@ -37,7 +41,7 @@ class _Comparison(Struct):
     merge_base_commit: _Commit
 
 
-class _Annotation(Struct):
+class _Annotation(Struct, rename="camel"):
     annotation_level: str | None = None
     title: str | None = None
     message: str | None = None
@@ -58,6 +62,25 @@ class _Annotation(Struct):
         ]
 
 
+class _Annotations(Struct):
+    nodes: list[_Annotation | None] | None = None
+
+
+class _Run(Struct):
+    annotations: _Annotations | None = None
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        notes = filter(None, (self.annotations and self.annotations.nodes) or ())
+        return best_first(
+            line for note in notes if note.annotation_level == "FAILURE" for line in note.errors
+        )
+
+
+class _Runs(Struct):
+    nodes: list[_Run | None]
+
+
 _SNAPSHOTS = Kind("ci-commit", _Snapshot, keep_days=1)
 _ANNOTATIONS = Kind("ci-annotations", tuple[str, ...], keep_days=14)
 
@@ -76,7 +99,7 @@ class FailureAnalysis:
 
     async def summary(self, jobs: Sequence[CIJob]) -> Summary:
         failed = [job for job in jobs if job.last.outcome == "failed"]
-        findings = await self._blame(failed, len(jobs)) if failed else []
+        findings = await self._blame(failed) if failed else []
         findings += [
             ClassifiedJob(job, outcome)
             for job in jobs
@@ -92,14 +115,14 @@ class FailureAnalysis:
             self.watch.history_at = 0
         return "" if self.watch.merge_base == self.pull.head.sha else self.watch.merge_base
 
-    async def _blame(self, failed: list[CIJob], job_count: int) -> list[ClassifiedJob]:
+    async def _blame(self, failed: list[CIJob]) -> list[ClassifiedJob]:
         base = await self.merge_base()
         commits = await self._commits(base, failed) if base else {}
         pasts = [(job, _past(job, base, commits)) for job in failed]
         # A pair of errors can clear a job, so those go ahead of errors that are only shown.
         wanted = [[job.last, *past.failures()] for job, past in pasts]
         wanted.sort(key=lambda attempts: len(attempts) == 1)
-        errors = await self._errors((one for attempts in wanted for one in attempts), job_count)
+        errors = await self._errors(one for attempts in wanted for one in attempts)
         findings = [blame(job, past, errors) for job, past in pasts]
         if not any(finding.kind == "broken" for finding in findings):
             return findings
@@ -155,27 +178,21 @@ class FailureAnalysis:
             index[job.key].append(job)
         return index
 
-    async def _errors(self, attempts: Iterable[JobAttempt], job_count: int) -> Errors:
-        known = {}
-        left = max(MAX_ANNOTATED - job_count // 5, FEWEST_ANNOTATED)
-        for run in dict.fromkeys(filter(None, (attempt.annotated_run for attempt in attempts))):
-            if (lines := await self.ctx.records.get(_ANNOTATIONS, run)) is not None:
+    async def _errors(self, attempts: Iterable[JobAttempt]) -> Errors:
+        records, known = self.ctx.records, {}
+        nodes = {each.annotated_run: each.node for each in attempts if each.annotated_run}
+        for run in nodes:
+            if (lines := await records.get(_ANNOTATIONS, run)) is not None:
                 known[run] = lines
-            elif left:
-                known[run] = await _read_annotations(self.ctx, run)
-                left -= 1
-            else:
-                self.left_errors_unread = True
+        unread = [run for run, node in nodes.items() if node and run not in known][:MAX_ANNOTATED]
+        for start in range(0, len(unread), _BATCH):
+            batch = unread[start : start + _BATCH]
+            reply = await self.ctx.github.graphql(_QUERY, _Runs, ids=[nodes[run] for run in batch])
+            for run, found in zip(batch, reply.nodes, strict=True):
+                known[run] = found.errors if found else ()
+                await records.put(_ANNOTATIONS, run, known[run])
+        self.left_errors_unread = len(known) < len(nodes)
         return Errors(known)
-
-
-async def _read_annotations(ctx: Context, run: int) -> tuple[str, ...]:
-    found = await ctx.github.find(f"check-runs/{run}/annotations?per_page=100", list[_Annotation])
-    lines = best_first(
-        line for note in found or [] if note.annotation_level == "failure" for line in note.errors
-    )
-    await ctx.records.put(_ANNOTATIONS, run, lines)
-    return lines
 
 
 def _past(job: CIJob, base: str, commits: dict[str, _Index]) -> Past:

@@ -64,10 +64,12 @@ class JobAttempt(Struct, frozen=True, omit_defaults=True):
     url: str = ""
     # From its output. The best is first.
     errors: tuple[str, ...] = ()
-    # The check run, if it failed and has annotations, which take a call of their own.
+    # The check run, if it failed and has annotations, which are read separately.
     annotated_run: int = 0
     # A re-run stays in its check suite. A workflow that an event starts anew gets another.
     suite: int = 0
+    # The annotated run's id in GraphQL. Format 1 stored none.
+    node: str = ""
 
 
 class CIJob(Struct, frozen=True, omit_defaults=True):
@@ -167,6 +169,7 @@ class _Progress(Struct, kw_only=True):
 
 class _Run(_Progress, kw_only=True):
     output: _Output
+    node_id: str = ""
     check_suite: _Id | None = None
     started_at: str | None = None
     completed_at: str | None = None
@@ -248,8 +251,8 @@ def _attempt(run: _Run) -> JobAttempt:
     errors = error_lines([output.title, output.summary, output.text])
     if run.conclusion == "timed_out":
         errors = (*errors, "Timed out")
-    annotated_run = run.id if output.annotations_count else 0
-    return JobAttempt("failed", run.html_url or "", errors, annotated_run, run.suite)
+    annotated_run, node = (run.id, run.node_id) if output.annotations_count else (0, "")
+    return JobAttempt("failed", run.html_url or "", errors, annotated_run, run.suite, node)
 
 
 def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:

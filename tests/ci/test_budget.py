@@ -15,7 +15,7 @@ from tests.ci.support import (
 from tests.support import GATE, NONE, configure
 
 
-@pytest.mark.parametrize(("failures", "most_calls"), [(5, 150), (250, 350)])
+@pytest.mark.parametrize(("failures", "most_calls"), [(5, 150), (250, 150)])
 async def test_500_jobs_over_an_hour(bot, gh, repo, failures, most_calls):
     """Jobs start all through the hour, 50 at a time, on a branch that has 500 on each commit."""
     names = [f"job-{n:03}" for n in range(500)]

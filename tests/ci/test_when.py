@@ -16,7 +16,9 @@ from tests.support import configure
 
 
 def ci_calls(gh):
-    return [call for call in gh.api_calls if call.method == "GET" and "/check-runs" in call.path]
+    reads = [call for call in gh.api_calls if call.method == "GET" and "/check-runs" in call.path]
+    # The label gate looks for its own runs, by name.
+    return [call for call in reads if "check_name" not in call.query]
 
 
 async def test_a_pick_gets_a_comment_once_something_fails(bot, gh, repo):
