@@ -1,6 +1,6 @@
 """The one reply to a command comment, put together from parts that jobs fill in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -129,12 +129,12 @@ def is_first(reply_to: ReplyTarget) -> bool:
 
 
 @contextmanager
-def awaited_by(targets: Sequence[ReplyTarget]) -> Iterator[None]:
+def awaited_by(targets: Callable[[], Sequence[ReplyTarget]]) -> Iterator[None]:
     """If the job must wait in here, tell these replies, also those that have had an answer."""
     try:
         yield
     except RetryAfter as wait:
-        wait.waiting = targets
+        wait.waiting = targets()
         raise
 
 

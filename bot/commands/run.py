@@ -82,7 +82,7 @@ async def respond(
     config = config or await ctx.config_or_error(fresh=True)
     # An author's commands write as they run, so those wait for the quota first.
     if rights.is_outsider and origin.by_author:
-        with replies.awaited_by([origin.first_reply]):
+        with replies.awaited_by(lambda: [origin.first_reply]):
             await ctx.spend_quota(origin.user)
     outcome = CommentResult()
     if isinstance(config, InvalidConfig):
@@ -94,7 +94,7 @@ async def respond(
         return
     if ctx.outsider and not origin.by_author:
         try:
-            with replies.awaited_by([origin.first_reply]):
+            with replies.awaited_by(lambda: [origin.first_reply]):
                 await ctx.spend_quota(origin.user)
         except OverBudget:
             # One that was told to wait must get its answer.

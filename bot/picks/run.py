@@ -24,6 +24,7 @@ from bot.picks.planning import pending_picks, plan, tracker_if_any, waiting_for
 from bot.picks.publish import PushBlocked
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
+from bot.store.refs import ReplyTarget
 
 router = Router(labelling.router)
 
@@ -42,7 +43,7 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
     if not (pull or pick.pending or pick.cancels):
         return await _tell_others(ctx, pick)
     record = Record(ctx, pick)
-    with awaited_by([*pick.cancels, *(each.reply_to for each in pick.pending if not each.failed)]):
+    with awaited_by(lambda: _unanswered(record.pick)):
         own = await own_pull.current_pull(record)
         if record.pick.cancels:
             await own_pull.cancel(record, own)
@@ -50,6 +51,10 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
         if record.pick.pending:
             await _answer_requests(record, own)
     await _tell_others(ctx, record.pick)
+
+
+def _unanswered(pick: Pick) -> list[ReplyTarget]:
+    return [*pick.cancels, *(each.reply_to for each in pick.pending if not each.failed)]
 
 
 async def _tell_others(ctx: Context, pick: Pick) -> None:
