@@ -55,6 +55,8 @@ async def _not_plainly_there(
             if path in drift:
                 name = path if now[path].exists else ""
                 file.follow(name, now[path], diffs[drift[path]], stretch.tip, merged_in=False)
+                # Its lines cannot tell, but those of the commits between may.
+                is_any_undone |= diffs[drift[path]].is_too_large
             for place in file.places:
                 size = len(place.hunk.added) + len(place.hunk.removed)
                 # Lines that were removed, put back and then edited leave no trace at the tip.

@@ -140,3 +140,14 @@ async def test_a_revert_counts_in_a_push_that_is_too_large_to_read(bot, repo):
     repo.commit("main", {"app.py": "x = 1\n"}, "Undo\n\n" + "x" * MAX_READ_BYTES)
     await bot.settle()
     assert repo.check(pick.head_sha, FIDELITY).title == "Its source was reverted"
+
+
+async def test_a_revert_is_found_in_a_file_that_has_grown_too_much_to_compare(bot, gh, repo):
+    half = numbered(limits.PATCH_LINES * 2 // 3)
+    with gh.silent():
+        source = merged(repo)
+        revert = repo.commit("main", {"app.py": "x = 1\n"}, "Tidy up")
+        for times in (1, 2):
+            repo.commit("main", {"app.py": "x = 1\n" + half * times}, "Grow")
+    assert revert[:10] in await bot.ask(source, PICK)
+    assert picks_of(repo) == []
