@@ -1,5 +1,6 @@
 """The time that jobs are scheduled by."""
 
+import asyncio
 import time
 
 
@@ -14,3 +15,6 @@ class Clock:
 
     def skip(self, seconds: float) -> None:
         self._skipped += max(seconds, 0)
+
+    async def sleep_until(self, when: float) -> None:
+        await asyncio.sleep(when - self.now())

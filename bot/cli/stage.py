@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from bot.clock import Clock
 from bot.jobs.local import LocalRunner
 from bot.sandbox.server import Sandbox
 from bot.server.app import Server, running
 from bot.settings import load_settings
+
+LAG_SECONDS = 1
 
 
 def sandbox_environment(github: Sandbox, data_dir: Path) -> dict[str, str]:
@@ -30,7 +31,8 @@ class Stage:
     def __init__(self, github: Sandbox, data_dir: Path) -> None:
         self.github = github
         self.data_dir = data_dir
-        self.clock = Clock()
+        self.clock = github.clock
+        github.lag = LAG_SECONDS
         self._stack = AsyncExitStack()
 
     async def start(self, environment: Mapping[str, str] | None = None) -> None:
@@ -46,11 +48,13 @@ class Stage:
         await self._stack.aclose()
 
     async def settle(self, seconds: float = 60) -> None:
-        """Return once nothing is left to do for `seconds`, skipping the clock over each wait."""
+        """Return once nothing is left to do for `seconds`, skipping the clock over each wait.
+
+        By then the API has caught up with every change.
+        """
         runner = self.server.runner
         if not isinstance(runner, LocalRunner):
             raise TypeError("only SQLite's runner can tell when it is idle")
-        end = self.clock.now() + seconds
         while True:
             seen = len(self.github.webhooks.log), len(self.github.calls)
             await self.github.delivered()
@@ -58,9 +62,11 @@ class Stage:
             await self.github.delivered()
             if seen != (len(self.github.webhooks.log), len(self.github.calls)):
                 continue
-            if wait is None or (wait > 0 and self.clock.now() + wait > end):
+            if wait is None or wait > seconds:
+                self.clock.skip(self.github.caught_up_at - self.clock.now())
                 return
             if wait > 0:
                 # A write that is to land late must do so before its time is skipped.
                 await self.github.landed()
                 self.clock.skip(wait)
+                seconds -= wait

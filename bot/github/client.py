@@ -6,6 +6,7 @@ cache, follows a redirect by turning a POST into a GET, and sends GraphQL to git
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -16,15 +17,20 @@ from gidgethub import sansio
 from yarl import URL
 
 from bot import metrics
+from bot.clock import Clock
+from bot.github import lag
 from bot.github.errors import (
-    SECONDARY_LIMIT_WAIT,
     RateLimited,
     Refused,
     Unauthorized,
     Unreachable,
+    decode,
     error_for,
+    github_time,
+    graphql_error,
 )
 from bot.github.limits import Limiter
+from bot.github.recent import RecentChanges
 from bot.proxy import proxy_for
 
 T = TypeVar("T")
@@ -43,8 +49,8 @@ Variable = str | int | None
 class Credentials(Protocol):
     async def token(self) -> str: ...
 
-    def rejected(self, headers: Mapping[str, str]) -> None:
-        """GitHub answered 401 with these headers."""
+    def rejected(self, token: str, headers: Mapping[str, str]) -> None:
+        """GitHub answered 401 to the token, with these headers."""
 
 
 class Response(NamedTuple):
@@ -54,9 +60,11 @@ class Response(NamedTuple):
 
 
 class Connection:
-    """The sockets and the ETag cache that all clients of a process share."""
+    """The sockets, the ETag cache and the ages of tokens, which all clients of a process share."""
 
-    def __init__(self, api_url: str) -> None:
+    def __init__(self, api_url: str, clock: Clock) -> None:
+        self.clock = clock
+        self.new_tokens = lag.NewTokens(clock)
         self.api_url = api_url
         self.graphql_url = api_url.removesuffix("/v3") + "/graphql"
         self.etags: LRUCache[tuple[Credentials, str], Response] = LRUCache(
@@ -71,14 +79,8 @@ class Connection:
         )
 
 
-class _GraphQLError(msgspec.Struct):
-    message: str = ""
-    type: str = ""
-
-
 class _GraphQLReply(msgspec.Struct):
     data: Any = None
-    errors: list[_GraphQLError] = []
 
 
 class GitHub:
@@ -95,15 +97,17 @@ class GitHub:
         *,
         repository: str = "",
         limiter: Limiter | None = None,
+        recent: RecentChanges | None = None,
     ) -> None:
         self._connection = connection
         self._credentials = credentials
         self._repository = repository
         self._limiter = limiter
+        self._recent = recent
         self.calls = 0
 
     async def get(self, path: str, shape: type[T], /, **variables: Variable) -> T:
-        return _decode((await self._read(self._url(path, variables))).body, shape)
+        return decode((await self._read(self._url(path, variables))).body, shape)
 
     async def find(self, path: str, shape: type[T], /, **variables: Variable) -> T | None:
         """Like `get`, with None for what is not there."""
@@ -122,7 +126,7 @@ class GitHub:
         url: str | None = first + ("&" if "?" in first else "?") + "per_page=100"
         while url:
             reply = await self._read(url)
-            page = _decode(reply.body, _page_shape(shape, within))  # type: ignore[arg-type]
+            page = decode(reply.body, _page_shape(shape, within))  # type: ignore[arg-type]
             yield page.items if within else page
             url = reply.next_url
 
@@ -133,14 +137,14 @@ class GitHub:
         return [item async for page in pages for item in page]
 
     async def send(self, method: str, path: str, data: object, /, **variables: Variable) -> None:
-        """A write whose reply we do not need. Writes are never repeated here."""
-        await self._exchange(method, self._url(path, variables), data, writes=True)
+        """A write whose reply we do not need. Only one that was refused is ever repeated."""
+        await self._call(method, self._url(path, variables), data, writes=True)
 
     async def write(
         self, method: str, path: str, data: object, shape: type[T], /, **variables: Variable
     ) -> T:
-        reply = await self._exchange(method, self._url(path, variables), data, writes=True)
-        return _decode(reply.body, shape)
+        reply = await self._call(method, self._url(path, variables), data, writes=True)
+        return decode(reply.body, shape)
 
     async def delete(self, path: str, /, **variables: Variable) -> None:
         """Make sure that something is gone."""
@@ -150,22 +154,17 @@ class GitHub:
             if not error.is_gone:
                 raise
 
-    async def graphql(self, query: str, shape: type[T], /, **variables: object) -> T:
-        """The reply's `data`, with null for what was not found."""
+    async def graphql(
+        self, query: str, shape: type[T], /, *, once: bool = False, **variables: object
+    ) -> T:
+        """The reply's `data`. With `once`, a query that gets no answer is not sent again."""
         url, data = self._connection.graphql_url, {"query": query, "variables": variables}
-        if query.lstrip().startswith("mutation"):
-            reply = await self._exchange("POST", url, data, writes=True)
+        is_mutation = query.lstrip().startswith("mutation")
+        if is_mutation or once:
+            reply = await self._call("POST", url, data, writes=is_mutation)
         else:
             reply = await self._read(url, data)
-        result = _decode(reply.body, _GraphQLReply)
-        for error in result.errors:
-            if error.type in ("RATE_LIMITED", "RATE_LIMIT"):
-                raise RateLimited(SECONDARY_LIMIT_WAIT, "GitHub's GraphQL rate limit is reached")
-            if "went wrong" in error.message:
-                raise Unreachable(error.message)
-            if error.type != "NOT_FOUND":
-                raise Refused(422, error.message)
-        return msgspec.convert(result.data, shape)
+        return msgspec.convert(decode(reply.body, _GraphQLReply).data, shape)
 
     def _url(self, path: str, variables: Mapping[str, Variable]) -> str:
         if not path.startswith("/"):
@@ -177,17 +176,69 @@ class GitHub:
         method = "GET" if query is None else "POST"
         for pause in READ_PAUSES:
             try:
-                return await self._exchange(method, url, query, writes=False)
+                return await self._call(method, url, query, writes=False)
             except (Unreachable, Unauthorized):
                 await asyncio.sleep(pause)
-        return await self._exchange(method, url, query, writes=False)
+        return await self._call(method, url, query, writes=False)
 
-    async def _exchange(self, method: str, url: str, data: object, *, writes: bool) -> Response:
-        headers = sansio.create_headers("pickwick", accept="application/vnd.github+json")
-        headers["authorization"] = f"Bearer {await self._credentials.token()}"
-        headers["x-github-api-version"] = API_VERSION
+    async def _call(self, method: str, url: str, data: object, *, writes: bool) -> Response:
+        """Try again for a while, if GitHub refuses or answers only because it is behind."""
+        clock, pauses = self._connection.clock, iter(lag.PAUSES)
+        token = await self._credentials.token()
         if self._limiter:
             await self._limiter.admit(method, url, writes=writes)
+        awaited: set[int] | None = None
+        while True:
+            sent_at, pause = clock.now(), next(pauses, None)
+            try:
+                reply = await self._exchange(method, url, data, token, writes=writes)
+            except (Refused, Unauthorized) as error:
+                if pause is None or not await self._may_pass(error, url, token, sent_at):
+                    if isinstance(error, Unauthorized):
+                        self._credentials.rejected(token, error.headers)
+                    raise
+                if _is_missing_file(error, url) and await self._works_now(token):
+                    continue
+            else:
+                missing = await self._changes_missing(url, reply) if method == "GET" else set()
+                # Not those that came meanwhile: in a busy repository there is always another.
+                awaited = missing if awaited is None else awaited & missing
+                if pause is None or not awaited:
+                    return reply
+            await clock.sleep_until(sent_at + pause)
+
+    async def _may_pass(
+        self, error: Refused | Unauthorized, url: str, token: str, sent_at: float
+    ) -> bool:
+        tokens = self._connection.new_tokens
+        # Most repositories lack the files that we look for, and must not wait for that answer.
+        if _is_missing_file(error, url) and tokens.had_worked(token, sent_at):
+            return False
+        new_thread = self._recent is not None and await self._recent.is_about(
+            URL(url, encoded=True)
+        )
+        return lag.may_pass(error, new_token=tokens.is_new(token, sent_at), new_thread=new_thread)
+
+    async def _works_now(self, token: str) -> bool:
+        """Whether GitHub shows the token its repository."""
+        tokens, clock = self._connection.new_tokens, self._connection.clock
+        if not tokens.had_worked(token, clock.now()):
+            with suppress(Refused, Unauthorized):
+                await self._exchange("GET", self._url("", {}), None, token, writes=False)
+        return tokens.had_worked(token, clock.now())
+
+    async def _changes_missing(self, url: str, reply: Response) -> set[int]:
+        if self._recent is None:
+            return set()
+        target = URL(url, encoded=True)
+        return await self._recent.missing_from(target, reply.body, is_whole=not reply.next_url)
+
+    async def _exchange(
+        self, method: str, url: str, data: object, token: str, *, writes: bool
+    ) -> Response:
+        headers = sansio.create_headers("pickwick", accept="application/vnd.github+json")
+        headers["authorization"] = f"Bearer {token}"
+        headers["x-github-api-version"] = API_VERSION
         key = (self._credentials, url)
         cached = self._connection.etags.get(key) if method == "GET" else None
         if cached and cached.etag:
@@ -195,10 +246,19 @@ class GitHub:
         response, body = await self._follow(method, url, headers, data)
         if self._limiter:
             self._limiter.observe(response.headers)
+        if response.status >= 300 and not (response.status == 304 and cached):
+            raise await self._failure(response, body)
+        if url == self._connection.graphql_url:
+            if error := graphql_error(body, is_mutation=writes):
+                raise error
+        elif url.startswith(self._url("", {})):
+            self._connection.new_tokens.worked(token)
         if response.status == 304 and cached:
             return cached
-        if response.status >= 300:
-            raise await self._failure(response, body)
+        if writes and self._recent:
+            await self._recent.note_write(
+                method, response.url, data, body, github_time(response.headers)
+            )
         link = response.links.get("next")
         reply = Response(body, str(link["url"]) if link else None, response.headers.get("etag"))
         if method == "GET" and _may_cache(url, reply):
@@ -235,11 +295,13 @@ class GitHub:
 
     async def _failure(self, response: aiohttp.ClientResponse, body: bytes) -> Exception:
         error = error_for(response.status, response.headers, body)
-        if isinstance(error, Unauthorized):
-            self._credentials.rejected(response.headers)
         if isinstance(error, RateLimited) and self._limiter:
             await self._limiter.pause(error.seconds)
         return error
+
+
+def _is_missing_file(error: Exception, url: str) -> bool:
+    return isinstance(error, Refused) and error.status == 404 and "/contents/" in url
 
 
 def _may_cache(url: str, reply: Response) -> bool:
@@ -248,7 +310,7 @@ def _may_cache(url: str, reply: Response) -> bool:
     if reply.next_url or "per_page=" not in url or not reply.body.startswith(b"["):
         return True
     # A full last page keeps its ETag when a further page appears, and a 304 would hide that one.
-    return len(_decode(reply.body, list[msgspec.Raw])) < 100
+    return len(decode(reply.body, list[msgspec.Raw])) < 100
 
 
 @cache
@@ -256,12 +318,3 @@ def _page_shape(item: Any, within: str) -> Any:
     if not within:
         return list[item]
     return msgspec.defstruct("Page", [("items", list[item])], rename={"items": within})
-
-
-def _decode(body: bytes, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(body, type=shape)
-    except msgspec.ValidationError:
-        raise
-    except msgspec.DecodeError:
-        raise Unreachable("GitHub's reply was cut short or is not JSON") from None

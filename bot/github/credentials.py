@@ -4,23 +4,24 @@ https://docs.github.com/apps/creating-github-apps/authenticating-with-a-github-a
 """
 
 import asyncio
-import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 from weakref import WeakValueDictionary
 
 import jwt
 from cachetools import TLRUCache
 from msgspec import Struct
 
+from bot.clock import Clock
 from bot.github.client import Connection, Credentials, GitHub
-from bot.github.errors import Refused
+from bot.github.errors import Refused, github_time
+from bot.github.lag import LAG_SECONDS
 from bot.github.limits import Limiter
 from bot.github.models import User
+from bot.github.recent import RecentChanges
 from bot.settings import Access, AppKey
 from bot.store.refs import RepoRef
 
@@ -70,24 +71,24 @@ class Scope:
 
 
 class _AppCredentials:
-    def __init__(self, key: AppKey) -> None:
+    def __init__(self, key: AppKey, clock: Clock) -> None:
         self._key = key
-        self._drift = 0.0
+        self._clock = clock
+        self.drift = 0.0
         self._jwt = ""
         self._renew_at = 0.0
 
     async def token(self) -> str:
-        if time.monotonic() >= self._renew_at:
-            now = int(time.time() + self._drift)
+        if self._clock.now() >= self._renew_at:
+            now = int(self._clock.now() + self.drift)
             claims = {"iat": now - 60, "exp": now + JWT_SECONDS, "iss": self._key.app_id}
             self._jwt = jwt.encode(claims, self._key.private_key, algorithm="RS256")
-            self._renew_at = time.monotonic() + JWT_SECONDS - 120
+            self._renew_at = self._clock.now() + JWT_SECONDS - 120
         return self._jwt
 
-    def rejected(self, headers: Mapping[str, str]) -> None:
+    def rejected(self, token: str, headers: Mapping[str, str]) -> None:
         """Our clock may be off, so take the time from GitHub's."""
-        if "date" in headers:
-            self._drift = parsedate_to_datetime(headers["date"]).timestamp() - time.time()
+        self.drift = github_time(headers) - self._clock.now()
         self._renew_at = 0
 
 
@@ -108,9 +109,11 @@ class Account(ABC):
     @abstractmethod
     async def _identify(self) -> Identity: ...
 
-    def client(self, repo: RepoRef, limiter: Limiter | None = None) -> GitHub:
-        credentials = self.credentials(repo)
-        return GitHub(self.connection, credentials, repository=repo.full_name, limiter=limiter)
+    def client(
+        self, repo: RepoRef, limiter: Limiter | None = None, recent: RecentChanges | None = None
+    ) -> GitHub:
+        credentials, name = self.credentials(repo), repo.full_name
+        return GitHub(self.connection, credentials, repository=name, limiter=limiter, recent=recent)
 
     async def identity(self) -> Identity:
         self.known_identity = self.known_identity or await self._identify()
@@ -130,6 +133,9 @@ class Token(Account):
     def __init__(self, connection: Connection, token: str) -> None:
         super().__init__(connection)
         self._token = token
+        if token.startswith("ghs_"):
+            # An installation's token, which a workflow may have made a moment ago.
+            connection.new_tokens.add(token)
 
     def credentials(self, repo: RepoRef, *, read_only: str = "") -> Credentials:
         return self
@@ -140,7 +146,7 @@ class Token(Account):
     async def token(self) -> str:
         return self._token
 
-    def rejected(self, headers: Mapping[str, str]) -> None:
+    def rejected(self, token: str, headers: Mapping[str, str]) -> None:
         raise Refused(401, "the token is wrong or has expired")
 
     async def _identify(self) -> Identity:
@@ -153,8 +159,11 @@ class Token(Account):
 class App(Account):
     def __init__(self, connection: Connection, key: AppKey) -> None:
         super().__init__(connection)
-        self.api = GitHub(connection, _AppCredentials(key))
-        self._grants: TLRUCache[Scope, _Grant | Refused] = TLRUCache(4096, self._expiry)
+        self._jwt = _AppCredentials(key, connection.clock)
+        self.api = GitHub(connection, self._jwt)
+        self._grants: TLRUCache[Scope, _Grant | Refused] = TLRUCache(
+            4096, self._expiry, connection.clock.now
+        )
         self._minting: WeakValueDictionary[Scope, asyncio.Lock] = WeakValueDictionary()
 
     async def _identify(self) -> Identity:
@@ -171,13 +180,15 @@ class App(Account):
             raise Refused(grant.status, grant.message)
         return grant.token
 
-    def discard_token(self, scope: Scope) -> None:
-        self._grants.pop(scope, None)
+    def discard_token(self, scope: Scope, token: str) -> None:
+        """Another call may have replaced it already."""
+        if isinstance(grant := self._grants.get(scope), _Grant) and grant.token == token:
+            del self._grants[scope]
 
     def discard_tokens(self, installation: int) -> None:
         for scope in list(self._grants):
             if scope.installation == installation:
-                self.discard_token(scope)
+                self._grants.pop(scope, None)
 
     async def _mint(self, scope: Scope) -> _Grant | Refused:
         grant: _Grant | Refused
@@ -186,6 +197,7 @@ class App(Account):
             grant = await self.api.write(
                 "POST", path, scope.request(), _Grant, id=scope.installation
             )
+            self.connection.new_tokens.add(grant.token)
         except Refused as refusal:
             if not scope.read_only:
                 raise
@@ -196,7 +208,9 @@ class App(Account):
     def _expiry(self, _scope: Scope, grant: _Grant | Refused, now: float) -> float:
         if isinstance(grant, Refused):
             return now + ABSENCE_SECONDS
-        return now + grant.expires_at.timestamp() - time.time() - TOKEN_MARGIN
+        lifetime = grant.expires_at.timestamp() - self._jwt.drift - now
+        # Always long enough for all of GitHub to hear of it, or no token would ever work.
+        return now + max(lifetime - TOKEN_MARGIN, LAG_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -207,12 +221,12 @@ class _InstallationToken:
     async def token(self) -> str:
         return await self.app.token(self.scope)
 
-    def rejected(self, headers: Mapping[str, str]) -> None:
-        self.app.discard_token(self.scope)
+    def rejected(self, token: str, headers: Mapping[str, str]) -> None:
+        self.app.discard_token(self.scope, token)
 
 
 @asynccontextmanager
-async def connect(access: Access) -> AsyncIterator[Account]:
-    connection, given = Connection(access.api_url), access.credentials
+async def connect(access: Access, clock: Clock | None = None) -> AsyncIterator[Account]:
+    connection, given = Connection(access.api_url, clock or Clock()), access.credentials
     async with connection.session:
         yield App(connection, given) if isinstance(given, AppKey) else Token(connection, given)

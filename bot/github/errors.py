@@ -2,10 +2,14 @@
 
 import time
 from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
 
 import msgspec
 
 from bot.jobs.model import Permanent, RetryAfter, Transient
+
+T = TypeVar("T")
 
 # https://docs.github.com/rest/using-the-rest-api/troubleshooting-the-rest-api#rate-limit-errors
 SECONDARY_LIMIT_WAIT = 60
@@ -16,7 +20,11 @@ class Unreachable(Transient):
 
 
 class Unauthorized(Transient):
-    """GitHub did not accept the credentials. It says so of a new token for a few seconds."""
+    """GitHub did not accept the credentials."""
+
+    def __init__(self, message: str, headers: Mapping[str, str]) -> None:
+        super().__init__(f"GitHub answered 401: {message}")
+        self.headers = headers
 
 
 class RateLimited(RetryAfter):
@@ -37,6 +45,10 @@ class Refused(Permanent):
         return self.status in (404, 410)
 
 
+class TooCostly(Refused):
+    """A GraphQL query asks for too much at once."""
+
+
 class _Detail(msgspec.Struct):
     message: str = ""
     field: str = ""
@@ -48,12 +60,54 @@ class _Body(msgspec.Struct):
     errors: list[_Detail | str] | str = []
 
 
+class _GraphQLError(msgspec.Struct):
+    message: str = ""
+    type: str = ""
+    path: list[str | int] | None = None
+
+
+class _GraphQLErrors(msgspec.Struct):
+    errors: list[_GraphQLError] = []
+
+
+def graphql_error(body: bytes, *, is_mutation: bool) -> Exception | None:
+    """GraphQL answers 200 to nearly everything. Its errors get the status that REST would give."""
+    for error in decode(body, _GraphQLErrors).errors:
+        message = error.message.rstrip(".")
+        if error.type in ("RATE_LIMITED", "RATE_LIMIT"):
+            return RateLimited(SECONDARY_LIMIT_WAIT, "GitHub's GraphQL rate limit is reached")
+        if (
+            error.type.endswith(("LIMITS_EXCEEDED", "LIMIT_EXCEEDED"))
+            or "Resource limits" in message
+        ):
+            return TooCostly(422, message)
+        if "went wrong" in message or message.startswith("Timeout"):
+            return Unreachable(message)
+        if error.type == "FORBIDDEN":
+            return Refused(403, message)
+        if error.type != "NOT_FOUND" or is_mutation:
+            return Refused(422, message)
+        # Deeper in a query, what is not found is null, and the rest is still an answer.
+        if len(error.path or []) < 2:
+            return Refused(404, message)
+    return None
+
+
+def decode(body: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        raise Unreachable("GitHub's reply was cut short or is not JSON") from None
+
+
 def error_for(status: int, headers: Mapping[str, str], body: bytes) -> Exception:
     message = _message(body)
     if status in (403, 429) and (wait := _limit_wait(status, headers, message)) is not None:
         return RateLimited(max(wait, 1), "GitHub's rate limit is reached")
     if status == 401:
-        return Unauthorized(f"GitHub answered 401: {message}")
+        return Unauthorized(message, headers)
     if status >= 500 or status == 408:
         return Unreachable(f"GitHub answered {status}")
     needs_permission = status == 403 and "not accessible" in message
@@ -71,7 +125,12 @@ def _limit_wait(status: int, headers: Mapping[str, str], message: str) -> float 
 
 def seconds_to_reset(headers: Mapping[str, str]) -> float:
     reset = headers.get("x-ratelimit-reset", "")
-    return int(reset) - time.time() + 1 if reset.isdigit() else SECONDARY_LIMIT_WAIT
+    return int(reset) - github_time(headers) + 1 if reset.isdigit() else SECONDARY_LIMIT_WAIT
+
+
+def github_time(headers: Mapping[str, str]) -> float:
+    """When GitHub answered, by its own clock."""
+    return parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else time.time()
 
 
 def _message(body: bytes) -> str:

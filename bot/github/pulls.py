@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct, field
 
 from bot.github.client import GitHub
-from bot.github.errors import Refused
+from bot.github.errors import TooCostly, Unreachable
 from bot.github.models import GHOST, Label, Pull
 
 K = TypeVar("K", int, str)
@@ -77,7 +77,7 @@ class _Commit(Struct):
 
 
 class _Reply(Struct, Generic[T]):
-    repository: dict[str, T | None] | None = None
+    repository: dict[str, T | None]
 
 
 @dataclass(frozen=True)
@@ -119,21 +119,31 @@ class PullLookup:
         owner, _, name = self.repository.partition("/")
         keys = list(fields)
         found: dict[K, T] = {}
-        for start in range(0, len(keys), BATCH):
-            self.progress(start, len(keys))
-            batch = {f"n{index}": key for index, key in enumerate(keys[start : start + BATCH])}
+        done, size = 0, BATCH
+        while done < len(keys):
+            self.progress(done, len(keys))
+            batch = {f"n{index}": key for index, key in enumerate(keys[done : done + size])}
             asked = " ".join(f"{alias}: {fields[key]}" for alias, key in batch.items())
-            query = _QUERY.format(fields=asked, more=more)
-            reply = await self.github.graphql(query, shape, owner=owner, name=name)
-            if reply.repository is None:
-                raise Refused(404, f"there is no repository {self.repository}")
+            query, can_halve = _QUERY.format(fields=asked, more=more), len(batch) > 1
+            try:
+                reply = await self.github.graphql(
+                    query, shape, once=can_halve, owner=owner, name=name
+                )
+            except (TooCostly, Unreachable):
+                # A query that takes too long gets the same 502 as an outage does.
+                if not can_halve:
+                    raise
+                size = len(batch) // 2
+                continue
             found |= {batch[alias]: item for alias, item in reply.repository.items() if item}
+            done += len(batch)
         return found
 
 
 async def enable_auto_merge(github: GitHub, pull: Pull, method: str) -> None:
-    variables = {"pull": pull.node_id, "method": method.upper(), "head": pull.head.sha}
-    await github.graphql(_ENABLE, object, **variables)
+    await github.graphql(
+        _ENABLE, object, pull=pull.node_id, method=method.upper(), head=pull.head.sha
+    )
 
 
 async def disable_auto_merge(github: GitHub, pull: Pull) -> None:

@@ -185,7 +185,8 @@ class Queue:
         outcome = "failed" if delay is None else "waiting" if waits else "retried"
         expected = isinstance(error, RetryAfter | Transient | Permanent)
         metrics.JOBS.labels(job.spec.kind, outcome).inc()
-        log.warning(f"job {outcome}", error=reason, retry_in=delay, exc_info=not expected)
+        report = log.info if delay == 0 else log.warning
+        report(f"job {outcome}", error=reason, retry_in=delay, exc_info=not expected)
         # Before the row changes: a crash here repeats the job, and loses no message.
         await self._tell(handler, job, error, delay)
         failures = job.failures + (not waits)

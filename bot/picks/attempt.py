@@ -11,6 +11,7 @@ from bot.commands.pick_line import with_category
 from bot.config.model import Config
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
 from bot.engine.results import Clean, Conflict
+from bot.github.lag import LAG_SECONDS
 from bot.github.models import Pull
 from bot.history.landing import NotLanded
 from bot.history.sources import NoSuchBranch
@@ -29,8 +30,6 @@ from bot.tracker.issues import Tracker
 MAX_UNMARKED_CONFLICTS = 100
 # GitHub works out whether a PR can merge only once someone asks.
 _MERGEABLE_PAUSES = (0.5, 1, 2)
-# How far git may be behind the API.
-_LAG_SECONDS = 60
 
 
 class Stacked(Struct, frozen=True):
@@ -127,7 +126,7 @@ class Attempt:
         if self._is_stacked:
             base, trunk = self.source.base.ref, self.config.trunk
             return self._say("waiting", "waiting_for_stack", base=base, trunk=trunk)
-        if merged_at and ctx.now() - datetime.fromisoformat(merged_at).timestamp() < _LAG_SECONDS:
+        if merged_at and ctx.now() - datetime.fromisoformat(merged_at).timestamp() < LAG_SECONDS:
             raise RetryAfter(2, "git does not show the merge yet")
         return None
 

@@ -28,8 +28,6 @@ from bot.store.refs import ReplyTarget
 
 router = Router(labelling.router)
 
-SECOND_LOOK_SECONDS = 30
-
 
 @router.job(run_pick, key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
 async def run(ctx: Context, *, source: int, target: str, pull: int | None = None) -> None:
@@ -145,8 +143,6 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
         return []
     picks = await ctx.records.all(PICKS, prefix=f"{pull.number}:")
     tasks = [run.task(source=pick.source, target=pick.target) for pick in picks if pick.is_awaited]
-    # The API can be behind its own event, and no other event would follow.
-    tasks += [task.after(SECOND_LOOK_SECONDS) for task in tasks]
     if (pull.author.is_bot or ctx.is_me(pull.user)) and (address := branch_address(pull.head.ref)):
         tasks.append(run.task(source=address[0], target=address[1], pull=pull.number))
     return tasks

@@ -1,8 +1,10 @@
 """Finding the config in force: the repository's own, else its owner's, else the defaults."""
 
+import asyncio
 import base64
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache, TTLCache, cached
 from msgspec import Struct
@@ -72,7 +74,7 @@ async def fetch_config(account: Account, repo: RepoRef, github: GitHub) -> Confi
     credentials = account.credentials(repo, read_only=OWNER_REPOSITORY)
     try:
         await credentials.token()
-        github = GitHub(account.connection, credentials)
+        github = GitHub(account.connection, credentials, repository=shared)
     except Refused as refusal:
         # It is not in the installation, but any token can read it if it is public.
         if refusal.status != 422:
@@ -98,8 +100,16 @@ class Configs:
 
     def __post_init__(self) -> None:
         self._recent: TTLCache[int, Config | None] = TTLCache(4096, ROUTE_SECONDS)
+        self._loading: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def load(self, repo: RepoRef, github: GitHub, *, fresh: bool) -> Config:
+        if fresh:
+            return await self._load(repo, github, fresh=True)
+        # One event starts several jobs, and the first can read the file for all.
+        async with self._loading.setdefault(repo.id, asyncio.Lock()):
+            return await self._load(repo, github, fresh=False)
+
+    async def _load(self, repo: RepoRef, github: GitHub, *, fresh: bool) -> Config:
         records = Records(self.database, repo)
         now = self.database.clock.now()
         stored = await records.get(_FILES, "")

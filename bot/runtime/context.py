@@ -18,7 +18,8 @@ from bot.github.credentials import Account, Identity, Token
 from bot.github.events import Event
 from bot.github.limits import Budgets, Limiter, OverBudget, Priority
 from bot.github.models import Pull, Repository, User
-from bot.jobs.model import Permanent, Transient
+from bot.github.recent import RecentChanges
+from bot.jobs.model import Permanent, RetryAfter, Transient
 from bot.jobs.queue import Queue
 from bot.runtime import messages
 from bot.runtime.configs import Configs, InvalidConfig
@@ -43,6 +44,9 @@ class Services:
     git: GitCache
     mentions: tuple[str, ...]
     router: "Router"
+
+    def recent_changes(self, repo: RepoRef) -> RecentChanges:
+        return RecentChanges(Records(self.database, repo), self.database.clock)
 
     async def enqueue(
         self,
@@ -109,7 +113,8 @@ class Context:
 
     @cached_property
     def github(self) -> GitHub:
-        return self.services.account.client(self.repo, self.limiter)
+        recent = self.services.recent_changes(self.repo)
+        return self.services.account.client(self.repo, self.limiter, recent)
 
     @property
     def records(self) -> Records:
@@ -177,7 +182,7 @@ class Context:
     async def git(self) -> AsyncIterator[RemoteRepo]:
         """The repository's objects, fetched as questions need them. Use it in the GIT lane."""
         credentials = self.services.account.credentials(self.repo)
-        token = await credentials.token()
+        token, opened_at = await credentials.token(), self.now()
         remote = Remote(self.repo.clone_url, token, self.repo.installation, self.repo.id)
         try:
             async with self.services.git.open(remote) as repo:
@@ -189,8 +194,11 @@ class Context:
             raise Permanent(f"GitHub refused the push: {error}") from None
         except GitError as error:
             if isinstance(error, AuthFailed):
-                credentials.rejected({})
-                # Git cannot tell a young token from a repository that is gone; the API can.
+                new_tokens = self.services.account.connection.new_tokens
+                if await new_tokens.wait_if_new(token, opened_at):
+                    raise RetryAfter(0, "git does not know the new token yet") from None
+                credentials.rejected(token, {})
+                # Git cannot tell an expired token from a repository that is gone; the API can.
                 await self.github.get("", Repository)
             raise Transient(f"git failed: {error}") from None
 

@@ -3,7 +3,6 @@
 https://docs.github.com/webhooks/using-webhooks/handling-failed-webhook-deliveries
 """
 
-import time
 from collections.abc import Collection
 from datetime import datetime
 
@@ -62,7 +61,7 @@ def redelivery_router(triggers: Collection[tuple[str, str]]) -> Router:
 async def _redeliver_missed(
     ctx: Context, api: GitHub, triggers: Collection[tuple[str, str]]
 ) -> None:
-    started = time.time()
+    started = ctx.now()
     since = await ctx.records.get(_CAUGHT_UP_TO, "") or started - REACH_SECONDS
     failed = await _failed_since(api, since - OVERLAP_SECONDS)
     wanted = [attempt for attempt in failed if (attempt.event, attempt.action or "") in triggers]

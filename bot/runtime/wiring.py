@@ -84,6 +84,8 @@ class Runtime:
         if event.installation is None and isinstance(self.services.account, App):
             raise BadEvent("the event names no installation")
         repo = repo_ref(event.installation.id if event.installation else 0, event.repository)
+        # Before the routes look at the records: a job that they miss then knows of this change.
+        await self.services.recent_changes(repo).note_event(event)
         tasks = await EVERYTHING.route(name, event, RouteContext(self.services, repo))
         if not tasks:
             return "ignored"
@@ -109,7 +111,7 @@ async def running(
     """Jobs run while this is open. At the end, those that have begun get `drain_seconds`."""
     async with AsyncExitStack() as stack:
         git_folder = claim_storage(settings.storage, stack.enter_context(ExitStack()))
-        account = await stack.enter_async_context(connect(settings))
+        account = await stack.enter_async_context(connect(settings, clock))
         database = await open_database(settings.storage, clock)
         stack.push_async_callback(database.close)
         await _check_identity(account)

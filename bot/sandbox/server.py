@@ -13,7 +13,7 @@ from typing import Self
 import msgspec
 from aiohttp import web
 
-from bot.sandbox import faults, manifest, smart_http
+from bot.sandbox import faults, lag, manifest, smart_http
 from bot.sandbox.errors import ApiError, Json, not_found
 from bot.sandbox.faults import DROP, Fault, Hold, RandomFaults, When
 from bot.sandbox.graph import endpoint  # noqa: F401  Importing it adds its route.
@@ -153,6 +153,9 @@ class Sandbox(World):
         if call.is_api:
             with suppress(msgspec.DecodeError):
                 call.body = msgspec.json.decode(body)
+        # First, so that a fault or a hold meets the try that would have worked.
+        if refusal := lag.refusal(self, call, request.headers.get("Authorization", "")):
+            return self._too_early(call, refusal)
         work = partial(self._answer, request, call, body)
         hold, fault = faults.take(self._holds, call, body), faults.take(self._faults, call, body)
         if not fault and self._random_faults:
@@ -166,12 +169,22 @@ class Sandbox(World):
             await hold.pause()
         return response
 
+    def _too_early(self, call: Call, error: ApiError) -> web.Response:
+        call.too_early = True
+        if not call.is_api:
+            return web.Response(status=error.status, text=error.message, headers=error.headers)
+        dispatch.record(self, call, status=error.status, injected=True)
+        body = {"data": None, "errors": error.errors} if error.status == 200 else error.body
+        return web.json_response(body, status=error.status)
+
     async def _inject(self, fault: Fault, call: Call, work: Work) -> web.Response:
         call.injected = True
         if call.is_api:
             dispatch.record(self, call, status=fault.status, injected=True)
         if fault.when == "late":
-            self._track(_later(fault.delay, work))
+            late = self._track(_later(fault.delay, work))
+            self.clock.late_writes.add(late)
+            late.add_done_callback(self.clock.late_writes.discard)
         else:
             if fault.when == "after":
                 await work()

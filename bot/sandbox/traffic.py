@@ -23,6 +23,7 @@ class Call:
     body: Any = field(default=None, repr=False)
     size: int = field(default=0, repr=False)
     injected: bool = field(default=False, repr=False)
+    too_early: bool = field(default=False, repr=False)  # Refused because of the lag.
 
     @property
     def is_api(self) -> bool:

@@ -27,6 +27,8 @@ class Kind(Generic[T]):
     bucket: Callable[[T], str] = lambda _: ""
     # Counted from the last write. Without it, a record stays until the App is uninstalled.
     keep_days: float | None = None
+    # False for what may be lost in a power cut, which saves a sync to disk.
+    durable: bool = True
 
     def decode(self, value: str) -> T:
         return msgspec.json.decode(value, type=self.shape)
@@ -78,7 +80,7 @@ class Records:
             self._write(connection, kind, key, value)
             return value
 
-        return await self._database.run(work)
+        return await self._database.run(work, durable=kind.durable)
 
     def _address(self, kind: Kind[T], key: str | int) -> dict[str, str | int]:
         return {"repo": self._repo.id, "name": kind.name, "record": str(key)}

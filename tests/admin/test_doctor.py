@@ -61,7 +61,9 @@ def hooked(gh, repo):
         yield
 
 
-async def test_all_is_well_beside_a_running_server(bot, repo, doctor):
+async def test_all_is_well_beside_a_running_server(bot, gh, repo, doctor):
+    # The doctor waits in real time.
+    gh.lag = 0.25
     open_tracker(repo)
     configure(repo, "labels:\n  mode: advise\n")
     await bot.settle()
@@ -161,7 +163,7 @@ async def test_installations_that_cannot_work(gh, repo, hooked, doctor):
 
 
 async def test_an_error_from_github_ends_one_check_alone(gh, hooked, doctor):
-    gh.fail("GET", "/labels$", 403, body={"message": "Resource not accessible by integration"})
+    gh.fail("GET", "/labels$", 403, body={"message": "Repository access blocked"})
     report = await doctor("acme/widgets")
     assert list(report.about("FAIL")) == ["labels"]
     assert "No open issue" in report.about("warn")["tracker"]

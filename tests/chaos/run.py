@@ -76,6 +76,8 @@ class Run:
         self.github = github = await stack.enter_async_context(Sandbox(self.folder / "github"))
         # Months of work come in minutes here, and the bot would rightly wait for the next hour.
         github.limits.primary = 10**7
+        # These servers wait in real time.
+        github.lag = 0.5
         self.stories = people.plan(github, self.scale.requests, self._dice("plan"))
         self.data = self.folder / "data"
         is_shared = self.name == "postgres"

@@ -84,7 +84,6 @@ async def test_summaries_wait_before_checks_and_anyones_commands(bot, gh, repo):
     await bot.settle(10)
     assert repo.check(unlabelled.head_sha, GATE).conclusion == "success"
 
-    # The sandbox's hour is not on the bot's clock.
     gh.limits.primary = 5000
     await bot.settle(2 * 3600)
     assert {headline(pull) for pull in pulls} == {"30 Unclassified Failures"}

@@ -1,6 +1,5 @@
 """A repository in the sandbox, kept in step with the model."""
 
-import time
 
 from bot.sandbox.gitstore import trees
 from tests.history.model import RELEASES, TRUNK, Change, Landing, State, Text, edits_of
@@ -172,4 +171,3 @@ class World:
     def pass_time(self):
         """Commits get dates in the order that they were made."""
         self.bot.clock.skip(2)
-        self.gh.clock_skew = self.bot.clock.now() - time.time()

@@ -184,6 +184,7 @@ async def test_a_newer_release_that_lacks_the_fix_is_named(bot, repo):
 
 
 async def test_a_warm_pick_keeps_to_its_budget_of_calls(bot, gh, repo):
+    gh.lag = 0
     open_tracker(repo)
     await bot.ask(merged(repo), PICK)
     pull = merged(repo, files={"b.py": "1\n"})

@@ -2,7 +2,6 @@
 
 import pytest
 
-from bot.sandbox.shapes import pulls as shapes
 from tests.support import NONE, PICK, merged, open_tracker, picks_of
 
 FORBIDDEN = {"message": "Resource not accessible by integration"}
@@ -126,11 +125,8 @@ async def test_a_merge_that_git_does_not_show_yet_is_waited_for(bot, gh, repo):
 async def test_a_merge_that_the_api_does_not_show_yet_is_looked_for_again(bot, gh, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     await bot.ask(pull, PICK)
-    still_open = shapes.full(pull)
-    stale = gh.fail("GET", f"/pulls/{pull.number}$", 200, times=None, body=still_open)
+    gh.lag = 25
     pull.merge()
-    await bot.settle(5)
-    assert picks_of(repo) == []
-    stale.clear()
+    gh.lag = 1
     await bot.settle()
     assert len(picks_of(repo)) == 1

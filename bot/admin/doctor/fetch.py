@@ -40,10 +40,16 @@ async def check_fetch(report: Report, app: App, repo: RepoRef) -> None:
 
 async def _fetch(app: App, repo: RepoRef) -> RemoteRepo | None:
     token = await app.credentials(repo).token()
-    with TemporaryDirectory(prefix="pickwick-") as folder:
-        cache = GitCache(Path(folder), max_bytes=0)
-        async with cache.open(Remote(repo.clone_url, token, repo.installation, repo.id)) as git:
-            return git if await _read_tip(git, repo.default_branch) else None
+    remote, connection = Remote(repo.clone_url, token, repo.installation, repo.id), app.connection
+    while True:
+        tried_at = connection.clock.now()
+        try:
+            with TemporaryDirectory(prefix="pickwick-") as folder:
+                async with GitCache(Path(folder), max_bytes=0).open(remote) as git:
+                    return git if await _read_tip(git, repo.default_branch) else None
+        except AuthFailed:
+            if not await connection.new_tokens.wait_if_new(token, tried_at):
+                raise
 
 
 async def _read_tip(git: RemoteRepo, branch: str) -> bool:

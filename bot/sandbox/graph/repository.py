@@ -124,7 +124,7 @@ def repository(_: None, request: Request, owner: str, name: str) -> Repo:
 
 
 def _thread(repo: Repo, request: Request, number: int, noun: str, *kinds: type[Issue]) -> Issue:
-    found = repo.threads.get(number)
+    found = repo.threads[number].as_known() if number in repo.threads else None
     if not found or found.deleted or type(found) not in kinds:
         raise Refusal("NOT_FOUND", f"Could not resolve to {noun} with the number of {number}.")
     require(request, repo, "pull_requests=read" if isinstance(found, Pull) else "issues=read")

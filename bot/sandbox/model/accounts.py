@@ -81,6 +81,7 @@ class Token:
     permissions: dict[str, str] = field(default_factory=dict)
     repo_ids: set[int] | None = None
     expires_at: float = float("inf")
+    made_at: float = 0
 
     def covers(self, repo_id: int) -> bool:
         if not self.installation or repo_id not in self.installation.repo_ids:

@@ -54,6 +54,7 @@ class GitRepo:
         self.rules: list[Rule] = []
         self.verified: set[str] = set()
         self.roles: dict[str, tuple[str, str]] = {}  # Login: the role's name and its base role.
+        self._known_at: dict[str, float] = {}  # By a pushed commit's id, or a new ref's name.
         self.grant("maintainer", "maintain")
 
     @property
@@ -198,6 +199,13 @@ class GitRepo:
             start = next(iter(self.history.parents(start)), start)
         return self.history.between(self.tip(self.default_branch), sha)
 
+    def received(self, sha: str) -> None:
+        self._known_at.setdefault(sha, self.gh.known_at())
+
+    def is_unheard_of(self, sha_or_ref: str) -> bool:
+        """Whether git has it, and the API does not yet."""
+        return self._known_at.get(sha_or_ref, 0) > self.gh.clock.now()
+
     def move(self, ref: str, sha: str, by: str, *, merging: int | None = None) -> None:
         before = self.store.refs.get(ref, ZERO)
         if before == sha:
@@ -206,6 +214,10 @@ class GitRepo:
             raise ValueError(f"{ref} cannot be a ref here")
         push = Push(ref, before, sha, self.added_by(ref, sha), by, merging)
         self.store.set_ref(ref, sha)
+        if push.added:
+            self.received(sha)
+        if before == ZERO:
+            self._known_at[ref] = self.gh.known_at()
         _, folder, name = ref.split("/", 2)
         if folder not in ("heads", "tags"):
             return

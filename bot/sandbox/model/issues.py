@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from bot.sandbox.errors import ApiError, Json, check_length, invalid, not_found
 from bot.sandbox.model.comments import Comment, Thread
@@ -54,6 +55,8 @@ class Issue(Thread):
         self.events: list[Event] = []
         self.closed_at: float | None = None
         self.closed_by: str | None = None
+        # The latest states, each with the time from which the API shows it.
+        self._versions: list[tuple[float, Any]] = []
         repo.threads[self.number] = self
         repo.last_number = max(repo.last_number, self.number)
 
@@ -161,14 +164,38 @@ class Issue(Thread):
         self.events.append(Event(self.gh.next_id(), event, by, self.gh.now(), commit_id, detail))
 
     def emit(self, action: str, by: str, **extra: Any) -> None:
-        self.updated_at = self.gh.now()
+        self._changed()
         self.repo.emit("issues", by, action=action, issue=self, **extra)
+
+    def as_known(self) -> Self | None:
+        """As reads show it, which is `gh.lag` behind. None while the API has not heard of it."""
+        now = self.gh.clock.now()
+        if not self._versions or self._versions[-1][0] <= now:
+            return self
+        known: Self | None = next((then for at, then in self._versions[::-1] if at <= now), None)
+        if known:
+            known.labels = [name for name in known.labels if name.lower() in self.repo.labels]
+        return known
+
+    def _changed(self) -> None:
+        self.updated_at = self.gh.now()
+        version = copy(self)
+        version._versions = []
+        version.labels, version.events = list(self.labels), list(self.events)
+        self._versions.append((self.gh.known_at(), version))
 
     def _check(self, title: str, body: str | None) -> None:
         if not title.strip():
             raise invalid(self.resource, "missing_field", field="title")
         check_length(self.resource, "title", title, 256)
         check_length(self.resource, "body", body, 65536)
+
+
+T = TypeVar("T", bound=Issue)
+
+
+def as_known(threads: Iterable[T]) -> list[T]:
+    return [known for thread in threads if (known := thread.as_known())]
 
 
 class IssueRepo(GitRepo):

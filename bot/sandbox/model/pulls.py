@@ -13,7 +13,7 @@ from bot.sandbox.model import merges
 from bot.sandbox.model.checks import Checks
 from bot.sandbox.model.comments import Comment
 from bot.sandbox.model.git_repo import Push
-from bot.sandbox.model.issues import Issue, IssueRepo
+from bot.sandbox.model.issues import Issue, IssueRepo, as_known
 from bot.sandbox.model.merges import Comparison
 from bot.sandbox.model.site import Site
 
@@ -59,7 +59,7 @@ class Pull(Issue):
         self.requested_reviewers: list[str] = []
         self.auto_merge: Json | None = None
         self.queued: QueueEntry | None = None
-        repo.store.set_ref(f"refs/pull/{self.number}/head", self.head_sha)
+        self._set_head(self.head_sha)
 
     @property
     def comparison(self) -> Comparison:
@@ -124,6 +124,8 @@ class Pull(Issue):
     def _set_head(self, sha: str) -> None:
         self.head_sha = sha
         self.repo.store.set_ref(f"refs/pull/{self.number}/head", sha)
+        if self.fork:
+            self.repo.received(sha)
 
     def review(
         self, body: str | None, *, by: str = "maintainer", state: str = "COMMENTED"
@@ -239,7 +241,7 @@ class Pull(Issue):
         raise ValueError("GitHub cannot delete a pull request")
 
     def emit(self, action: str, by: str, **extra: Any) -> None:
-        self.updated_at = self.gh.now()
+        self._changed()
         fields = {"action": action, "number": self.number, **extra}
         self.repo.emit("pull_request", by, **fields, pull_request=self)
 
@@ -273,8 +275,8 @@ class PullRepo(IssueRepo):
 
     def pulls_with(self, sha: str) -> list[Pull]:
         """The pull requests that GitHub associates with a commit."""
-        merged = self.merged_by_commit.get(sha, [])
-        return merged + [pull for pull in self.open_pulls if sha in pull.commits]
+        merged = [pull for pull in as_known(self.merged_by_commit.get(sha, [])) if pull.merged]
+        return merged + [p for p in as_known(self.pulls) if p.state == "open" and sha in p.commits]
 
     def open_pull(
         self,

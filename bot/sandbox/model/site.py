@@ -3,13 +3,13 @@
 import asyncio
 import itertools
 import secrets
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from bot.sandbox.clock import SkippingClock
 from bot.sandbox.gitstore.objects import Signature
 from bot.sandbox.model import accounts
 from bot.sandbox.model.accounts import App, Installation, Token, User
@@ -26,7 +26,10 @@ class Site(ABC):
         self.private_key = accounts.app_key_pem()
         self.permissions = dict(accounts.DEFAULT_PERMISSIONS)
         self.events = set(accounts.EVENT_PERMISSIONS)
+        self.clock = SkippingClock()
         self.clock_skew = 0.0
+        self.lag = 0.0  # Seconds until the API knows of a change.
+        self.caught_up_at = 0.0
         self.token_lifetime = 3600.0
         self.installations: dict[str, Installation] = {}
         self.tokens: dict[str, Token] = {}
@@ -49,7 +52,14 @@ class Site(ABC):
         return next(self._ids)
 
     def now(self) -> float:
-        return time.time() + self.clock_skew
+        return self.clock.now() + self.clock_skew
+
+    def known_at(self) -> float:
+        """When the API will know of a change that is made now. A silent one was long ago."""
+        if self._silent or not self.lag:
+            return 0
+        self.caught_up_at = self.clock.now() + self.lag
+        return self.caught_up_at
 
     def user(self, login: str, kind: str = "User") -> User:
         if login.lower() not in self.users:

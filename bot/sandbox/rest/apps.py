@@ -78,7 +78,9 @@ def create_token(request: Request) -> Json:
         raise ApiError(422, "The permissions requested are not granted to this installation.")
     text = f"ghs_{gh.app.id}_{JWT_HEADER}.{secrets.token_urlsafe(288)}.{secrets.token_urlsafe(64)}"
     permissions, expires_at = {"metadata": "read", **wanted}, gh.now() + gh.token_lifetime
-    gh.tokens[text] = Token(gh.bot_login, installation, permissions, repo_ids or None, expires_at)
+    gh.tokens[text] = Token(
+        gh.bot_login, installation, permissions, repo_ids or None, expires_at, gh.clock.now()
+    )
     repositories = [shapes.repository(gh.repos[each]) for each in sorted(repo_ids)]
     return {
         "token": text,

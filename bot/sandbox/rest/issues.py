@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from bot.sandbox import auth
 from bot.sandbox.errors import ApiError, Json, invalid, not_found
 from bot.sandbox.model.comments import Comment, Kind, Thread
-from bot.sandbox.model.issues import Issue
+from bot.sandbox.model.issues import Issue, as_known
 from bot.sandbox.model.pulls import Pull
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import accounts
@@ -31,7 +31,12 @@ def _authorize(request: Request, issue: Thread) -> None:
 def _issue(request: Request) -> Issue:
     issue = request.repo.issue(int(request.params["number"]))
     _authorize(request, issue)
-    return issue
+    return as_read(request, issue)
+
+
+def as_read(request: Request, thread: T) -> T:
+    """A read is behind, and a write is not."""
+    return (thread.as_known() or thread) if request.call.method == "GET" else thread
 
 
 def find_comment(request: Request, kind: Kind = "issue_comment") -> Comment:
@@ -73,7 +78,7 @@ def list_issues(request: Request) -> list[Json]:
     labels = {name.strip().lower() for name in query.get("labels", "").split(",")} - {""}
     found = [
         issue
-        for issue in arrange(request, _since(request, request.repo.threads.values()))
+        for issue in arrange(request, _since(request, as_known(request.repo.threads.values())))
         if not issue.deleted
         and labels <= {name.lower() for name in issue.labels}
         and query.get("creator", issue.author).lower() == issue.author.lower()

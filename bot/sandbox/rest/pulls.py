@@ -1,8 +1,9 @@
 """Pull requests and their reviews."""
 
 from bot.sandbox.errors import ApiError, Json, invalid
+from bot.sandbox.model.issues import as_known
 from bot.sandbox.model.pulls import Pull
-from bot.sandbox.rest.issues import arrange, find_comment, react, update
+from bot.sandbox.rest.issues import arrange, as_read, find_comment, react, update
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import commits
 from bot.sandbox.shapes import pulls as shapes
@@ -14,7 +15,7 @@ MAX_COMMITS, MAX_FILES = 250, 3000
 
 
 def _pull(request: Request) -> Pull:
-    return request.repo.pull(int(request.params["number"]))
+    return as_read(request, request.repo.pull(int(request.params["number"])))
 
 
 @route("GET", f"{REPO}/pulls", READ)
@@ -26,7 +27,7 @@ def list_pulls(request: Request) -> list[Json]:
     owner, _, branch = query.get("head", "").partition(":")
     found = [
         pull
-        for pull in arrange(request, request.repo.pulls)
+        for pull in arrange(request, as_known(request.repo.pulls))
         if query.get("base", pull.base) == pull.base
         and (
             not branch
@@ -119,7 +120,7 @@ def list_reviews(request: Request) -> list[Json]:
 @route("GET", PULL + "/reviews/{id}", READ)
 def get_review(request: Request) -> Json:
     review = find_comment(request, "pull_request_review")
-    if review.issue is not _pull(request):
+    if review.issue.number != _pull(request).number:
         raise ApiError(404, "Not Found")
     return shapes.review(review)
 

@@ -1,0 +1,211 @@
+"""What has just changed on issues and PRs, so that a reply which lacks it is not believed.
+
+Events and the replies to our own writes tell of a change before every read shows it. They never
+replace a read: they only say when to read again.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from yarl import URL
+
+from bot.clock import Clock
+from bot.github import markers
+from bot.github.errors import decode
+from bot.github.events import Event
+from bot.github.lag import LAG_SECONDS
+from bot.github.models import Issue, Label, Pull, Thread
+from bot.store.records import Kind, Records
+
+# By name: `state`, `head`, `labels:NAME` and so on. A label that is not set has "", or no entry.
+Facts = dict[str, str]
+
+_LABEL = "labels:"
+_CHANGED_BY = {
+    "synchronize": ["head"],
+    "ready_for_review": ["draft"],
+    "converted_to_draft": ["draft"],
+    "edited": ["title", "body", "base"],
+}
+_PATH = re.compile(
+    r"/(?:repos/[^/]+/[^/]+|repositories/\d+)(?P<of_commit>/commits/\w+)?"
+    r"/(?P<kind>pulls|issues)(?:/(?P<number>\d+)(?:/(?P<part>\w+)(?:/(?P<name>.+))?)?)?$"
+)
+# The parameters of a list for which we can tell what it should hold.
+_UNDERSTOOD = {"state", "base", "head", "labels", "since", "sort", "direction", "per_page"}
+
+
+class Change(Struct, frozen=True):
+    number: int
+    # By our clock.
+    heard_at: float
+    # The thread's, by GitHub's clock and in whole seconds.
+    updated_at: str
+    facts: Facts
+    # Only these facts are held against a reply. In the others, it may be ahead of us.
+    changed: frozenset[str]
+
+    def then(self, other: "Change") -> "Change":
+        """Events come in any order, and several can have one `updated_at`."""
+        first, last = (other, self) if other.updated_at < self.updated_at else (self, other)
+        facts = first.facts | last.facts
+        if first.updated_at == last.updated_at:
+            facts |= {name: first.facts.get(name, "") for name in first.changed - last.changed}
+        elif "state" in last.facts:
+            facts |= {n: "" for n in facts.keys() - last.facts.keys() if n.startswith(_LABEL)}
+        return Change(
+            self.number, other.heard_at, last.updated_at, facts, first.changed | last.changed
+        )
+
+    def is_missing_from(self, thread: Thread) -> bool:
+        shown = {name: "" for name in self.changed if name.startswith(_LABEL)} | _facts(thread)
+        return thread.updated_at <= self.updated_at and any(
+            shown[name] != self.facts[name] for name in self.changed & shown.keys()
+        )
+
+    def fits(self, kind: str, url: URL) -> bool:
+        """Whether a list of issues or PRs should have this thread."""
+        facts, query = self.facts, url.query
+        wanted = {_label(name): "set" for name in query.get("labels", "").split(",") if name}
+        wanted |= {"state": query.get("state", "open"), "base": query.get("base", "")}
+        wanted |= {"branch": query.get("head", "").partition(":")[2]}
+        if wanted["state"] == "all":
+            del wanted["state"]
+        return (
+            ("head" if kind == "pulls" else "state") in facts
+            and self.updated_at >= query.get("since", "")
+            and all(facts.get(name) == value for name, value in wanted.items() if value)
+        )
+
+
+CHANGES = Kind("recent-change", Change, keep_days=1 / 24, durable=False)
+
+
+@dataclass(frozen=True)
+class RecentChanges:
+    """One repository's. They are stored, because another process may run an event's job."""
+
+    records: Records
+    clock: Clock
+
+    async def note_event(self, event: Event) -> None:
+        thread = event.pull_request or event.issue
+        if thread is None or event.action in ("deleted", "transferred"):
+            return
+        facts, changed = _facts(thread), _CHANGED_BY.get(event.action, [])
+        if event.comment or event.review:
+            # It tells only that the thread exists, and may have overtaken the event that said so.
+            if not _is_new(thread):
+                return
+            changed = []
+        elif event.action in ("closed", "reopened"):
+            facts["state"], changed = "closed" if event.action == "closed" else "open", ["state"]
+        elif event.label:
+            changed = [_label(event.label.name)]
+            facts[changed[0]] = "set" if event.action == "labeled" else ""
+        await self._note(thread.number, thread.updated_at, facts, frozenset(changed & facts.keys()))
+
+    async def note_write(
+        self, method: str, url: URL, sent: object, reply: bytes, at: float
+    ) -> None:
+        """`at` is when GitHub answered, by its own clock."""
+        path, date = _PATH.search(url.path), f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        if path and path["part"] is None:
+            thread = decode(reply, Pull if path["kind"] == "pulls" else Issue)
+            facts = _facts(thread)
+            fields = sent if method == "PATCH" and isinstance(sent, dict) else {}
+            changed = frozenset(n for n in facts if n.partition(":")[0] in fields)
+            await self._note(thread.number, thread.updated_at, facts, changed)
+        elif path and path["part"] == "labels" and method == "DELETE":
+            facts = {_label(path["name"]): ""}
+            await self._note(int(path["number"]), date, facts, frozenset(facts))
+        elif path and path["part"] == "labels":
+            labels = decode(reply, list[Label])
+            facts = {_label(label.name): "set" for label in labels}
+            await self._note(int(path["number"]), date, facts, frozenset(facts))
+
+    async def is_about(self, url: URL) -> bool:
+        path = _PATH.search(url.path)
+        return bool(path and path["number"] and await self._get(int(path["number"])))
+
+    async def missing_from(self, url: URL, reply: bytes, *, is_whole: bool) -> set[int]:
+        """The threads that a read shows as they were before, or that a list leaves out."""
+        path = _PATH.search(url.path)
+        if path is None or path["part"]:
+            return set()
+        shape: type[Thread] = Pull if path["kind"] == "pulls" else Issue
+        if path["number"]:
+            change = await self._get(int(path["number"]))
+            is_old = change and change.is_missing_from(decode(reply, shape))
+            return {int(path["number"])} if is_old else set()
+        if path["of_commit"]:
+            threads = _decode_list(reply, shape)
+            changes = [found for each in threads if (found := await self._get(each.number))]
+        else:
+            changes = list(filter(self._is_recent, await self.records.all(CHANGES)))
+            threads = _decode_list(reply, shape) if changes else []
+        shown = {thread.number: thread for thread in threads}
+        return {
+            change.number
+            for change in changes
+            if (
+                change.is_missing_from(shown[change.number])
+                if change.number in shown
+                else change.fits(path["kind"], url) and _is_on_page(change, url, threads, is_whole)
+            )
+        }
+
+    async def _get(self, number: int) -> Change | None:
+        change = await self.records.get(CHANGES, number)
+        return change if change and self._is_recent(change) else None
+
+    def _is_recent(self, change: Change) -> bool:
+        return self.clock.now() < change.heard_at + LAG_SECONDS
+
+    async def _note(
+        self, number: int, updated_at: str, facts: Facts, changed: frozenset[str]
+    ) -> None:
+        new = Change(number, self.clock.now(), updated_at, facts, changed)
+        await self.records.change(
+            CHANGES, number, lambda old: old.then(new) if old and self._is_recent(old) else new
+        )
+
+
+def _facts(thread: Thread) -> Facts:
+    facts = {_label(name): "set" for name in thread.label_names}
+    facts |= {"state": thread.state, "title": markers.digest(thread.title)}
+    facts["body"] = markers.digest(thread.body or "")
+    if isinstance(thread, Pull):
+        facts |= {"head": thread.head.sha, "base": thread.base.ref, "draft": str(thread.draft)}
+        # A list's `head` finds only the repository's own branches.
+        facts["branch"] = thread.head.ref if thread.head.repo == thread.base.repo else ""
+    return facts
+
+
+def _label(name: str) -> str:
+    return _LABEL + name.casefold()
+
+
+def _is_new(thread: Thread) -> bool:
+    if not (thread.created_at and thread.updated_at):
+        return False
+    age = datetime.fromisoformat(thread.updated_at) - datetime.fromisoformat(thread.created_at)
+    return age.total_seconds() < LAG_SECONDS
+
+
+def _decode_list(reply: bytes, shape: type[Thread]) -> list[Thread]:
+    return decode(reply, list[shape])  # type: ignore[valid-type]
+
+
+def _is_on_page(change: Change, url: URL, page: list[Thread], is_whole: bool) -> bool:
+    """Of a list with several pages, only the first can be judged, and only if it is the newest."""
+    if not _UNDERSTOOD.issuperset(url.query):
+        return False
+    if is_whole or not page:
+        return is_whole
+    order = url.query.get("sort", "created"), url.query.get("direction", "")
+    if order == ("updated", "desc"):
+        return change.updated_at > page[-1].updated_at
+    return order in (("created", "desc"), ("created", "")) and change.number > page[-1].number
