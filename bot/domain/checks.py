@@ -39,11 +39,31 @@ class CheckedPull(Struct, frozen=True, omit_defaults=True):
 
 
 class Released(Struct, frozen=True):
-    """Changes that a release branch has from the trunk: a merged pick's, or all on its board."""
+    """The sources of the picks on a branch's board."""
 
     key: str
     branch: str
     watch: Watch
+
+
+class InheritedRevert(Struct, frozen=True):
+    """A change that a release has from the trunk without a pick, and that the trunk has undone."""
+
+    # Its commit, and the merge that brought that.
+    commits: tuple[str, ...]
+    number: int | None
+    title: str
+    author: str
+    revert: str
+    reverted_at: float
+
+
+class RevertWatch(Struct, frozen=True):
+    """What the audit last found of a branch's changes from the trunk."""
+
+    branch: str
+    watch: Watch
+    inherited: tuple[InheritedRevert, ...]
 
 
 class Kept(Struct, frozen=True):
@@ -58,6 +78,8 @@ class Kept(Struct, frozen=True):
 # By PR number.
 CHECKED = Kind("fidelity", CheckedPull, bucket=lambda checked: checked.sha, keep_days=400)
 RELEASED = Kind("released", Released, keep_days=180)
+# By branch.
+REVERT_WATCHES = Kind("revert-watch", RevertWatch, keep_days=180)
 _KEPT = Kind("kept", Kept, bucket=lambda kept: kept.branch)
 
 

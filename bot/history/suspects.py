@@ -63,7 +63,7 @@ async def _not_plainly_there(
                 is_sure = bool(place.hunk.added) or path not in drift
                 kept += size * is_sure if place.is_applied else -size
                 is_any_undone |= bool(place.undone_by) and now[path].exists
-        if kept <= 0 or is_any_undone:
+        if kept <= 0 or is_any_undone or any(diffs[e].is_too_large for e in drift.values()):
             gone.append(made)
     return gone
 

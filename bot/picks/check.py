@@ -10,11 +10,10 @@ from bot.commands.replies import answer
 from bot.commands.words import quote, sentence
 from bot.concurrency import both
 from bot.config.picks import Picks
-from bot.domain.checks import CHECKED, FIDELITY_CHECK, RELEASED, CheckedPull, Released, keep
+from bot.domain.checks import CHECKED, FIDELITY_CHECK, RELEASED, CheckedPull, keep
 from bot.domain.picks import PICKS, Pick, is_own_pick, recover
 from bot.domain.tasks import (
     Task,
-    announce_reverts,
     check_releases,
     run_pick,
     sweep_fidelity,
@@ -119,15 +118,7 @@ async def check_pull(
     if not pull.is_open or not (
         rules.is_release_branch(pull.base.ref) or is_own_pick(pull, ctx.me)
     ):
-        known = planned or before
-        if (
-            pull.merged_at
-            and rules.is_release_branch(pull.base.ref)
-            and not (known and known.watch)
-        ):
-            # It merged before its first check, and its sources are still to be watched.
-            known = await checked_pull(ctx, rules, pull)
-        return await _forget(ctx, pull, known)
+        return await _forget(ctx, pull, planned or before)
     if pull.head.sha != sha:
         return await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=number))
     now = await checked_pull(ctx, rules, pull)
@@ -169,18 +160,14 @@ async def check_again(ctx: Context, *, pulls: Sequence[int] | None = None) -> No
 
 @router.job(check_releases, key="released", lane=Lane.GIT, silent=True)
 async def check_released(ctx: Context, *, keys: Sequence[str]) -> None:
-    """Ask git whether a push has undone what a release has, or brought it back."""
+    """Ask git whether a push has undone a source on a board, or brought it back."""
     async with ctx.git() as repo:
         for key in keys:
             if (known := await ctx.records.get(RELEASED, key)) is None:
                 continue
             now = await known.watch.again(repo, ctx.repo.full_name)
-            if news := set(now.changes) - set(known.watch.changes):
-                reverts = sorted({each.changed_by for each in news if each.changed_by})
-                await ctx.enqueue(
-                    update_board.task(branch=known.branch),
-                    announce_reverts.task(branch=known.branch, reverts=reverts),
-                )
+            if now.changes != known.watch.changes:
+                await ctx.enqueue(update_board.task(branch=known.branch))
             if now.differs_from(known.watch):
                 await ctx.records.put(RELEASED, key, replace(known, watch=now))
 
@@ -230,12 +217,7 @@ async def passes(ctx: Context, rules: Picks, pick: Pick, pull: Pull) -> bool:
 
 
 async def _forget(ctx: Context, pull: Pull, checked: CheckedPull | None) -> None:
-    """A pick that has merged stays watched, since the trunk may yet undo its source."""
-    branch, key = pull.base.ref, f"pull:{pull.number}"
-    tasks = []
-    if pull.merged_at and checked and checked.watch and checked.watch.changes:
-        await ctx.records.put(RELEASED, key, Released(key, branch, checked.watch))
-        tasks.append(check_released.task(keys=[key]))
+    branch, tasks = pull.base.ref, []
     if checked and checked.base not in ("", branch):
         tasks += await waiting_for(ctx, checked.base, pull.number)
     await ctx.records.put(CHECKED, pull.number, None)

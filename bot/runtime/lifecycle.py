@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH
 from bot.domain.checks import CONFIG_CHECK
-from bot.domain.tasks import Task, sweep_fidelity, sweep_gate
+from bot.domain.tasks import Task, sweep_fidelity, sweep_gate, sweep_reverts
 from bot.github.checks import CheckResult
 from bot.github.errors import Refused
 from bot.github.events import Event, repo_ref
@@ -17,8 +17,8 @@ from bot.store import cleanup
 
 router = Router()
 
-# What gives the PRs that are open already their checks.
-_SWEEPS = [sweep_gate.task(), sweep_fidelity.task()]
+# What gives the PRs that are open already their checks, and the releases their watch.
+_SWEEPS = [sweep_gate.task(), sweep_fidelity.task(), sweep_reverts.task(reverts=[])]
 
 
 @router.on("installation", "created", "unsuspend", "new_permissions_accepted")

@@ -10,6 +10,7 @@ import msgspec
 import structlog
 
 from bot.audit import command as audit
+from bot.audit import notice
 from bot.ci import routes as ci_routes
 from bot.ci import summary
 from bot.clock import Clock
@@ -48,7 +49,7 @@ COMMANDS = [
 ]
 _MODULES = (
     *(lifecycle, picks, run, check, gate, auto),
-    *(tracker_routes, refresh, tracker, audit, notes, ci_routes, summary),
+    *(tracker_routes, refresh, tracker, audit, notice, notes, ci_routes, summary),
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
 EVERYTHING = Router(_routed, redelivery_router(_routed.routes))

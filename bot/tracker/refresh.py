@@ -7,10 +7,10 @@ from typing import Literal
 import structlog
 
 from bot.config.model import Config
-from bot.domain.checks import RELEASED, Released, kept_on
+from bot.domain.checks import RELEASED, REVERT_WATCHES, Released, kept_on
 from bot.domain.ci import CI_RESULTS
 from bot.domain.picks import PICKS, recover
-from bot.domain.tasks import check_releases
+from bot.domain.tasks import announce_reverts, check_releases
 from bot.git.repo import Divergence, Repo
 from bot.github.errors import Refused
 from bot.github.limits import Priority
@@ -30,7 +30,7 @@ from bot.tracker.issues import (
     post_entry,
 )
 from bot.tracker.ledger import LEDGERS, WATCHES, BoardWatch, Ledger, read_pulls
-from bot.tracker.rows import Row, rows_of, with_requests
+from bot.tracker.rows import Row, inherited_rows, rows_of, with_requests
 from bot.tracker.saved import restore, saved_picks
 from bot.tracker.thread import adopt, hand_entries, read_thread
 
@@ -78,6 +78,8 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     ledger.subjects = board.subjects + surplus
     await ctx.records.put(LEDGERS, branch, ledger)
     await _watch_sources(ctx, branch, history.watch)
+    if "pulls" in reread or not await ctx.records.get(REVERT_WATCHES, branch):
+        await ctx.enqueue(announce_reverts.task(branch=branch, reverts=[]))
     url = await write_board(ctx, board)
     for subject in surplus:
         await ctx.comments.remove(number, subject)
@@ -99,7 +101,10 @@ async def read_rows(
 
 
 async def _rows(ctx: Context, branch: str, ledger: Ledger, history: BoardHistory) -> list[Row]:
-    changes = rows_of(ledger, history, await kept_on(ctx.records, branch))
+    kept, found = await kept_on(ctx.records, branch), await ctx.records.get(REVERT_WATCHES, branch)
+    changes = rows_of(ledger, history, kept) + inherited_rows(
+        found.inherited if found else (), kept
+    )
     return with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
 
 

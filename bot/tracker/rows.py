@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from bot.domain.checks import InheritedRevert
 from bot.domain.picks import Pick, State
 from bot.git.commit import Commit
 from bot.history import references
@@ -26,7 +27,7 @@ class Row:
     origins: Sequence[str] = ()
     category: str = ""
     pull: int | None = None
-    # For a direct push.
+    # For a direct push, or a change from before the cut.
     commit: str = ""
     ci: str = ""
     # The release has this change, or will once its PR is merged.
@@ -72,6 +73,27 @@ def rows_of(ledger: Ledger, history: BoardHistory, kept: Collection[tuple[str, s
             row.sources, row.unverified = pull.pick.numbers, []
         _mark_reverted(row, changes, history, kept)
     return list(rows.values())
+
+
+def inherited_rows(
+    undone: Iterable[InheritedRevert], kept: Collection[tuple[str, str]]
+) -> list[Row]:
+    return [
+        Row(
+            state="reverted",
+            title=each.title,
+            requester=each.author,
+            at=each.reverted_at,
+            sources=[each.number] if each.number else [],
+            origins=each.commits,
+            commit=each.commits[-1],
+            delivers=True,
+            why="inherited",
+            revert=each.revert,
+        )
+        for each in undone
+        if not any((commit, each.revert) in kept for commit in each.commits)
+    ]
 
 
 def _of_pull(pull: BranchPull, ledger: Ledger, history: BoardHistory) -> Row:

@@ -132,13 +132,58 @@ async def test_a_revert_that_is_forced_off_the_trunk_counts_no_more(bot, repo):
     assert "reverted" not in board(tracker).body
 
 
-@pytest.mark.parametrize("before_the_cut", [False, True])
-async def test_a_revert_is_announced_without_a_tracker(bot, repo, before_the_cut):
-    source = fix(repo)
-    repo.branch(RELEASE, "main") if before_the_cut else backport(source).merge()
+@pytest.mark.parametrize("has_it", ["by a PR", "by a push", "before the cut", "under another name"])
+async def test_a_revert_without_words_is_announced_without_a_tracker(bot, repo, has_it):
+    source, path = fix(repo), "a.py"
+    if has_it == "by a PR":
+        backport(source).merge()
+    elif has_it == "by a push":
+        repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed"), TITLE)
+    else:
+        repo.branch(RELEASE, "main")
+    if has_it == "under another name":
+        await bot.settle()
+        repo.commit("main", {"a.py": None, (path := "c.py"): repo.read("main", "a.py")}, "Rename")
     await bot.settle()
-    # No pick is watched for a change from before the cut, so there the words must give it away.
-    revert = undo(repo, message=f'Revert "{TITLE}"') if before_the_cut else undo(repo)
+    revert = repo.commit("main", {path: repo.read("v0.9.0", "a.py")}, "Tidy up")
     await bot.settle()
     (notice,) = notices(source)
     assert revert[:10] in notice
+
+
+@pytest.mark.parametrize("ending", ["the branch follows", "it lands again", "it ships"])
+async def test_the_board_shows_an_undone_change_from_before_the_cut(bot, gh, repo, ending):
+    source = fix(repo)
+    repo.branch(RELEASE, "main")
+    tracker = open_tracker(repo)
+    await bot.settle()
+    bot.clock.skip(20 * 60)  # The config is due to be read again.
+    before = len(gh.api_calls)
+    repo.commit("main", edit(repo, l15="unrelated"), "Unrelated work in the same file")
+    await bot.settle()
+    assert (gh.api_calls[before:], states(tracker)) == ([], [])
+
+    revert = undo(repo)
+    await bot.settle()
+    assert states(tracker) == [("reverted", ref(source))]
+    assert "1 needs a person" in board(tracker).body
+    assert revert[:10] in "".join(notices(tracker))
+    if ending == "the branch follows":
+        undo(repo, RELEASE)
+    elif ending == "it lands again":
+        repo.commit("main", edit(repo, l2="fixed"), "Try again")
+    else:
+        repo.tag("v1.0.0", RELEASE)
+    await bot.settle()
+    assert ("reverted", ref(source)) not in states(tracker)
+    assert len(notices(tracker)) == 1
+
+
+async def test_a_board_that_starts_late_shows_what_was_undone_before(bot, gh, repo):
+    with gh.silent():
+        source = fix(repo)
+        repo.branch(RELEASE, "main")
+        undo(repo)
+    tracker = open_tracker(repo)
+    await bot.settle()
+    assert states(tracker) == [("reverted", ref(source))]

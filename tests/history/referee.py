@@ -206,6 +206,19 @@ class Referee:
                 sources |= {f"[{sha[:7]}]" for each in originals for sha in each.commits}
                 self.expect(f"the source in {what}", row.source.partition("(")[0], sources, row)
 
+    def inherited_on_board(self, branch):
+        world, state = self.world, self.world.state(branch)
+        shown = [row for row in rows(world.tracker) if "not a pick" in row.title]
+        for change in world.changes:
+            landings = state.adding(change)
+            if world.is_gone(change) or any(each.branch != TRUNK for each in landings):
+                continue
+            ids = {f"[{sha[:7]}]" for each in landings for sha in each.commits}
+            is_shown = any(row.pick.partition("(")[0] in ids for row in shown)
+            wanted = change in self.to_remove(branch) and (change, branch) not in world.kept
+            if not change.is_bundled:
+                self.expect(f"the board of {branch} has {change} as undone", is_shown, [wanted])
+
     def landing_of(self, commit):
         return next(each for each in self.world.landings if commit in each.commits)
 

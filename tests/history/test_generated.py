@@ -93,6 +93,7 @@ async def review(world, referee):
     await referee.notes(TRUNK)
     await world.bot.ask(world.tracker, "@bot refresh")
     referee.board(branch)
+    referee.inherited_on_board(branch)
     # Those that have been through the most.
     by_landings = Counter(c for each in world.landings for c in each.adds + each.removes)
     for change, _ in by_landings.most_common(3):

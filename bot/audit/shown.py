@@ -1,0 +1,35 @@
+"""A finding as a comment shows it: with its pull requests, and the command that fixes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.audit.findings import Missing, Undone, bot_fix, git_fix
+from bot.commands.pick_line import SuggestedFix
+from bot.config.picks import Picks
+from bot.github.pulls import PullLookup
+from bot.runtime.context import Context
+
+
+@dataclass(frozen=True)
+class Shown:
+    finding: Undone | Missing
+    # The pull requests of the branch's commit and of its original.
+    pull: int | None
+    source: int | None
+    fix: SuggestedFix | None
+
+
+async def with_fixes(
+    ctx: Context, findings: Sequence[Undone | Missing], rules: Picks
+) -> list[Shown]:
+    changes = [c.id for f in findings for c in (f.change, f.source, *f.to_pick) if c]
+    # A subject may name no pull request, or an issue.
+    pulls = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(changes)
+    numbers = {sha: pull.number for sha, pull in pulls.items()}
+    shown = []
+    for finding in findings:
+        change, original = finding.change, finding.source or finding.change
+        pull, source = (numbers.get(each.id, each.number) for each in (change, original))
+        fix = bot_fix(finding, numbers, rules) or git_fix(finding)
+        shown.append(Shown(finding, pull, source, fix))
+    return shown
