@@ -26,6 +26,12 @@ class Report:
     def ok(self, subject: str, text: str) -> None:
         self._add("ok", subject, text)
 
+    def passed(self, subject: str, text: str) -> None:
+        self._add("pass", subject, text)
+
+    def note(self, subject: str, text: str) -> None:
+        self._add("note", subject, text)
+
     def warn(self, subject: str, text: str, remedy: str) -> None:
         self._add("warn", subject, text, remedy)
 

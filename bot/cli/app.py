@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bot import __version__
-from bot.cli import audit, check, jobs, notes, setup
+from bot.cli import audit, check, jobs, notes, selftest, setup
 from bot.cli.common import EnvFile, environment, fail, failing_on, repository_name
 
 app = typer.Typer(
@@ -112,5 +112,5 @@ def demo() -> None:
         asyncio.run(play())
 
 
-for module in (setup, jobs, check, audit, notes):
+for module in (setup, selftest, jobs, check, audit, notes):
     app.add_typer(module.app)

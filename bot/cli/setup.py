@@ -23,7 +23,9 @@ Registered {app.slug}. Its credentials are in {file}, which only you can read.
      docker compose up --detach    (it reads pickwick.env)
      tr '\n' '\0' < {file} | xargs -0 heroku config:set > /dev/null && git push heroku HEAD:main
 2. Install the App by this link, then run `pickwick doctor --env-file {file} OWNER/REPO`:
-     {app.install_url}"""
+     {app.install_url}
+3. Try it on a scratch repository:
+     GH_TOKEN=$(gh auth token) pickwick selftest --env-file {file} OWNER/REPO"""
 
 
 @app.command()

@@ -89,6 +89,11 @@ async def test_it_says_which_way_of_fetching_works(gh, hooked, doctor):
     assert "502" in failures["fetch"]
 
 
+async def test_git_may_refuse_a_new_token_at_first(gh, hooked, doctor):
+    gh.fail("GET", "/info/refs$", 404, body="Repository not found.")
+    assert "fetch" in (await doctor("acme/widgets")).about("ok")
+
+
 async def test_a_wrong_secret_shows_until_what_it_lost_has_arrived(gh, bot, repo, doctor):
     right, gh.secret = gh.secret, "another"
     repo.open_pull("Fix the crash")

@@ -80,6 +80,10 @@ async def pick_and_examine(gh, repo, pickwick, options):
     assert repo.read(pick.head, "app.py") == "x = 2\n"
     code, report = await run([*pickwick, "doctor", repo.full_name], options)
     assert code == 0, report
+    scratch = gh.create_repo("acme/scratch")
+    as_person = options | {"env": options["env"] | {"GH_TOKEN": gh.user_token("maintainer")}}
+    code, steps = await run([*pickwick, "selftest", "--yes", scratch.full_name], as_person)
+    assert code == 0, steps
     return report
 
 

@@ -26,7 +26,9 @@ def label(repo: GitRepo, record: Label) -> Json:
 
 
 def labels(record: Issue) -> list[Json]:
-    return [label(record.repo, record.repo.labels[name.lower()]) for name in record.labels]
+    # An earlier state of the thread can name a label that has been deleted or renamed since.
+    known = (record.repo.labels.get(name.lower()) for name in record.labels)
+    return [label(record.repo, each) for each in known if each]
 
 
 def milestone(repo: IssueRepo, record: Milestone) -> Json:
