@@ -11,8 +11,9 @@ def proxy_for(url: str) -> str | None:
     if the file has a login for the host.
     """
     address = urlsplit(url)
-    proxy = getproxies_environment().get(address.scheme)
-    if not proxy or proxy_bypass(address.netloc):
+    proxy = getproxies_environment().get("https")
+    # Plain HTTP is a stand-in or a proxy already, and would show the token to this one.
+    if address.scheme != "https" or not proxy or proxy_bypass(address.netloc):
         return None
     # Git accepts a bare `host:port`.
     return proxy if "://" in proxy else f"http://{proxy}"

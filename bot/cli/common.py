@@ -15,7 +15,7 @@ EnvFile = Annotated[
 ]
 # Also the address of the repository's page, or of its clone.
 _REPOSITORY = r"(?:https?://[^/]+/|git@[^:]+:)?(\w[\w-]*/(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
-_NETWORK = re.compile(r"(?i:(https?|no)_proxy)|SSL_CERT_FILE")
+_NETWORK = re.compile(r"(?i:(https|no)_proxy)|SSL_CERT_FILE")
 
 
 def environment(env_file: Path | None) -> dict[str, str]:

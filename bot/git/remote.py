@@ -61,6 +61,9 @@ class RemoteRepo(Repo):
         self._branches_read: set[str] = set()
         self._foundations: set[str] = set()
         config = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": str(limits.SILENT_SECONDS)}
+        if not remote.url.startswith("https:"):
+            # As in `proxy_for`.
+            config["http.proxy"] = ""
         secrets: tuple[str, ...] = ()
         self._headers: dict[str, str] = {}
         if remote.token:

@@ -128,7 +128,7 @@ async def test_the_variables_can_come_from_the_env_file(gh, repo, network, tmp_p
     done = await asyncio.to_thread(
         subprocess.run, command, cwd=ROOT, env=variables, capture_output=True, text=True
     )
-    assert re.search(r"(?m)^ok +key ", done.stdout), done.stdout + done.stderr
+    assert re.search(r"(?ms)^ok +key .*^ok +fetch ", done.stdout), done.stdout + done.stderr
     assert network.clients <= network.tunnels
 
 
@@ -145,3 +145,10 @@ async def test_git_and_the_api_both_obey_no_proxy(gh, repo, network, tmp_path, m
     async with cache.open(remote) as git:
         assert await git.tip("main") == repo.tip("main")
     assert not network.tunnels
+
+
+async def test_plain_http_goes_to_no_proxy(gh, bot, repo, monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy"):
+        monkeypatch.setenv(name, f"http://{LOOPBACK}:1")
+    await bot.restart()
+    assert "**Picked onto" in await bot.ask(merged(repo), PICK)
