@@ -1,6 +1,5 @@
 """A repository in the sandbox, kept in step with the model."""
 
-
 from bot.sandbox.gitstore import trees
 from tests.history.model import RELEASES, TRUNK, Change, Landing, State, Text, edits_of
 from tests.support import open_tracker
