@@ -17,9 +17,9 @@ from bot.domain.releases import (
     neighbours,
     release_tags,
 )
-from bot.git.commit import Commit, Span, by_id, descendants
-from bot.git.compare import collide
-from bot.git.diff import edits, line_counts, patches
+from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, descendants
+from bot.git.compare import collide, telling
+from bot.git.diff import Patch, edits, line_counts, net_lines, opposite, patches
 from bot.git.merge import merge, would_alter
 from bot.git.repo import Repo
 from bot.history import references
@@ -192,8 +192,16 @@ class BranchComparison:
         # With no tag to go by, what the previous release branch has is taken as released.
         released = [self.tags[tag] for tag in shipped]
         previous = [self.tags[t] for t in shipped if not is_tag_of(name, t)] or self._previous(name)
+        # So is all from before the cut, once a newer branch has had its release.
+        newer = neighbours(name, self.tips)[1]
+        if any(
+            is_tag_of(each, tag) for each in newer for tag in last_release_tags(each, self.tags)
+        ):
+            released.append(history.cut)
         recent = await self.repo.commits([history.tip], previous)
-        unreleased = by_id(await self.repo.commits([history.tip], [*previous, *released]))
+        unreleased = by_id(
+            await self.repo.commits([history.tip], {*previous, *released} - {EMPTY_TREE})
+        )
         ids = by_id(recent)
         own = [change for change in history.own if change.id in ids]
         await history.trace(own)
@@ -325,9 +333,21 @@ class BranchComparison:
             return False
         if not await would_alter(self.repo, change.span, newer):
             return False
+        if await _repairs_a_pick(await self.history(branch), change, patch):
+            return False
         merged = await merge(self.repo, change.span, newer)
         (changed,) = await edits(self.repo, [Span(newer, merged.tree)])
         return not all(map(_is_upkeep, changed))
+
+
+async def _repairs_a_pick(history: BranchHistory, change: Change, patch: Patch) -> bool:
+    """Whether it takes out a line that a pick brought by mistake, and that its source has not."""
+    earlier = history.own[: history.own.index(change)]
+    picks = [each for each in earlier if history.sources(each)]
+    sources = [source for each in picks for source in history.sources(each)]
+    diffs = await patches(history.repo, [each.span for each in (*picks, *sources)], patch)
+    extra = line_counts(*diffs[: len(picks)]) - line_counts(*diffs[len(picks) :])
+    return any(line[:1] == b"+" for line in telling(opposite(net_lines(patch))) & extra)
 
 
 def _is_upkeep(path: str) -> bool:

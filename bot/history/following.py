@@ -132,10 +132,13 @@ class Story:
             if not changed[path].new.exists:
                 (moves,) = await self.stretch.renames_of([step.span])
                 path = next((new for new, old in moves.items() if old == path), path)
-            if (edit := Edit(file.entry, changed[path].new)) not in diffs:
+            # One that found no room beside the others may fit alone.
+            if (edit := Edit(file.entry, changed[path].new)) not in diffs or diffs[
+                edit
+            ].is_too_large:
                 diffs |= await file_patches(self.stretch.repo, [edit])
             merged_in = step.span != step.commit.span
-            file.follow(path, edit.new, diffs[edit], step.commit, merged_in=merged_in)
+            await file.follow(path, edit.new, diffs[edit], step.commit, merged_in=merged_in)
         return bool(edited)
 
     async def _merges_a_revert(self, commit: Commit) -> bool:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
+from bot.concurrency import paced
 from bot.git.commit import Commit
 from bot.git.diff import Edit, Entry, FilePatch, Hunk
 
@@ -75,9 +76,9 @@ class Place:
         above = hunk.removed[: max(self._start - hunk.old_start, 0)]
         below = hunk.removed[self._start + len(self._lines) - hunk.old_start :]
         self._start -= len(above)
-        self._lines, self._with, self._without = (
-            [*above, *each, *below] for each in (self._lines, self._with, self._without)
-        )
+        for lines in (self._lines, self._with, self._without):
+            lines[:0] = above
+            lines += below
         self._lines[hunk.old_start - self._start : hunk.old_end - self._start] = hunk.added
 
     def _brings_other_side(self, hunk: Hunk) -> bool:
@@ -121,20 +122,20 @@ class FollowedFile:
         self._name = [Place(hunk) for hunk in _as_line(old_path or path, path)]
         self.places = [*self._content, *self._name]
 
-    def follow(
+    async def follow(
         self, path: str, entry: Entry, patch: FilePatch, by: Commit, *, merged_in: bool
     ) -> None:
         """`patch` leads from the file's last version to `entry`, which is now at `path`."""
         hunks = patch.hunks if self.patch.hunks else _as_line(self.entry, entry)
-        edited = [place for place in self._name if place.follow(_as_line(self.path, path))]
+        for place in self._name:
+            if place.follow(_as_line(self.path, path)):
+                place.settle(by, merged_in=merged_in)
         self.path, self.entry = path, entry
-        for place in self._content:
+        async for place in paced(self._content):
             if entry in self._edit:
                 place.reset(applied=entry == self._edit.new)
             if entry in self._edit or place.follow(hunks):
-                edited.append(place)
-        for place in edited:
-            place.settle(by, merged_in=merged_in)
+                place.settle(by, merged_in=merged_in)
 
 
 def _as_line(old: object, new: object) -> list[Hunk]:

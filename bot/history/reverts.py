@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bot.concurrency import paced
 from bot.git.commit import Commit
 from bot.git.compare import telling
-from bot.git.diff import Patch, files, net_lines, opposite, patches, with_renames
+from bot.git.diff import Patch, files, line_counts, net_lines, opposite, patches, with_renames
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change, is_document
@@ -170,8 +170,7 @@ async def _conclude(story: Story, *, thorough: bool) -> RevertStatus:
         is_restored &= not any(line[1:].strip() for line in redoing - lines - opposite(undoing))
     is_plain = only_undoes(undoing, lines, says_revert=story.says_revert)
     is_cleanup = not (is_plain or story.says_revert) and _is_cleanup(story, reverts[-1])
-    # Where there is no code, a cleanup leaves nothing to refuse or report.
-    if is_cleanup and not (thorough or is_worded) and (_is_blank(story) or _is_text(story)):
+    if is_cleanup and not (thorough or is_worded) and not _is_code_undone(story, reverts):
         return RevertStatus()
     if relands and not is_restored:
         # What came back is another change, which may have been undone in its turn.
@@ -201,6 +200,13 @@ def _is_cleanup(story: Story, revert: Patch) -> bool:
         or (_is_text(story) and documents >= _CLEANUP_DOCUMENTS)
         or sum(removed.values()) > max(_CLEANUP_LINES, 2 * sum(map(len, story.patch.values())))
     )
+
+
+def _is_code_undone(story: Story, reverts: Sequence[Patch]) -> bool:
+    """By a cleanup. New work often has most of the lines that old code had, so all must be back."""
+    removed = {line for line in story.lines if line.startswith(b"-")}
+    is_back = removed <= opposite(line_counts(*reverts)).keys()
+    return is_back and not (_is_blank(story) or _is_text(story))
 
 
 def _is_blank(story: Story) -> bool:

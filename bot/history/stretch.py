@@ -42,11 +42,7 @@ class Stretch:
             if references.says_undo(commit.message)
             or (brought and all(references.says_undo(each.message) for each in brought))
         }
-        self._claims = defaultdict(list)
-        for commit in self._commits:
-            reland = references.relanded_name(commit.message)
-            for name in {reland, *references.reverted_names(commit.message, repository)} - {None}:
-                self._claims[name].append(self.positions[commit.id])
+        self._claims = self._read_claims()
         # By path, the positions that edit it, from `_read_from` on.
         self._edited_at: dict[str, list[int]] = {}
         self._read_from = len(self.runs)
@@ -54,6 +50,23 @@ class Stretch:
         self._edits: dict[Span, Edits] = {}
         self._renames: dict[Span, dict[str, str]] = {}
         self._merged: dict[str, Self] = {}
+
+    def _read_claims(self) -> dict[Name, list[int]]:
+        """By name, the positions of the commits that say they revert it or land it again."""
+        claims = defaultdict(list)
+        # Titles repeat, so a revert means the newest commits that have the one it quotes.
+        titled: dict[Name, list[Name]] = {}
+        for index, (commit, brought) in enumerate(self.runs):
+            newest: dict[Name, list[Name]] = defaultdict(list)
+            for each in (*brought, commit):
+                for name in references.reverted_names(each.message, self.repository):
+                    for meant in newest.get(name) or titled.get(name, [name]):
+                        claims[meant].append(index)
+                if reland := references.relanded_name(each.message):
+                    claims[reland].append(index)
+                newest[references.title_name(each.message)].append(references.commit_name(each.id))
+            titled |= newest
+        return claims
 
     @classmethod
     async def read(cls, repo: Repo, commits: Sequence[Commit], repository: str | None) -> Self:

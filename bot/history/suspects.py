@@ -31,7 +31,8 @@ async def perhaps_undone(stretch: Stretch, changes: Sequence[Made]) -> list[Made
         if made.change not in found and (count or stretch.is_brought(made.change.commit)):
             quietest.append(made._replace(edits={path: made.edits[path]}))
     if not is_few:
-        quietest = await _not_plainly_there(stretch, quietest, now)
+        batches = (quietest[start : start + _FEW] for start in range(0, len(quietest), _FEW))
+        quietest = [m for batch in batches for m in await _not_plainly_there(stretch, batch, now)]
     found |= {story.made.change for story in await follow(stretch, quietest) if story.reverts}
     return [made for made in changes if made.change in found]
 
@@ -54,7 +55,7 @@ async def _not_plainly_there(
             path = file.path
             if path in drift:
                 name = path if now[path].exists else ""
-                file.follow(name, now[path], diffs[drift[path]], stretch.tip, merged_in=False)
+                await file.follow(name, now[path], diffs[drift[path]], stretch.tip, merged_in=False)
                 # Its lines cannot tell, but those of the commits between may.
                 is_any_undone |= diffs[drift[path]].is_too_large
             for place in file.places:

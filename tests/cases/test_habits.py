@@ -159,3 +159,46 @@ async def test_the_notes_need_no_large_file_that_a_mirror_is_without(repo):
     blob = repo.git("rev-parse", f"{source.merge_commit_sha}:model.bin")
     (repo.path / "objects" / blob[:2] / blob[2:]).unlink()
     assert await credited(repo, "v0.9.0..main") == [(source.number, "author")]
+
+
+@pytest.mark.parametrize(("removed", "found"), [("stray", []), ("line 20", ["lacking"])])
+async def test_taking_out_what_a_pick_brought_by_mistake_is_no_fix(repo, removed, found):
+    land(repo, "Add a feature", edit(repo, l10="line 10\nstray"))
+    source = fix(repo)
+    repo.branch(NEWER, "main")
+    repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed", l10="line 10\nstray"), origin(source))
+    repo.commit(RELEASE, {"a.py": repo.read(RELEASE, "a.py").replace(f"{removed}\n", "")}, "Fix")
+    assert await kinds(repo) == found
+
+
+async def test_a_revert_quotes_the_newest_change_of_a_title_that_repeats(repo):
+    repo.commit("main", edit(repo, l2="isort 6", l5="flake8 7"), "Update the tools")
+    repo.branch(RELEASE, "main")
+    repo.commit("main", edit(repo, l2="isort 5"), "Pin isort")
+    repo.commit("main", edit(repo, l2="isort 6", l20="mypy 2"), "Update the tools")
+    repo.commit("main", edit(repo, l2="isort 5", l20="line 20"), 'Revert "Update the tools"')
+    assert await kinds(repo) == []
+
+
+@pytest.mark.parametrize(("case", "findings"), [("if ziplist:", 1), ("if listpack:", 0)])
+async def test_new_work_that_is_much_like_removed_code_reverts_nothing(repo, case, findings):
+    before = repo.read("main", "a.py")
+    repo.commit("main", edit(repo, l2="line 2\nif ziplist:\nfree()\ncount()"), "Add ziplists")
+    repo.commit("main", {"old.py": "".join(f"old {n}\n" for n in range(60))}, "Add more")
+    repo.tag("v0.9.1", "main")
+    repo.commit("main", {"a.py": before}, "Remove dead code")
+    repo.branch(RELEASE, "main")
+    files = edit(repo, l2=f"line 2\n{case}\nfree()\ncount()") | {"old.py": None}
+    repo.commit("main", files, "Add another encoding")
+    found = (await audit(repo))["findings"]
+    assert [each["subject"] for each in found].count("Remove dead code") == findings
+
+
+@pytest.mark.parametrize(("tag", "found"), [("v1.1.0rc1", ["reverted"]), ("v1.1.0", [])])
+async def test_a_branch_without_tags_has_shipped_once_a_newer_one_has(repo, tag, found):
+    fix(repo)
+    repo.branch(RELEASE, "main")
+    undo(repo)
+    repo.branch(NEWER, "main")
+    repo.tag(tag, NEWER)
+    assert await kinds(repo) == found
