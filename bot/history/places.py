@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from operator import attrgetter
 
 from bot.concurrency import paced
@@ -82,20 +83,26 @@ class Place:
         self._lines[hunk.old_start - self._start : hunk.old_end - self._start] = hunk.added
 
     def _brings_other_side(self, hunk: Hunk) -> bool:
-        other = self.hunk.added if self.undone_by else self.hunk.removed
-        return _has_most(hunk.added, _text(other))
+        added, removed = self._sides
+        return _has_most(hunk.added, added if self.undone_by else removed)
+
+    @cached_property
+    def _sides(self) -> tuple[set[bytes], set[bytes]]:
+        return _text(self.hunk.added), _text(self.hunk.removed)
 
     def _is_put_back_nearby(self, hunk: Hunk) -> bool:
         """A diff can slide a block along the lines that it starts or ends with."""
         gone = self.hunk.removed if not self.hunk.added else self.hunk.added
         is_near = abs(hunk.old_start - self._start) <= len(gone)
         is_whole = not (self.hunk.removed and self.hunk.added) and not hunk.removed
-        return is_near and is_whole and sorted(hunk.added) == sorted(gone)
+        is_as_long = len(hunk.added) == len(gone)
+        return is_near and is_whole and is_as_long and sorted(hunk.added) == sorted(gone)
 
     def _is_past_blanks(self, hunk: Hunk) -> bool:
         """Lines that come back with others slide along the blank ones that they had."""
-        blanks = sum(not line.strip() for line in (*self.hunk.removed, *self.hunk.added))
-        return not hunk.removed and abs(hunk.old_start - self._start) <= min(blanks, _BLANKS)
+        if hunk.removed or (distance := abs(hunk.old_start - self._start)) > _BLANKS:
+            return False
+        return distance <= sum(not line.strip() for line in (*self.hunk.removed, *self.hunk.added))
 
     def _shows(self, whole: list[bytes], side: Sequence[bytes], other: Sequence[bytes]) -> bool:
         """Whether the lines are one side's: exactly, or mostly and with nothing of the other's."""

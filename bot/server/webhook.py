@@ -2,11 +2,11 @@
 
 import asyncio
 import binascii
-import io
+import hmac
+from contextlib import nullcontext
 
 import structlog
 from aiohttp import web
-from gidgethub import ValidationFailure, sansio
 
 from bot import metrics
 from bot.runtime.wiring import BadEvent, Runtime
@@ -22,10 +22,14 @@ _STORE_SECONDS = 8
 _AS_QUOTED_PRINTABLE = bytes.maketrans(b"%+", b"= ")
 
 
+class _BadSignature(Exception):
+    pass
+
+
 class Webhooks:
     def __init__(self, runtime: Runtime, secret: str) -> None:
         self._runtime = runtime
-        self._secret = secret
+        self._secret = secret.encode()
 
     async def receive(self, request: web.Request) -> web.Response:
         try:
@@ -34,7 +38,7 @@ class Webhooks:
             return _respond(413, "too_large", "the body is larger than 25 MB")
         except (TimeoutError, ConnectionError):
             return _respond(408, "bad_body", "the body did not arrive")
-        except ValidationFailure:
+        except _BadSignature:
             return _respond(401, "bad_signature", "X-Hub-Signature-256 does not fit GH_SECRET")
         name = request.headers.get("x-github-event", "")
         delivery = request.headers.get("x-github-delivery", "")
@@ -56,27 +60,27 @@ class Webhooks:
         size = request.content_length
         if size and size > MAX_BODY_BYTES:
             raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size)
-        # Never the SHA-1 header, which gidgethub's `Event.from_http` would fall back to.
+        # Never the older SHA-1 header.
         signature = request.headers.get("x-hub-signature-256", "")
         if not signature.startswith("sha256=") or not signature.isascii():
-            raise ValidationFailure
-        body = await _read(request)
-        sansio.validate_event(body, signature=signature, secret=self._secret)
-        mark_signed(request)
-        return body
-
-
-async def _read(request: web.Request) -> bytes:
-    """Not `request.read()`, which copies the body and keeps it until the connection closes."""
-    if request.content.is_eof():
-        return request.content.read_nowait()
-    with io.BytesIO() as body:
-        async with asyncio.timeout(_READ_SECONDS):
-            async for chunk in request.content.iter_any():
-                body.write(chunk)
-                if body.tell() > MAX_BODY_BYTES:
-                    raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, body.tell())
-        return body.getvalue()
+            raise _BadSignature
+        # In pieces, and not by `request.read()`: that copies a body as it grows, and then keeps it.
+        digest, pieces = hmac.new(self._secret, digestmod="sha256"), []
+        content = request.content
+        try:
+            async with nullcontext() if content.is_eof() else asyncio.timeout(_READ_SECONDS):
+                async for piece in content.iter_any():
+                    if content.total_bytes > MAX_BODY_BYTES:
+                        raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, content.total_bytes)
+                    digest.update(piece)
+                    pieces.append(piece)
+            if not hmac.compare_digest(signature, f"sha256={digest.hexdigest()}"):
+                raise _BadSignature
+            mark_signed(request)
+            return b"".join(pieces)
+        finally:
+            # An error's traceback would keep them until the next garbage collection.
+            pieces.clear()
 
 
 def _form_payload(body: bytes) -> bytes:

@@ -16,6 +16,9 @@ EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 SUBMODULE_MODE = "160000"
 STATUSES = {"A": "added", "D": "removed", "M": "modified", "R": "renamed", "T": "changed"}
 
+# Python compares more than these slowly.
+_FEW_LINES = 1000
+
 
 @dataclass(frozen=True)
 class FileDiff:
@@ -106,7 +109,7 @@ def diff(store: Store, old: str | None, new: str) -> list[FileDiff]:
 
 
 def size(store: Store, old: str, new: str) -> tuple[int, int, int]:
-    """Files changed, lines added and lines deleted. Only a possible rename needs git."""
+    """Files changed, lines added and lines deleted. Only a rename or a long file needs git."""
     changed = list(changes(store, old, new))
     if any(not was for _, was, _ in changed) and any(not now for _, _, now in changed):
         files = diff(store, old, new)
@@ -114,6 +117,8 @@ def size(store: Store, old: str, new: str) -> tuple[int, int, int]:
     added = deleted = 0
     for _, was, now in changed:
         before, after = _lines(store, was), _lines(store, now)
+        if len(before) + len(after) > _FEW_LINES:
+            return _size_by_git(store, old, new)
         for _ in ("start", "end"):
             same = len(list(takewhile(bool, map(eq, before, after))))
             before, after = before[same:][::-1], after[same:][::-1]
@@ -121,6 +126,14 @@ def size(store: Store, old: str, new: str) -> tuple[int, int, int]:
         added += len(after) - kept
         deleted += len(before) - kept
     return len(changed), added, deleted
+
+
+def _size_by_git(store: Store, old: str, new: str) -> tuple[int, int, int]:
+    """A huge file counts no lines, as a binary one does."""
+    command = ("-c", "core.bigFileThreshold=1m", "diff-tree", "-r", "--numstat", old, new)
+    rows = [row.split("\t")[:2] for row in run_git(store.path, *command).splitlines()]
+    added, deleted = (sum(int(row[i]) for row in rows if row[i] != "-") for i in (0, 1))
+    return len(rows), added, deleted
 
 
 def _lines(store: Store, entry: Entry | None) -> list[bytes]:
