@@ -190,7 +190,7 @@ async def conflict(scene: Scene, times: int) -> str:
         for branch in ("main", RELEASE):
             scene.repo.commit(branch, version(0), "Add the table")
         *_, pull = [scene.merged(version(number)) for number in range(1, 5)]
-    await scene.ask(pull, PICK, "--with")
+    await scene.ask(pull, PICK, "it conflicts")
     return f"A conflict in {500 * times:,} places, with three prerequisites"
 
 

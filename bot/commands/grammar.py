@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from bot.commands.context import CommandContext
 
 MAX_LINE_CHARACTERS = 1000
+# Guessing what each of hundreds of unknown options means would take long, and help nobody.
+_MAX_PROBLEMS = 10
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,8 @@ def parse(text: str, commands: Sequence[Command]) -> CommandLine | None:
     else:
         _refuse_extra(line, groups[0])
     for flag, *values in groups[1:]:
-        _take_option(line, flag.text, values)
+        if len(line.problems) < _MAX_PROBLEMS:
+            _take_option(line, flag.text, values)
     if line.problems and not line.command.operands:
         _guess_first_option(line, groups[0])
     return line

@@ -157,3 +157,8 @@ def test_a_quoted_value_comes_back_whole(value):
 def test_the_longest_comment_is_read_whatever_it_repeats(unit):
     body = f"@bot {CLEAN}\n\nx ` <!--\n{'_' * 20}" + unit * (65_000 // len(unit))
     assert lines(body)[0].written() == CLEAN
+
+
+def test_only_the_first_of_many_mistakes_are_looked_at():
+    line = parse("cherry-pick --onto release/1.0" + " --x" * 200, ALL)
+    assert len(line.problems) == 10
