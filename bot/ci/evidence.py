@@ -10,6 +10,7 @@ from bot.ci.blame import ClassifiedJob, Errors, Past, Summary, blame
 from bot.ci.jobs import CIJob, JobAttempt, best_first, error_lines, is_generic, read_jobs
 from bot.ci.watch import WatchedPull, listen, tag
 from bot.concurrency import each
+from bot.github.batches import in_batches
 from bot.github.models import Pull
 from bot.runtime.context import Context
 from bot.store.records import Kind
@@ -185,9 +186,12 @@ class FailureAnalysis:
             if (lines := await records.get(_ANNOTATIONS, run)) is not None:
                 known[run] = lines
         unread = [run for run, node in nodes.items() if node and run not in known][:MAX_ANNOTATED]
-        for start in range(0, len(unread), _BATCH):
-            batch = unread[start : start + _BATCH]
-            reply = await self.ctx.github.graphql(_QUERY, _Runs, ids=[nodes[run] for run in batch])
+
+        async def ask(batch: Sequence[int], once: bool) -> _Runs:
+            ids = [nodes[run] for run in batch]
+            return await self.ctx.github.graphql(_QUERY, _Runs, once=once, ids=ids)
+
+        async for batch, reply in in_batches(unread, _BATCH, ask):
             for run, found in zip(batch, reply.nodes, strict=True):
                 known[run] = found.errors if found else ()
                 await records.put(_ANNOTATIONS, run, known[run])

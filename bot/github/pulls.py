@@ -1,13 +1,13 @@
 """Many pull requests in few calls, and auto-merge. Only GraphQL can do these."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
+from bot.github.batches import in_batches
 from bot.github.client import GitHub
-from bot.github.errors import TooCostly, Unreachable
 from bot.github.models import GHOST, Label, Pull
 
 K = TypeVar("K", int, str)
@@ -117,25 +117,18 @@ class PullLookup:
 
     async def _ask(self, fields: Mapping[K, str], shape: type[_Reply[T]], more: str) -> dict[K, T]:
         owner, _, name = self.repository.partition("/")
-        keys = list(fields)
         found: dict[K, T] = {}
-        done, size = 0, BATCH
-        while done < len(keys):
-            self.progress(done, len(keys))
-            batch = {f"n{index}": key for index, key in enumerate(keys[done : done + size])}
-            asked = " ".join(f"{alias}: {fields[key]}" for alias, key in batch.items())
-            query, can_halve = _QUERY.format(fields=asked, more=more), len(batch) > 1
-            try:
-                reply = await self.github.graphql(
-                    query, shape, once=can_halve, owner=owner, name=name
-                )
-            except (TooCostly, Unreachable):
-                # A query that takes too long gets the same 502 as an outage does.
-                if not can_halve:
-                    raise
-                size = len(batch) // 2
-                continue
-            found |= {batch[alias]: item for alias, item in reply.repository.items() if item}
+        done = 0
+
+        async def ask(batch: Sequence[K], once: bool) -> _Reply[T]:
+            self.progress(done, len(fields))
+            asked = " ".join(f"n{index}: {fields[key]}" for index, key in enumerate(batch))
+            query = _QUERY.format(fields=asked, more=more)
+            return await self.github.graphql(query, shape, once=once, owner=owner, name=name)
+
+        async for batch, reply in in_batches(list(fields), BATCH, ask):
+            items = (reply.repository.get(f"n{index}") for index in range(len(batch)))
+            found |= {key: item for key, item in zip(batch, items, strict=True) if item}
             done += len(batch)
         return found
 
