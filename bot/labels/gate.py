@@ -212,14 +212,18 @@ async def _pulls_near(ctx: Context, sha: str, number: int | None) -> dict[int, P
             raise
         listed = []
     pulls = {pull.number: pull for pull in listed}
-    hinted = {head.number for head in await ctx.records.all(HEADS, bucket=sha)}
+
+    async def add(numbers: set[int]) -> None:
+        missing = sorted(numbers - {0} - pulls.keys())
+        found = await each(ctx.github.find("pulls/{n}", Pull, n=n) for n in missing)
+        pulls.update({pull.number: pull for pull in found if pull})
+
+    await add({number or 0, *(head.number for head in await ctx.records.all(HEADS, bucket=sha))})
     is_ours = number in pulls and is_own_pick(pulls[number], ctx.me)
     if not is_ours and not await ctx.records.get(HEADS, number or 0):
         # It is new, or the database is.
-        hinted |= await ctx.checks.pulls_on(sha, CHECK_NAME) - {0}
-    missing = (hinted | ({number} if number else set())) - pulls.keys()
-    found = await each(ctx.github.find("pulls/{n}", Pull, n=n) for n in sorted(missing))
-    return pulls | {pull.number: pull for pull in found if pull}
+        await add(await ctx.checks.pulls_on(sha, CHECK_NAME))
+    return pulls
 
 
 async def _note_sharers(ctx: Context, pulls: list[Pull]) -> None:
