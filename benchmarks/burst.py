@@ -62,6 +62,8 @@ class Burst:
 
 async def pass_time(stage: Stage, until: float) -> None:
     while (left := until - stage.clock.now()) > 0:
+        # A burst can keep GitHub's deliveries coming for longer than `settle` waits for them.
+        await stage.github.delivered(timeout=600)
         await stage.settle(min(left, 1))
         stage.clock.skip(min(until - stage.clock.now(), 1))
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from benchmarks.burst import config_change, pass_time
-from bot.store.spending import HOUR
+from benchmarks.burst import PEOPLE, burst, config_change, pass_time
+from bot.store.spending import HOUR, Allowance, Need, Spender
 from tests.ci.support import summaries
 from tests.support import (
     FIDELITY,
@@ -29,13 +29,23 @@ def writes(gh, path):
 
 
 async def use_up_the_hour(bot, repo):
-    """Leaves room for 19 replies or notices, and none for a command's writes."""
+    """Leaves room for 19 notices, and none for a command's writes."""
     await bot.restart(WRITES_PER_HOUR="130", WRITES_PER_MINUTE="1000")
-    issue = repo.open_issue("A question")
     await bot.settle()
-    for _ in range(104):
-        issue.comment("@bot help")
-    await bot.settle()
+    spender = Spender(bot.server.services.database, repo.installation.id)
+    assert await spender.hold(Need((Allowance("content", 130, HOUR),), 104)) == 0
+
+
+@pytest.mark.parametrize("people", PEOPLE)
+async def test_a_burst_stays_beneath_githubs_limits_and_repeats_nothing(bot, repo, people):
+    found = await burst(bot, repo, 12, people, within=0)
+    assert len(found.writes) > 80, "too few for GitHub to have refused any"
+    assert found.repeats == 0
+    assert found.content_writes <= 6 * 12
+    assert found.api_calls <= 25 * 12
+    assert found.seconds <= 600
+    (board,) = [c.body for c in found.tracker.bot_comments if '"board:' in c.body]
+    assert all(f"Fix {n}" in board for n in range(12))
 
 
 async def test_a_config_change_costs_two_calls_for_each_open_pull(bot, repo):
@@ -155,6 +165,22 @@ async def test_a_strangers_edits_take_a_tenth_of_the_writes(bot, gh, repo):
     assert len(board.edits) <= 10
     await bot.settle(HOUR / 5)
     assert "Title 24" in board.body
+
+
+async def test_what_another_bot_adds_to_a_new_pick_stays(bot, gh, repo):
+    repo.grant("ann", "write")
+    hold = gh.hold("PATCH", r"/issues/\d+$")
+    merged(repo).comment(PICK)
+    await hold.reached()
+    (pick,) = picks_of(repo)
+    pick.label("CLA Signed", by="cla[bot]")
+    pick.assign("ann", by="assigner[bot]")
+    hold.release()
+    await bot.settle()
+    assert (set(pick.labels), set(pick.assignees)) == ({NONE, "CLA Signed"}, {"ann", "maintainer"})
+    bot.clock.skip(5)
+    await bot.ask(pick, '@bot unlabel "CLA Signed"')
+    assert pick.labels == [NONE]
 
 
 @pytest.mark.parametrize("role", ["triage", "write"])
