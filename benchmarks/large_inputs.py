@@ -30,6 +30,9 @@ class Scene:
 
     def __init__(self, server: Server, seconds: float) -> None:
         self.server, self.gh, self._seconds = server, server.gh, seconds
+        # With no wait for the next hour's calls, all the work comes at once.
+        self.gh.limits.primary = 10**7
+        self.gh.webhooks.concurrency = 8
         with self.gh.silent():
             self.repo = self.gh.create_repo("acme/widgets", files={"app.py": "x = 1\n"})
             self.repo.branch(RELEASE)

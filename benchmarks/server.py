@@ -70,7 +70,7 @@ class Server:
         due = "SELECT 1 FROM jobs WHERE state = 'queued' AND run_at < ? LIMIT 1"
         async with asyncio.timeout(seconds):
             while True:
-                await self.gh.delivered()
+                await self.gh.delivered(seconds)
                 if not self.query(due, time.time() + within):
                     break
                 await asyncio.sleep(0.02)
