@@ -90,7 +90,7 @@ def schema() -> GraphQLSchema:
 @lru_cache(64)
 def _prepare(query: str) -> DocumentNode | list[GraphQLError]:
     try:
-        document = parse(query, no_location=True)
+        document = parse(query)
     except GraphQLError as error:
         return [error]
     return validate(schema(), document) or document

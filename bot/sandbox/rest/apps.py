@@ -73,7 +73,8 @@ def create_token(request: Request) -> Json:
     if not repo_ids <= installation.repo_ids:
         cause = "does not exist or is not accessible to the parent installation"
         raise ApiError(422, f"There is at least one repository that {cause}.")
-    wanted = request.get("permissions", dict) or gh.permissions
+    if not isinstance(wanted := request.body.get("permissions") or gh.permissions, dict):
+        raise ApiError(400, "Problems parsing JSON")
     if not all(v in LEVELS and grants(gh.permissions, name, v) for name, v in wanted.items()):
         raise ApiError(422, "The permissions requested are not granted to this installation.")
     text = f"ghs_{gh.app.id}_{JWT_HEADER}.{secrets.token_urlsafe(288)}.{secrets.token_urlsafe(64)}"

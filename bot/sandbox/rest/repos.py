@@ -37,7 +37,8 @@ def get_repo(request: Request) -> Json:
 @route("GET", REPO + "/collaborators/{login}/permission", "metadata=read")
 def get_permission(request: Request) -> Json:
     repo, login = request.repo, request.params["login"]
-    if not request.token or (request.token.installation and not request.token.covers(repo.id)):
+    token = request.token
+    if not token or not (token.covers(repo.id) or repo.allows(token.login, "write")):
         raise ApiError(403, "Must have push access to view collaborator permission.")
     if login.lower() not in request.gh.users:
         raise ApiError(404, f"{login} is not a user")
