@@ -36,6 +36,8 @@ class Stage:
         self._stack = AsyncExitStack()
 
     async def start(self, environment: Mapping[str, str] | None = None) -> None:
+        # A real start takes longer than the lag.
+        self._let_github_catch_up()
         variables = sandbox_environment(self.github, self.data_dir) | {"CATCH_UP_SECONDS": "0"}
         settings = load_settings({**variables, **(environment or {})})
         self.server = await self._stack.enter_async_context(
@@ -46,6 +48,9 @@ class Stage:
     async def stop(self) -> None:
         """Running jobs are cut off where they are, as in a crash."""
         await self._stack.aclose()
+
+    def _let_github_catch_up(self) -> None:
+        self.clock.skip(self.github.caught_up_at - self.clock.now())
 
     async def settle(self, seconds: float = 60) -> None:
         """Return once nothing is left to do for `seconds`, skipping the clock over each wait.
@@ -63,7 +68,7 @@ class Stage:
             if seen != (len(self.github.webhooks.log), len(self.github.calls)):
                 continue
             if wait is None or wait > seconds:
-                self.clock.skip(self.github.caught_up_at - self.clock.now())
+                self._let_github_catch_up()
                 return
             if wait > 0:
                 # A write that is to land late must do so before its time is skipped.

@@ -45,7 +45,8 @@ class Picks(Section, frozen=True):
         Globs, Meta(description="Labels to copy, beside those that pass the gate.")
     ] = ()
     reviewers: Annotated[
-        tuple[Name, ...], Meta(description="Logins, or `org/team`, asked to review each pick.")
+        tuple[Name, ...],
+        Meta(description="Logins, or `org/team`, asked to review. A team needs `members: read`."),
     ] = ()
     auto_merge: Annotated[
         Literal["off", "squash", "rebase", "merge"],

@@ -231,7 +231,7 @@ class GitHub:
         if self._recent is None:
             return set()
         target = URL(url, encoded=True)
-        return await self._recent.missing_from(target, reply.body, is_whole=not reply.next_url)
+        return await self._recent.missing_from(target, reply.body, is_last_page=not reply.next_url)
 
     async def _exchange(
         self, method: str, url: str, data: object, token: str, *, writes: bool

@@ -1,5 +1,6 @@
 """What GitHub's refusals mean."""
 
+import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
@@ -13,6 +14,8 @@ T = TypeVar("T")
 
 # https://docs.github.com/rest/using-the-rest-api/troubleshooting-the-rest-api#rate-limit-errors
 SECONDARY_LIMIT_WAIT = 60
+# The id is a team's, in its new form or its old one.
+HIDDEN_TEAM = re.compile(r"Could not resolve to a node with the global id of '(T_|MDQ6VGVhb)")
 
 
 class Unreachable(Transient):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from cachetools import TTLCache
 
 from bot.clock import Clock
-from bot.github.errors import Refused, Unauthorized
+from bot.github.errors import HIDDEN_TEAM, Refused, Unauthorized
 
 # Between the tries of one call. GitHub's support advises trying a new token for 43 s.
 PAUSES = (1, 1, 2, 4, 7, 15, 15)
@@ -66,4 +66,5 @@ def may_pass(error: Refused | Unauthorized, *, new_token: bool, new_thread: bool
     if error.status == 404:
         # A 404 that names what is missing comes from a part of GitHub that knows all the rest.
         return (new_token or new_thread) and "does not exist" not in error.message
-    return error.status == 422 and bool(_NOT_KNOWN_YET.search(error.message))
+    is_unknown = _NOT_KNOWN_YET.search(error.message) and not HIDDEN_TEAM.search(error.message)
+    return error.status == 422 and bool(is_unknown)

@@ -16,7 +16,7 @@ from bot.github import markers
 from bot.github.errors import decode
 from bot.github.events import Event
 from bot.github.lag import LAG_SECONDS
-from bot.github.models import Issue, Label, Pull, Thread
+from bot.github.models import Created, Issue, Label, Pull, Thread
 from bot.store.records import Kind, Records
 
 # By name: `state`, `head`, `labels:NAME` and so on. A label that is not set has "", or no entry.
@@ -33,7 +33,7 @@ _PATH = re.compile(
     r"/(?:repos/[^/]+/[^/]+|repositories/\d+)(?P<of_commit>/commits/\w+)?"
     r"/(?P<kind>pulls|issues)(?:/(?P<number>\d+)(?:/(?P<part>\w+)(?:/(?P<name>.+))?)?)?$"
 )
-# The parameters of a list for which we can tell what it should hold.
+# The parameters of a list for which we can tell what it should hold. A later page has others.
 _UNDERSTOOD = {"state", "base", "head", "labels", "since", "sort", "direction", "per_page"}
 
 
@@ -83,6 +83,15 @@ class Change(Struct, frozen=True):
 CHANGES = Kind("recent-change", Change, keep_days=1 / 24, durable=False)
 
 
+class NewComment(Struct, frozen=True):
+    id: int
+    heard_at: float
+
+
+# The newest of each thread.
+NEW_COMMENTS = Kind("recent-comment", NewComment, keep_days=1 / 24, durable=False)
+
+
 @dataclass(frozen=True)
 class RecentChanges:
     """One repository's. They are stored, because another process may run an event's job."""
@@ -92,6 +101,8 @@ class RecentChanges:
 
     async def note_event(self, event: Event) -> None:
         thread = event.pull_request or event.issue
+        if thread and event.comment and event.action == "deleted":
+            await self._forget_comment(thread.number, event.comment.id)
         if thread is None or event.action in ("deleted", "transferred"):
             return
         facts, changed = _facts(thread), _CHANGED_BY.get(event.action, [])
@@ -107,6 +118,11 @@ class RecentChanges:
             facts[changed[0]] = "set" if event.action == "labeled" else ""
         await self._note(thread.number, thread.updated_at, facts, frozenset(changed & facts.keys()))
 
+    async def note_comment(self, event: Event) -> None:
+        """Apart from `note_event`, because most comments start no job and are worth no write."""
+        if event.issue and event.comment and event.action == "created":
+            await self._note_comment(event.issue.number, event.comment.id)
+
     async def note_write(
         self, method: str, url: URL, sent: object, reply: bytes, at: float
     ) -> None:
@@ -118,6 +134,8 @@ class RecentChanges:
             fields = sent if method == "PATCH" and isinstance(sent, dict) else {}
             changed = frozenset(n for n in facts if n.partition(":")[0] in fields)
             await self._note(thread.number, thread.updated_at, facts, changed)
+        elif path and path["part"] == "comments":
+            await self._note_comment(int(path["number"]), decode(reply, Created).id)
         elif path and path["part"] == "labels" and method == "DELETE":
             facts = {_label(path["name"]): ""}
             await self._note(int(path["number"]), date, facts, frozenset(facts))
@@ -130,9 +148,14 @@ class RecentChanges:
         path = _PATH.search(url.path)
         return bool(path and path["number"] and await self._get(int(path["number"])))
 
-    async def missing_from(self, url: URL, reply: bytes, *, is_whole: bool) -> set[int]:
-        """The threads that a read shows as they were before, or that a list leaves out."""
+    async def missing_from(self, url: URL, reply: bytes, *, is_last_page: bool) -> set[int]:
+        """The threads that a read shows as they were, and the threads or comments that it lacks."""
         path = _PATH.search(url.path)
+        if path and (path["kind"], path["part"]) == ("issues", "comments") and is_last_page:
+            new = await self.records.get(NEW_COMMENTS, path["number"])
+            if new and self._is_recent(new):
+                is_there = any(each.id >= new.id for each in decode(reply, list[Created]))
+                return set() if is_there else {new.id}
         if path is None or path["part"]:
             return set()
         shape: type[Thread] = Pull if path["kind"] == "pulls" else Issue
@@ -153,7 +176,8 @@ class RecentChanges:
             if (
                 change.is_missing_from(shown[change.number])
                 if change.number in shown
-                else change.fits(path["kind"], url) and _is_on_page(change, url, threads, is_whole)
+                else change.fits(path["kind"], url)
+                and _is_on_page(change, url, threads, is_last_page)
             )
         }
 
@@ -161,8 +185,18 @@ class RecentChanges:
         change = await self.records.get(CHANGES, number)
         return change if change and self._is_recent(change) else None
 
-    def _is_recent(self, change: Change) -> bool:
+    def _is_recent(self, change: Change | NewComment) -> bool:
         return self.clock.now() < change.heard_at + LAG_SECONDS
+
+    async def _note_comment(self, number: int, comment: int) -> None:
+        new = NewComment(comment, self.clock.now())
+        await self.records.change(
+            NEW_COMMENTS, number, lambda old: old if old and old.id > comment else new
+        )
+
+    async def _forget_comment(self, number: int, comment: int) -> None:
+        if (new := await self.records.get(NEW_COMMENTS, number)) and new.id == comment:
+            await self.records.put(NEW_COMMENTS, number, None)
 
     async def _note(
         self, number: int, updated_at: str, facts: Facts, changed: frozenset[str]
@@ -199,12 +233,12 @@ def _decode_list(reply: bytes, shape: type[Thread]) -> list[Thread]:
     return decode(reply, list[shape])  # type: ignore[valid-type]
 
 
-def _is_on_page(change: Change, url: URL, page: list[Thread], is_whole: bool) -> bool:
+def _is_on_page(change: Change, url: URL, page: list[Thread], is_last_page: bool) -> bool:
     """Of a list with several pages, only the first can be judged, and only if it is the newest."""
     if not _UNDERSTOOD.issuperset(url.query):
         return False
-    if is_whole or not page:
-        return is_whole
+    if is_last_page or not page:
+        return is_last_page
     order = url.query.get("sort", "created"), url.query.get("direction", "")
     if order == ("updated", "desc"):
         return change.updated_at > page[-1].updated_at

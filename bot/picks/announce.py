@@ -15,6 +15,7 @@ from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.github.errors import Refused
 from bot.github.models import Pull
 from bot.github.pulls import enable_auto_merge
+from bot.github.reviewers import request_reviews
 from bot.github.writes import once
 from bot.jobs.model import Permanent
 from bot.picks.check import check_pull, passes
@@ -76,12 +77,8 @@ async def announce(
 async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
     names = [name.lstrip("@") for name in config.picks.reviewers]
     if names and pull.is_open and not pull.draft:
-        wanted = {
-            "reviewers": [name for name in names if "/" not in name],
-            "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
-        }
-        path = f"pulls/{pull.number}/requested_reviewers"
-        await once(ctx.records, path, lambda: ctx.github.send("POST", path, wanted))
+        step = f"pulls/{pull.number}/requested_reviewers"
+        await once(ctx.records, step, lambda: request_reviews(ctx.github, pull.number, names))
 
 
 async def _auto_merge_and_check(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:

@@ -86,10 +86,12 @@ class Runtime:
             raise BadEvent("the event names no installation")
         repo = repo_ref(event.installation.id if event.installation else 0, event.repository)
         # Before the routes look at the records: a job that they miss then knows of this change.
-        await self.services.recent_changes(repo).note_event(event)
+        recent = self.services.recent_changes(repo)
+        await recent.note_event(event)
         tasks = await EVERYTHING.route(name, event, RouteContext(self.services, repo))
         if not tasks:
             return "ignored"
+        await recent.note_comment(event)
         jobs = EVERYTHING.jobs_for(tasks, repo, False)
         is_new = await self.services.queue.add(jobs, delivery=delivery, from_webhook=True)
         return "stored" if is_new else "duplicate"

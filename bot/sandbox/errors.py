@@ -10,7 +10,7 @@ class ApiError(Exception):
         self,
         status: int,
         message: str,
-        errors: list[Json] | None = None,
+        errors: list[Json] | list[str] | None = None,
         headers: dict[str, str] | None = None,
     ) -> None:
         super().__init__(f"{status} {message} {errors or ''}".strip())

@@ -36,7 +36,7 @@ class Fault(Trigger):
     status: int = 500
     delay: float = 0
     headers: dict[str, str] = field(default_factory=dict)
-    body: Json | str | None = None
+    body: Json | list[Json] | str | None = None
 
 
 @dataclass(kw_only=True)

@@ -76,7 +76,7 @@ class Sandbox(World):
         times: int | None = 1,
         delay: float = 0,
         headers: dict[str, str] | None = None,
-        body: Json | str | None = None,
+        body: Json | list[Json] | str | None = None,
         containing: str = "",
     ) -> Fault:
         fault = Fault(method=method, path=path, when=when, times=times, containing=containing)

@@ -222,3 +222,12 @@ async def test_a_missing_trunk_and_a_tracker_that_products_share(hooked, repo, d
     assert report.about("ok")["tracker"].endswith("is for release/cli/2.3.")
     repo.branch("next")
     assert "branches" not in (await doctor("acme/widgets")).about("FAIL")
+
+
+async def test_a_team_of_reviewers_needs_members_which_is_never_spare(gh, repo, hooked, doctor):
+    configure(repo, "picks: {reviewers: [acme/release, ann]}")
+    assert "members: read" in (await doctor("acme/widgets")).about("FAIL")["reviewers"]
+    gh.permissions["members"] = "read"
+    report = await doctor("acme/widgets")
+    assert "reviewers" not in report.about("FAIL")
+    assert "permissions" in report.about("ok")

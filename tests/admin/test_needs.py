@@ -56,7 +56,7 @@ async def test_the_story_runs_on_the_manifest_and_uses_all_of_it(gh, bot, repo):
     assert "Nightly" in summary.body
     assert "packaging" in summary.body
 
-    assert [call.path for call in gh.calls if call.status == 403] == []
+    assert [call.path for call in gh.calls if call.status == 403 and not call.too_early] == []
     # Nothing in the traffic shows the use of `workflows`; the next test does.
     assert permissions_used(gh) | {"workflows": "write"} == MANIFEST["default_permissions"]
 

@@ -56,7 +56,8 @@ async def test_a_duplicate_comment_is_removed(bot, gh, repo):
     gh.fail("POST", "/comments$", when="after")
     pull.comment("@bot help")
     await bot.settle(0)
-    pull.comment(pull.bot_comments[0].body, by=gh.bot_login)
+    with gh.silent():
+        pull.comment(pull.bot_comments[0].body, by=gh.bot_login)
     await bot.settle()
     assert len(pull.bot_comments) == 1
 
@@ -134,15 +135,17 @@ async def test_push_protection_is_named(bot, repo):
 async def test_a_missing_permission_is_named_and_a_repeat_works_once_it_is_given(bot, gh, repo):
     pull = merged(repo)
     needs = {"X-Accepted-GitHub-Permissions": "pull_requests=write"}
-    gh.fail(
+    fault = gh.fail(
         "POST",
         "/pulls$",
         403,
+        times=None,
         headers=needs,
         body={"message": "Resource not accessible by integration"},
     )
     assert "pull_requests=write" in await bot.ask(pull, PICK)
     assert len(await bot.failed_jobs()) == 1
+    fault.clear()
     assert "**Picked onto" in await bot.ask(pull, PICK)
     assert len(picks_of(repo)) == 1
 

@@ -8,6 +8,7 @@ from bot.admin.manifest import EVENTS, LEVELS, PERMISSIONS, beyond, unheard
 from bot.admin.report import Report
 from bot.github.credentials import App, Identity
 from bot.github.errors import Refused, Unauthorized
+from bot.github.reviewers import TEAMS_NEED
 from bot.settings import web_root
 
 
@@ -60,7 +61,7 @@ def check_grants(report: Report, profile: Profile, settings_url: str) -> None:
     for name, level in missing.items():
         text = f"The App lacks {name}: {level}. Used to: {PERMISSIONS[name].reason}."
         report.fail("permissions", text, f"Grant it at {page}")
-    if spare := beyond(profile.permissions, LEVELS):
+    if spare := beyond(profile.permissions, LEVELS | TEAMS_NEED):
         text = f"The App has more than it uses: {_listed(spare)}."
         report.warn("permissions", text, f"Take that away at {page}")
     if not missing and not spare:

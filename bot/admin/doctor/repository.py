@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from bot.admin.doctor.app import Installation, Profile, check_installation
 from bot.admin.doctor.fetch import check_fetch
+from bot.admin.manifest import beyond
 from bot.admin.report import Report
 from bot.config.labels import Labels
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH, Config
@@ -13,6 +14,7 @@ from bot.github.credentials import App
 from bot.github.events import repo_ref
 from bot.github.labels import list_labels
 from bot.github.models import Issue, Repository
+from bot.github.reviewers import TEAMS_NEED, is_team
 from bot.runtime.configs import OWNER_REPOSITORY, InvalidConfig, fetch_config
 from bot.store.refs import RepoRef
 from bot.tracker.issues import opened_for
@@ -38,10 +40,12 @@ async def check_repository(report: Report, app: App, profile: Profile, name: str
     with report.checking("fetch"):
         await check_fetch(report, app, repo)
     with report.checking("config"):
-        await _check_by_config(report, app, profile, repo)
+        await _check_by_config(report, app, profile, installation, repo)
 
 
-async def _check_by_config(report: Report, app: App, profile: Profile, repo: RepoRef) -> None:
+async def _check_by_config(
+    report: Report, app: App, profile: Profile, installation: Installation, repo: RepoRef
+) -> None:
     github = app.client(repo)
     file = await fetch_config(app, repo, github)
     await _check_misnamed(report, github, repo, file.origin)
@@ -51,6 +55,13 @@ async def _check_by_config(report: Report, app: App, profile: Profile, repo: Rep
         report.fail("config", str(error), "Correct it on the default branch.")
         return report.skip("labels", "These and the tracker depend on the config.")
     report.ok("config", f"{CONFIG_PATH} in {file.origin}" if file.origin else "The defaults.")
+    teams = ", ".join(filter(is_team, config.picks.reviewers))
+    if teams and beyond(TEAMS_NEED, installation.permissions):
+        text = f"The App cannot ask {teams} to review, because it lacks members: read."
+        page = f"{profile.settings_url(app.connection.api_url)}/permissions"
+        report.fail(
+            "reviewers", text, f"Grant it at {page}, then approve it at {installation.html_url}"
+        )
     with report.checking("labels"):
         await _check_labels(report, github, repo, config.labels)
     with report.checking("tracker"):

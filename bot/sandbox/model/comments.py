@@ -57,6 +57,7 @@ class Comment:
         self.body = body or ""
         self.id = issue.gh.next_id()
         self.created_at = self.updated_at = issue.gh.now()
+        self.listed_at = issue.gh.known_at()
         self.edits: list[str] = []  # Earlier bodies, oldest first.
         self.reaction_records: list[Reaction] = []
         self._siblings = issue.posts[kind]

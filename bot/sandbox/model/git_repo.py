@@ -54,6 +54,7 @@ class GitRepo:
         self.rules: list[Rule] = []
         self.verified: set[str] = set()
         self.roles: dict[str, tuple[str, str]] = {}  # Login: the role's name and its base role.
+        self.teams: set[str] = set()  # Those of the owner's that have access.
         self._known_at: dict[str, float] = {}  # By a pushed commit's id, or a new ref's name.
         self.grant("maintainer", "maintain")
 

@@ -57,6 +57,7 @@ class Pull(Issue):
         self.pull_id = self.gh.next_id()  # On GitHub it differs from the issue's id.
         self.landed_sha: str | None = None
         self.requested_reviewers: list[str] = []
+        self.requested_teams: list[str] = []
         self.auto_merge: Json | None = None
         self.queued: QueueEntry | None = None
         self._set_head(self.head_sha)

@@ -182,9 +182,9 @@ def remove_label(request: Request) -> list[Json]:
 
 @route("GET", f"{ISSUE}/comments", READ)
 def list_comments(request: Request) -> list[Json]:
-    return [
-        shapes.comment(each) for each in request.page(_since(request, _issue(request).comments))
-    ]
+    now = request.gh.clock.now()
+    known = [each for each in _issue(request).comments if each.listed_at <= now]
+    return [shapes.comment(each) for each in request.page(_since(request, known))]
 
 
 def _check_unlocked(request: Request, issue: Thread, thing: str) -> None:

@@ -1,12 +1,14 @@
 """Pull requests and their reviews."""
 
 from bot.sandbox.errors import ApiError, Json, invalid
+from bot.sandbox.model.accounts import grants
 from bot.sandbox.model.issues import as_known
 from bot.sandbox.model.pulls import Pull
 from bot.sandbox.rest.issues import arrange, as_read, find_comment, react, update
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import commits
 from bot.sandbox.shapes import pulls as shapes
+from bot.sandbox.shapes.accounts import node_id
 
 PULL = REPO + "/pulls/{number}"
 REVIEW_COMMENT = REPO + "/pulls/comments/{id}"
@@ -98,13 +100,20 @@ def request_reviewers(request: Request) -> Json:
     pull, logins = _pull(request), request.get("reviewers", list) or []
     if pull.author in logins:
         raise ApiError(422, "Review cannot be requested from pull request author.")
-    # The sandbox has no teams, so none is a collaborator.
-    if request.get("team_reviewers", list) or any(x.lower() not in pull.repo.roles for x in logins):
+    teams = request.get("team_reviewers", list) or []
+    if not pull.repo.teams.issuperset(teams) or any(
+        x.lower() not in pull.repo.roles for x in logins
+    ):
         raise ApiError(
             422,
             "Reviews may only be requested from collaborators. One or more of the users or teams"
             f" you specified is not a collaborator of the {pull.repo.full_name} repository.",
         )
+    token = request.token
+    if teams and token and token.installation and not grants(token.permissions, "members", "read"):
+        message = f"Could not resolve to a node with the global id of '{node_id('T', teams[0])}'."
+        raise ApiError(422, "Validation Failed", [message])
+    pull.requested_teams = list(dict.fromkeys([*pull.requested_teams, *teams]))
     for login in logins:
         pull.request_review(login, by=request.login)
     return shapes.listed(pull)

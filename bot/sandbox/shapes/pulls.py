@@ -1,5 +1,7 @@
 """Pull requests and their reviews."""
 
+from zlib import crc32
+
 from bot.sandbox.errors import Json
 from bot.sandbox.model.comments import Comment, Thread
 from bot.sandbox.model.issues import Issue
@@ -32,6 +34,23 @@ def _end(ref: str, sha: str, repo: Json) -> Json:
     return {"label": f"{owner['login']}:{ref}", "ref": ref, "sha": sha, "user": owner, "repo": repo}
 
 
+def _team(pull: Pull, slug: str) -> Json:
+    org = f"orgs/{pull.repo.owner}/teams/{slug}"
+    url = f"{pull.gh.api_url}/{org}"
+    return {
+        **ids("T", crc32(slug.encode())),
+        **dict.fromkeys(["name", "slug"], slug),
+        **dict.fromkeys(["description", "parent"]),
+        "type": "organization",
+        "privacy": "closed",
+        "permission": "pull",
+        "url": url,
+        "html_url": f"{pull.gh.web_url}/{org}",
+        "members_url": f"{url}/members{{/member}}",
+        "repositories_url": f"{url}/repos",
+    }
+
+
 def as_issue(pull: Issue) -> Json:
     """An issue, or a pull request as the issues API shows it."""
     if not isinstance(pull, Pull):
@@ -59,7 +78,7 @@ def listed(pull: Pull, fresh: bool = False) -> Json:
         **{f"{name}_url": each for name, each in urls.items()},
         "merge_commit_sha": None if fresh else pull.merge_commit_sha,
         "requested_reviewers": [user(pull.gh, login) for login in pull.requested_reviewers],
-        "requested_teams": [],
+        "requested_teams": [_team(pull, slug) for slug in pull.requested_teams],
         "draft": pull.draft,
         "head": _end(
             pull.head, pull.head_sha, repository(repo, pull.author) if pull.fork else base

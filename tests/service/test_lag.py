@@ -1,0 +1,262 @@
+"""GitHub's parts learn of a change at different times. Every test meets that; these meet more."""
+
+from collections import Counter
+
+import pytest
+
+from bot.github.lag import PAUSES
+from bot.sandbox.shapes import pulls as shapes
+from tests.support import (
+    FIDELITY,
+    GATE,
+    NONE,
+    PICK,
+    configure,
+    merged,
+    open_tracker,
+    picks_of,
+)
+from tests.tracker.boards import rows
+
+NOT_FOUND = {"message": "Not Found"}
+
+
+def refused(gh):
+    return {(call.kind, call.status) for call in gh.calls if call.too_early}
+
+
+def calls_to(gh, ending):
+    return [call for call in gh.api_calls if call.path.endswith(ending)]
+
+
+async def warm(bot, gh, repo, lag):
+    """From here on the token is old, and all else lags by `lag`."""
+    await bot.ask(repo.open_issue("A question"), "@bot help")
+    bot.clock.skip(600)
+    gh.lag = lag
+
+
+async def test_a_new_token_is_tried_until_all_of_github_knows_it(bot, gh, repo):
+    gh.lag = 4
+    with gh.silent():
+        configure(repo, "picks: {sign_off: true}")
+        pull = merged(repo)
+    assert "**Picked onto" in await bot.ask(pull, PICK)
+    assert "Signed-off-by" in repo.git("log", "-1", picks_of(repo)[0].head_sha)
+    assert refused(gh) >= {("rest", 401), ("rest", 403), ("rest", 404), ("git", 403)}
+    assert len(calls_to(gh, "/access_tokens")) == 1
+
+
+@pytest.mark.parametrize("path", ["/permission$", "widgets/contents/", r"\.github/contents/"])
+async def test_a_new_tokens_404_means_neither_absent_nor_no_rights(bot, gh, repo, path):
+    gh.lag = 0
+    with gh.silent():
+        holder = gh.create_repo("acme/.github") if "github" in path else repo
+        configure(holder, "picks: {sign_off: true}")
+        pull = merged(repo)
+    fault = gh.fail("GET", path, 404, body=NOT_FOUND)
+    assert "**Picked onto" in await bot.ask(pull, PICK)
+    assert "Signed-off-by" in repo.git("log", "-1", picks_of(repo)[0].head_sha)
+    assert fault.hits == 1
+
+
+async def test_a_missing_config_costs_a_new_token_no_wait(bot, gh, repo):
+    gh.lag = 0
+    issue = repo.open_issue("A question")
+    assert "**Commands.**" in await bot.ask(issue, "@bot help")
+    assert len(calls_to(gh, "widgets/contents/.github/pickwick.yml")) == 2
+    await bot.ask(issue, "@bot help")
+    assert len(calls_to(gh, "widgets/contents/.github/pickwick.yml")) == 3
+
+
+async def test_without_lag_nothing_is_asked_twice(bot, gh, repo):
+    gh.lag = 0
+    with gh.silent():
+        configure(repo, "picks: {sign_off: true}")
+        pull = merged(repo)
+    hold = gh.hold("PATCH", "/issues/", when="after")
+    pull.comment(PICK)
+    await hold.reached()
+    asked = Counter((call.method, call.path) for call in gh.api_calls)
+    hold.release()
+    await bot.settle()
+    assert set(asked.values()) == {1}, asked
+
+
+async def test_a_refusal_that_lasts_is_told_after_a_bounded_wait(bot, gh, repo):
+    del gh.permissions["issues"]
+    gh.events.add("pull_request_review")
+    pull = repo.open_pull("Fix", labels=[NONE])
+    await bot.settle()
+    before = len(gh.api_calls)
+    pull.review(PICK)
+    await bot.settle()
+    assert "needs this permission" in pull.bot_comments[-1].body
+    tries = [c for c in gh.api_calls[before:] if c.path.endswith("/issues") and c.status == 403]
+    # The board tries once more, with a token that is old by then.
+    assert 1 < len(tries) <= len(PAUSES) + 2
+    assert len(await bot.failed_jobs()) == 1
+
+
+@pytest.mark.parametrize("fork", [False, True])
+async def test_the_gate_follows_a_pull_that_the_api_is_late_to_show(bot, gh, repo, fork):
+    await warm(bot, gh, repo, lag=20)
+    pull = repo.open_pull("Fix", fork=fork)
+
+    async def conclusion():
+        await bot.settle()
+        return repo.check(pull.head_sha, GATE).conclusion
+
+    assert await conclusion() == "failure"
+    pull.label(NONE)
+    assert await conclusion() == "success"
+    pull.push({"more.py": "1\n"})
+    assert await conclusion() == "success"
+    pull.unlabel(NONE)
+    assert await conclusion() == "failure"
+    # No job follows the event of the bot's own write.
+    pull.comment(f'@bot label "{NONE}"')
+    assert await conclusion() == "success"
+
+
+async def test_a_pull_that_is_moved_to_a_release_branch_is_checked(bot, gh, repo):
+    pull = repo.open_pull("Fix", labels=[NONE])
+    await warm(bot, gh, repo, lag=20)
+    pull.retarget("release/1.0")
+    await bot.settle()
+    assert repo.check(pull.head_sha, FIDELITY)
+
+
+async def test_the_second_look_is_bounded(bot, gh, repo):
+    pull = repo.open_pull("Fix")
+    await warm(bot, gh, repo, lag=0)
+    fault = gh.fail("GET", "/commits/.*/pulls$", 200, times=None, body=[shapes.listed(pull)])
+    pull.label(NONE)
+    await bot.settle(1)
+    assert fault.hits == len(PAUSES) + 1
+    assert await bot.jobs(kind="gate.check", state="queued") == []
+
+
+async def test_an_event_that_comes_late_causes_no_second_look(bot, gh, repo):
+    pull = repo.open_pull("Fix")
+    await warm(bot, gh, repo, lag=0)
+    gh.webhooks.hold()
+    pull.label(NONE)
+    bot.clock.skip(5)
+    with gh.silent():
+        pull.unlabel(NONE)
+    before = len(calls_to(gh, "/pulls"))
+    gh.webhooks.release()
+    await bot.settle()
+    assert len(calls_to(gh, "/pulls")) == before + 1
+
+
+async def test_lists_are_read_again_until_they_have_what_is_new(bot, gh, repo):
+    pull = merged(repo)
+    await warm(bot, gh, repo, lag=20)
+    tracker = open_tracker(repo)
+    pull.comment(PICK)
+    await bot.settle()
+    (pick,) = picks_of(repo)
+    assert f"It is on the release tracker: {tracker.html_url}" in pull.bot_comments[0].body
+    assert [
+        c for c in tracker.bot_comments if c.body.startswith("Link") and pick.html_url in c.body
+    ]
+    assert [row.title for row in rows(tracker)] == [pull.title]
+
+
+async def test_a_list_of_comments_is_read_again_until_it_has_the_newest(bot, gh, repo):
+    pull, tracker = merged(repo), open_tracker(repo)
+    hand_made = repo.open_pull("Fix by hand", base="release/1.0", labels=[NONE])
+    await warm(bot, gh, repo, lag=20)
+    tracker.comment(
+        f"Link to landed trunk PR (if applicable):\n* {pull.html_url}\n\n"
+        f"Link to release branch PR:\n* {hand_made.html_url}\n\nCriteria Category:\n* regression"
+    )
+    await bot.settle()
+    assert "regression" in tracker.bot_comments[0].body
+
+
+async def test_a_pick_waits_for_the_api_to_know_its_branch_and_its_pull(bot, gh, repo):
+    configure(repo, "picks: {auto_merge: squash, reviewers: [maintainer]}")
+    repo.allow_auto_merge, repo.required_checks = True, ["build"]
+    pull = merged(repo)
+    await warm(bot, gh, repo, lag=20)
+    error = {"type": "NOT_FOUND", "message": "Could not resolve to a node with the global id"}
+    unknown = gh.fail(
+        "POST", "/graphql", 200, times=2, body={"errors": [error]}, containing="mutation"
+    )
+    assert "could not" not in await bot.ask(pull, PICK)
+    (pick,) = picks_of(repo)
+    assert (pick.labels, pick.assignees, pick.requested_reviewers) == (
+        [NONE],
+        ["maintainer"],
+        ["maintainer"],
+    )
+    assert pick.auto_merge
+    assert repo.check(pick.head_sha, FIDELITY).conclusion == "success"
+    opening = [call.status for call in calls_to(gh, "widgets/pulls") if call.is_write]
+    assert (unknown.hits, opening[0], opening[-1]) == (2, 422, 201)
+    assert len([c for c in gh.calls if c.path.endswith("git-receive-pack") and c.size]) == 1
+
+
+async def test_a_check_run_waits_for_the_api_to_know_its_commit(bot, gh, repo):
+    await warm(bot, gh, repo, lag=20)
+    sha = configure(repo, "labels: [")
+    await bot.settle()
+    assert repo.check(sha, "Pickwick config").conclusion == "failure"
+    assert calls_to(gh, "/check-runs")[0].status == 422
+
+
+async def test_an_error_in_a_mutation_is_never_ignored(bot, gh, repo):
+    configure(repo, "picks: {auto_merge: squash}")
+    error = {"type": "NOT_FOUND", "path": ["enablePullRequestAutoMerge", "x"], "message": "Gone"}
+    gh.fail("POST", "/graphql", 200, body={"errors": [error]}, containing="mutation")
+    assert "could not turn on auto-merge" in await bot.ask(merged(repo), PICK)
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (200, {"type": "RESOURCE_LIMITS_EXCEEDED", "message": "Resource limits exceeded."}),
+        (502, {"message": "Something went wrong. This may be the result of a timeout"}),
+        (0, {}),
+    ],
+)
+async def test_a_batch_that_is_too_much_is_halved(bot, gh, repo, status, error):
+    with gh.silent():
+        repo.tag("v0.9.0")
+        for number in range(7):
+            merged(
+                repo, f"Change {number}", {f"{number}.py": "1\n"}, labels=["release notes: docs"]
+            )
+        repo.branch("release/1.0")
+    tracker = open_tracker(repo)
+    fault = gh.fail(
+        "POST", "/graphql", status, times=None, body={"errors": [error]}, containing="n2:"
+    )
+    notes = await bot.ask(tracker, "@bot notes")
+    assert [number for number in range(7) if f"Change {number}" in notes] == list(range(7))
+    assert "Docs" in notes.title()
+    assert 0 < fault.hits <= 4
+
+
+@pytest.mark.parametrize("members", [True, False])
+async def test_a_team_is_asked_or_the_reply_says_what_to_grant(bot, gh, repo, members):
+    gh.permissions |= {"members": "read"} if members else {}
+    repo.teams.add("release")
+    repo.grant("ann", "write")
+    configure(repo, "picks: {reviewers: [acme/release, ann]}")
+    reply = await bot.ask(merged(repo), PICK)
+    (pick,) = picks_of(repo)
+    assert (pick.requested_reviewers, pick.requested_teams) == (["ann"], ["release"] * members)
+    assert ("acme/release" in reply and "members=read" in reply) == (not members)
+    tries = [call for call in calls_to(gh, "/requested_reviewers") if not call.too_early]
+    assert len(tries) == (1 if members else 3)
+
+
+async def test_a_reviewer_who_cannot_be_asked_keeps_nobody_else_from_it(bot, repo):
+    repo.grant("ann", "write")
+    configure(repo, "picks: {reviewers: [left-last-year, ann]}")
+    assert "left-last-year" in await bot.ask(merged(repo), PICK)
+    assert picks_of(repo)[0].requested_reviewers == ["ann"]
