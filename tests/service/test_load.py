@@ -39,7 +39,7 @@ async def use_up_the_hour(bot, repo):
 @pytest.mark.parametrize("people", PEOPLE)
 async def test_a_burst_stays_beneath_githubs_limits_and_repeats_nothing(bot, repo, people):
     found = await burst(bot, repo, 12, people, within=0)
-    assert len(found.writes) > 80, "too few for GitHub to have refused any"
+    assert sum(call.is_api for call in found.writes) > 80, "too few for GitHub to have refused any"
     assert found.repeats == 0
     assert found.content_writes <= 6 * 12
     assert found.api_calls <= 25 * 12
