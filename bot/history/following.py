@@ -14,7 +14,7 @@ from typing import NamedTuple
 from bot.concurrency import paced
 from bot.git.commit import Commit
 from bot.git.compare import telling, text_lines
-from bot.git.diff import Edit, Edits, FilePatch, Patch, file_patches, net_lines, opposite, patches
+from bot.git.diff import Edit, Edits, FilePatch, Patch, edits, file_patches, net_lines, opposite
 from bot.git.repo import Repo
 from bot.history.changes import Change
 from bot.history.places import FollowedFile, Place
@@ -209,17 +209,16 @@ async def is_moved(repo: Repo, patch: Patch, commits: Collection[Commit]) -> boo
     counts = text_lines(patch)
     if not (new := {line for line in counts - opposite(counts) if line.startswith(b"+")}):
         return False
+    changed = await edits(repo, [commit.span for commit in set(commits)])
+    kept = [(path, edit) for each in changed for path, edit in each.items() if edit.new.exists]
+    diffs = await file_patches(repo, (edit for _, edit in kept))
     moved, nearby = set(), set()
-    for diff in await patches(repo, [commit.span for commit in set(commits)]):
-        async for path, file in paced(diff.items()):
-            moved |= (found := new.intersection(b"+" + line.strip() for line in _added(file)))
-            nearby |= found if path in patch else set()
+    async for path, edit in paced(kept):
+        found = new.intersection(line[:1] + line[1:].strip() for line in diffs[edit].lines)
+        moved |= found
+        nearby |= found if path in patch else set()
     is_telling = moved <= nearby or not all(map(_STOCK_LINE.fullmatch, moved))
     return is_telling and len(moved) * 2 > len(new)
-
-
-def _added(file: FilePatch) -> Iterator[bytes]:
-    return (line[1:] for line in file.lines if line.startswith(b"+"))
 
 
 def lines_of(changed: Edits, diffs: Mapping[Edit, FilePatch]) -> Counter[bytes]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from bot.concurrency import paced
 from bot.domain.picks import branch_address
@@ -23,6 +24,8 @@ from bot.notes.model import Reason
 MAX_COMMITS = 25_000
 # To find a revert without words, every later version of a change's files may have to be fetched.
 _FOLLOWED_UNNAMED = 2000
+# Other work takes away much of what has shipped, sooner or later. After this long, that is no news.
+_SETTLED = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Range:
     trunk: str
     # The tips of the release branches, and the release tags. The trunk may have merged any of them.
     releases: Collection[str]
+    # It ends at a release's tag.
+    is_tagged: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,7 @@ async def read_changes(repo: Repo, lookup: PullLookup, span: Range) -> RangeChan
                 omitted[change] = reason
     omitted |= {change: "merge" for change in changes if change.commit.is_merge}
     listed = [change for change in credits if change not in omitted]
-    return RangeChanges(changes, credits, omitted, await _undone(history, commits, listed))
+    return RangeChanges(changes, credits, omitted, await _undone(history, span, commits, listed))
 
 
 async def _merged_releases(
@@ -308,12 +313,17 @@ def _with_names(change: Change, credits: Sequence[Credit]) -> Change:
 
 
 async def _undone(
-    history: BranchHistory, commits: Sequence[Commit], listed: Sequence[Change]
+    history: BranchHistory, span: Range, commits: Sequence[Commit], listed: Sequence[Change]
 ) -> dict[Change, Commit]:
+    if not (listed and history.trunk_commits):
+        return {}
     own = set(history.own)
     originals = {s: c for c in listed for s in (history.as_on_trunk(c) if c in own else [c])}
-    followed = await _to_follow(history.trunk, list(originals))
-    statuses = await history.on_trunk(followed, commits) if history.trunk_commits else {}
+    age = history.trunk_commits[-1].committed_at - commits[-1].committed_at
+    if span.is_tagged and age > _SETTLED:
+        named = set(await history.trunk.named(originals))
+        originals = {s: change for s, change in originals.items() if change in own or s in named}
+    statuses = await history.on_trunk(await _to_follow(history.trunk, list(originals)), commits)
     return {
         originals[source]: status.reverts[-1]
         for source, status in statuses.items()

@@ -59,9 +59,8 @@ async def run(ctx: Context, *, number: int, since: str, draft: bool) -> None:
             return await say(ctx, "tracker/messages:no_branch", version=version)
         end, trunk = (tags if tag else tips)[until], tips[config.trunk]
         others = [sha for name, sha in tips.items() if config.picks.is_release_branch(name)]
-        span = Range(
-            start and tags[start], end, trunk, {*others, *map(tags.__getitem__, releases.values())}
-        )
+        ends = {*others, *map(tags.__getitem__, releases.values())}
+        span = Range(start and tags[start], end, trunk, ends, is_tagged=bool(tag))
         notes = await compile_notes(
             repo, PullLookup(ctx.github, repository), span, grouping, start, until
         )

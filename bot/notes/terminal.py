@@ -71,7 +71,7 @@ async def fetch_notes(
                 )
             others = [sha for each, sha in tips.items() if config.picks.is_release_branch(each)]
             released = [sha for tag, sha in tags.items() if tag_version(tag)]
-            span = Range(since, until, tips[config.trunk], {*others, *released})
+            span = Range(since, until, tips[config.trunk], {*others, *released}, until in released)
             lookup = PullLookup(github, name, progress)
             notes = await compile_notes(repo, lookup, span, grouping, order.since, order.until)
     if order.draft is None:

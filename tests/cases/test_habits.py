@@ -14,6 +14,7 @@ from tests.cases.acts import (
     merge_branch,
     undo,
 )
+from tests.history.referee import run_json
 
 
 def origin(pull):
@@ -202,3 +203,18 @@ async def test_a_branch_without_tags_has_shipped_once_a_newer_one_has(repo, tag,
     repo.branch(NEWER, "main")
     repo.tag(tag, NEWER)
     assert await kinds(repo) == found
+
+
+@pytest.mark.parametrize(("days", "found"), [(1, ["Named", "Unnamed"]), (40, ["Named"])])
+async def test_the_notes_of_an_old_release_list_only_reverts_that_name_a_change(
+    gh, repo, days, found
+):
+    land(repo, "Named", edit(repo, l10="named"))
+    land(repo, "Unnamed", edit(repo, l2="unnamed"))
+    repo.tag("v1.0.0", "main")
+    gh.clock_skew += days * 24 * 60 * 60
+    undo(repo)
+    repo.commit("main", edit(repo, l10="line 10"), 'Revert "Named"')
+    gh.clock_skew -= days * 24 * 60 * 60
+    notes = await run_json(gh, "notes", repo.full_name, "v0.9.0..v1.0.0")
+    assert sorted(each["title"] for each in notes["reverted_on_trunk"]) == found
