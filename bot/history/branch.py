@@ -62,10 +62,12 @@ class BranchHistory:
         self.own = _own(self.commits, self.trunk_commits)
         # The trunk's, likewise.
         self.ahead = _own(self.trunk_commits, self.commits)
-        self.tracer = Tracer(self.repo, self.ahead, self.repository, self.own, self.cut)
+        self._ids, self._trunk_ids = by_id(self.commits), by_id(self.trunk_commits)
+        self.tracer = Tracer(
+            self.repo, self.ahead, self.repository, self.own, self.cut, self._trunk_ids
+        )
         self.timeline = Timeline(self.repo, self.commits, self.repository)
         self.trunk = Timeline(self.repo, self.trunk_commits, self.repository)
-        self._ids, self._trunk_ids = by_id(self.commits), by_id(self.trunk_commits)
         # Of the own changes that have been traced.
         self.origins: dict[Change, Origin] = {}
         self._traced: set[Change] = set()

@@ -51,9 +51,13 @@ class Tracer:
         repository: str | None,
         own: Sequence[Change] = (),
         cut: str | None = None,
+        merged: Collection[str] = (),
     ) -> None:
-        """A claim may also name one of the branch's `own` changes, or one from before the `cut`."""
-        self._cut = cut
+        """A claim may also name one of the branch's `own` changes, or one from before the `cut`.
+
+        `merged` has the ids of those of its own that the trunk has gained by a merge.
+        """
+        self._cut, self._merged = cut, merged
         self._own = {references.commit_name(change.id): change for change in own}
         self._repo, self._trunk, self._repository = repo, trunk, repository
         self._position = {change: index for index, change in enumerate(trunk)}
@@ -119,7 +123,12 @@ class Tracer:
         found = await self._by_claims(picks, claims)
         rest = [pick for pick in picks if pick not in found and not pick.commit.is_merge]
         found |= await self._by_content(rest, self._trunk if among is None else among)
-        found |= await self._through_other_picks([p for p in rest if p not in found], claims)
+        # A squash may name sources of both kinds.
+        several = [p for p in picks if p in found and picked_commits(p.commit.message)[1:]]
+        rest = [pick for pick in rest if pick not in found]
+        for pick, origin in (await self._through_other_picks([*rest, *several], claims)).items():
+            known = found[pick].sources if pick in found else ()
+            found[pick] = replace(origin, sources=self._in_order([*origin.sources, *known]))
         found |= await self._taken_again([pick for pick in rest if pick not in found])
         for pick in unmerged:
             if origin := found.pop(pick, None):
@@ -203,7 +212,9 @@ class Tracer:
         # A change from before the cut is picked when the branch has undone it.
         old = await self._before_the_cut(between.values())
         traced = await self.trace([change for change in between.values() if change not in old])
-        traced |= {change: Origin((change,), "origin") for change in old}
+        # One that was made on a release branch, and that the trunk has merged, is an original too.
+        made = [c for c in between.values() if c not in traced and c.id in self._merged]
+        traced |= {change: Origin((change,), "origin") for change in (*old, *made)}
         claimed = {}
         for pick, named in ids.items():
             found = (traced.get(between[sha]) for sha in named if sha in between)

@@ -218,3 +218,17 @@ async def test_the_notes_of_an_old_release_list_only_reverts_that_name_a_change(
     gh.clock_skew -= days * 24 * 60 * 60
     notes = await run_json(gh, "notes", repo.full_name, "v0.9.0..v1.0.0")
     assert sorted(each["title"] for each in notes["reverted_on_trunk"]) == found
+
+
+async def test_a_backport_of_a_release_branchs_own_change_is_traced_once_merged_forward(repo):
+    repo.branch(NEWER, "main")
+    made = repo.commit(NEWER, edit(repo, NEWER, l2="fixed"), "[1.1] Fix (#7)")
+    title = f"[PR #7/{made[:7]} backport][1.0] Fix it"
+    pick = repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed"), title)
+    merge_branch(repo, RELEASE, NEWER)
+    pin = repo.commit(NEWER, {".pins": "1\n"}, "Pin")
+    merge_branch(repo, NEWER, "main")
+    repo.delete_branch(RELEASE)
+    commits = (await audit(repo, NEWER))["commits"]
+    sources = {each["commit"]: each["sources"] for each in commits}
+    assert sources == {made: [], pin: [], pick: [made]}

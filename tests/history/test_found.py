@@ -291,3 +291,13 @@ async def test_a_move_of_an_open_picks_lines_waits_though_the_file_was_renamed(b
         rename(l5="line 5\nnew")
     move = land(repo, "Move", path="lib/core.py", l30="line 30\nnew")
     assert outcome(await bot.ask(move, PICK)) == "waits"
+
+
+async def test_a_squashed_pick_has_sources_from_both_sides_of_the_cut(repo):
+    old = land(repo, "Old", l5="old")
+    repo.branch(BRANCH, "main")
+    land(repo, "Hold it back", BRANCH)
+    new = land(repo, "New", l5="old", l30="new")
+    both = land(repo, "Take two", BRANCH, f"{origin(old)}\n{origin(new)}", l5="old", l30="new")
+    sources = {each["commit"]: each["sources"] for each in (await audit(repo))["commits"]}
+    assert sources[both.merge_commit_sha] == [old.merge_commit_sha, new.merge_commit_sha]
