@@ -155,7 +155,7 @@ class BranchHistory:
         if not isinstance(found, Present | PartlyPresent) or not found.commit:
             return False
         alters = await would_alter(self.repo, status.reverts[-1].span, self.tip)
-        return bool(alters) or (alters is None and not has_revert)
+        return alters if alters is not None else not has_revert or await self._has_lines(source)
 
     async def with_earlier(self) -> list[Commit]:
         """Its commits, after those from before the cut that it could take back."""
@@ -188,12 +188,16 @@ class BranchHistory:
         is_later = change.id in self._trunk_ids
         return not is_later and await self.repo.is_ancestor(change.id, self.tip)
 
-    async def _first_landing(self, change: Change) -> Change | None:
-        """The branch may descend from an earlier landing, which the trunk then undid."""
+    async def _has_lines(self, change: Change) -> bool:
+        """Whether the tip differs from what the change found by most of the change's lines."""
         (wanted,) = await patches(self.repo, [change.span])
         (made,) = await patches(self.repo, [Span(change.span.old, self.tip)], wanted)
         lines = telling(net_lines(wanted))
-        if (lines & line_counts(made)).total() * 2 <= lines.total():
+        return (lines & line_counts(made)).total() * 2 > lines.total()
+
+    async def _first_landing(self, change: Change) -> Change | None:
+        """The branch may descend from an earlier landing, which the trunk then undid."""
+        if not await self._has_lines(change):
             return None
         own = {each.id for each in self.own}
         inherited = [Change(c) for c in await self.with_earlier() if c.id not in own]

@@ -91,6 +91,7 @@ class Story:
         commit, merged_in = step.commit, step.span != step.commit.span
         applied = [place for place in self.places if place.is_applied]
         undone = sum(bool(place.undone_by) for place in self.places)
+        paths = {file.path for file in self.files}
         is_edited = await self._move_on(step, diffs)
         # In the sum of many changes, an edit beside a revert looks like a rewrite, and a line that
         # another change adds looks like a move. So the branch that they were made on is asked.
@@ -100,7 +101,7 @@ class Story:
             place.undone_by = commit
 
         undoers = [place.undone_by for place in self.places if place.undone_by]
-        says_revert = not merged_in and await self._says_revert(commit)
+        says_revert = not merged_in and await self._says_revert(commit, paths)
         is_all = undone < len(undoers) == len(self.places)
         if says_revert or (
             is_all and (is_sure or not await is_moved(self.stretch.repo, self.patch, undoers))
@@ -147,13 +148,13 @@ class Story:
         stories = await follow(await self.stretch.merged_by(commit), [self.made])
         return any(story.reverts and not story.relands for story in stories)
 
-    async def _says_revert(self, commit: Commit) -> bool:
+    async def _says_revert(self, commit: Commit, old_paths: set[str]) -> bool:
         """And it does: a part of the change if it names that, or else most of it."""
         stretch, position = self.stretch, self.stretch.positions[commit.id]
         names_it = position in stretch.naming(self.names)
         if stretch.is_brought(commit) or not (names_it or position in stretch.undoing):
             return False
-        paths = {path for file in self.files for path in (file.first_path, file.path)}
+        paths = old_paths.union(*((file.first_path, file.path) for file in self.files))
         (changed,) = await stretch.edits_of([commit.span])
         near = {path: changed[path] for path in paths & changed.keys()}
         diffs = await file_patches(stretch.repo, near.values())

@@ -126,9 +126,9 @@ class Tracer:
         # A squash may name sources of both kinds.
         several = [p for p in picks if p in found and picked_commits(p.commit.message)[1:]]
         rest = [pick for pick in rest if pick not in found]
-        for pick, origin in (await self._through_other_picks([*rest, *several], claims)).items():
+        for pick, more in (await self._through_other_picks([*rest, *several], claims)).items():
             known = found[pick].sources if pick in found else ()
-            found[pick] = replace(origin, sources=self._in_order([*origin.sources, *known]))
+            found[pick] = replace(more, sources=self._in_order([*more.sources, *known]))
         found |= await self._taken_again([pick for pick in rest if pick not in found])
         for pick in unmerged:
             if origin := found.pop(pick, None):
@@ -376,6 +376,8 @@ def missing_from(
             # If the picks have no file of that name, it may have another on the branch.
             others = ({p: pick[p]} for pick in made for p in pick if p not in source)
             found = elsewhere = _all_lines(others) if elsewhere is None else elsewhere
+        # A rename or a mode counts though the picks edit the file's lines too.
+        found.update(note for each in same for note in each[path].notes if each[path].hunks)
         wanted = _wanted({path: file})
         has = Counter({line: found[line] + rewritten[line] for line in wanted})
         if not (wanted <= has if whole else wanted & has):

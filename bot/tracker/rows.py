@@ -68,9 +68,12 @@ def rows_of(ledger: Ledger, history: BoardHistory, kept: Collection[tuple[str, s
         _add_sources(
             row, ledger.claimed_by(pull) if pull else (), history.sources(changes), history
         )
-        if pull and pull.pick and (pull.state != "merged" or not row.sources):
+        if pull and pull.pick and (pull.state != "merged" or not row.origins):
             # The marker is our own word, and a draft's conflicts can hide every line.
             row.sources, row.unverified = pull.pick.numbers, []
+        elif pull and pull.pick and not row.sources:
+            # It was asked for on another pick, and the original's commit has no number.
+            row.unverified = []
         _mark_reverted(row, changes, history, kept)
     return list(rows.values())
 

@@ -1,9 +1,12 @@
 """Small cases of the wrong answers that generated histories have found."""
 
+import re
+
 import pytest
 
 from tests.history.referee import outcome, run_json
 from tests.support import FIDELITY, PICK, merged, open_tracker, picks_of
+from tests.tracker.boards import rows
 
 BRANCH = "release/1.0"
 LABELS = ["release notes: runtime"]
@@ -301,3 +304,46 @@ async def test_a_squashed_pick_has_sources_from_both_sides_of_the_cut(repo):
     both = land(repo, "Take two", BRANCH, f"{origin(old)}\n{origin(new)}", l5="old", l30="new")
     sources = {each["commit"]: each["sources"] for each in (await audit(repo))["commits"]}
     assert sources[both.merge_commit_sha] == [old.merge_commit_sha, new.merge_commit_sha]
+
+
+async def test_a_pick_outlives_a_merged_revert_though_the_next_line_was_edited(repo):
+    fix = land(repo, "Fix", l5="fixed")
+    land(repo, "Fix", BRANCH, origin(fix), l5="fixed")
+    land(repo, "Tidy up")
+    land(repo, "Edit the next line", l6="edited")
+    resolved = {"core.py": text(l5="fixed", l6="edited")}
+    tree = repo.make_commit(repo.tip("main"), resolved, "Resolve", "author")
+    merge = repo.git("commit-tree", f"{tree}^{{tree}}", "-p", BRANCH, "-p", "main", "-m", "Merge")
+    repo.branch(BRANCH, merge)
+    findings = (await audit(repo))["findings"]
+    assert [each["source"] for each in findings if each["kind"] == "reverted"] == [
+        fix.merge_commit_sha
+    ]
+
+
+async def test_the_board_gives_a_pick_of_a_pick_its_original_though_that_has_no_pull(bot, repo):
+    tracker, fix = open_tracker(repo), repo.commit("main", {"core.py": text(l5="fixed")}, "Fix")
+    first = land(repo, "Fix", "release/1.1", f"(cherry picked from commit {fix})", l5="fixed")
+    await bot.ask(first, PICK)
+    picks_of(repo)[0].merge("squash")
+    await bot.settle()
+    assert [re.sub(r"\(http.*?\)", "", row.source) for row in rows(tracker)] == [f"[{fix[:7]}]"]
+
+
+async def test_a_squash_of_a_rename_and_an_edit_has_both_sources(repo):
+    rename = merged(repo, "Move it", {"core.py": None, "lib/core.py": text()})
+    fix = land(repo, "Fix", path="lib/core.py", l5="fixed")
+    files = {"core.py": None, "lib/core.py": text(l5="fixed")}
+    repo.commit(BRANCH, files, f"Take two\n\n{origin(rename)}\n{origin(fix)}")
+    (pick,) = (await audit(repo))["commits"]
+    assert pick["sources"] == [rename.merge_commit_sha, fix.merge_commit_sha]
+
+
+async def test_the_revert_of_a_rename_does_not_undo_a_change_once_more(repo):
+    for base in ("main", BRANCH):
+        merged(repo, "Delete", {"core.py": text().replace("line 5\n", "")}, base=base)
+    revert = land(repo, "Tidy up")
+    move = merged(repo, "Move it", {"core.py": None, "lib/core.py": text()})
+    move.revert().merge()
+    found = [each["revert"] for each in (await audit(repo))["findings"] if each["source"]]
+    assert found == [revert.merge_commit_sha]
