@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -49,7 +50,7 @@ class Scene:
 
     async def settle(self) -> None:
         await self.server.settle(within=10, seconds=self._seconds)
-        refused = [each.name for each in self.gh.webhooks.log if each.status_code not in (200, 202)]
+        refused = [(each.name, each.status) for each in self.gh.webhooks.log if each.status != "OK"]
         require(not refused, f"deliveries were refused: {refused[:3]}")
 
     async def ask(self, pull: Pull, text: str, answer: str) -> None:
@@ -94,25 +95,36 @@ class Scene:
             f"POST /webhook HTTP/1.1\r\nHost: pickwick\r\nContent-Length: {stated}\r\n"
             f"X-Hub-Signature-256: sha256={'0' * 64}\r\n\r\n"
         )
-        writers = []
+        is_sent, is_over = threading.Event(), threading.Event()
 
-        async def send() -> None:
+        async def send() -> asyncio.StreamWriter | None:
             with suppress(ConnectionError):
                 _, writer = await asyncio.open_connection(address.hostname, address.port)
-                writers.append(writer)
                 writer.write(head.encode())
                 for _ in range(sent // len(_PIECE)):
                     writer.write(_PIECE)
                     await writer.drain()
                     await asyncio.sleep(0)
+                return writer
+            return None
 
-        sending = asyncio.gather(*(send() for _ in range(count)))
-        await asyncio.sleep(0.3)
-        await self.ask(self.fix, "@bot help", "cherry-pick")
-        await sending
-        await self.ask(self.fix, PICK, "Picked onto")
-        for writer in writers:
-            writer.transport.abort()
+        async def send_all() -> None:
+            writers = await asyncio.gather(*(send() for _ in range(count)))
+            is_sent.set()
+            await asyncio.to_thread(is_over.wait)
+            for writer in filter(None, writers):
+                writer.transport.abort()
+
+        # On a loop of its own, or the sandbox would be as slow a sender as these.
+        sending = asyncio.create_task(asyncio.to_thread(asyncio.run, send_all()))
+        try:
+            await asyncio.sleep(0.3)
+            await self.ask(self.fix, "@bot help", "cherry-pick")
+            await asyncio.to_thread(is_sent.wait, self._seconds)
+            await self.ask(self.fix, PICK, "Picked onto")
+        finally:
+            is_over.set()
+            await sending
 
 
 def _short_lines(size: int, name: str) -> dict[str, str]:
