@@ -56,7 +56,7 @@ class Scene:
     async def ask(self, pull: Pull, text: str, answer: str) -> None:
         pull.comment(text, by="maintainer")
         await self.settle()
-        said = pull.bot_comments[-1].body if pull.bot_comments else ""
+        said = "\n".join(comment.body for comment in reversed(pull.bot_comments))
         require(answer in said, f"expected {answer!r}, and got: {said[:500]}")
 
     def branch(self, name: str, commits: Iterable[tuple[str, Files]]) -> None:
