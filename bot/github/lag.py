@@ -6,12 +6,16 @@ safe to repeat.
 """
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from cachetools import TTLCache
 
 from bot.clock import Clock
 from bot.github.errors import HIDDEN_TEAM, Refused, Unauthorized
+
+T = TypeVar("T")
 
 # Between the tries of one call. GitHub's support advises trying a new token for 43 s.
 PAUSES = (1, 1, 2, 4, 7, 15, 15)
@@ -55,6 +59,18 @@ class NewTokens:
             age = refused_at - self._tokens[token].made_at
             await self._clock.sleep_until(refused_at + min(max(age, PAUSES[0]), PAUSES[-1]))
         return is_new
+
+    async def retrying(
+        self, token: str, refusal: type[Exception], attempt: Callable[[], Awaitable[T]]
+    ) -> T:
+        """For git outside a job, which nothing else would run again."""
+        while True:
+            tried_at = self._clock.now()
+            try:
+                return await attempt()
+            except refusal:
+                if not await self.wait_if_new(token, tried_at):
+                    raise
 
 
 def may_pass(error: Refused | Unauthorized, *, new_token: bool, new_thread: bool) -> bool:

@@ -12,6 +12,7 @@ from bot.config.model import CONFIG_PATH, no_such_trunk
 from bot.domain.releases import tag_version
 from bot.git.cache import GitCache
 from bot.git.limits import FETCH_BYTES
+from bot.git.errors import AuthFailed
 from bot.git.remote import Remote
 from bot.github.client import GitHub
 from bot.github.credentials import Account
@@ -57,9 +58,11 @@ async def fetch_notes(
     config = (await fetch_config(account, ref, github)).parse(ref)
     grouping = await load_grouping(github, name, config.labels)
     with tempfile.TemporaryDirectory(prefix="pickwick-") as scratch:
-        remote = Remote(found.clone_url, await account.credentials(ref).token(), "token", found.id)
+        token = await account.credentials(ref).token()
+        remote = Remote(found.clone_url, token, "token", found.id)
         async with GitCache(Path(scratch), FETCH_BYTES).open(remote) as repo:
-            tips, tags = await repo.branches(), await repo.tags()
+            tips = await account.connection.new_tokens.retrying(token, AuthFailed, repo.branches)
+            tags = await repo.tags()
             if config.trunk not in tips:
                 raise Permanent(f"{CONFIG_PATH}: {no_such_trunk(config.trunk)}")
             since = await _resolve(github, name, order.since, tips | tags)

@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bot.cli.app import app
+from bot.sandbox.model.accounts import Token
 from tests.support import CONFIG, merged
 
 RUNTIME = ["release notes: runtime"]
@@ -217,3 +218,13 @@ async def test_picks_are_traced_to_the_configured_trunk(repo, notes):
     origin = f"Take it\n\n(cherry picked from commit {source.merge_commit_sha})"
     repo.commit("main", {"app.py": "x = 2\n"}, origin)
     assert f"Fix the leak by @author in #{source.number}" in (await notes("v1.0.0..main")).stdout
+
+
+async def test_a_token_that_a_workflow_has_just_made_is_waited_for(gh, repo, notes):
+    change(repo, "Squashed")
+    gh.lag = 0.25
+    made = Token(gh.bot_login, repo.installation, gh.permissions, {repo.id}, made_at=gh.clock.now())
+    gh.tokens["ghs_new"] = made
+    refusal = gh.fail("GET", "info/refs$", 404, body="Repository not found.", times=2)
+    result = await notes("v0.9.0..main", GITHUB_TOKEN="ghs_new")
+    assert (result.exit_code, "Squashed" in result.stdout, refusal.hits) == (0, True, 2)

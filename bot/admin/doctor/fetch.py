@@ -1,5 +1,6 @@
 """Real git requests, of each kind that a pick makes."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,16 +41,13 @@ async def check_fetch(report: Report, app: App, repo: RepoRef) -> None:
 
 async def _fetch(app: App, repo: RepoRef) -> RemoteRepo | None:
     token = await app.credentials(repo).token()
-    remote, connection = Remote(repo.clone_url, token, repo.installation, repo.id), app.connection
-    while True:
-        tried_at = connection.clock.now()
-        try:
-            with TemporaryDirectory(prefix="pickwick-") as folder:
-                async with GitCache(Path(folder), max_bytes=0).open(remote) as git:
-                    return git if await _read_tip(git, repo.default_branch) else None
-        except AuthFailed:
-            if not await connection.new_tokens.wait_if_new(token, tried_at):
-                raise
+    with TemporaryDirectory(prefix="pickwick-") as folder:
+        cache = GitCache(Path(folder), max_bytes=0)
+        async with cache.open(Remote(repo.clone_url, token, repo.installation, repo.id)) as git:
+            read = partial(_read_tip, git, repo.default_branch)
+            return (
+                git if await app.connection.new_tokens.retrying(token, AuthFailed, read) else None
+            )
 
 
 async def _read_tip(git: RemoteRepo, branch: str) -> bool:
