@@ -17,7 +17,9 @@ from bot.github.errors import decode
 from bot.github.events import Event
 from bot.github.lag import LAG_SECONDS
 from bot.github.models import Created, Issue, Label, Pull, Thread
+from bot.store.grouped import GroupedChanges
 from bot.store.records import Kind, Records
+from bot.store.refs import RepoRef
 
 # By name: `state`, `head`, `labels:NAME` and so on. A label that is not set has "", or no entry.
 Facts = dict[str, str]
@@ -80,7 +82,7 @@ class Change(Struct, frozen=True):
         )
 
 
-CHANGES = Kind("recent-change", Change, keep_days=1 / 24, durable=False)
+CHANGES = Kind("recent-change", Change, keep_days=1 / 24)
 
 
 class NewComment(Struct, frozen=True):
@@ -89,15 +91,23 @@ class NewComment(Struct, frozen=True):
 
 
 # The newest of each thread.
-NEW_COMMENTS = Kind("recent-comment", NewComment, keep_days=1 / 24, durable=False)
+NEW_COMMENTS = Kind("recent-comment", NewComment, keep_days=1 / 24)
 
 
 @dataclass(frozen=True)
 class RecentChanges:
     """One repository's. They are stored, because another process may run an event's job."""
 
-    records: Records
-    clock: Clock
+    grouped: GroupedChanges
+    repo: RepoRef
+
+    @property
+    def records(self) -> Records:
+        return Records(self.grouped.database, self.repo)
+
+    @property
+    def clock(self) -> Clock:
+        return self.grouped.database.clock
 
     async def note_event(self, event: Event) -> None:
         thread = event.pull_request or event.issue
@@ -105,7 +115,8 @@ class RecentChanges:
             await self._forget_comment(thread.number, event.comment.id)
         if thread is None or event.action in ("deleted", "transferred"):
             return
-        facts, changed = _facts(thread), _CHANGED_BY.get(event.action, [])
+        changed = _CHANGED_BY.get(event.action, [])
+        facts = _facts(thread, text=event.action == "edited")
         if event.comment or event.review:
             # It tells only that the thread exists, and may have overtaken the event that said so.
             if not _is_new(thread):
@@ -190,8 +201,8 @@ class RecentChanges:
 
     async def _note_comment(self, number: int, comment: int) -> None:
         new = NewComment(comment, self.clock.now())
-        await self.records.change(
-            NEW_COMMENTS, number, lambda old: old if old and old.id > comment else new
+        await self.grouped.change(
+            self.repo, NEW_COMMENTS, number, lambda old: old if old and old.id > comment else new
         )
 
     async def _forget_comment(self, number: int, comment: int) -> None:
@@ -202,15 +213,19 @@ class RecentChanges:
         self, number: int, updated_at: str, facts: Facts, changed: frozenset[str]
     ) -> None:
         new = Change(number, self.clock.now(), updated_at, facts, changed)
-        await self.records.change(
-            CHANGES, number, lambda old: old.then(new) if old and self._is_recent(old) else new
+        await self.grouped.change(
+            self.repo,
+            CHANGES,
+            number,
+            lambda old: old.then(new) if old and self._is_recent(old) else new,
         )
 
 
-def _facts(thread: Thread) -> Facts:
+def _facts(thread: Thread, *, text: bool = True) -> Facts:
     facts = {_label(name): "set" for name in thread.label_names}
-    facts |= {"state": thread.state, "title": markers.digest(thread.title)}
-    facts["body"] = markers.digest(thread.body or "")
+    facts["state"] = thread.state
+    if text:
+        facts |= {"title": markers.digest(thread.title), "body": markers.digest(thread.body or "")}
     if isinstance(thread, Pull):
         facts |= {"head": thread.head.sha, "base": thread.base.ref, "draft": str(thread.draft)}
         # A list's `head` finds only the repository's own branches.

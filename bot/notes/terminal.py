@@ -11,8 +11,8 @@ from bot.commands.words import branch_typed
 from bot.config.model import CONFIG_PATH, no_such_trunk
 from bot.domain.releases import tag_version
 from bot.git.cache import GitCache
-from bot.git.limits import FETCH_BYTES
 from bot.git.errors import AuthFailed
+from bot.git.limits import FETCH_BYTES
 from bot.git.remote import Remote
 from bot.github.client import GitHub
 from bot.github.credentials import Account

@@ -24,6 +24,7 @@ from bot.jobs.queue import Queue
 from bot.runtime import messages
 from bot.runtime.configs import Configs, InvalidConfig
 from bot.store.database import Database
+from bot.store.grouped import GroupedChanges
 from bot.store.records import Records
 from bot.store.refs import ReplyTarget, RepoRef
 from bot.store.spending import Need, Spender
@@ -45,8 +46,12 @@ class Services:
     mentions: tuple[str, ...]
     router: "Router"
 
+    @cached_property
+    def _grouped(self) -> GroupedChanges:
+        return GroupedChanges(self.database)
+
     def recent_changes(self, repo: RepoRef) -> RecentChanges:
-        return RecentChanges(Records(self.database, repo), self.database.clock)
+        return RecentChanges(self._grouped, repo)
 
     async def enqueue(
         self,

@@ -54,6 +54,7 @@ class Database:
         # One thread makes SQLite's transactions serial, so none waits on a lock.
         self._threads = ThreadPoolExecutor(POSTGRES_CONNECTIONS if self.on_postgres else 1, "db")
         self._reader: sa.Connection | None = None
+        self._upserts: dict[sa.Table, sa.Executable] = {}
         # What a query or the last scan has found to be corrupt.
         self.damage = ""
         sa.event.listen(self._engine, "handle_error", self._note_damage)
@@ -103,6 +104,16 @@ class Database:
         from sqlalchemy.dialects import postgresql
 
         return postgresql.insert(table)
+
+    def upsert(self, table: sa.Table) -> sa.Executable:
+        """An INSERT that replaces the row with the same key. It is slow to build, so it is kept."""
+        if table not in self._upserts:
+            insert = self.insert(table)
+            others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
+            self._upserts[table] = insert.on_conflict_do_update(
+                index_elements=list(table.primary_key), set_=others
+            )
+        return self._upserts[table]
 
     def postgres_options(self) -> dict[str, Any]:
         """What psycopg needs to open a connection outside the pool."""

@@ -27,8 +27,6 @@ class Kind(Generic[T]):
     bucket: Callable[[T], str] = lambda _: ""
     # Counted from the last write. Without it, a record stays until the App is uninstalled.
     keep_days: float | None = None
-    # False for what may be lost in a power cut, which saves a sync to disk.
-    durable: bool = True
 
     def decode(self, value: str) -> T:
         return msgspec.json.decode(value, type=self.shape)
@@ -37,6 +35,9 @@ class Kind(Generic[T]):
 _OF_KIND = (records.c.repo_id == sa.bindparam("repo")) & (records.c.kind == sa.bindparam("name"))
 _ONE = _OF_KIND & (records.c.key == sa.bindparam("record"))
 _GET = sa.select(records.c.value).where(_ONE)
+_GET_MANY = sa.select(records.c.key, records.c.value).where(
+    _OF_KIND, records.c.key.in_(sa.bindparam("keys", expanding=True))
+)
 _DELETE = sa.delete(records).where(_ONE)
 
 
@@ -80,7 +81,29 @@ class Records:
             self._write(connection, kind, key, value)
             return value
 
-        return await self._database.run(work, durable=kind.durable)
+        return await self._database.run(work)
+
+    def read_many(self, connection: sa.Connection, kind: Kind[T], keys: list[str]) -> dict[str, T]:
+        rows = connection.execute(
+            _GET_MANY, {"repo": self._repo.id, "name": kind.name, "keys": keys}
+        )
+        return {key: kind.decode(value) for key, value in rows}
+
+    def write_many(self, connection: sa.Connection, kind: Kind[T], values: dict[str, T]) -> None:
+        now = self._database.clock.now()
+        rows = [
+            {
+                "repo_id": self._repo.id,
+                "kind": kind.name,
+                "key": key,
+                "installation": self._repo.installation,
+                "bucket": kind.bucket(value),
+                "value": msgspec.json.encode(value).decode(),
+                "expires_at": now + kind.keep_days * DAY if kind.keep_days else None,
+            }
+            for key, value in values.items()
+        ]
+        connection.execute(self._database.upsert(records), rows)
 
     def _address(self, kind: Kind[T], key: str | int) -> dict[str, str | int]:
         return {"repo": self._repo.id, "name": kind.name, "record": str(key)}
@@ -94,16 +117,5 @@ class Records:
     ) -> None:
         if value is None:
             connection.execute(_DELETE, self._address(kind, key))
-            return
-        now = self._database.clock.now()
-        columns = {
-            "installation": self._repo.installation,
-            "bucket": kind.bucket(value),
-            "value": msgspec.json.encode(value).decode(),
-            "expires_at": now + kind.keep_days * DAY if kind.keep_days else None,
-        }
-        connection.execute(
-            self._database.insert(records)
-            .values(repo_id=self._repo.id, kind=kind.name, key=str(key), **columns)
-            .on_conflict_do_update(index_elements=list(records.primary_key), set_=columns)
-        )
+        else:
+            self.write_many(connection, kind, {str(key): value})

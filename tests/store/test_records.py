@@ -3,6 +3,7 @@ import asyncio
 import pytest
 import sqlalchemy as sa
 
+from bot.store.grouped import GroupedChanges
 from bot.store.records import Kind, Records
 from bot.store.refs import RepoRef
 
@@ -43,3 +44,14 @@ async def test_changes_at_the_same_time_lose_nothing(records):
 async def test_a_key_too_long_to_index_is_a_fault_and_not_an_outage(records):
     with pytest.raises(sa.exc.DBAPIError):
         await records.put(COUNTS, "".join(map(chr, range(0x4E00, 0x6E00))), 1)
+
+
+async def test_grouped_changes_lose_none_of_one_process_or_of_two(database, records):
+    repo, groups = RepoRef(1, 2**40), [GroupedChanges(database), GroupedChanges(database)]
+
+    async def count(group, key):
+        for _ in range(5):
+            await group.change(repo, COUNTS, key, lambda old: (old or 0) + 1)
+
+    await asyncio.gather(*(count(group, n % 3) for group in groups for n in range(12)))
+    assert await records.all(COUNTS) == [40, 40, 40]
