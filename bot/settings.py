@@ -65,6 +65,7 @@ class Settings(RuntimeSettings):
     host: str
     port: int
     catch_up_seconds: int
+    sweep_seconds: int
 
 
 class _Reader:
@@ -120,6 +121,7 @@ def load_settings(environ: Mapping[str, str]) -> Settings:
         host=reader.read("HOST", str, "0.0.0.0"),
         port=reader.read("PORT", _number(0, 65535), "8080"),
         catch_up_seconds=reader.read("CATCH_UP_SECONDS", _number(0, 86400), "60"),
+        sweep_seconds=reader.read("SWEEP_SECONDS", _number(0, 86400), "900"),
     )
     return reader.checked(settings)
 

@@ -7,7 +7,7 @@ import structlog
 from hypothesis import HealthCheck, settings
 
 from bot.sandbox.server import Sandbox
-from tests.support import Bot
+from tests.support import Bot, widgets
 
 settings.register_profile(
     "seeded",
@@ -37,13 +37,7 @@ async def gh(tmp_path):
 
 @pytest.fixture
 def repo(gh):
-    """`acme/widgets`, with a release branch cut from its first commit."""
-    with gh.silent():
-        repo = gh.create_repo("acme/widgets", files={"app.py": "x = 1\n", "README.md": "Widgets\n"})
-        repo.branch("release/1.0")
-        for name in ("release notes: none", "release notes: runtime", "release notes: docs"):
-            repo.add_label(name)
-    return repo
+    return widgets(gh)
 
 
 @pytest.fixture

@@ -30,6 +30,11 @@ class Bot(Stage):
             shutil.rmtree(self.data_dir)
         await self.start(environment)
 
+    async def sweep(self):
+        await self.settle()
+        await self.server.sweep()
+        await self.settle()
+
     async def jobs(self, **where):
         query = sa.select(jobs).filter_by(**where).order_by(jobs.c.id)
         return await self.server.services.database.fetch(query)
@@ -45,6 +50,16 @@ class Bot(Stage):
         thread.comment(body, by=by)
         await self.settle()
         return "\n".join(visible(c.body) for c in thread.bot_comments if c.id not in before)
+
+
+def widgets(gh):
+    """`acme/widgets`, with a release branch cut from its first commit."""
+    with gh.silent():
+        repo = gh.create_repo("acme/widgets", files={"app.py": "x = 1\n", "README.md": "Widgets\n"})
+        repo.branch("release/1.0")
+        for name in ("release notes: none", "release notes: runtime", "release notes: docs"):
+            repo.add_label(name)
+    return repo
 
 
 def visible(body):

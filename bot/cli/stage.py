@@ -38,7 +38,9 @@ class Stage:
     async def start(self, environment: Mapping[str, str] | None = None) -> None:
         # A real start takes longer than the lag.
         self._let_github_catch_up()
-        variables = sandbox_environment(self.github, self.data_dir) | {"CATCH_UP_SECONDS": "0"}
+        variables = sandbox_environment(self.github, self.data_dir)
+        # Their timers run on the real clock. The stage starts them by hand.
+        variables |= {"CATCH_UP_SECONDS": "0", "SWEEP_SECONDS": "0"}
         settings = load_settings({**variables, **(environment or {})})
         self.server = await self._stack.enter_async_context(
             running(settings, self.clock, drain_seconds=0)

@@ -30,6 +30,9 @@ class CommandSource(Struct, frozen=True):
     is_edit: bool = False
     created_at: str = ""
     is_merged: bool = False
+    updated_at: str = ""
+    # Its event was missed, and this other person has edited it: either could have typed a line.
+    edited_by: str = ""
 
     @property
     def by_author(self) -> bool:

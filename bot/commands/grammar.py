@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from bot.commands.words import Word, plain_dashes, quote, sentence, split
 from bot.config.model import Config
 from bot.config.section import Role
+from bot.github import markers
 from bot.spelling import nearest
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ class Command:
     # What help calls the words before any option. Without it, there may be none.
     operands: str = ""
     options: tuple[Option, ...] = ()
+    # It stops earlier commands that have not run yet, so it need not wait for them.
+    may_overtake: bool = False
 
     def usage(self, config: Config) -> str:
         options = [
@@ -80,6 +83,10 @@ class CommandLine:
         """The same for two lines that differ only in how they are typed."""
         kinds = [problem.kind + problem.typed for problem in self.problems]
         return f"{self.written()} {kinds} {self.wants_help} {self.unbalanced}"
+
+    @property
+    def digest(self) -> str:
+        return markers.digest(self.meaning)
 
     def has(self, option: Option) -> bool:
         return option in self.values

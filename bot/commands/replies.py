@@ -1,22 +1,28 @@
 """The one reply to a command comment, put together from parts that jobs fill in."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.limits import Priority
+from bot.github.markers import Marker
 from bot.jobs.model import Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
+
+T = TypeVar("T")
 
 router = Router()
 
@@ -46,9 +52,29 @@ class Reply(Struct, omit_defaults=True):
     parts: dict[str, Part] = {}
     # Names the event that made the parts, which tells a repeated job from an edited comment.
     version: str = ""
+    # The digests of the command lines that it answers. Format 1 has none.
+    lines: list[str] | None = None
+    # By part: what its feature needs in order to go on if the database is lost.
+    notes: dict[str, Any] = {}
+    # An earlier database may have posted it.
+    may_exist: bool = False
+
+
+class _Marked(Struct, omit_defaults=True):
+    """A reply's marker. It is a stored format."""
+
+    user: str
+    # Where each part starts and ends in the visible text.
+    parts: dict[str, tuple[int, int]]
+    pending: list[str] = []
+    lines: list[str] | None = None
+    notes: dict[str, Any] = {}
 
 
 REPLIES = Kind("reply", Reply, bucket=lambda reply: str(reply.number), keep_days=400)
+SUBJECT = "reply:"
+_FORMAT_1_PENDING = re.compile(r"^\*\*(?:Waiting for|Picking onto)", re.MULTILINE)
+_RULE = "\n\n---\n\n"
 
 
 async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
@@ -57,6 +83,7 @@ async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
     def edit(stored: Reply | None) -> Reply:
         if stored is None:
             return reply
+        reply.notes = stored.notes
         if stored.version == reply.version:
             return replace(reply, parts=reply.parts | stored.parts)
         # An edited comment: outcomes of what it ran before stay, complaints about it go.
@@ -67,6 +94,43 @@ async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
         return replace(reply, parts=kept | new)
 
     await ctx.records.change(REPLIES, reply_id, edit)
+
+
+async def note(ctx: Context, reply_to: ReplyTarget, value: object) -> None:
+    """Keep something in the reply's marker. It reaches GitHub with the answer that follows."""
+
+    def edit(stored: Reply | None) -> Reply:
+        reply = stored or Reply(reply_to.number, reply_to.user)
+        return replace(reply, notes=reply.notes | {reply_to.part: value})
+
+    await ctx.records.change(REPLIES, reply_to.reply, edit)
+
+
+async def notes_on(ctx: Context, number: int, shape: type[T]) -> list[tuple[ReplyTarget, T]]:
+    """Those of one shape. A marker can hold anything."""
+    found = []
+    for key, reply in (await ctx.records.by_key(REPLIES, bucket=str(number))).items():
+        for part, value in reply.notes.items():
+            with suppress(msgspec.ValidationError):
+                reply_to = ReplyTarget(number, reply.user, key, part)
+                found.append((reply_to, msgspec.convert(value, shape)))
+    return found
+
+
+def from_marker(number: int, marker: Marker, body: str) -> Reply:
+    """The record of a reply that the database has lost."""
+    try:
+        marked = msgspec.convert(marker.data, _Marked)
+    except msgspec.ValidationError:
+        # In format 1, only its words tell that it awaits an outcome.
+        is_pending = bool(_FORMAT_1_PENDING.search(body))
+        return Reply(number, "", {"line:0": Part("", pending=is_pending, shown=True)})
+    text = "" if markers.was_edited(body) else body
+    parts = {
+        name: Part(text[start:end], pending=name in marked.pending, shown=True)
+        for name, (start, end) in marked.parts.items()
+    }
+    return Reply(number, marked.user, parts, lines=marked.lines, notes=marked.notes)
 
 
 async def answer(
@@ -190,13 +254,23 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
     stored = await ctx.records.change(REPLIES, reply, show)
     if stored is None or not any(part.shown for part in stored.parts.values()):
         return
-    subject = f"reply:{reply}"
+    subject = SUBJECT + reply
     if all(part.quiet for part in stored.parts.values()):
         if await ctx.comments.exists(stored.number, subject):
             await ctx.comments.remove(stored.number, subject)
         return
-    texts = dict.fromkeys(part.text.strip() for part in stored.parts.values())
+    texts = {name: part.text.strip() for name, part in stored.parts.items()}
+    text = _RULE.join(filter(None, dict.fromkeys(texts.values())))
+    marked = _Marked(
+        stored.user,
+        {name: (start := text.index(part), start + len(part)) for name, part in texts.items()},
+        [name for name, part in stored.parts.items() if part.pending],
+        stored.lines,
+        stored.notes,
+    )
     try:
-        await ctx.comments.put(stored.number, subject, "\n\n---\n\n".join(texts), brand_new=True)
+        await ctx.comments.put(
+            stored.number, subject, text, data=marked, brand_new=not stored.may_exist
+        )
     except Refused as refusal:
         raise Permanent(f"The reply on #{stored.number} could not be posted. {refusal}") from None

@@ -9,20 +9,25 @@ from typing import Any
 import msgspec
 import structlog
 
-from bot.commands import replies
+from bot.commands import reconcile, replies
 from bot.commands.context import Caller, CommandContext, CommandSource, CommentResult
 from bot.commands.grammar import Command, CommandLine, parse
+from bot.commands.reconcile import HEAD_START_SECONDS, RAN, Missed, Ran
 from bot.commands.replies import Part, Reply
-from bot.commands.scan import MAX_COMMANDS, Typed, difference
+from bot.commands.scan import MAX_COMMANDS, Typed, difference, names_of
 from bot.commands.words import sentence
 from bot.concurrency import both
 from bot.config.model import Config
-from bot.domain.tasks import Task
+from bot.domain.tasks import Task, reconcile_thread
 from bot.github import markers
+from bot.github.conversations import Conversation
 from bot.github.errors import RateLimited, Refused
 from bot.github.events import Event
 from bot.github.limits import OverBudget, Priority
+from bot.github.models import Comment, Pull
+from bot.github.pulls import PullLookup
 from bot.github.roles import rights_of
+from bot.github.writes import LATE_WRITE_SECONDS
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
@@ -36,6 +41,9 @@ _REACTION_PATHS = {"comment": "issues/comments", "review-comment": "pulls/commen
 
 # The meanings of the lines that edits took out of a comment, in case its first event comes last.
 _REMOVED = Kind("taken-back", list[str], keep_days=8)
+
+# Missed comments whose jobs are queued, so that the next look at their thread adds none.
+_ENQUEUED = Kind("missed-enqueued", bool, keep_days=1)
 
 # Longer comments are read off the event loop, where one could hold up other webhooks.
 _SHORT_COMMENT = 500
@@ -58,24 +66,63 @@ def explain_command(caller: CommandContext, command: Command) -> None:
     caller.explain("commands/messages:help_for", command=command, config=caller.config)
 
 
-async def run_comment(
-    ctx: Context, origin: CommandSource, lines: list[CommandLine], gone: list[CommandLine]
+async def _run_comment(
+    ctx: Context,
+    origin: CommandSource,
+    typed: Sequence[Typed],
+    gone: Sequence[Typed],
+    ran: Ran,
+    commands: Sequence[Command],
 ) -> None:
+    """Run the lines that have not run yet. An event and a sweep can both bring the same ones."""
+    names = names_of(ctx.me.slug, ctx.services.mentions)
+
+    def read(texts: Sequence[Typed]) -> list[tuple[CommandLine, Typed]]:
+        found = ((parse(text, commands), (name, text)) for name, text in texts if name in names)
+        return [(line, text) for line, text in found if line]
+
     async def act(caller: Caller) -> None:
         if len(lines) > MAX_COMMANDS:
             return caller.explain("commands/messages:too_many", limit=MAX_COMMANDS)
+        if origin.edited_by:
+            return caller.explain("commands/messages:edited_by_another", origin=origin, lines=lines)
         for line in lines:
-            replaced = [earlier for earlier in gone if earlier.command is line.command]
+            replaced = [earlier for earlier in removed if earlier.command is line.command]
             await _run_line(CommandContext(**vars(caller), line=line, replaced=replaced))
 
-    if lines := await _not_removed(ctx, origin, lines, gone):
-        await respond(ctx, origin, act, str([line.meaning for line in lines]))
+    added, taken_out = await asyncio.to_thread(lambda: (read(typed), read(gone)))
+    removed = [line for line, _ in taken_out]
+    lines = await _not_removed(ctx, origin, [line for line, _ in added], removed)
+    if not (origin.is_edit and origin.updated_at > ran.updated_at):
+        lines = [line for line in lines if line.digest not in ran.lines]
+    if not lines:
+        return
+    dropped = {line.digest for line in removed}
+    done = {digest: text for digest, text in ran.lines.items() if digest not in dropped}
+    if len(lines) <= MAX_COMMANDS and not origin.edited_by:
+        done |= {line.digest: text for line, text in added}
+    ran = Ran(done, max(ran.updated_at, origin.updated_at))
+    await respond(ctx, origin, act, str([line.meaning for line in lines]), ran)
 
 
 async def respond(
-    ctx: Context, origin: CommandSource, act: Callable[[Caller], Awaitable[None]], meaning: str
+    ctx: Context,
+    origin: CommandSource,
+    act: Callable[[Caller], Awaitable[None]],
+    meaning: str,
+    ran: Ran,
 ) -> None:
     """Act with a person's rights, and reply. `meaning` tells a repeated job from a new request."""
+    version = markers.digest(f"{ctx.delivery} {meaning}")
+    may_exist = not ctx.services.was_running_at(origin.created_at)
+    reply = Reply(origin.number, origin.user, {}, version, list(ran.lines), may_exist=may_exist)
+    await _act_and_reply(ctx, origin, act, reply)
+    await ctx.records.put(RAN, origin.id, ran)
+
+
+async def _act_and_reply(
+    ctx: Context, origin: CommandSource, act: Callable[[Caller], Awaitable[None]], reply: Reply
+) -> None:
     rights, config = await both(rights_of(ctx.github, origin.user), _config_for_anyone(ctx))
     # Someone whose PR was merged is no stranger. On it they have a quota, and the full budget.
     ctx = replace(ctx, outsider=rights.is_outsider and not (origin.by_author and origin.is_merged))
@@ -103,8 +150,8 @@ async def respond(
                 raise
             log.info("not answered: this person's quota is spent")
             return
-    version = markers.digest(f"{ctx.delivery} {meaning}")
-    await replies.begin(ctx, origin.id, Reply(origin.number, origin.user, outcome.parts, version))
+    reply.parts = outcome.parts
+    await replies.begin(ctx, origin.id, reply)
     for prepare in outcome.preparations:
         await prepare()
     post = replies.post.task(reply=origin.id, now=True)
@@ -191,16 +238,26 @@ def command_router(declared: Sequence[Command]) -> Router:
         comment, origin = event.comment or event.review, _origin(event)
         if not comment or not origin or comment.author.is_bot or event.actor.is_bot:
             return []
-        names = _names(ctx.me.slug, ctx.services.mentions) if ctx.me else None
+        names = names_of(ctx.me.slug, ctx.services.mentions) if ctx.me else None
         if len(comment.body or "") > _SHORT_COMMENT or origin.is_edit:
             lines = await asyncio.to_thread(difference, event, names, commands)
         else:
             lines = difference(event, names, commands)
         if not lines.added:
             return []
-        about = msgspec.to_builtins(origin)
-        task = run.task(number=origin.number, origin=about, lines=lines.added, gone=lines.removed)
-        return [task.answering(origin.first_reply)]
+        # The first comment has nothing before it, and no earlier database can have seen it.
+        is_first = event.issue is not None and event.issue.comments <= 1 and not origin.is_edit
+        look_back = not (is_first and ctx.services.was_running_at(origin.created_at))
+        return [task_for(Missed(origin, lines.added, lines.removed), look_back=look_back)]
+
+    def task_for(comment: Missed, *, look_back: bool) -> Task:
+        return run.task(
+            number=comment.origin.number,
+            origin=msgspec.to_builtins(comment.origin),
+            lines=comment.lines,
+            gone=comment.gone,
+            look_back=look_back,
+        ).answering(comment.origin.first_reply)
 
     @commands_router.job(
         "command.run",
@@ -215,24 +272,70 @@ def command_router(declared: Sequence[Command]) -> Router:
         origin: dict[str, Any],
         lines: Sequence[Typed],
         gone: Sequence[Typed] = (),
+        look_back: bool = False,
     ) -> None:
-        names = _names(ctx.me.slug, ctx.services.mentions)
+        """With `look_back`, the thread's earlier commands run first, if any were missed."""
+        source = msgspec.convert(origin, CommandSource)
+        conversation = await reconcile.read(ctx, number) if look_back else None
+        remark = conversation.remark(source.id) if conversation else None
+        ran = await reconcile.ran_before(ctx, source, remark, commands)
+        missed = (
+            await reconcile.missed_commands(ctx, conversation, commands) if conversation else []
+        )
+        earlier = [each for each in missed if each.origin.came_before(source)]
+        wait = await enqueue_missed(ctx, earlier)
+        parsed = filter(None, (parse(text, commands) for _, text in lines))
+        if not earlier or all(line.command.may_overtake for line in parsed):
+            return await _run_comment(ctx, source, lines, gone, ran, commands)
+        if ran.lines:
+            await ctx.records.change(RAN, source.id, lambda known: known or ran)
+        again = task_for(Missed(source, list(lines), list(gone)), look_back=False)
+        await ctx.enqueue(again.after(wait + 1))
 
-        def read(typed: Sequence[Typed]) -> list[CommandLine]:
-            found = (parse(text, commands) for name, text in typed if name in names)
-            return [line for line in found if line]
+    async def enqueue_missed(ctx: Context, missed: Sequence[Missed]) -> float:
+        """Gives the seconds until the last of them starts."""
+        # A reply that the process before this one had on its way may yet show.
+        doubt = max(ctx.services.started_at + LATE_WRITE_SECONDS - ctx.now(), 0)
+        wait = 0.0
+        for each in missed:
+            key = f"{each.origin.id}:{each.origin.updated_at}"
+            if not await ctx.records.get(_ENQUEUED, key):
+                is_sure = not doubt or ctx.services.was_running_at(each.origin.created_at)
+                wait = wait if is_sure else doubt
+                await ctx.enqueue(task_for(each, look_back=not is_sure).after(wait))
+                await ctx.records.put(_ENQUEUED, key, True)
+        return wait
 
-        if sum(len(text) for _, text in (*lines, *gone)) > _SHORT_COMMENT:
-            added, removed = await asyncio.to_thread(lambda: (read(lines), read(gone)))
-        else:
-            added, removed = read(lines), read(gone)
-        await run_comment(ctx, msgspec.convert(origin, CommandSource), added, removed)
+    @commands_router.job(
+        reconcile_thread, key="reconcile:{number}", priority=Priority.COMMAND, silent=True
+    )
+    async def catch_up_on(ctx: Context, *, number: int) -> None:
+        """Do all that a thread on GitHub calls for, whatever events have come."""
+        # One that is too new for the API can have requests that only the database knows.
+        conversation = await reconcile.read(ctx, number, follow_up=False) or Conversation(number)
+        missed = await reconcile.missed_commands(ctx, conversation, commands)
+        wait = await enqueue_missed(ctx, missed) + (HEAD_START_SECONDS if missed else 0)
+        tasks = await ctx.services.router.on_reconcile.run(ctx, conversation)
+        await ctx.enqueue(*(task.after(wait + (task.delay or 0)) for task in tasks))
+
+    @commands_router.on_swept_comments
+    async def find_threads(ctx: Context, comments: list[Comment]) -> list[Task]:
+        numbers = [c.number for c in comments if await reconcile.needs_look(ctx, c, commands)]
+        return [catch_up_on.task(number=number) for number in dict.fromkeys(numbers)]
+
+    @commands_router.on_swept_pulls
+    async def find_reviews(ctx: Context, pulls: list[Pull]) -> list[Task]:
+        """No list has a repository's reviews."""
+        lookup = PullLookup(ctx.github, ctx.repo.full_name)
+        found = await lookup.by_number((pull.number for pull in pulls), reviews=True)
+        return [
+            catch_up_on.task(number=number)
+            for number, pull in found.items()
+            if (texts := pull.review_texts) is None
+            or any([await reconcile.typed_in(ctx, text, commands) for text in texts])
+        ]
 
     return commands_router
-
-
-def _names(slug: str, mentions: Sequence[str]) -> set[str]:
-    return {name.lower() for name in (slug, "bot", *mentions)}
 
 
 def _origin(event: Event) -> CommandSource | None:
@@ -250,4 +353,5 @@ def _origin(event: Event) -> CommandSource | None:
         is_merged=bool(merge and merge.merged_at),
         is_edit=event.action == "edited",
         created_at=comment.created_at or comment.submitted_at or "",
+        updated_at=comment.updated_at or "",
     )

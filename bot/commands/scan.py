@@ -85,29 +85,36 @@ class Difference:
     removed: list[Typed]
 
 
+def commands_in(
+    body: str | None, names: Collection[str] | None, commands: Sequence[Command]
+) -> dict[str, Typed]:
+    """By digest. It stops at one more than a comment may have."""
+    found: dict[str, Typed] = {}
+    for name, text in command_lines(body, names):
+        if len(found) <= MAX_COMMANDS and (line := parse(text, commands)):
+            found.setdefault(line.digest, (name, text[: MAX_LINE_CHARACTERS + 1]))
+    return found
+
+
+def names_of(slug: str, mentions: Sequence[str]) -> set[str]:
+    return {name.lower() for name in (slug, "bot", *mentions)}
+
+
 def difference(
     event: Event, names: Collection[str] | None, commands: Sequence[Command]
 ) -> Difference:
     """An edit runs only what it adds, so fixing a typo never reruns or adopts a command."""
-
-    def by_meaning(body: str | None) -> dict[str, Typed]:
-        found: dict[str, Typed] = {}
-        for name, text in command_lines(body, names):
-            if len(found) <= MAX_COMMANDS and (line := parse(text, commands)):
-                found.setdefault(line.meaning, (name, text[: MAX_LINE_CHARACTERS + 1]))
-        return found
-
     comment = event.comment or event.review
-    now = by_meaning(comment.body if comment else None)
+    now = commands_in(comment.body if comment else None, names, commands)
     earlier: dict[str, Typed] = {}
     if event.action == "edited":
         if not (event.changes and event.changes.body):
             return Difference([], [])
-        earlier = by_meaning(event.changes.body.was)
+        earlier = commands_in(event.changes.body.was, names, commands)
     if len(earlier) > MAX_COMMANDS:
         # None of so many commands ran.
         earlier = {}
     return Difference(
-        [line for meaning, line in now.items() if meaning not in earlier],
-        [line for meaning, line in earlier.items() if meaning not in now],
+        [line for digest, line in now.items() if digest not in earlier],
+        [line for digest, line in earlier.items() if digest not in now],
     )

@@ -1,6 +1,6 @@
 """What is known of the changes that a release branch has, or is about to get."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
@@ -91,3 +91,12 @@ async def keep(records: Records, branch: str, pairs: Iterable[tuple[str, str]], 
 async def kept_on(records: Records, branch: str) -> set[tuple[str, str]]:
     """Each kept commit with its revert."""
     return {(each.commit, each.revert) for each in await records.all(_KEPT, bucket=branch)}
+
+
+async def kept_despite(
+    records: Records, branch: str, commits: Collection[str]
+) -> tuple[tuple[str, str], ...]:
+    """All that is kept of the same reverts as one of these commits, or of these reverts."""
+    kept = await kept_on(records, branch)
+    reverts = {revert for commit, revert in kept if commit in commits or revert in commits}
+    return tuple(sorted(pair for pair in kept if pair[1] in reverts))

@@ -60,6 +60,12 @@ class Request(Struct, frozen=True, omit_defaults=True):
     # A writer wants it even if the trunk has undone it.
     allow_reverted: bool = False
 
+    @property
+    def digest(self) -> str:
+        """Of what was typed and lasts. Rights are checked again."""
+        typed = replace(self, trusted=True, allow_reverted=False)
+        return markers.digest(msgspec.json.encode(typed, order="deterministic").decode())
+
 
 class PendingRequest(Struct, frozen=True):
     """A request that has no outcome yet, and the reply that awaits one."""
@@ -110,6 +116,27 @@ class Contents(Struct, frozen=True):
     watch: Watch | None
 
 
+class Note(Struct, frozen=True, omit_defaults=True):
+    """How a reply left a pick. It is kept in that reply's marker, and is a stored format."""
+
+    source: int
+    target: str
+    state: State
+    # The time of the request that it answers, or of the cancellation.
+    at: float
+    requested_at: float = 0
+    pull: int | None = None
+    earlier_pull: int = 0
+    wanted_by: tuple[str, ...] = ()
+    waits_for: tuple[int, ...] = ()
+    # Whose request it answers, and that request's digest.
+    user: str = ""
+    request: str = ""
+    is_waiting: bool = False
+    # The undone commits that `--allow-reverted` has kept, each with its revert.
+    kept: tuple[tuple[str, str], ...] = ()
+
+
 class Pick(Struct, frozen=True, omit_defaults=True):
     # The states that something can still come of.
     LIVE: ClassVar[tuple[State, ...]] = ("waiting", "conflict", "failed", "refused", "open")
@@ -146,6 +173,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     is_draft: bool = False
     # A draft's conflicts that have no markers: path to the blob that the draft left there.
     unmarked: dict[str, str | None] = {}
+    # The time of the last request or cancellation that it knows of.
+    heard_at: float = 0
 
     @property
     def key(self) -> str:
@@ -182,11 +211,54 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     def is_on_its_way(self) -> bool:
         return self.state == "open" or self.is_awaited
 
+    def note(self, at: float, asked: PendingRequest | None = None) -> Note:
+        return Note(
+            self.source,
+            self.target,
+            self.state,
+            at,
+            requested_at=self.requested_at,
+            pull=self.pull,
+            earlier_pull=self.earlier_pull,
+            wanted_by=tuple(self.wanted_by),
+            waits_for=tuple(self.waits_for),
+            user=asked.request.user if asked else "",
+            request=asked.request.digest if asked else "",
+            is_waiting=any(asked and r.at == asked.at and not r.failed for r in self.pending),
+        )
+
+    def is_behind(self, note: Note) -> bool:
+        known = max([self.heard_at, *(each.at for each in self.pending)])
+        return note.at > known and note.at >= self.requested_at
+
+    def heard(self, at: float) -> Self:
+        return replace(self, heard_at=max(self.heard_at, at))
+
+    def restored(
+        self, note: Note, request: Request, pending: Sequence[PendingRequest], title: str
+    ) -> Self:
+        """As its newest note has it. Where that has a PR, `self` is what the PR says."""
+        # A close is left for the pick's job to find, which tells the requester.
+        is_merged = note.pull is not None and self.state == "merged"
+        return replace(
+            self,
+            request=self.request if note.pull else request,
+            state="merged" if is_merged else note.state,
+            title=title,
+            requested_at=note.requested_at,
+            pull=note.pull,
+            earlier_pull=note.earlier_pull,
+            wanted_by=list(note.wanted_by),
+            waits_for=list(note.waits_for),
+            pending=list(pending),
+            heard_at=note.at,
+        )
+
     def requested(self, new: PendingRequest) -> Self:
         """It replaces an earlier version of its comment, and requests whose job gave up."""
         others = [old for old in self.pending if old.reply_to != new.reply_to and not old.failed]
         wanted_by = list(dict.fromkeys([*self.requesters, new.request.user]))
-        return replace(self, pending=[*others, new], wanted_by=wanted_by)
+        return replace(self, pending=[*others, new], wanted_by=wanted_by).heard(new.at)
 
     def cancel_requested(self, reply_to: ReplyTarget) -> Self:
         replies = [*self.cancels, reply_to, *(each.reply_to for each in self.pending)]
@@ -256,6 +328,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         done = () if state == "waiting" else requests
         pending = [r.used() if r in requests else r for r in self._pending_without(done)]
         pick = replace(self, opening=False, pending=pending, waits_for=list(waits_for))
+        pick = pick.heard(max(each.at for each in requests))
         if state == "open":
             return replace(pick, state="open")
         # A repeat that came to nothing leaves the earlier PR, and its requester, on the record.
@@ -308,8 +381,11 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         )
 
 
-def restored(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
-    """The records of a lost database, from a board and from the pick PRs, oldest first."""
+def from_board(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
+    """The records of a lost database, from a board and from the pick PRs, oldest first.
+
+    Requests that wait are left out: only their own threads can confirm them.
+    """
     newest = {pick.key: pick for pick in of_pulls}
     picks = {key: pick for key, pick in newest.items() if pick.state == "open"}
     for pick in saved:
@@ -317,12 +393,10 @@ def restored(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
         if own and own.pull == pick.pull:
             # With nothing left to run, the PR knows better whether it is still open.
             state = pick.state if pick.pending or pick.state == "cancelled" else own.state
-            picks[pick.key] = replace(
-                own, state=state, pending=pick.pending, wanted_by=pick.wanted_by
-            )
+            picks[pick.key] = replace(own, state=state, wanted_by=pick.wanted_by)
         # Otherwise it got its PR after the board was last written.
-        elif own is None or own.requested_at < pick.requested_at:
-            picks[pick.key] = pick
+        elif pick.state != "waiting" and (own is None or own.requested_at < pick.requested_at):
+            picks[pick.key] = replace(pick, pending=[])
     return list(picks.values())
 
 

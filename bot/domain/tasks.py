@@ -49,12 +49,28 @@ def _job(name: str) -> Callable[[Callable[P, None]], Signature[P]]:
 def update_board(*, branch: str, reread: Sequence[Literal["pulls", "comments"]] = ()) -> None: ...
 
 
+@_job("board.find")
+def find_boards(*, version: str, reread: Sequence[Literal["pulls", "comments"]] = ()) -> None: ...
+
+
 @_job("pick.run")
 def run_pick(*, source: int, target: str, pull: int | None = None) -> None: ...
 
 
 @_job("pick.label")
 def apply_request_label(*, number: int, label: str, user: str) -> None: ...
+
+
+@_job("thread.reconcile")
+def reconcile_thread(*, number: int) -> None: ...
+
+
+@_job("sweep.all")
+def sweep_all() -> None: ...
+
+
+@_job("sweep.repository")
+def sweep_repository() -> None: ...
 
 
 @_job("gate.sweep")

@@ -41,6 +41,10 @@ class TooLarge(GitError):
         self.limit = limit
 
 
+class BranchRenamed(Exception):
+    """The remote lacks the branch that the caller takes for its default one."""
+
+
 class UnknownObject(GitError):
     """The repository has no such commit."""
 

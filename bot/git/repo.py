@@ -23,7 +23,7 @@ from cachetools import LRUCache
 
 from bot.concurrency import both
 from bot.git.commit import EMPTY_TREE, FULL_ID, Commit
-from bot.git.errors import CommandFailed, UnknownObject
+from bot.git.errors import BranchRenamed, CommandFailed, UnknownObject
 from bot.git.workspace import Workspace
 
 P = ParamSpec("P")
@@ -56,6 +56,8 @@ class Repo(ABC):
 
     # Every object can be fetched.
     is_complete = True
+    # If a question about this branch finds it missing, every answer would be wrong.
+    default_branch = ""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -95,7 +97,7 @@ class Repo(ABC):
 
     async def branches(self, prefix: str = "") -> dict[str, str]:
         """At least those whose names start so."""
-        return await self._refs(HEADS, [prefix])
+        return await self._heads([prefix])
 
     async def tags(self) -> dict[str, str]:
         """Each tag's commit; annotated tags are peeled."""
@@ -104,8 +106,14 @@ class Repo(ABC):
     async def tips(self, *branches: str) -> dict[str, str]:
         """The tips of those branches that exist, in one request."""
         names = {name for name in branches if name and name.isprintable() and len(name) < 1000}
-        found = await self._refs(HEADS, names) if names else {}
+        found = await self._heads(names) if names else {}
         return {name: found[name] for name in names if name in found}
+
+    async def _heads(self, prefixes: Collection[str]) -> dict[str, str]:
+        found, default = await self._refs(HEADS, prefixes), self.default_branch
+        if default and default not in found and default.startswith(tuple(prefixes)):
+            raise BranchRenamed(default)
+        return found
 
     async def tip(self, branch: str) -> str | None:
         return (await self.tips(branch)).get(branch)

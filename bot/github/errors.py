@@ -16,6 +16,8 @@ T = TypeVar("T")
 SECONDARY_LIMIT_WAIT = 60
 # The id is a team's, in its new form or its old one.
 HIDDEN_TEAM = re.compile(r"Could not resolve to a node with the global id of '(T_|MDQ6VGVhb)")
+# No event comes during a suspension, so only the few jobs that it has caught ask this often.
+SUSPENSION_WAIT = 30
 
 
 class Unreachable(Transient):
@@ -31,7 +33,7 @@ class Unauthorized(Transient):
 
 
 class RateLimited(RetryAfter):
-    """GitHub's limit, or our own budget beneath it. Nothing was written."""
+    """GitHub's limit, our own budget beneath it, or a suspension. Nothing was written."""
 
 
 class Refused(Permanent):
@@ -109,6 +111,8 @@ def error_for(status: int, headers: Mapping[str, str], body: bytes) -> Exception
     message = _message(body)
     if status in (403, 429) and (wait := _limit_wait(status, headers, message)) is not None:
         return RateLimited(max(wait, 1), "GitHub's rate limit is reached")
+    if status == 403 and "installation has been suspended" in message:
+        return RateLimited(SUSPENSION_WAIT, "the App is suspended")
     if status == 401:
         return Unauthorized(message, headers)
     if status >= 500 or status == 408:

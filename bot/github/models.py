@@ -1,6 +1,17 @@
 """The parts of GitHub's objects that we read. Decoding skips all the rest."""
 
+from datetime import UTC, datetime
+
 from msgspec import Struct
+
+
+def seconds(timestamp: str | None) -> float:
+    """Since the epoch. 0 for a time that GitHub leaves empty."""
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
+
+
+def timestamp(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 class User(Struct, frozen=True):
@@ -36,9 +47,16 @@ class Comment(Authored, frozen=True, kw_only=True):
 
     id: int
     html_url: str = ""
+    issue_url: str = ""
     created_at: str | None = None
+    updated_at: str | None = None
     # A review's, in place of `created_at`.
     submitted_at: str | None = None
+
+    @property
+    def number(self) -> int:
+        """Of an issue comment's thread."""
+        return int(self.issue_url.rpartition("/")[2])
 
 
 class Milestone(Struct, frozen=True):
@@ -103,6 +121,7 @@ class Pull(Thread, frozen=True, kw_only=True):
     auto_merge: AutoMerge | None = None
     # Lists leave out the fields below.
     commits: int = 0
+    comments: int | None = None
     mergeable: bool | None = None
 
 

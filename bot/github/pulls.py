@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from bot.github.batches import in_batches
 from bot.github.client import GitHub
-from bot.github.models import GHOST, Label, Pull
+from bot.github.conversations import Actor, Nodes, user_of
+from bot.github.models import Label, Pull
 
 K = TypeVar("K", int, str)
 T = TypeVar("T")
@@ -23,6 +24,9 @@ fragment facts on PullRequest {{
   author {{ login __typename }} mergeCommit {{ oid }} labels(first: 100) {{ nodes {{ name }} }}
 }}"""
 
+_REVIEWS = """
+reviews(last: 30) { totalCount nodes { body comments(last: 30) { totalCount nodes { body } } } }"""
+
 _ENABLE = """
 mutation($pull: ID!, $method: PullRequestMergeMethod!, $head: GitObjectID!) {
   enablePullRequestAutoMerge(
@@ -35,13 +39,12 @@ mutation($pull: ID!) {
 }"""
 
 
-class _Nodes(Struct, Generic[T], frozen=True):
-    nodes: tuple[T | None, ...] = ()
+class _Text(Struct, frozen=True):
+    body: str
 
 
-class _Actor(Struct, frozen=True):
-    login: str
-    kind: str = field(name="__typename")
+class _Review(_Text, frozen=True):
+    comments: Nodes[_Text]
 
 
 class _Oid(Struct, frozen=True):
@@ -55,25 +58,31 @@ class PullFacts(Struct, frozen=True, rename="camel"):
     state: str
     base_ref_name: str
     head_ref_name: str
-    author: _Actor | None = None
+    author: Actor | None = None
     merge_commit: _Oid | None = None
-    labels: _Nodes[Label] | None = None
+    labels: Nodes[Label] | None = None
     body: str = ""
+    reviews: Nodes[_Review] | None = None
 
     @property
     def login(self) -> str:
-        """As REST spells it."""
-        if self.author is None:
-            return GHOST.login
-        return self.author.login + ("[bot]" if self.author.kind == "Bot" else "")
+        return user_of(self.author).login
 
     @property
     def label_names(self) -> list[str]:
-        return [label.name for label in self.labels.nodes if label] if self.labels else []
+        return [label.name for label in self.labels or ()]
+
+    @property
+    def review_texts(self) -> list[str] | None:
+        """Inline comments too. None if there are more than were asked for."""
+        reviews = self.reviews or Nodes()
+        if reviews.is_partial or any(review.comments.is_partial for review in reviews):
+            return None
+        return [text.body for review in reviews for text in (review, *review.comments)]
 
 
 class _Commit(Struct):
-    pulls: _Nodes[PullFacts] | None = None
+    pulls: Nodes[PullFacts] | None = None
 
 
 class _Reply(Struct, Generic[T]):
@@ -88,11 +97,12 @@ class PullLookup:
     progress: Callable[[int, int], None] = lambda _done, _total: None
 
     async def by_number(
-        self, numbers: Iterable[int], *, body: bool = False
+        self, numbers: Iterable[int], *, body: bool = False, reviews: bool = False
     ) -> dict[int, PullFacts]:
         """Numbers that name an issue, or nothing, are left out."""
         fields = {n: f"pullRequest(number: {n:d}) {{ ...facts }}" for n in numbers}
-        return await self._ask(fields, _Reply[PullFacts], "body" if body else "")
+        more = ("body " if body else "") + (_REVIEWS if reviews else "")
+        return await self._ask(fields, _Reply[PullFacts], more)
 
     async def merge_commits(self, numbers: Iterable[int]) -> dict[str, int]:
         """The numbers by the commits that they were merged as."""

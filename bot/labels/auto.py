@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from bot.concurrency import both
 from bot.config.globs import matches
-from bot.config.labels import AutoLabel
+from bot.config.labels import AutoLabel, Labels
 from bot.domain.picks import is_own_pick
 from bot.domain.tasks import Task
 from bot.github.events import Event
@@ -14,10 +14,15 @@ from bot.github.labels import add_labels, list_labels
 from bot.github.models import ChangedFile, IssueEvent, Pull
 from bot.github.writes import LATE_WRITE_SECONDS
 from bot.labels.gate import REMINDER_KEY, check
+from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
+from bot.store.records import Kind
 
 router = Router()
+
+# By PR: the head and the title that the rules were last applied to.
+_SEEN = Kind("auto-labelled", tuple[str, str], keep_days=400)
 
 
 @router.on("pull_request", "opened", "reopened", "synchronize", "edited")
@@ -30,6 +35,19 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     return [auto_label.task(number=pull.number)]
 
 
+@router.on_swept_pulls
+async def label_changed(ctx: Context, pulls: list[Pull]) -> list[Task]:
+    config = await ctx.config_or_error()
+    if isinstance(config, InvalidConfig) or not config.labels.auto:
+        return []
+    return [
+        auto_label.task(number=pull.number)
+        for pull in pulls
+        if pull.is_open and not ctx.me.is_me(pull.user)
+        if await ctx.records.get(_SEEN, pull.number) != (pull.head.sha, pull.title)
+    ]
+
+
 @router.job("labels.auto", key=REMINDER_KEY)
 async def auto_label(ctx: Context, *, number: int) -> None:
     """It shares the comment's key, so that it is done before the gate asks for a label."""
@@ -38,8 +56,13 @@ async def auto_label(ctx: Context, *, number: int) -> None:
         return
     pull = await ctx.pull(number)
     wanted = await _wanted(ctx, pull, labels.auto) if pull.is_open else set()
-    if not wanted:
-        return
+    if wanted:
+        await _add(ctx, pull, labels, wanted)
+    await ctx.records.put(_SEEN, number, (pull.head.sha, pull.title))
+
+
+async def _add(ctx: Context, pull: Pull, labels: Labels, wanted: set[str]) -> None:
+    number = pull.number
     existing, events = await both(
         list_labels(ctx.github), ctx.github.all("issues/{n}/events", IssueEvent, n=number)
     )

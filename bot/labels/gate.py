@@ -16,12 +16,14 @@ from bot.github.checks import CheckResult, Conclusion
 from bot.github.credentials import Identity
 from bot.github.errors import Refused
 from bot.github.events import Event
+from bot.github.labels import list_labels
 from bot.github.limits import Priority
-from bot.github.models import ChangedFile, GitRef, Pull
+from bot.github.models import ChangedFile, GitRef, Pull, seconds
 from bot.jobs.model import Lane
 from bot.labels.reminder import reminder_text
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
+from bot.runtime.installations import listening_since
 from bot.runtime.router import Router
 from bot.store.records import Kind
 
@@ -39,6 +41,8 @@ class Head(Struct, frozen=True):
 
 # Hints at which PRs share a commit: GitHub's own lookup can miss those from forks.
 HEADS = Kind("gate-head", Head, bucket=lambda head: head.sha, keep_days=400)
+# The repository's labels that pass, as a sweep last saw them.
+_PASSING = Kind("gate-labels", list[str])
 
 
 @router.on("pull_request", "opened", "reopened", "synchronize", "ready_for_review", "edited")
@@ -93,6 +97,45 @@ async def on_label_changed(event: Event, ctx: RouteContext) -> list[Task]:
     names = [event.label.name, (renamed and renamed.was) or ""]
     config = await ctx.config()
     return [] if config and not config.labels.passing(names) else [sweep.task()]
+
+
+@router.on_swept_pulls
+async def check_changed(ctx: Context, pulls: list[Pull]) -> list[Task]:
+    """Those whose check or reminder is not what their labels call for."""
+    labels, tasks = await _rules(ctx), []
+    if isinstance(labels, Labels) and labels.mode == "off":
+        return []
+    for pull in pulls:
+        sha, number = pull.head.sha, pull.number
+        if not pull.is_open:
+            is_due = any(each.number != number for each in await ctx.records.all(HEADS, bucket=sha))
+        elif isinstance(labels, InvalidConfig):
+            is_due = await ctx.records.get(HEADS, number) != Head(number, sha)
+        else:
+            is_due = not await ctx.checks.stands(sha, CHECK_NAME, _result(ctx, labels, [pull]))
+            # An older PR gets its reminder only with an event of its own.
+            is_due = is_due or (
+                needs_label(pull, labels, ctx.me)
+                and not pull.draft
+                and not await ctx.comments.exists(number, REMINDER)
+                and seconds(pull.created_at) >= await listening_since(ctx)
+            )
+        if is_due:
+            tasks.append(check.task(sha=sha, number=number, relabelled=bool(pull.labels)))
+    return tasks
+
+
+@router.on_sweep
+async def follow_labels(ctx: Context, _since: float) -> list[Task]:
+    labels = await _rules(ctx)
+    if isinstance(labels, InvalidConfig) or labels.mode == "off":
+        return []
+    names = sorted(labels.passing([label.name for label in await list_labels(ctx.github)]))
+    known = await ctx.records.get(_PASSING, "")
+    if known != names:
+        await ctx.enqueue(*([] if known is None else [sweep.task()]))
+        await ctx.records.put(_PASSING, "", names)
+    return []
 
 
 @router.job("gate.check", key="gate:{sha}", priority=Priority.CHECK)

@@ -3,16 +3,15 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from msgspec import Struct
 
-from bot.commands.pick_line import with_category
+from bot.commands.pick_line import pick_command, with_category
 from bot.config.model import Config
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
 from bot.engine.results import Clean, Conflict
 from bot.github.lag import LAG_SECONDS
-from bot.github.models import Pull
+from bot.github.models import Pull, seconds
 from bot.history.landing import NotLanded
 from bot.history.sources import NoSuchBranch
 from bot.jobs.model import RetryAfter
@@ -28,6 +27,7 @@ from bot.tracker.issues import Tracker
 
 # Their blob ids must fit in the PR's marker.
 MAX_UNMARKED_CONFLICTS = 100
+MAX_STACK_HEIGHT = 50
 # GitHub works out whether a PR can merge only once someone asks.
 _MERGEABLE_PAUSES = (0.5, 1, 2)
 
@@ -101,7 +101,7 @@ class Attempt:
         if pull:
             is_new = record.pick.opening
             return await self._opened(pull, found) if is_new else self._already_open(pull)
-        if found == NotLanded(pick.source) and (waiting := self._wait_for_landing()):
+        if found == NotLanded(pick.source) and (waiting := await self._wait_for_landing()):
             return waiting
         needs_a_pull = isinstance(found, Clean | Conflict)
         outcome = (needs_a_pull and refusal) or await self._without_pull(found)
@@ -117,18 +117,40 @@ class Attempt:
 
     @property
     def _is_stacked(self) -> bool:
-        base, trunk = self.source.base.ref, self.config.trunk
-        is_lasting = base == trunk or self.config.picks.is_release_branch(base)
-        return bool(self.source.merged_at) and not is_lasting
+        return bool(self.source.merged_at) and not self._is_lasting(self.source.base.ref)
 
-    def _wait_for_landing(self) -> Outcome | None:
+    def _is_lasting(self, branch: str) -> bool:
+        return branch == self.config.trunk or self.config.picks.is_release_branch(branch)
+
+    async def _wait_for_landing(self) -> Outcome | None:
         ctx, merged_at = self.record.ctx, self.source.merged_at
         if self._is_stacked:
             base, trunk = self.source.base.ref, self.config.trunk
-            return self._say("waiting", "waiting_for_stack", base=base, trunk=trunk)
-        if merged_at and ctx.now() - datetime.fromisoformat(merged_at).timestamp() < LAG_SECONDS:
+            if await self._can_land(base):
+                return self._say("waiting", "waiting_for_stack", base=base, trunk=trunk)
+            again = pick_command(self._to_repeat(), self.record.pick.target)
+            return self._say("closed", "stack_gone", base=base, trunk=trunk, again=again)
+        if merged_at and ctx.now() - seconds(merged_at) < LAG_SECONDS:
             raise RetryAfter(2, "git does not show the merge yet")
         return None
+
+    async def _can_land(self, base: str) -> bool:
+        """While a branch holds it: its base, or one that this was merged into before it went."""
+        ctx = self.record.ctx
+        for _ in range(MAX_STACK_HEIGHT):
+            async with ctx.git() as repo:
+                if await repo.tip(base):
+                    return True
+            head = f"{ctx.repo.owner}:{base}"
+            pulls = await ctx.github.all("pulls{?head,state}", Pull, head=head, state="all")
+            if not (merged := next((pull for pull in pulls if pull.merged_at), None)):
+                return False
+            if self._is_lasting(base := merged.base.ref):
+                # Git may not show that merge yet.
+                if ctx.now() - seconds(merged.merged_at) < LAG_SECONDS:
+                    raise RetryAfter(5, "git does not show the merge yet")
+                return False
+        return True
 
     async def _wait_for_merge(self) -> Outcome:
         target, rules = self.record.pick.target, self.config.picks
@@ -139,6 +161,9 @@ class Attempt:
         return await self._without_pull(NoSuchBranch(target, branches))
 
     async def _may_replace(self, pull: Pull) -> bool:
+        # It closes the PR, so it is not for an author who could not cancel that.
+        if not self.asked.request.trusted and self.record.pick.requesters != self._users():
+            return False
         for pause in _MERGEABLE_PAUSES:
             if pull.mergeable is None and own_pull.is_untouched(self.record, pull):
                 await asyncio.sleep(pause)

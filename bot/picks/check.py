@@ -1,16 +1,18 @@
 """Keep the fidelity check true on every PR to a release branch, and in its merge queue."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.commands import reconcile
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
-from bot.commands.replies import answer
+from bot.commands.replies import answer, note
 from bot.commands.words import quote, sentence
 from bot.concurrency import both
 from bot.config.picks import Picks
-from bot.domain.checks import CHECKED, FIDELITY_CHECK, RELEASED, CheckedPull, keep
+from bot.domain.checks import CHECKED, FIDELITY_CHECK, RELEASED, CheckedPull, keep, kept_despite
 from bot.domain.picks import PICKS, Pick, is_own_pick, recover
 from bot.domain.tasks import (
     Task,
@@ -101,6 +103,21 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
     return tasks + ([check_released.task(keys=released)] if released else [])
 
 
+@router.on_swept_pulls
+async def check_changed(ctx: Context, pulls: list[Pull]) -> list[Task]:
+    rules, tasks = await rules_or_defaults(ctx), []
+    for pull in pulls:
+        known = await ctx.records.get(CHECKED, pull.number)
+        if known and not (pull.is_open and rules.is_release_branch(pull.base.ref)):
+            tasks.append(check_pull.task(sha=known.sha, number=pull.number))
+        elif pull.is_open and rules.is_release_branch(pull.base.ref):
+            # What a person's PR claims is in its text, which may have been edited.
+            is_current = known and known.sha == pull.head.sha and known.base == pull.base.ref
+            if not (is_current and ctx.me.is_me(pull.user)):
+                tasks.append(check_pull.task(sha=pull.head.sha, number=pull.number))
+    return tasks
+
+
 @router.job("fidelity.judge", key="fidelity:{sha}", lane=Lane.GIT, priority=Priority.CHECK)
 async def check_pull(
     ctx: Context, *, sha: str, number: int, fresh: str = "", rerun: bool = False
@@ -122,6 +139,11 @@ async def check_pull(
     if pull.head.sha != sha:
         return await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=number))
     now = await checked_pull(ctx, rules, pull)
+    if now.verdict and now.verdict.conclusion == "failure":
+        # A `keep` or an `acknowledge` may be older than the database.
+        own = await pick_behind(ctx, pull)
+        if await reconcile.restore(ctx, number, *([own.source] if own else [])):
+            now = await checked_pull(ctx, rules, pull)
     is_doubtful = now.verdict and now.verdict.conclusion != "success"
     is_news = fresh or not before or (before.sha, before.verdict) != (now.sha, now.verdict)
     # First, because a neutral result passes a required check. One that was turned on for this
@@ -240,6 +262,15 @@ async def _report(ctx: Context, checked: CheckedPull, *, rerun: bool) -> None:
     await ctx.records.put(CHECKED, checked.number, checked)
 
 
+class KeepNote(Struct, frozen=True):
+    """In the marker of the reply to `keep`. It is a stored format."""
+
+    branch: str
+    user: str
+    # Each commit with its revert.
+    kept: tuple[tuple[str, str], ...]
+
+
 async def _keep(call: CommandContext) -> None:
     call.later(keep_change.task(number=call.number), call.reply_to("keep"), "picks/replies:keeping")
 
@@ -259,6 +290,8 @@ async def keep_change(ctx: Context, *, number: int) -> None:
     await ctx.enqueue(
         check_pull.task(sha=pull.head.sha, number=number), update_board.task(branch=branch)
     )
+    kept = await kept_despite(ctx.records, branch, [revert.id for revert in reverts])
+    await note(ctx, ctx.reply_to, KeepNote(branch, user, kept))
     text = ctx.render("picks/replies:kept", branch=branch, revert=reverts[-1], user=user)
     await answer(ctx, ctx.reply_to, text)
 
@@ -269,8 +302,7 @@ async def _acknowledge(call: CommandContext) -> None:
     own, marked = await pick_behind(ctx, pull), recover(pull, ctx.me)
     # The marker still has those that were acknowledged before, which makes a repeat harmless.
     conflicted = [path for pick in (marked, own) if pick for path in pick.unmarked]
-    whole = sentence(call.line.operands)
-    paths = [whole] if whole in conflicted else [word.text for word in call.line.operands]
+    paths = paths_meant(call, conflicted)
     if not own or not paths or not set(conflicted) >= set(paths):
         lines = [f"acknowledge {quote(path)}" for path in dict.fromkeys(conflicted)]
         unknown = [path for path in paths if path not in conflicted]
@@ -278,6 +310,11 @@ async def _acknowledge(call: CommandContext) -> None:
     await Record(ctx, own).apply(Pick.acknowledged, pull.number, paths)
     await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=pull.number))
     call.done("picks/replies:acknowledged", quiet=True, paths=paths)
+
+
+def paths_meant(call: CommandContext, conflicted: Collection[str]) -> list[str]:
+    whole = sentence(call.line.operands)
+    return [whole] if whole in conflicted else [word.text for word in call.line.operands]
 
 
 ACKNOWLEDGE = Command(

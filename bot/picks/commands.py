@@ -1,4 +1,4 @@
-"""`cherry-pick`, `cancel` and request labels: check the request, and hand it to the pick's job."""
+"""`cherry-pick` and `cancel`: check the request, and hand it to the pick's job."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,14 +9,10 @@ from msgspec import Struct
 from bot.commands.context import Caller, CommandContext, CommandSource
 from bot.commands.grammar import Command, Option
 from bot.commands.pick_line import pick_command
-from bot.commands.run import respond
 from bot.commands.words import branch_typed
 from bot.config.model import Config
 from bot.domain.picks import LABEL_REPLY, PICKS, PendingRequest, Pick, Request
 from bot.domain.releases import branch_guess, branch_named, newest_first
-from bot.domain.tasks import Task, apply_request_label
-from bot.github.events import Event
-from bot.github.limits import Priority
 from bot.picks import options
 from bot.picks.options import (
     ALLOW_REVERTED,
@@ -30,16 +26,11 @@ from bot.picks.options import (
     WITH,
 )
 from bot.picks.own_pull import Record, pick_behind
-from bot.picks.planning import rules_or_defaults
 from bot.picks.run import dry_run, run
-from bot.runtime.context import Context, RouteContext
-from bot.runtime.router import Router
 from bot.spelling import nearest
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
 from bot.tracker.issues import release_branches
-
-router = Router()
 
 _ONTO = Option(ONTO.flags, "Only the requests for these branches.", "BRANCH", "many")
 
@@ -49,7 +40,7 @@ MAX_EARLY_CANCELS = 20
 
 
 class EarlyCancel(Struct, frozen=True):
-    """A `cancel` that found nothing. The request that it meant may be a delivery behind it."""
+    """A `cancel`, kept for an earlier request whose event is late or was missed."""
 
     origin: CommandSource
     # In lower case. Empty means all.
@@ -69,20 +60,22 @@ EARLY_CANCELS = Kind("early-cancels", list[EarlyCancel], keep_days=8)
 
 
 async def _cancel(call: CommandContext) -> None:
-    await _cancel_targets(call, {branch_typed(name).casefold() for name in call.line.many(_ONTO)})
+    wanted = {branch_typed(name).casefold() for name in call.line.many(_ONTO)}
+    is_triager = call.rights.at_least("triage")
+    if is_triager or call.origin.by_author:
+        early = EarlyCancel(call.origin, tuple(sorted(wanted)), is_triager)
+        await call.ctx.records.change(
+            EARLY_CANCELS, call.number, lambda old: [*(old or []), early][-MAX_EARLY_CANCELS:]
+        )
+    await cancel_targets(call, wanted)
 
 
-async def _cancel_targets(call: Caller, wanted: set[str]) -> None:
+async def cancel_targets(call: Caller, wanted: set[str]) -> None:
     live, is_triager = await _live_picks(call), call.rights.at_least("triage")
     chosen = [pick for pick in live if not wanted or pick.target.casefold() in wanted]
     if not chosen or len(chosen) < len(wanted):
         missing = sorted(wanted - {pick.target.casefold() for pick in chosen})
         call.explain("picks/refusals:nothing_to_cancel", missing=missing, live=live)
-        if is_triager or call.origin.by_author:
-            early = EarlyCancel(call.origin, tuple(missing), is_triager)
-            await call.ctx.records.change(
-                EARLY_CANCELS, call.number, lambda old: [*(old or []), early][-MAX_EARLY_CANCELS:]
-            )
     for pick in chosen:
         if is_triager or pick.requesters == [call.user]:
             _withdraw(call, pick, call.reply_to(f"cancel:{pick.target}"))
@@ -115,6 +108,7 @@ CANCEL = Command(
     who=lambda _: "The requester; triage access or more",
     where="pull",
     options=(_ONTO,),
+    may_overtake=True,
 )
 
 
@@ -284,48 +278,23 @@ CHERRY_PICK = Command(
 )
 
 
-@router.on("pull_request", "labeled", "unlabeled")
-async def on_label(event: Event, ctx: RouteContext) -> list[Task]:
-    pull, label, config = event.pull_request, event.label, await ctx.config()
-    if pull is None or label is None or ctx.is_me(event.sender):
-        return []
-    if config and not config.picks.requested_branch(label.name):
-        return []
-    return [label_changed.task(number=pull.number, label=label.name, user=event.actor.login)]
+def request_in(call: CommandContext, target: str) -> Request | None:
+    """What a line asks for this target, if its author may."""
+    trusted = call.rights.at_least(call.config.picks.role)
+    request, faults = _read(call, trusted)
+    is_named = any(branch_named(branch_typed(name), [target]) for name in call.line.many(ONTO))
+    is_refused = faults or _refusal(call, trusted) or call.line.has(DRY_RUN)
+    return request if is_named and not is_refused else None
 
 
-@router.job(apply_request_label, key="pick-label:{number}", priority=Priority.COMMAND, ordered=True)
-async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> None:
-    """A request label is its labeller's command. Taking it off withdraws a request that waits."""
-    branch = (await rules_or_defaults(ctx)).requested_branch(label)
-    if not branch or user == ctx.me.login:
-        return
-    pull = await ctx.pull(number)
-    is_set = label in pull.label_names
-    if not is_set:
-        picks = await ctx.records.all(PICKS, prefix=f"{number}:")
-        pending = [
-            r for pick in picks if pick.target.lower() == branch.lower() for r in pick.pending
-        ]
-        if not pending or not all(each.by_label for each in pending):
-            return
-
-    async def act(call: Caller) -> None:
-        if is_set:
-            await _request_by_label(call, branch_typed(branch))
-        else:
-            await _cancel_targets(call, {branch_typed(branch).casefold()})
-
-    reply = f"{LABEL_REPLY}{ctx.delivery}:{branch}"
-    await respond(
-        ctx, CommandSource(number, reply, user, True, pull.author.login), act, str(is_set)
-    )
+def label_request(call: Caller) -> Request | None:
+    trusted = call.rights.at_least(call.config.picks.role)
+    return Request(call.user, trusted=trusted) if _may_request(call) else None
 
 
-async def _request_by_label(call: Caller, branch: str) -> None:
-    request = Request(call.user, trusted=call.rights.at_least(call.config.picks.role))
-    if not _may_request(call):
-        line = pick_command(request, branch)
+async def request_by_label(call: Caller, branch: str) -> None:
+    if (request := label_request(call)) is None:
+        line = pick_command(Request(call.user), branch)
         return call.explain("picks/refusals:not_allowed", call=call, line=line)
     found, branches = await _look_up(call, [branch])
     if target := found[branch]:

@@ -20,7 +20,8 @@ from bot.history.landing import Ambiguous, NotLanded
 from bot.history.sources import BadCommit, NoSuchBranch, Reverted
 from bot.picks.planning import NoSuchPull, PlanOrMissing
 from bot.runtime.context import Context
-from bot.tracker.issues import Tracker, phase_of
+from bot.tracker.issues import Tracker
+from bot.tracker.phase import phase_of
 
 
 @dataclass(frozen=True)

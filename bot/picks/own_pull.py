@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec
 
+from bot.commands import reconcile
 from bot.commands.pick_line import pick_command, with_category
-from bot.commands.replies import answer, answer_all
+from bot.commands.replies import answer, answer_all, note
 from bot.domain.picks import PICKS, Pick, branch_address, pick_key, recover, state_of
 from bot.git.errors import PushRefused
 from bot.git.repo import Repo
@@ -37,22 +38,30 @@ class Record:
         self.pick = changed or self.pick
 
 
+async def stored_pick(ctx: Context, source: int, target: str) -> Pick | None:
+    """From the source's thread, if the database has lost it."""
+    pick = await ctx.records.get(PICKS, pick_key(source, target))
+    if pick is None or not pick.heard_at:
+        await reconcile.restore(ctx, source)
+    return await ctx.records.get(PICKS, pick_key(source, target))
+
+
 async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:
     """For one of our pick PRs. Its marker is the fallback, as people edit descriptions."""
     address = branch_address(pull.head.ref) if ctx.me.is_me(pull.user) else None
-    stored = await ctx.records.get(PICKS, pick_key(*address)) if address else None
+    stored = await stored_pick(ctx, *address) if address else None
     return stored if stored and stored.pull == pull.number else recover(pull, ctx.me)
 
 
-async def current_pull(record: Record) -> Pull | None:
-    """The pick's PR as it is now, with the record brought up to date."""
+async def current_pull(record: Record, ended: int | None = None) -> Pull | None:
+    """The pick's PR as it is now, with the record brought up to date. An event named `ended`."""
     pick = record.pick
     if pick.pull:
         pull = await record.ctx.github.find("pulls/{n}", Pull, n=pick.pull)
     else:
         pull = await find_own_pull(record) if pick.opening else None
     if pull and not record.pick.opening:
-        await _follow(record, pull)
+        await _follow(record, pull, pull.number == ended)
     return pull
 
 
@@ -117,13 +126,18 @@ async def cancel(record: Record, pull: Pull | None) -> None:
         merged=merged,
         by=replies[0].user,
     )
+    at = ctx.now()
+    await record.apply(Pick.heard, at)
+    for reply_to in replies:
+        await note(ctx, reply_to, pick.cancelled(replies).note(at))
     await answer_all(ctx, replies, text)
     await record.apply(Pick.cancelled, replies)
 
 
-async def _follow(record: Record, pull: Pull) -> None:
+async def _follow(record: Record, pull: Pull, has_ended: bool) -> None:
     ctx, pick, state = record.ctx, record.pick, state_of(pull)
-    if pick.pull_became(state).state == pick.state:
+    # A restored record knows of a merge that has not been followed up.
+    if pick.pull_became(state).state == pick.state and not (has_ended and state == "merged"):
         return
     if state == "merged" or (state == "closed" and is_untouched(record, pull)):
         await _delete_branch(record, pull)
@@ -132,6 +146,9 @@ async def _follow(record: Record, pull: Pull) -> None:
         again = pick_command(request, pick.target)
         text = ctx.render("picks/replies:closed_unmerged", pick=pick, again=again)
         reply_to = ReplyTarget(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
+        at = ctx.now()
+        await record.apply(Pick.heard, at)
+        await note(ctx, reply_to, pick.pull_became(state).note(at))
         await answer(ctx, reply_to, text, needs_person=True)
     await record.apply(Pick.pull_became, state)
 

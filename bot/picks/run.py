@@ -1,16 +1,27 @@
 """The jobs that answer a pick's requests, and the events that start them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from bot.commands.pick_line import pick_command, with_category
-from bot.commands.replies import answer, answer_all, answer_failure, awaited_by
+from bot.commands.replies import answer, answer_all, answer_failure, awaited_by, note
 from bot.concurrency import both
 from bot.config.model import Config
-from bot.domain.picks import PICKS, Pick, Request, branch_address, pick_key, recover
-from bot.domain.tasks import Task, run_pick, update_board
+from bot.domain.checks import kept_despite
+from bot.domain.picks import (
+    PICKS,
+    PendingRequest,
+    Pick,
+    Request,
+    branch_address,
+    pick_key,
+    recover,
+    state_of,
+)
+from bot.domain.tasks import Task, reconcile_thread, run_pick, update_board
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.github.models import Pull
@@ -25,6 +36,7 @@ from bot.picks.publish import PushBlocked
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.refs import ReplyTarget
+from bot.store.records import Records
 
 router = Router(labelling.router)
 
@@ -32,7 +44,7 @@ router = Router(labelling.router)
 @router.job(run_pick, key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
 async def run(ctx: Context, *, source: int, target: str, pull: int | None = None) -> None:
     """`pull` is the pick PR whose event woke the job, in case the database has lost it."""
-    pick = await ctx.records.get(PICKS, pick_key(source, target))
+    pick = await own_pull.stored_pick(ctx, source, target)
     if pick is None and pull and (marked := recover(await ctx.pull(pull), ctx.me)):
         # As it was before the event, so that a close or a merge is still followed up.
         pick = marked.opened(pull)
@@ -42,7 +54,7 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
         return await _tell_others(ctx, pick)
     record = Record(ctx, pick)
     with awaited_by(lambda: _unanswered(record.pick)):
-        own = await own_pull.current_pull(record)
+        own = await own_pull.current_pull(record, pull)
         if record.pick.cancels:
             await own_pull.cancel(record, own)
             own = await own_pull.current_pull(record) if record.pick.pending else None
@@ -76,6 +88,9 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
     source, tracker = await both(ctx.pull(pick.source), tracker_if_any(ctx, pick.target))
     outcome = await Attempt(record, config, source, tracker, requests).outcome(own)
     replies = [each.reply_to for each in requests]
+    state, waits_for = outcome.state, outcome.waits_for
+    after = state and record.pick.answered(requests, state, source.title, waits_for)
+    await _note(ctx, after, requests)
     await answer_all(ctx, replies, outcome.text, needs_person=outcome.needs_person)
     if outcome.state is None:
         await record.apply(Pick.dropped, requests)
@@ -84,6 +99,16 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
     if own and not own.is_open and pick.opening:
         # It was closed or merged before we had finished announcing it.
         await own_pull.current_pull(record)
+
+
+async def _note(ctx: Context, pick: Pick | None, requests: Sequence[PendingRequest]) -> None:
+    """Each reply's marker gets what a lost database would need of the pick."""
+    for asked in requests:
+        found = pick and pick.note(asked.at, asked)
+        if pick and found and asked.request.allow_reverted:
+            commits = [*pick.commits, *(source.commit for source in pick.sources)]
+            found = replace(found, kept=await kept_despite(ctx.records, pick.target, commits))
+        await note(ctx, asked.reply_to, found)
 
 
 @run.on_failure
@@ -96,6 +121,7 @@ async def report_failure(
         return
     # As last read: GitHub may be what has failed.
     rules = (await ctx.services.configs.last_known(ctx.repo) or Config()).picks
+    await _note(ctx, pick.failed(pick.pending), pick.pending)
     for asked in pick.pending:
         if isinstance(error, PushBlocked):
             text = ctx.render(
@@ -141,16 +167,46 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     pull = event.pull_request
     if pull is None:
         return []
-    picks = await ctx.records.all(PICKS, prefix=f"{pull.number}:")
-    tasks = [run.task(source=pick.source, target=pick.target) for pick in picks if pick.is_awaited]
     if (pull.author.is_bot or ctx.is_me(pull.user)) and (address := branch_address(pull.head.ref)):
-        tasks.append(run.task(source=address[0], target=address[1], pull=pull.number))
-    return tasks
+        tasks = [run.task(source=address[0], target=address[1], pull=pull.number)]
+    else:
+        tasks = []
+    # A request that waits has a reply or a label, unless its job is still at work.
+    picks, config = await ctx.records.all(PICKS, prefix=f"{pull.number}:"), await ctx.config()
+    labels = [
+        name for name in pull.label_names if not config or config.picks.requested_branch(name)
+    ]
+    if pull.comments != 0 or labels or any(pick.is_awaited for pick in picks):
+        tasks.append(reconcile_thread.task(number=pull.number))
+    return tasks + await _for_stacks(ctx.records)
 
 
 @router.on("push")
 async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
-    if not await ctx.may_be_trunk(event.pushed_branch):
-        return []
-    waiting = await ctx.records.all(STACKED)
-    return [run.task(source=each.source, target=each.target) for each in waiting]
+    is_news = event.deleted or await ctx.may_be_trunk(event.pushed_branch)
+    return await _for_stacks(ctx.records) if is_news else []
+
+
+@router.on_swept_pulls
+async def follow_pulls(ctx: Context, pulls: list[Pull]) -> list[Task]:
+    """Our own PRs that have ended or come back, and sources whose requests wait for their end."""
+    tasks = []
+    for pull in pulls:
+        if address := ctx.me.is_me(pull.user) and branch_address(pull.head.ref):
+            pick = await ctx.records.get(PICKS, pick_key(*address))
+            is_current = pick and pick.pull == pull.number
+            if not pick or (is_current and pick.pull_became(state_of(pull)) != pick):
+                tasks.append(run.task(source=address[0], target=address[1], pull=pull.number))
+        picks = await ctx.records.all(PICKS, prefix=f"{pull.number}:")
+        if not pull.is_open and any(pick.is_awaited or not pick.heard_at for pick in picks):
+            tasks.append(reconcile_thread.task(number=pull.number))
+    return tasks
+
+
+@router.on_sweep
+async def follow_stacks(ctx: Context, _since: float) -> list[Task]:
+    return await _for_stacks(ctx.records)
+
+
+async def _for_stacks(records: Records) -> list[Task]:
+    return [run.task(source=each.source, target=each.target) for each in await records.all(STACKED)]

@@ -17,7 +17,7 @@ from bot.github.comments import Comments
 from bot.github.credentials import Account, Identity, Token
 from bot.github.events import Event
 from bot.github.limits import Budgets, Limiter, OverBudget, Priority
-from bot.github.models import Pull, Repository, User
+from bot.github.models import Pull, Repository, User, seconds
 from bot.github.recent import RecentChanges
 from bot.jobs.model import Permanent, RetryAfter, Transient
 from bot.jobs.queue import Queue
@@ -45,6 +45,11 @@ class Services:
     git: GitCache
     mentions: tuple[str, ...]
     router: "Router"
+    started_at: float
+
+    def was_running_at(self, timestamp: str) -> bool:
+        """If so, the database knows all that the bot has done about what happened then."""
+        return seconds(timestamp) >= int(self.started_at)
 
     @cached_property
     def _grouped(self) -> GroupedChanges:
@@ -110,6 +115,8 @@ class Context:
     delivery: str | None = None
     reply_to: ReplyTarget | None = None
     outsider: bool = False
+    # `repo` is from an event, and the default branch may have been renamed since.
+    repo_may_be_old: bool = True
 
     @property
     def limiter(self) -> Limiter:
@@ -191,6 +198,7 @@ class Context:
         remote = Remote(self.repo.clone_url, token, self.repo.installation, self.repo.id)
         try:
             async with self.services.git.open(remote) as repo:
+                repo.default_branch = self.repo.default_branch if self.repo_may_be_old else ""
                 await self._require_trunk(repo)
                 yield repo
         except TooLarge as error:

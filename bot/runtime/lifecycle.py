@@ -4,16 +4,18 @@ from contextlib import suppress
 
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH
 from bot.domain.checks import CONFIG_CHECK
-from bot.domain.tasks import Task, sweep_fidelity, sweep_gate, sweep_reverts
+from bot.domain.tasks import Task, sweep_fidelity, sweep_gate, sweep_repository, sweep_reverts
 from bot.github.checks import CheckResult
 from bot.github.errors import Refused
 from bot.github.events import Event, repo_ref
-from bot.github.models import Repository
 from bot.jobs.model import Lane
 from bot.runtime.configs import OWNER_REPOSITORY, InvalidConfig
 from bot.runtime.context import Context, RouteContext
+from bot.runtime.installations import installed, listen_from
 from bot.runtime.router import Router
 from bot.store import cleanup
+from bot.store.records import Records
+from bot.store.refs import RepoRef
 
 router = Router()
 
@@ -25,7 +27,15 @@ _SWEEPS = [sweep_gate.task(), sweep_fidelity.task(), sweep_reverts.task(reverts=
 @router.on("installation_repositories", "added")
 async def on_installed(event: Event, ctx: RouteContext) -> list[Task]:
     ctx.services.account.discard_tokens(ctx.repo.installation)
-    return [scan.task(only=[added.id for added in event.repositories_added])]
+    only = [added.id for added in event.repositories_added]
+    if event.action == "added":
+        # The installation's own date says nothing of a repository that joins it later.
+        for repo_id in only:
+            added = RepoRef(ctx.repo.installation, repo_id)
+            await listen_from(
+                Records(ctx.services.database, added), ctx.services.database.clock.now()
+            )
+    return [scan.task(only=only)]
 
 
 @router.on("installation", "deleted")
@@ -54,12 +64,12 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
 
 @router.job("installation.scan", key="installation", lane=Lane.BACKGROUND)
 async def scan(ctx: Context, *, only: list[int]) -> None:
-    repositories = await _installed(ctx)
+    repositories = await installed(ctx)
     await ctx.enqueue(
         *(
             sweep.within(repo_ref(ctx.repo.installation, repository))
             for repository in repositories
-            for sweep in _SWEEPS
+            for sweep in (*_SWEEPS, sweep_repository.task())
             if not repository.archived and (not only or repository.id in only)
         )
     )
@@ -71,7 +81,7 @@ async def forget(ctx: Context, *, repo_id: int | None) -> None:
     ctx.services.account.discard_tokens(installation)
     # An installation's id is never used again, but a repository may be back by now.
     with suppress(Refused):
-        if repo_id and repo_id in {repository.id for repository in await _installed(ctx)}:
+        if repo_id and repo_id in {repository.id for repository in await installed(ctx)}:
             return
     await ctx.services.git.forget(installation, repo_id)
     await cleanup.forget(ctx.services.database, installation, repo_id)
@@ -90,7 +100,3 @@ async def reread_config(ctx: Context, *, sha: str, misnamed: bool) -> None:
     await ctx.enqueue(*sweeps)
     if problem:
         await ctx.checks.report(sha, CONFIG_CHECK, CheckResult("failure", "Not in force", problem))
-
-
-async def _installed(ctx: Context) -> list[Repository]:
-    return await ctx.github.all("/installation/repositories", Repository, within="repositories")

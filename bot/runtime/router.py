@@ -2,16 +2,19 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Concatenate, ParamSpec, Required, TypedDict, Unpack, overload
+from typing import Concatenate, Generic, ParamSpec, Required, TypedDict, TypeVar, Unpack, overload
 
 from bot.domain.tasks import Signature, Task
+from bot.github.conversations import Conversation
 from bot.github.events import Event
 from bot.github.limits import Priority
+from bot.github.models import Comment, Pull
 from bot.jobs.model import Lane, NewJob, Spec
 from bot.runtime.context import Context, RouteContext
 from bot.store.refs import RepoRef
 
 P = ParamSpec("P")
+T = TypeVar("T")
 
 # Runs before the webhook is answered, so it may read the database but never calls GitHub.
 Route = Callable[[Event, RouteContext], Awaitable[Sequence[Task]]]
@@ -44,8 +47,31 @@ class JobKind(Signature[P]):
         self.failure_hook = hook
 
 
+class Hooks(Generic[T]):
+    """Functions that a job shows what it has read. Each gives the jobs that this calls for."""
+
+    def __init__(self, parts: Iterable["Hooks[T]"]) -> None:
+        self._hooks: list[Callable[[Context, T], Awaitable[Sequence[Task]]]] = [
+            hook for part in parts for hook in part._hooks
+        ]
+
+    def __call__(self, hook: Callable[[Context, T], Awaitable[Sequence[Task]]]) -> None:
+        self._hooks.append(hook)
+
+    async def run(self, ctx: Context, subject: T) -> list[Task]:
+        return [task for hook in self._hooks for task in await hook(ctx, subject)]
+
+
 class Router:
     def __init__(self, *parts: "Router") -> None:
+        # Put back the records that a thread's markers know and the database does not.
+        self.on_restore: Hooks[Conversation] = Hooks(part.on_restore for part in parts)
+        # Then, what is still to do on that thread.
+        self.on_reconcile: Hooks[Conversation] = Hooks(part.on_reconcile for part in parts)
+        # A sweep shows a page at a time of what has changed, and last the time that it began from.
+        self.on_swept_pulls: Hooks[list[Pull]] = Hooks(part.on_swept_pulls for part in parts)
+        self.on_swept_comments: Hooks[list[Comment]] = Hooks(p.on_swept_comments for p in parts)
+        self.on_sweep: Hooks[float] = Hooks(part.on_sweep for part in parts)
         self.routes: dict[tuple[str, str], list[Route]] = {}
         self.kinds: dict[str, JobKind[...]] = {}
         for part in parts:

@@ -27,9 +27,9 @@ from bot.jobs.queue import Queue
 from bot.labels import auto, gate
 from bot.labels.commands import LABEL, UNLABEL
 from bot.notes import command as notes
-from bot.picks import check, run
+from bot.picks import by_label, check, restore, run
 from bot.picks import commands as picks
-from bot.runtime import lifecycle
+from bot.runtime import lifecycle, sweep
 from bot.runtime.configs import Configs
 from bot.runtime.context import RouteContext, Services
 from bot.runtime.redelivery import redelivery_router
@@ -40,16 +40,16 @@ from bot.settings import RuntimeSettings, SettingsError
 from bot.store import cleanup
 from bot.store.database import Database, DatabaseUnavailable, open_database
 from bot.tracker import commands as tracker
-from bot.tracker import refresh
+from bot.tracker import phase, refresh
 from bot.tracker import routes as tracker_routes
 
 COMMANDS = [
     *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, check.KEEP, LABEL, UNLABEL),
-    *(tracker.TRACK, tracker.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
+    *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (
-    *(lifecycle, picks, run, check, gate, auto),
-    *(tracker_routes, refresh, tracker, audit, notice, notes, ci_routes, summary),
+    *(lifecycle, sweep, by_label, restore, run, check, gate, auto),
+    *(tracker_routes, refresh, tracker, phase, audit, notice, notes, ci_routes, summary),
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
 EVERYTHING = Router(_routed, redelivery_router(_routed.routes))
@@ -128,6 +128,7 @@ async def running(
             git=GitCache(git_folder, settings.git_cache_bytes),
             mentions=settings.mentions,
             router=EVERYTHING,
+            started_at=clock.now(),
         )
         stack.push_async_callback(services.queue.stop, drain_seconds)
         await services.queue.start(Worker(services))

@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 import structlog
 
 from bot.commands import replies
+from bot.git.errors import BranchRenamed
 from bot.github.errors import RateLimited
+from bot.github.events import repo_ref
 from bot.github.limits import Priority
+from bot.github.models import Repository
 from bot.github.roles import rights_of
 from bot.jobs.model import Job, Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, Services
 from bot.runtime.turns import in_turn
+from bot.runtime.router import JobKind
 from bot.store.refs import ReplyTarget
 from bot.store.spending import Need, Spender
 
@@ -34,7 +38,7 @@ class Worker:
         try:
             ctx = await self._context(job)
             async with in_turn(job.spec, ctx.spender):
-                await kind.handler(ctx, **job.spec.args)
+                await _handle(ctx, kind, job)
         except InvalidConfig as error:
             # The gate's check reports the file. Only someone who waits needs to hear it again.
             if job.spec.reply_to or kind.failure_hook:
@@ -102,3 +106,11 @@ async def _for_notice(ctx: Context, reply_to: ReplyTarget) -> Context | None:
     if not (await rights_of(ctx.github, reply_to.user)).is_outsider:
         return ctx
     return None if await ctx.spender.spend(quota) else replace(ctx, outsider=True)
+
+
+async def _handle(ctx: Context, kind: JobKind[...], job: Job) -> None:
+    try:
+        await kind.handler(ctx, **job.spec.args)
+    except BranchRenamed:
+        repo = repo_ref(ctx.repo.installation, await ctx.github.get("", Repository))
+        await kind.handler(replace(ctx, repo=repo, repo_may_be_old=False), **job.spec.args)

@@ -12,7 +12,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bot.clock import Clock
-from bot.domain.tasks import catch_up
+from bot.domain.tasks import catch_up, sweep_all
 from bot.runtime import messages, wiring
 from bot.runtime.wiring import Runtime, repeat, require_git
 from bot.server.connections import READ_BYTES, Connections, close_unless_signed
@@ -20,6 +20,7 @@ from bot.server.webhook import Webhooks
 from bot.settings import Settings, SettingsError
 from bot.store import health
 from bot.store.database import DatabaseUnavailable
+from bot.store.records import Kind, Records
 from bot.store.refs import RepoRef
 
 log = structlog.get_logger()
@@ -30,6 +31,7 @@ JOB_DRAIN_SECONDS = 18
 _PROBE_SECONDS = 4
 _SCAN_SECONDS = 300
 _COLLECT_AFTER_OBJECTS = 10_000
+_LAST_SWEEP = Kind("last-sweep", float)
 
 
 @dataclass
@@ -38,6 +40,15 @@ class Server(Runtime):
 
     async def catch_up(self) -> None:
         await self.services.enqueue([catch_up.task()], RepoRef(0))
+
+    async def sweep(self, unless_within: float = 0) -> None:
+        """Several processes share one database, and need only one sweep between them."""
+        now, everywhere = self.services.database.clock.now(), RepoRef(0)
+        started_at = await Records(self.services.database, everywhere).change(
+            _LAST_SWEEP, "", lambda last: last if last and now - last < unless_within else now
+        )
+        if started_at == now:
+            await self.services.enqueue([sweep_all.task()], everywhere)
 
     async def healthz(self, _request: web.Request) -> web.Response:
         """Healthy means that a webhook would be stored and run, whether GitHub is up or not."""
@@ -79,6 +90,8 @@ async def running(
         repeat(stack, _SCAN_SECONDS, server.services.database.look_for_damage)
         if settings.catch_up_seconds:
             repeat(stack, settings.catch_up_seconds, server.catch_up)
+        if period := settings.sweep_seconds:
+            repeat(stack, min(period, 60), lambda: server.sweep(unless_within=period))
         yield server
 
 

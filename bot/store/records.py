@@ -54,6 +54,11 @@ class Records:
     async def all(
         self, kind: Kind[T], *, bucket: str | None = None, prefix: str | None = None
     ) -> list[T]:
+        return list((await self.by_key(kind, bucket=bucket, prefix=prefix)).values())
+
+    async def by_key(
+        self, kind: Kind[T], *, bucket: str | None = None, prefix: str | None = None
+    ) -> dict[str, T]:
         query = sa.select(records.c.key, records.c.value).where(
             records.c.repo_id == self._repo.id, records.c.kind == kind.name
         )
@@ -64,7 +69,7 @@ class Records:
             query = query.where(sa.func.substr(records.c.key, 1, len(prefix)) == prefix)
         # Sorted here: PostgreSQL's order depends on its locale.
         rows = sorted(await self._database.fetch(query), key=lambda row: row.key)
-        return [kind.decode(row.value) for row in rows]
+        return {row.key: kind.decode(row.value) for row in rows}
 
     async def put(self, kind: Kind[T], key: str | int, value: T | None) -> None:
         """Write a record; None deletes it."""

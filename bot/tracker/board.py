@@ -11,7 +11,7 @@ from bot.domain.picks import State
 from bot.github.comments import fill_pages
 from bot.github.markers import Marker
 from bot.runtime.context import Context
-from bot.tracker.issues import PhaseInForce
+from bot.tracker.phase import PhaseInForce
 from bot.tracker.rows import Row
 from bot.tracker.saved import MAX_TITLE_CHARACTERS, Saved, board_subject, lasting
 

@@ -1,4 +1,4 @@
-"""`track`, `phase` and `refresh`."""
+"""`track` and `refresh`."""
 
 import re
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from packaging.version import Version
 
 from bot import markdown
-from bot.commands.context import CommandContext, CommandSource
+from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
 from bot.commands.replies import answer
 from bot.commands.words import branch_typed, quote
@@ -32,18 +32,14 @@ from bot.github.writes import PendingWrite, Post
 from bot.jobs.model import Lane
 from bot.runtime.context import Context
 from bot.runtime.router import Router
-from bot.spelling import nearest
-from bot.store.records import Kind
 from bot.tracker import routes
 from bot.tracker.issues import (
-    PHASE_SUBJECT,
-    PHASES,
     TRACKER_SUBJECT,
     Tracker,
     as_tracker,
     branches_of,
     open_trackers,
-    phase_of,
+    this_tracker,
     trackers_of,
 )
 from bot.tracker.refresh import EVERYTHING, refresh_board
@@ -52,9 +48,6 @@ router = Router()
 
 MAX_LABEL_CHARACTERS = 50
 _SAY = "tracker/messages:"
-# By tracker: the comment that set its phase. A missed one is delivered again minutes later, and
-# must not reopen a release that has been closed since.
-_SET_BY = Kind("phase-origin", CommandSource)
 
 
 async def _track(call: CommandContext) -> None:
@@ -203,44 +196,8 @@ TRACK = Command(
 )
 
 
-async def _this_tracker(call: CommandContext) -> Tracker | None:
-    """None once the caller has been told that this issue is not one."""
-    issue = await call.ctx.github.get("issues/{n}", Issue, n=call.number)
-    label = call.config.releases.tracker_label
-    tracker = as_tracker(issue, label)
-    if tracker is None:
-        call.explain("tracker/messages:not_a_tracker", label=label, issue=issue)
-    return tracker
-
-
-async def _phase(call: CommandContext) -> None:
-    ctx, releases, tracker = call.ctx, call.config.releases, await _this_tracker(call)
-    if tracker is None:
-        return None
-    typed = " ".join(word.text for word in call.line.operands).strip("{}<>[].!")
-    name = {name.casefold(): name for name in releases.phases}.get(typed.casefold())
-    if name is None:
-        current = await phase_of(ctx, tracker, releases)
-        others = [name for name in releases.phases if name != current.name]
-        guess = next(iter(nearest(typed, releases.phases) or others), current.name)
-        values = {"typed": typed, "current": current, "phases": releases.phases, "guess": guess}
-        return call.explain(_SAY + "which_phase", **values)
-    last = await ctx.records.get(_SET_BY, call.number)
-    if last and call.origin.came_before(last):
-        return call.explain(_SAY + "phase_overtaken", name=name, user=last.user)
-    await ctx.records.put(_SET_BY, call.number, call.origin)
-    await ctx.records.put(PHASES, call.number, name)
-    # A comment of its own each time: it notifies the release's watchers, and the last one is the
-    # phase if the database is lost.
-    subject = f"{PHASE_SUBJECT}:{markers.digest(f'{ctx.delivery} {len(call.outcome.parts)}')}"
-    text = ctx.render(_SAY + "phase", name=name, rules=releases.phases[name], user=call.user)
-    await ctx.comments.put(call.number, subject, text, data=name, once=True, brand_new=True)
-    await ctx.enqueue(routes.find.task(version=str(tracker.version)))
-    call.done(_SAY + "phase_set", quiet=True, name=name)
-
-
 async def _refresh(call: CommandContext) -> None:
-    ctx, tracker = call.ctx, await _this_tracker(call)
+    ctx, tracker = call.ctx, await this_tracker(call)
     if tracker is None:
         return None
     async with ctx.git() as repo:
@@ -261,15 +218,6 @@ async def rebuild(ctx: Context, *, branch: str, number: int) -> None:
         await answer(ctx, ctx.reply_to, text)
 
 
-PHASE = Command(
-    "phase",
-    "On a release tracker: set which picks the release accepts.",
-    _phase,
-    who=lambda _: "Write access or more",
-    role="write",
-    where="issue",
-    operands="NAME",
-)
 REFRESH = Command(
     "refresh",
     "On a release tracker: rebuild its board from GitHub.",

@@ -1,12 +1,13 @@
-"""A release's tracker issue: finding it, its branches, its phase, and a pick's entry on it."""
+"""A release's tracker issue: finding it, its branches, and a pick's entry on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
 
-from bot.config.model import Config, Phase, Releases
-from bot.domain.picks import Pick, Request
+from bot.commands.context import CommandContext
+from bot.config.model import Config
+from bot.domain.picks import Pick
 from bot.domain.releases import (
     belongs,
     branch_product,
@@ -22,16 +23,9 @@ from bot.github.credentials import Identity
 from bot.github.models import Issue
 from bot.github.writes import Post
 from bot.runtime.context import Context
-from bot.store.records import Kind
 
 # The marker on a tracker that the bot opened. Its data is the branch.
 TRACKER_SUBJECT = "tracker"
-
-# The subject of a comment on the tracker whose marker's data is the phase's name.
-PHASE_SUBJECT = "phase"
-
-# By the tracker's number. Empty where none was ever set.
-PHASES = Kind("phase", str)
 
 
 @dataclass(frozen=True)
@@ -47,6 +41,16 @@ def as_tracker(issue: Issue, label: str, *, closed_too: bool = False) -> Tracker
     if version and is_labelled and (issue.is_open or closed_too) and issue.pull_request is None:
         return Tracker(issue, version)
     return None
+
+
+async def this_tracker(call: CommandContext) -> Tracker | None:
+    """None once the caller has been told that this issue is not one."""
+    issue = await call.ctx.github.get("issues/{n}", Issue, n=call.number)
+    label = call.config.releases.tracker_label
+    tracker = as_tracker(issue, label)
+    if tracker is None:
+        call.explain("tracker/messages:not_a_tracker", label=label, issue=issue)
+    return tracker
 
 
 async def open_trackers(ctx: Context) -> list[Tracker]:
@@ -130,31 +134,3 @@ def opened_for(issue: Issue, me: Identity) -> str:
     """The branch that `track` was given, if that is how the issue was opened."""
     marker = markers.read(issue.body) if me.is_me(issue.user) else None
     return str(marker.data) if marker and marker.subject == TRACKER_SUBJECT else ""
-
-
-@dataclass(frozen=True)
-class PhaseInForce:
-    name: str
-    rules: Phase
-
-    def admits(self, request: Request) -> bool:
-        rules = self.rules
-        return request.exception or (
-            rules.accepts
-            and (not rules.categories or request.category in rules.categories)
-            and (not rules.require_fixes or bool(request.fixes))
-        )
-
-
-async def phase_of(ctx: Context, tracker: Tracker, releases: Releases) -> PhaseInForce:
-    number = tracker.issue.number
-    name = await ctx.records.get(PHASES, number)
-    if name is None:
-        # A lost database must not reopen a closed release.
-        marked = await ctx.comments.marked(number) if tracker.issue.comments else []
-        names = [marker.data for marker, _ in marked if marker.subject.startswith(PHASE_SUBJECT)]
-        found = str(names[-1]) if names else ""
-        name = await ctx.records.change(PHASES, number, lambda set_since: set_since or found)
-    name = name or next(iter(releases.phases))
-    # A phase that the config has since dropped lets nothing in by default.
-    return PhaseInForce(name, releases.phases.get(name, Phase(accepts=False)))

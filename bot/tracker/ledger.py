@@ -1,18 +1,17 @@
 """What the board remembers between refreshes, so that each one reads only what changed."""
 
-from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
 
 from bot.domain.picks import Pick, claim_of, recover
-from bot.github.models import Pull
+from bot.github.changes import changed_pulls
+from bot.github.models import Pull, seconds
 from bot.history.origin import Evidence
 from bot.runtime.context import Context
 from bot.store.records import Kind
 
-_NEWEST_FIRST = "pulls?state=all&sort=updated&direction=desc{&base,per_page}"
-# A PR is some 20 kB of JSON, and few change between two refreshes.
+# Few PRs change between two refreshes.
 _FIRST_LOOK = 25
 
 
@@ -91,21 +90,11 @@ WATCHES = Kind("board-watch", BoardWatch)
 
 async def read_pulls(ctx: Context, branch: str, ledger: Ledger) -> None:
     """Bring the ledger up to date with the PRs that changed since it was last read."""
-    since = ledger.read_until
-
-    def take(page: list[Pull]) -> bool:
+    pages = changed_pulls(ctx.github, ledger.read_until, first_look=_FIRST_LOOK, base=branch)
+    async for page in pages:
         for pull in page:
             ledger.pulls[pull.number] = _summary(ctx, pull)
             ledger.read_until = max(ledger.read_until, pull.updated_at)
-        return not page or page[-1].updated_at <= since
-
-    if since:
-        newest = await ctx.github.get(_NEWEST_FIRST, list[Pull], base=branch, per_page=_FIRST_LOOK)
-        if take(newest) or len(newest) < _FIRST_LOOK:
-            return
-    async for page in ctx.github.pages(_NEWEST_FIRST, Pull, base=branch):
-        if take(page):
-            return
 
 
 def _summary(ctx: Context, pull: Pull) -> BranchPull:
@@ -117,7 +106,7 @@ def _summary(ctx: Context, pull: Pull) -> BranchPull:
         author=pull.author.login,
         state="open" if pull.is_open else "merged" if pull.merged_at else "closed",
         sha=(pull.merged_at and pull.merge_commit_sha) or pull.head.sha,
-        ended_at=datetime.fromisoformat(ended).timestamp() if ended else 0,
+        ended_at=seconds(ended),
         draft=pull.draft,
         sources=claim.numbers,
         origins=claim.commits,

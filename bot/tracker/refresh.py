@@ -6,6 +6,7 @@ from typing import Literal
 
 import structlog
 
+from bot.commands import reconcile
 from bot.config.model import Config
 from bot.domain.checks import RELEASED, REVERT_WATCHES, Released, kept_on
 from bot.domain.ci import CI_RESULTS
@@ -26,10 +27,10 @@ from bot.tracker.issues import (
     branches_of,
     entry_subject,
     find_tracker,
-    phase_of,
     post_entry,
 )
 from bot.tracker.ledger import LEDGERS, WATCHES, BoardWatch, Ledger, read_pulls
+from bot.tracker.phase import phase_of
 from bot.tracker.rows import Row, inherited_rows, rows_of, with_requests
 from bot.tracker.saved import restore, saved_picks
 from bot.tracker.thread import adopt, hand_entries, read_thread
@@ -92,7 +93,7 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
 async def read_rows(
     ctx: Context, repo: Repo, sides: Divergence, tracker: Tracker, branch: str
 ) -> tuple[list[Row], BranchHistory]:
-    """What the board would show now. Nothing is stored or written."""
+    """What the board would show now. The board itself is not written."""
     stored = await ctx.records.get(LEDGERS, branch)
     ledger = stored if stored and stored.tracker == tracker.issue.number else Ledger()
     await read_pulls(ctx, branch, ledger)
@@ -101,10 +102,17 @@ async def read_rows(
 
 
 async def _rows(ctx: Context, branch: str, ledger: Ledger, history: BoardHistory) -> list[Row]:
-    kept, found = await kept_on(ctx.records, branch), await ctx.records.get(REVERT_WATCHES, branch)
-    changes = rows_of(ledger, history, kept) + inherited_rows(
-        found.inherited if found else (), kept
-    )
+    found = await ctx.records.get(REVERT_WATCHES, branch)
+
+    async def read() -> list[Row]:
+        kept = await kept_on(ctx.records, branch)
+        return rows_of(ledger, history, kept) + inherited_rows(found.inherited if found else (), kept)
+
+    changes = await read()
+    # A decision to keep one may be older than the database.
+    undone = [row for row in changes if row.state == "reverted" and row.needs_person]
+    if await reconcile.restore(ctx, *(n for row in undone for n in (row.pull, *row.sources) if n)):
+        changes = await read()
     return with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
 
 

@@ -8,18 +8,19 @@ from packaging.version import Version
 
 from bot.config.model import Config
 from bot.domain.releases import belongs, branch_series, release_tags
-from bot.domain.tasks import Task, update_board
+from bot.domain.tasks import Task, find_boards, update_board
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.limits import Priority
+from bot.github.models import Pull, seconds
 from bot.jobs.model import Lane, RetryAfter
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.spending import Allowance
-from bot.tracker.issues import as_tracker, release_branches
-from bot.tracker.ledger import WATCHES, BoardWatch
+from bot.tracker.issues import as_tracker, open_trackers, release_branches
+from bot.tracker.ledger import LEDGERS, WATCHES, BoardWatch
 from bot.tracker.refresh import Reread, refresh_board
 from bot.tracker.saved import branch_of_subject
 from bot.tracker.thread import has_headings
@@ -55,7 +56,7 @@ async def _keep_pace(ctx: Context, branch: str) -> None:
 
 
 @router.job(
-    "board.find", key="board-find", lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True
+    find_boards, key="board-find", lane=Lane.BACKGROUND, priority=Priority.COSMETIC, silent=True
 )
 async def find(ctx: Context, *, version: str, reread: Sequence[Reread] = ()) -> None:
     """Refresh the boards of the branches that make a version, of any product."""
@@ -146,6 +147,39 @@ async def on_comment(event: Event, ctx: RouteContext) -> list[Task]:
         _refresh(w.branch, "comments") for w in await _boards(ctx) if w.tracker == issue.number
     ]
     return boards or [find.task(version=str(tracker.version), reread=["comments"])]
+
+
+@router.on_swept_pulls
+async def follow_pulls(ctx: Context, pulls: list[Pull]) -> list[Task]:
+    tasks = []
+    for branch, ledger in (await ctx.records.by_key(LEDGERS)).items():
+        if any(pull.number in ledger.pulls and pull.base.ref != branch for pull in pulls):
+            tasks.append(_refresh(branch, "pulls"))
+        elif any(pull.base.ref == branch for pull in pulls):
+            tasks.append(_refresh(branch))
+    return tasks
+
+
+@router.on_sweep
+async def follow_trackers(ctx: Context, since: float) -> list[Task]:
+    try:
+        trackers = await open_trackers(ctx)
+    except (Refused, InvalidConfig) as error:
+        log.info("trackers not swept", reason=str(error))
+        return []
+    watches = await ctx.records.all(WATCHES)
+    numbers = {tracker.issue.number for tracker in trackers}
+    # A new database has to find the boards that nothing has happened on too.
+    changed = [
+        each.version
+        for each in trackers
+        if seconds(each.issue.updated_at) >= int(since)
+        or not any(belongs(each.version, branch_series(watch.branch)) for watch in watches)
+    ]
+    return [
+        *(_refresh(w.branch) for w in watches if w.tracker and w.tracker not in numbers),
+        *(find.task(version=str(version), reread=["comments"]) for version in changed),
+    ]
 
 
 def _tracker_label(event: Event, config: Config | None) -> str:

@@ -1,11 +1,11 @@
-"""The board's markers, which hold the requests that exist nowhere else on GitHub.
+"""The board's markers, which list the requests that no PR stands for.
 
 A board's comments have the subjects `board:BRANCH`, `board:BRANCH:more-N` and
 `board:BRANCH:done-N`. Their data is a stored format: `picks`, a list of pick records, and on the
 first `pages`, the subjects of the others. Readers skip what they do not understand.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,8 +13,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from bot.domain.picks import PICKS, Pick, restored
-from bot.domain.tasks import run_pick
+from bot.commands import reconcile
+from bot.domain.picks import PICKS, Pick, from_board
 from bot.github.markers import Marker
 from bot.runtime.context import Context
 from bot.tracker.ledger import BranchPull
@@ -39,7 +39,7 @@ def branch_of_subject(subject: str) -> str:
 
 
 def lasting(pick: Pick) -> Pick:
-    """Only what it takes to show the request, and to run it."""
+    """Only what it takes to show the request."""
     return Pick(
         pick.source,
         pick.target,
@@ -74,13 +74,12 @@ def _read(marker: Marker | None) -> Saved:
         return Saved()
 
 
-async def restore(ctx: Context, saved: Iterable[Pick], pulls: Iterable[BranchPull]) -> None:
+async def restore(ctx: Context, saved: Sequence[Pick], pulls: Iterable[BranchPull]) -> None:
     """Put back the records that a lost database had, and run the requests that were waiting."""
-    picks = restored(saved, (p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick))
+    picks = from_board(saved, (p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick))
     for pick in picks:
         await ctx.records.change(PICKS, pick.key, partial(_unless_stored, pick))
-    waiting = [pick for pick in picks if pick.is_awaited]
-    await ctx.enqueue(*(run_pick.task(source=p.source, target=p.target) for p in waiting))
+    await reconcile.restore(ctx, *(p.source for p in saved if p.pending or p.state == "waiting"))
 
 
 def _unless_stored(pick: Pick, stored: Pick | None) -> Pick:

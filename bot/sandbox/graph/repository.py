@@ -9,6 +9,7 @@ from bot.sandbox.graph.schema import Refusal, connection, define, require, resol
 from bot.sandbox.model.issues import Issue
 from bot.sandbox.model.pulls import Pull
 from bot.sandbox.model.repo import Repo
+from bot.sandbox.model.site import Site
 from bot.sandbox.rest.routing import Request
 from bot.sandbox.shapes.accounts import node_id
 from bot.sandbox.times import iso
@@ -64,25 +65,24 @@ def _commit(repo: Repo, sha: str | None) -> Json | None:
     return {"__typename": "Commit", "oid": sha, "repo": repo} if sha else None
 
 
-def _actor(issue: Issue) -> Json:
+def actor(gh: Site, login: str) -> Json:
     # Unlike REST, GraphQL gives a bot's login without its suffix.
-    kind = issue.gh.user(issue.author).type
-    return {"__typename": kind, "login": issue.author.removesuffix("[bot]")}
+    return {"__typename": gh.user(login).type, "login": login.removesuffix("[bot]")}
 
 
-def _getters(types: str, **fields: Callable[[Any], Any]) -> None:
+def getters(types: str, **fields: Callable[[Any], Any]) -> None:
     for name, getter in fields.items():
         names = (f"{each}.{name}" for each in types.split())
         resolves(*names)(lambda source, _, getter=getter: getter(source))
 
 
-_getters(
+getters(
     "Repository",
     databaseId=lambda repo: repo.id,
     nameWithOwner=lambda repo: repo.full_name,
     url=lambda repo: repo.html_url,
 )
-_getters(
+getters(
     "Issue PullRequest",
     body=lambda issue: issue.body or "",
     url=lambda issue: issue.html_url,
@@ -90,11 +90,11 @@ _getters(
     createdAt=lambda issue: iso(issue.created_at),
     updatedAt=lambda issue: iso(issue.updated_at),
     closedAt=lambda issue: iso(issue.closed_at),
-    author=_actor,
+    author=lambda issue: actor(issue.gh, issue.author),
     repository=lambda issue: issue.repo,
 )
-_getters("Issue", id=lambda issue: node_id("I", issue.id), state=lambda issue: issue.state.upper())
-_getters(
+getters("Issue", id=lambda issue: node_id("I", issue.id), state=lambda issue: issue.state.upper())
+getters(
     "PullRequest",
     id=lambda pull: node_id("PR", pull.pull_id),
     state=lambda pull: "MERGED" if pull.merged else pull.state.upper(),
@@ -111,7 +111,7 @@ _getters(
     additions=lambda pull: pull.comparison.size[1],
     deletions=lambda pull: pull.comparison.size[2],
 )
-_getters("Commit", message=lambda commit: commit["repo"].store.commit(commit["oid"]).message)
+getters("Commit", message=lambda commit: commit["repo"].store.commit(commit["oid"]).message)
 
 
 @resolves("Query.repository")

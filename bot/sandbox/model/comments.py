@@ -59,6 +59,7 @@ class Comment:
         self.created_at = self.updated_at = issue.gh.now()
         self.listed_at = issue.gh.known_at()
         self.edits: list[str] = []  # Earlier bodies, oldest first.
+        self.editor: str | None = None
         self.reaction_records: list[Reaction] = []
         self._siblings = issue.posts[kind]
         self._siblings.append(self)
@@ -87,7 +88,8 @@ class Comment:
             return
         self.edits.append(self.body)
         self.body, self.updated_at = body, self.issue.gh.now()
-        self._emit("edited", by or self.author, changes={"body": {"from": self.edits[-1]}})
+        self.editor = by or self.author
+        self._emit("edited", self.editor, changes={"body": {"from": self.edits[-1]}})
 
     def delete(self, *, by: str | None = None) -> None:
         self._siblings.remove(self)

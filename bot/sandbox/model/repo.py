@@ -38,6 +38,17 @@ class Repo(PullRepo):
         self._names[self.full_name.lower()] = self
         self.emit("repository", by, action="renamed", changes=changes)
 
+    def rename_default_branch(self, name: str, *, by: str = "maintainer") -> None:
+        """Open PRs follow it. Those that have ended keep the old name as their base."""
+        old = self.default_branch
+        self.branch(name, old, by=by)
+        self.default_branch = name
+        for pull in self.open_pulls:
+            if pull.base == old:
+                pull.retarget(name, by=by)
+        self.delete_branch(old, by=by)
+        self.emit("repository", by, action="edited", changes={"default_branch": {"from": old}})
+
     def archive(self, *, by: str = "maintainer") -> None:
         self.archived = True
         self.emit("repository", by, action="archived")

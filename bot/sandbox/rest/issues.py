@@ -187,6 +187,17 @@ def list_comments(request: Request) -> list[Json]:
     return [shapes.comment(each) for each in request.page(_since(request, known))]
 
 
+@route("GET", f"{REPO}/issues/comments", READ)
+def list_repository_comments(request: Request) -> list[Json]:
+    kept = (each for each in request.repo.comments.values() if each.kind == "issue_comment")
+    found = _since(request, kept)
+    if request.query.get("sort") == "updated":
+        found.sort(key=lambda comment: comment.updated_at)
+    if "sort" in request.query and request.query.get("direction") == "desc":
+        found.reverse()
+    return [shapes.comment(each) for each in request.page(found)]
+
+
 def _check_unlocked(request: Request, issue: Thread, thing: str) -> None:
     if issue.locked and not request.repo.allows(request.login, "write"):
         raise ApiError(403, f"Unable to create {thing} because issue is locked.")

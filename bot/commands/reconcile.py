@@ -1,0 +1,188 @@
+"""GitHub is the record: read a thread, restore what the database lacks, and find missed commands.
+
+A marker proves nothing. It points to a person's comment, which is read again with their rights.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.commands import replies
+from bot.commands.context import CommandContext, CommandSource, CommentResult
+from bot.commands.grammar import Command, parse
+from bot.commands.replies import REPLIES, Reply
+from bot.commands.scan import Typed, commands_in, names_of
+from bot.concurrency import both
+from bot.domain.tasks import reconcile_thread
+from bot.github import markers
+from bot.github.conversations import Conversation, Remark, read_conversation
+from bot.github.models import Comment, seconds
+from bot.github.roles import rights_of
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context
+from bot.runtime.installations import listening_since
+from bot.store.records import Kind
+
+# Time for the commands that were found on a thread to run before what depends on them.
+HEAD_START_SECONDS = 5
+
+
+class Ran(Struct, frozen=True):
+    """The lines of a comment that have run, by digest. A marker does not hold their text."""
+
+    lines: dict[str, Typed | None]
+    # The comment's, when the last of them ran.
+    updated_at: str = ""
+
+
+# By the id of the comment's reply.
+RAN = Kind("ran", Ran, keep_days=400)
+# By thread.
+_RESTORED = Kind("restored", bool, keep_days=400)
+
+
+@dataclass(frozen=True)
+class Missed:
+    """A comment's lines that have not run, and those that an edit has taken out."""
+
+    origin: CommandSource
+    lines: list[Typed]
+    gone: list[Typed]
+
+
+async def read(ctx: Context, number: int, *, follow_up: bool = True) -> Conversation | None:
+    """The thread, with its records restored. `follow_up` resumes the work that they call for."""
+    conversation = await read_conversation(ctx.github, ctx.repo.full_name, number)
+    if conversation is None:
+        return None
+    # Of copies, the newest: an older one has been edited by a person.
+    newest = {key: each for each in conversation.remarks if (key := reply_id_of(ctx, each))}
+    known = await ctx.records.by_key(REPLIES, bucket=str(number))
+    lost = {key: remark for key, remark in newest.items() if key not in known}
+    if lost and follow_up:
+        await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
+    for key, remark in lost.items():
+        await _adopt(ctx, number, key, remark)
+    await ctx.enqueue(*await ctx.services.router.on_restore.run(ctx, conversation))
+    await ctx.records.put(_RESTORED, number, True)
+    return conversation
+
+
+async def restore(ctx: Context, *numbers: int) -> bool:
+    """Read the threads that this database has never read. False if there was none."""
+    unread = [n for n in dict.fromkeys(numbers) if not await ctx.records.get(_RESTORED, n)]
+    return any([await read(ctx, number) for number in unread])
+
+
+def reply_id_of(ctx: Context, comment: Comment) -> str:
+    """Empty unless it is one of the bot's own replies."""
+    marker = markers.read(comment.body) if ctx.me.is_me(comment.user) else None
+    subject = marker.subject if marker else ""
+    return subject.removeprefix(replies.SUBJECT) if subject.startswith(replies.SUBJECT) else ""
+
+
+async def needs_look(ctx: Context, comment: Comment, commands: Sequence[Command]) -> bool:
+    """Whether it is a reply that the database has lost, or has a command that may not have run."""
+    if key := reply_id_of(ctx, comment):
+        return await ctx.records.get(REPLIES, key) is None
+    if comment.author.is_bot or not (typed := await typed_in(ctx, comment.body, commands)):
+        return False
+    ran = await ctx.records.get(RAN, f"comment:{comment.id}")
+    return ran is None or not typed.keys() <= ran.lines.keys()
+
+
+async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
+    marker = markers.read(comment.body)
+    assert marker
+    reply = replies.from_marker(number, marker, comment.body or "")
+    if await ctx.comments.exists(number, marker.subject) is None:
+        await ctx.comments.adopt(number, marker, comment)
+    # The jobs of a reply that awaits an outcome are gone, so its comment has to run again.
+    is_pending = any(part.pending for part in reply.parts.values())
+    if is_pending or reply.lines is not None:
+        ran = Ran(dict.fromkeys(() if is_pending else reply.lines or ()))
+        await ctx.records.change(RAN, key, lambda stored: stored or ran)
+    await ctx.records.change(REPLIES, key, lambda stored: stored or reply)
+
+
+async def typed_in(ctx: Context, body: str | None, commands: Sequence[Command]) -> dict[str, Typed]:
+    names = names_of(ctx.me.slug, ctx.services.mentions)
+    return await asyncio.to_thread(commands_in, body, names, commands)
+
+
+async def missed_commands(
+    ctx: Context, conversation: Conversation, commands: Sequence[Command]
+) -> list[Missed]:
+    """Oldest first. Those whose own jobs are still to run are among them."""
+    missed = []
+    for remark in conversation.remarks:
+        if remark.author.is_bot or reply_id_of(ctx, remark):
+            continue
+        if not (typed := await typed_in(ctx, remark.body, commands)):
+            continue
+        ran, reply = await both(
+            ctx.records.get(RAN, remark.key), ctx.records.get(REPLIES, remark.key)
+        )
+        if ran is None and not await _is_news(ctx, remark, reply):
+            continue
+        done = ran.lines if ran else {}
+        if lines := [line for digest, line in typed.items() if digest not in done]:
+            gone = [line for digest, line in done.items() if line and digest not in typed]
+            missed.append(Missed(_origin(conversation, remark), lines, gone))
+    return missed
+
+
+async def _is_news(ctx: Context, remark: Remark, reply: Reply | None) -> bool:
+    """One from before the installation was meant for another bot."""
+    if reply or remark.is_liked:
+        return False
+    return seconds(remark.created_at) >= await listening_since(ctx)
+
+
+async def ran_before(
+    ctx: Context, origin: CommandSource, remark: Remark | None, commands: Sequence[Command]
+) -> Ran:
+    """A reaction, or a reply of format 1, says only that all which stood there has run."""
+    ran, reply = await both(ctx.records.get(RAN, origin.id), ctx.records.get(REPLIES, origin.id))
+    is_format_1 = origin.is_edit and reply is not None and reply.lines is None
+    if ran is None and remark and (remark.is_liked or is_format_1):
+        return Ran({**await typed_in(ctx, remark.body, commands)})
+    return ran or Ran({})
+
+
+def _origin(conversation: Conversation, remark: Remark) -> CommandSource:
+    author, editor = remark.author.login, remark.editor.login if remark.editor else ""
+    return CommandSource(
+        number=conversation.number,
+        id=remark.key,
+        user=author,
+        on_pull=conversation.is_pull,
+        thread_author=conversation.author.login,
+        is_edit=bool(editor),
+        created_at=remark.created_at or "",
+        updated_at=remark.updated_at or "",
+        edited_by="" if editor == author else editor,
+    )
+
+
+async def confirmed(
+    ctx: Context, conversation: Conversation, key: str, user: str, command: Command
+) -> list[CommandContext]:
+    """A comment's lines of one command, if this person wrote them and has the command's role."""
+    remark = conversation.remark(key)
+    if remark is None or user not in (remark.author.login, remark.editor and remark.editor.login):
+        return []
+    typed = await typed_in(ctx, remark.body, [command])
+    lines = [line for _, text in typed.values() if (line := parse(text, [command]))]
+    if not (lines := [line for line in lines if not line.problems and not line.wants_help]):
+        return []
+    rights, config = await both(rights_of(ctx.github, user), ctx.config_or_error(fresh=True))
+    if isinstance(config, InvalidConfig) or (command.role and not rights.at_least(command.role)):
+        return []
+    origin = replace(_origin(conversation, remark), user=user)
+    return [
+        CommandContext(ctx, config, origin, rights, CommentResult(), line, []) for line in lines
+    ]

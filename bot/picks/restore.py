@@ -1,0 +1,158 @@
+"""Put back a thread's picks, and what people decided about them, from the bot's replies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.commands import reconcile, replies
+from bot.commands.context import Caller, CommandSource, CommentResult
+from bot.commands.pick_line import pick_command, with_category
+from bot.concurrency import both
+from bot.domain.checks import keep, kept_on
+from bot.domain.picks import (
+    LABEL_REPLY,
+    PICKS,
+    Note,
+    PendingRequest,
+    Pick,
+    Request,
+    pick_key,
+    recover,
+    state_of,
+)
+from bot.domain.tasks import Task, update_board
+from bot.github.conversations import Conversation
+from bot.github.models import Pull
+from bot.github.roles import rights_of
+from bot.picks.check import ACKNOWLEDGE, KEEP, KeepNote, paths_meant
+from bot.picks.commands import CHERRY_PICK, label_request, request_in
+from bot.picks.own_pull import Record, pick_behind
+from bot.picks.planning import rules_or_defaults
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context
+from bot.runtime.router import Router
+from bot.store.refs import ReplyTarget
+
+router = Router()
+
+Noted = tuple[ReplyTarget, Note]
+
+
+@router.on_restore
+async def restore_picks(ctx: Context, conversation: Conversation) -> list[Task]:
+    by_pick: dict[str, list[Noted]] = defaultdict(list)
+    for reply_to, note in await replies.notes_on(ctx, conversation.number, Note):
+        # A pick PR's own thread can hold its cancellation.
+        if conversation.number == note.source or (conversation.number, "") == (
+            note.pull,
+            note.user,
+        ):
+            by_pick[pick_key(note.source, note.target)].append((reply_to, note))
+    tasks = []
+    for key, notes in by_pick.items():
+        notes.sort(key=lambda each: each[1].at)
+        stored, last = await ctx.records.get(PICKS, key), notes[-1][1]
+        if stored is None or stored.is_behind(last):
+            await _restore(ctx, conversation, notes)
+            tasks.append(update_board.task(branch=last.target))
+            if last.pull and last.pull != conversation.number:
+                await reconcile.restore(ctx, last.pull)
+    return tasks
+
+
+async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Noted]) -> None:
+    last = notes[-1][1]
+    ended_at = max((note.at for _, note in notes if not note.user), default=0)
+    request = Request(next(iter(last.wanted_by), last.user))
+    pending: list[PendingRequest] = []
+    unconfirmed: list[PendingRequest] = []
+    for reply_to, note in notes:
+        is_waiting = note.is_waiting and note.at > ended_at
+        if not (note.user and (is_waiting or note.kept or note.at == last.requested_at)):
+            continue
+        asked = await _confirmed(ctx, conversation, reply_to, note)
+        if asked and asked.allow_reverted:
+            await keep(ctx.records, note.target, note.kept, note.user)
+        if note.at == last.requested_at:
+            request = asked or Request(note.user)
+        reply_to = replace(reply_to, user=note.user)
+        if is_waiting:
+            waiting = PendingRequest(asked or Request(note.user), reply_to, note.at).used()
+            (pending if asked else unconfirmed).append(waiting)
+    base = Pick(last.source, last.target, request)
+    pull = await ctx.github.find("pulls/{n}", Pull, n=last.pull) if last.pull else None
+    if pull:
+        # People edit descriptions, so its marker may be gone.
+        base = recover(pull, ctx.me) or replace(base, state=state_of(pull), branch=pull.head.ref)
+    title = conversation.title if conversation.number == last.source else base.title
+    pick = base.restored(last, request, pending, title)
+    if pick.state == "waiting" and not pending:
+        pick = pick.cancelled(())
+    for each in unconfirmed:
+        line = pick_command(with_category(each.request, await rules_or_defaults(ctx)), pick.target)
+        values = {"target": pick.target, "user": each.request.user, "line": line}
+        await replies.note(ctx, each.reply_to, pick.note(each.at, each))
+        text = ctx.render("picks/refusals:unconfirmed", **values)
+        await replies.answer(ctx, each.reply_to, text, needs_person=True)
+    await ctx.records.change(
+        PICKS, pick.key, lambda stored: stored if stored and not stored.is_behind(last) else pick
+    )
+
+
+async def _confirmed(
+    ctx: Context, conversation: Conversation, reply_to: ReplyTarget, note: Note
+) -> Request | None:
+    """The request that a note points to, if its comment or label still says so."""
+    if reply_to.reply.startswith(LABEL_REPLY):
+        return await _confirmed_label(ctx, conversation, note)
+    calls = await reconcile.confirmed(ctx, conversation, reply_to.reply, note.user, CHERRY_PICK)
+    requests = (request_in(call, note.target) for call in calls)
+    return next((each for each in requests if each and each.digest == note.request), None)
+
+
+async def _confirmed_label(ctx: Context, conversation: Conversation, note: Note) -> Request | None:
+    rights, config = await both(rights_of(ctx.github, note.user), ctx.config_or_error(fresh=True))
+    if isinstance(config, InvalidConfig):
+        return None
+    labellers = {
+        event.actor.login
+        for event in conversation.label_events
+        if event.is_added
+        if config.picks.requested_branch(event.name).casefold() == note.target.casefold()
+    }
+    if ctx.me.login in labellers:
+        # At someone's `label` command.
+        labellers |= {remark.author.login for remark in conversation.remarks}
+    if note.user not in labellers:
+        return None
+    origin = CommandSource(conversation.number, "", note.user, True, conversation.author.login)
+    return label_request(Caller(ctx, config, origin, rights, CommentResult()))
+
+
+@router.on_restore
+async def restore_kept(ctx: Context, conversation: Conversation) -> list[Task]:
+    for reply_to, note in await replies.notes_on(ctx, conversation.number, KeepNote):
+        is_lost = not set(note.kept) <= await kept_on(ctx.records, note.branch)
+        if is_lost and await reconcile.confirmed(
+            ctx, conversation, reply_to.reply, note.user, KEEP
+        ):
+            await keep(ctx.records, note.branch, note.kept, note.user)
+    return []
+
+
+@router.on_restore
+async def restore_acknowledged(ctx: Context, conversation: Conversation) -> list[Task]:
+    """The comment says it all, so it needs no marker. An edit could be someone else's words."""
+    if not conversation.is_pull or not ctx.me.is_me(conversation.author):
+        return []
+    for remark in conversation.remarks:
+        if remark.author.is_bot or (remark.editor or remark.author) != remark.author:
+            continue
+        user = remark.author.login
+        for call in await reconcile.confirmed(ctx, conversation, remark.key, user, ACKNOWLEDGE):
+            own = await pick_behind(ctx, await ctx.pull(conversation.number))
+            if own and own.unmarked:
+                paths = paths_meant(call, own.unmarked)
+                await Record(ctx, own).apply(Pick.acknowledged, conversation.number, paths)
+    return []

@@ -1,0 +1,158 @@
+"""Find what no event announced: read what has changed in a repository, and show the features."""
+
+import re
+from collections.abc import Sequence
+
+import structlog
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.concurrency import both
+from bot.config.model import Config
+from bot.domain.tasks import Task, sweep_all, sweep_fidelity, sweep_gate, sweep_repository
+from bot.git.commit import Span
+from bot.git.diff import edits, readable
+from bot.git.repo import HEADS, TAGS, Repo
+from bot.github.changes import changed_comments, changed_pulls
+from bot.github.credentials import App
+from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
+from bot.github.events import Event, MergeGroup, PushedCommit, repo_ref
+from bot.github.limits import Priority
+from bot.github.models import seconds, timestamp
+from bot.jobs.model import Lane
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.installations import Installation, installed, listening_since
+from bot.runtime.router import Router
+from bot.store.records import Kind
+from bot.store.refs import RepoRef
+
+log = structlog.get_logger()
+router = Router()
+
+# Each sweep looks back past the last one's start: lists lag, and clocks differ.
+OVERLAP_SECONDS = 120
+FIRST_LOOK = 5
+# Past this, a branch's move counts as one that may have edited any file.
+MAX_LISTED_COMMITS = 200
+
+_QUEUE = f"{HEADS}gh-readonly-queue/"
+# CI can make thousands of tags. A release's has a version.
+_VERSION = re.compile(r"[0-9][._-][0-9]|^v?[0-9]+$")
+_NO_COMMIT = "0" * 40
+
+
+class Swept(Struct, frozen=True):
+    """All that changed before these times has been seen."""
+
+    comments: float
+    pulls: float
+    rest: float
+
+
+_SWEPT = Kind("swept", Swept)
+# The trunk, the release branches, their tags and the merge queues, as last seen.
+_REFS = Kind("swept-refs", dict[str, str])
+
+
+@router.job(sweep_all, key="sweep", lane=Lane.BACKGROUND)
+async def sweep_installations(ctx: Context) -> None:
+    if not isinstance(account := ctx.services.account, App):
+        return
+    try:
+        found = await account.api.all("/app/installations", Installation)
+    except (Refused, RateLimited, Unauthorized, Unreachable) as error:
+        # The next sweep is the retry.
+        log.warning("could not sweep", error=str(error))
+        return
+    task = sweep_installation.task()
+    await ctx.enqueue(*(task.within(RepoRef(each.id)) for each in found if not each.suspended_at))
+
+
+@router.job("sweep.installation", key="sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
+async def sweep_installation(ctx: Context) -> None:
+    await ctx.enqueue(
+        *(
+            sweep_repository.task().within(repo_ref(ctx.repo.installation, repository))
+            for repository in await installed(ctx)
+            if not repository.archived
+        )
+    )
+
+
+@router.job(sweep_repository, key="sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
+async def sweep(ctx: Context) -> None:
+    """Each step stores how far it has come, so that a rate limit loses none of it."""
+    features, until = ctx.services.router, ctx.now() - OVERLAP_SECONDS
+    start = await listening_since(ctx)
+    swept = await ctx.records.get(_SWEPT, "") or Swept(start, start, start)
+
+    async def advance(tasks: Sequence[Task], **times: float) -> None:
+        nonlocal swept
+        await ctx.enqueue(*tasks)
+        swept = replace(swept, **{name: max(at, start) for name, at in times.items()})
+        await ctx.records.put(_SWEPT, "", swept)
+
+    # With nothing new the time stays, so that the next request is the same and costs no quota.
+    seen_until = swept.comments
+    async for comments in changed_comments(ctx.github, timestamp(swept.comments)):
+        last, seen_until = min(seconds(comments[-1].updated_at), until), until
+        await advance(await features.on_swept_comments.run(ctx, comments), comments=last)
+    await advance([], comments=seen_until)
+    async for pulls in changed_pulls(ctx.github, timestamp(swept.pulls), first_look=FIRST_LOOK):
+        await advance(await features.on_swept_pulls.run(ctx, pulls) if pulls else [])
+    await advance([], pulls=until)
+    await advance(await features.on_sweep.run(ctx, swept.rest), rest=until)
+    await _sweep_refs(ctx)
+
+
+async def _sweep_refs(ctx: Context) -> None:
+    """Route each move as the push that it was. The routes drop those that change nothing."""
+    config = await ctx.config_or_error()
+    if isinstance(config, InvalidConfig):
+        config = Config().for_repository(ctx.repo.default_branch)
+    known = await ctx.records.get(_REFS, "")
+    lasting = (config.trunk, ctx.repo.default_branch)
+    async with ctx.git() as repo:
+        branches, tags = await both(repo.branches(), repo.tags())
+        refs = {TAGS + name: sha for name, sha in tags.items() if _VERSION.search(name)} | {
+            HEADS + name: sha
+            for name, sha in branches.items()
+            if name in lasting
+            or config.picks.is_release_branch(name)
+            or (HEADS + name).startswith(_QUEUE)
+        }
+        before = {r: sha for r, sha in refs.items() if not r.startswith(_QUEUE)}
+        before = before if known is None else known
+        events = [
+            await _event(repo, ref, before.get(ref), refs.get(ref))
+            for ref in sorted({*before, *refs})
+            if before.get(ref) != refs.get(ref)
+        ]
+    route = RouteContext(ctx.services, ctx.repo)
+    tasks = [sweep_gate.task(), sweep_fidelity.task()] if known is None else []
+    for name, event in events:
+        tasks += await ctx.services.router.route(name, event, route)
+    await ctx.enqueue(*tasks)
+    if refs != known:
+        await ctx.records.put(_REFS, "", refs)
+
+
+async def _event(repo: Repo, ref: str, old: str | None, new: str | None) -> tuple[str, Event]:
+    if new and ref.startswith(_QUEUE):
+        base = HEADS + ref.removeprefix(_QUEUE).rpartition("/")[0]
+        return "merge_group", Event("checks_requested", merge_group=MergeGroup(new, ref, base))
+    event = Event(ref=ref, before=old or _NO_COMMIT, after=new or _NO_COMMIT, deleted=not new)
+    if not (old and new) or ref.startswith(TAGS):
+        return "push", event
+    if not (await repo.find_commits([old]) and await repo.is_ancestor(old, new)):
+        return "push", replace(event, forced=True)
+    commits = [commit for commit in await repo.commits([new], [old]) if commit.parents]
+    is_listed = len(commits) <= MAX_LISTED_COMMITS
+    spans = [Span(commit.parents[0], commit.id) for commit in commits if is_listed]
+    paths = {span.new: found for span, found in zip(spans, await edits(repo, spans), strict=True)}
+    pushed = (
+        PushedCommit(c.id, c.message, modified=tuple(map(readable, paths.get(c.id, ()))))
+        for c in commits
+    )
+    return "push", replace(event, commits=tuple(pushed), forced=not is_listed)
