@@ -48,11 +48,12 @@ def serve(env_file: EnvFile = None) -> None:
 
         import uvloop
 
+        from bot.clock import Clock
         from bot.logs import configure_logs
         from bot.server import app as server
 
         configure_logs()
-        uvloop.run(server.serve(settings))
+        uvloop.run(server.serve(settings, Clock()))
 
 
 @app.command()

@@ -61,7 +61,7 @@ class Server(Runtime):
         return web.Response(text="ok")
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, clock: Clock) -> None:
     """Run until SIGTERM or SIGINT."""
     stopping = asyncio.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
@@ -72,7 +72,7 @@ async def serve(settings: Settings) -> None:
     gc.collect()
     gc.freeze()
     gc.set_threshold(_COLLECT_AFTER_OBJECTS)
-    async with running(settings, Clock()) as server:
+    async with running(settings, clock) as server:
         log.info("listening", host=settings.host, port=server.port)
         await stopping.wait()
         log.info("stopping")

@@ -11,18 +11,35 @@ from pathlib import Path
 from tests.chaos.run import Run, Scale
 from tests.jobs.databases import NO_SERVER, SERVER
 
-FULL = Scale(requests=1000, kills=50, late_seconds=10, catch_up_seconds=15, most_seconds=2400)
-SHORT = Scale(requests=30, kills=3, late_seconds=2, catch_up_seconds=1, most_seconds=400)
+FULL = Scale(
+    requests=1000,
+    kills=50,
+    wipes=3,
+    suspensions=6,
+    late_seconds=10,
+    catch_up_seconds=15,
+    most_seconds=2400,
+)
+SHORT = Scale(
+    requests=30,
+    kills=3,
+    wipes=1,
+    suspensions=1,
+    late_seconds=2,
+    catch_up_seconds=1,
+    most_seconds=400,
+)
 _MAX_SHOWN = 20
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos")
-    parser.add_argument("--short", action="store_true", help="30 requests and 3 kills")
+    parser.add_argument("--short", action="store_true", help="30 requests, 3 kills and a wipe")
     parser.add_argument("--database", choices=["sqlite", "postgres"], help="default: both")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int)
-    parser.add_argument("--kills", type=int)
+    for name in ("kills", "wipes", "suspensions"):
+        parser.add_argument(f"--{name}", type=int)
     arguments = parser.parse_args()
     if arguments.database == "postgres" and not SERVER:
         parser.error(NO_SERVER)
@@ -44,7 +61,9 @@ async def passes(name, scale, seed):
 
 
 async def main(arguments):
-    sizes = {name: getattr(arguments, name) for name in ("requests", "kills")}
+    sizes = {
+        name: getattr(arguments, name) for name in ("requests", "kills", "wipes", "suspensions")
+    }
     given = {name: size for name, size in sizes.items() if size is not None}
     scale = replace(SHORT if arguments.short else FULL, **given)
     names = [arguments.database] if arguments.database else ["sqlite", "postgres"]

@@ -16,7 +16,8 @@ ROOT = Path(bot.__file__).parent.parent
 class ServerProcess:
     """It can be started again and again. `output` has the lines of all its lives."""
 
-    def __init__(self, environment):
+    def __init__(self, environment, module="bot"):
+        self.module = module
         self.environment = {"PATH": os.environ["PATH"], **environment}
         self.output = []
         self.port = None
@@ -31,7 +32,7 @@ class ServerProcess:
 
     async def start(self):
         self.process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "bot"),
+            *(sys.executable, "-m", self.module),
             cwd=ROOT,
             env=self.environment,
             stdout=asyncio.subprocess.PIPE,
