@@ -4,6 +4,7 @@ import mmap
 import os
 import struct
 import time
+from pathlib import Path
 
 import uvloop
 
@@ -17,7 +18,7 @@ SKIPPED = struct.Struct("d")
 
 class SharedClock(Clock):
     def __init__(self, path):
-        with open(path, "r+b") as file:
+        with Path(path).open("r+b") as file:
             self._memory = mmap.mmap(file.fileno(), SKIPPED.size)
 
     def now(self):
