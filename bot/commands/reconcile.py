@@ -164,6 +164,7 @@ def _origin(conversation: Conversation, remark: Remark) -> CommandSource:
         is_edit=bool(editor),
         created_at=remark.created_at or "",
         updated_at=remark.updated_at or "",
+        is_merged=conversation.is_merged,
         edited_by="" if editor == author else editor,
     )
 

@@ -175,6 +175,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     unmarked: dict[str, str | None] = {}
     # The time of the last request or cancellation that it knows of.
     heard_at: float = 0
+    # The id of the reply to the request that its PR was opened for.
+    opened_for: str = ""
 
     @property
     def key(self) -> str:
@@ -280,6 +282,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             self._started_over(asked, title),
             state="waiting",
             opening=True,
+            opened_for=asked.reply_to.reply,
             branch=branch,
             pushed=list(dict.fromkeys([*(self.pushed if self.opening else ()), head])),
             sources=contents.sources,
@@ -307,6 +310,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             pushed=marked.pushed if marked else [],
             sources=known.sources,
             onto=marked.onto if marked else "",
+            opened_for=marked.opened_for if marked else "",
             watch=None,
             is_draft=known.is_draft,
             unmarked=known.unmarked,
@@ -435,6 +439,7 @@ def marker_line(pick: Pick) -> str:
         sources=pick.sources,
         is_draft=pick.is_draft,
         unmarked=pick.unmarked,
+        opened_for=pick.opened_for,
     )
     return Marker(_SUBJECT, data=lasting).line(for_commit=True)
 

@@ -27,7 +27,7 @@ query($owner: String!, $name: String!, $number: Int!,
       __typename
       ... on Issue {{ title author {{ ...actor }} {_COMMENTS} }}
       ... on PullRequest {{
-        title author {{ ...actor }} {_COMMENTS}
+        title merged author {{ ...actor }} {_COMMENTS}
         reviews(first: 100, after: $reviews) {{
           {_PAGE} nodes {{ {_SAID} comments(first: 100) {{ nodes {{ {_SAID} }} }} }}
         }}
@@ -79,6 +79,7 @@ class Conversation:
     title: str = ""
     author: User = GHOST
     is_pull: bool = True
+    is_merged: bool = False
     # Both are oldest first.
     remarks: Sequence[Remark] = ()
     label_events: Sequence[LabelEvent] = ()
@@ -143,6 +144,7 @@ class _Thread(Struct, rename={"kind": "__typename"}):
     title: str
     author: Actor | None
     comments: Nodes[_Said]
+    merged: bool = False
     reviews: Nodes[_Review] | None = None
     events: Nodes[_Labelled] | None = None
 
@@ -186,6 +188,7 @@ async def read_conversation(github: GitHub, repository: str, number: int) -> Con
         title=thread.title,
         author=user_of(thread.author),
         is_pull=thread.kind == "PullRequest",
+        is_merged=thread.merged,
         remarks=sorted(remarks, key=lambda each: (each.created_at or "", each.id)),
         label_events=events,
     )

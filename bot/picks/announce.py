@@ -50,7 +50,7 @@ async def announce(
         "turn on auto-merge": _auto_merge_and_check(ctx, config, pick, pull),
     }
     if tracker:
-        steps["add it to the tracker"] = post_entry(ctx, tracker, pick, brand_new=True)
+        steps["add it to the tracker"] = post_entry(ctx, tracker, pick, brand_new=pick.opening)
     _, missing = await both(
         each(attempt(what, step) for what, step in steps.items()),
         newer_branches_missing(ctx, config.picks, pick, source),

@@ -61,7 +61,7 @@ class Attempt:
         if stale and not await self._may_replace(stale):
             if self.asked.request.allow_reverted:
                 await self._keep(stale)
-            return self._already_open(stale)
+            return await self._existing(stale)
         if not stale and (carried := await self._carried(lambda p: pick.source in p.numbers)):
             return carried
         if not self.config.picks.is_release_branch(pick.target):
@@ -82,7 +82,7 @@ class Attempt:
         async with ctx.git() as repo:
             found = await plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at)
             if stale and pick.is_draft and isinstance(found, Conflict):
-                return self._already_open(stale)
+                return await self._existing(stale)
             if not stale and not pick.opening and isinstance(found, Clean | Conflict):
                 # The same change may have been asked for on its original, or on a pick of it.
                 commits = {each.commit for s in stored(found.sources) for each in s.on_trunk}
@@ -100,7 +100,7 @@ class Attempt:
                 await own_pull.discard_unopened(record, repo)
         if pull:
             is_new = record.pick.opening
-            return await self._opened(pull, found) if is_new else self._already_open(pull)
+            return await (self._opened(pull, found) if is_new else self._existing(pull))
         if found == NotLanded(pick.source) and (waiting := await self._wait_for_landing()):
             return waiting
         needs_a_pull = isinstance(found, Clean | Conflict)
@@ -191,8 +191,11 @@ class Attempt:
             text = f"{text}\n\n{note}"
         return Outcome("open", text, urgent=pick.is_draft or bool(pick.inexact_paths))
 
-    def _already_open(self, pull: Pull) -> Outcome:
+    async def _existing(self, pull: Pull) -> Outcome:
         pick, request = self.record.pick, self.asked.request
+        if (pick.opened_for, pick.request) == (self.asked.reply_to.reply, request):
+            # It was opened for this very request, and the database was lost before the reply.
+            return await self._opened(pull)
         wanted, held = ((r.prerequisites, r.commit) for r in (request, pick.request))
         return self._say(
             "open",

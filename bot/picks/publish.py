@@ -30,6 +30,7 @@ from bot.history.watch import Watch
 from bot.jobs.model import Permanent
 from bot.markdown import bare_name, one_line
 from bot.picks.own_pull import Record, discard_unopened, find_own_pull, pending_pull
+from bot.picks.planning import git_identity
 from bot.runtime.context import Context
 
 MAX_BRANCH_NAMES = 10
@@ -98,6 +99,10 @@ async def publish(
                 return await _open(record, source, change)
             if taken_by := await find_own_pull(record):
                 return taken_by
+            if await _discard_abandoned(record, repo) and await _push(
+                record, repo, head, through_api=rules.verified
+            ):
+                return await _open(record, source, change)
     except PushRefused as refusal:
         raise PushBlocked(refusal) from None
     raise Permanent(f"{MAX_BRANCH_NAMES} branches such as {record.pick.branch} exist. Delete some.")
@@ -125,6 +130,23 @@ async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> 
         return True
     # An interrupted try may have pushed this pick on an older tip.
     return len(record.pick.pushed) > 1 and await discard_unopened(record, repo) and await create()
+
+
+async def _discard_abandoned(record: Record, repo: Repo) -> bool:
+    """A branch with no open PR, whose tip is the bot's own work: a lost database has left it."""
+    ctx, branch = record.ctx, record.pick.branch
+    tip = await repo.tip(branch)
+    if tip is None:
+        return True
+    commit, me = (
+        await repo.commit(tip),
+        git_identity(await ctx.services.account.bot_user(ctx.github)),
+    )
+    # GitHub is the committer of the commits that it signs for the bot.
+    is_ours = commit.committer.email == me.email or (
+        commit.author.email == me.email and commit.committer.name == "GitHub"
+    )
+    return ctx.me.is_bot and is_ours and await repo.delete_branch(branch, tip)
 
 
 async def _open(record: Record, source: Pull, change: Publication) -> Pull:

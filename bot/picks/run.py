@@ -35,8 +35,8 @@ from bot.picks.planning import pending_picks, plan, tracker_if_any, waiting_for
 from bot.picks.publish import PushBlocked
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
-from bot.store.refs import ReplyTarget
 from bot.store.records import Records
+from bot.store.refs import ReplyTarget
 
 router = Router(labelling.router)
 

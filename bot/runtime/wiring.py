@@ -14,7 +14,7 @@ from bot.audit import notice
 from bot.ci import routes as ci_routes
 from bot.ci import summary
 from bot.clock import Clock
-from bot.commands.run import command_router
+from bot.commands.routes import command_router
 from bot.git.cache import GitCache
 from bot.git.process import UnfitGit, usable_version
 from bot.github.credentials import Account, App, connect

@@ -16,8 +16,8 @@ from bot.jobs.model import Job, Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, Services
-from bot.runtime.turns import in_turn
 from bot.runtime.router import JobKind
+from bot.runtime.turns import in_turn
 from bot.store.refs import ReplyTarget
 from bot.store.spending import Need, Spender
 
