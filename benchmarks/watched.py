@@ -9,6 +9,7 @@ from pathlib import Path
 
 import uvloop
 
+from bot.clock import Clock
 from bot.logs import configure_logs
 from bot.server.app import serve
 from bot.settings import load_settings
@@ -33,7 +34,7 @@ async def watch(report: Path) -> None:
 
 async def main(report: Path) -> None:
     watching = asyncio.create_task(watch(report))
-    await serve(load_settings(os.environ))
+    await serve(load_settings(os.environ), Clock())
     watching.cancel()
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from bot.audit.findings import BranchComparison, Undone
 from bot.audit.shown import Shown, with_fixes
+from bot.commands import reconcile
 from bot.concurrency import both
 from bot.domain.checks import REVERT_WATCHES, InheritedRevert, RevertWatch, kept_on
 from bot.domain.picks import PICKS, recover
@@ -95,6 +96,12 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
             news[f"reverted:{branch}:{revert.id}"].append(each)
     for subject, findings in news.items():
         if not await ctx.records.get(_TOLD, subject):
+            # A decision to keep one may be older than the database.
+            picked = (
+                c.number for each in findings if each.source for c in (each.change, each.source)
+            )
+            if await reconcile.restore(ctx, *filter(None, picked)):
+                return await ctx.enqueue(post_notice.task(branch=branch, reverts=reverts))
             await _tell(ctx, subject, config.trunk, branch, findings)
 
 

@@ -95,3 +95,7 @@ def announce_reverts(*, branch: str, reverts: list[str]) -> None: ...
 
 @_job("fidelity.released")
 def check_releases(*, keys: Sequence[str]) -> None: ...
+
+
+# For a repository that is new to the database, or whose rules have changed.
+FULL_CHECKS = (sweep_gate.task(), sweep_fidelity.task(), sweep_reverts.task(reverts=[]))

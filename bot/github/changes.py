@@ -19,12 +19,12 @@ async def changed_pulls(
 
     if since:
         page = await github.get(_PULLS, list[Pull], base=base, per_page=first_look)
-        if len(page) < first_look or page[-1].updated_at < since:
+        if len(page) < first_look or page[-1].updated_at <= since:
             yield changed(page)
             return
     async for page in github.pages(_PULLS, Pull, base=base):
         yield changed(page)
-        if not page or page[-1].updated_at < since:
+        if not page or page[-1].updated_at <= since:
             return
 
 

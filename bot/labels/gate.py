@@ -107,21 +107,24 @@ async def check_changed(ctx: Context, pulls: list[Pull]) -> list[Task]:
         return []
     for pull in pulls:
         sha, number = pull.head.sha, pull.number
+        known = await ctx.records.get(HEADS, number)
+        is_new = seconds(pull.created_at) > await listening_since(ctx)
         if not pull.is_open:
             is_due = any(each.number != number for each in await ctx.records.all(HEADS, bucket=sha))
         elif isinstance(labels, InvalidConfig):
-            is_due = await ctx.records.get(HEADS, number) != Head(number, sha)
+            is_due = known != Head(number, sha)
         else:
-            is_due = not await ctx.checks.stands(sha, CHECK_NAME, _result(ctx, labels, [pull]))
-            # An older PR gets its reminder only with an event of its own.
-            is_due = is_due or (
-                needs_label(pull, labels, ctx.me)
+            is_due = not await ctx.checks.stands(sha, CHECK_NAME, _result(ctx, labels, [pull])) or (
+                is_new
+                and needs_label(pull, labels, ctx.me)
                 and not pull.draft
                 and not await ctx.comments.exists(number, REMINDER)
-                and seconds(pull.created_at) >= await listening_since(ctx)
             )
-        if is_due:
+        # A PR from before the installation is reminded only once something has happened on it.
+        if is_due and (is_new or (known and known.sha != sha)):
             tasks.append(check.task(sha=sha, number=number, relabelled=bool(pull.labels)))
+        elif is_due:
+            tasks.append(check_quietly.task(sha=sha, number=number))
     return tasks
 
 

@@ -114,7 +114,7 @@ async def check_changed(ctx: Context, pulls: list[Pull]) -> list[Task]:
             # What a person's PR claims is in its text, which may have been edited.
             is_current = known and known.sha == pull.head.sha and known.base == pull.base.ref
             if not (is_current and ctx.me.is_me(pull.user)):
-                tasks.append(check_pull.task(sha=pull.head.sha, number=pull.number))
+                tasks.append(check_quietly.task(sha=pull.head.sha, number=pull.number))
     return tasks
 
 

@@ -147,7 +147,12 @@ async def restore_acknowledged(ctx: Context, conversation: Conversation) -> list
     if not conversation.is_pull or not ctx.me.is_me(conversation.author):
         return []
     for remark in conversation.remarks:
-        if remark.author.is_bot or (remark.editor or remark.author) != remark.author:
+        # A review gets a reply, and any other comment only the reaction.
+        ran = await ctx.records.get(reconcile.RAN, remark.key)
+        has_run = (
+            bool(ran and ran.lines) if remark.kind == "review" else remark.is_liked and not ran
+        )
+        if not has_run or (remark.editor or remark.author) != remark.author:
             continue
         user = remark.author.login
         for call in await reconcile.confirmed(ctx, conversation, remark.key, user, ACKNOWLEDGE):

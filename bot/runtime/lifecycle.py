@@ -4,7 +4,11 @@ from contextlib import suppress
 
 from bot.config.model import CONFIG_PATH, MISNAMED_PATH
 from bot.domain.checks import CONFIG_CHECK
-from bot.domain.tasks import Task, sweep_fidelity, sweep_gate, sweep_repository, sweep_reverts
+from bot.domain.tasks import (
+    FULL_CHECKS,
+    Task,
+    sweep_repository,
+)
 from bot.github.checks import CheckResult
 from bot.github.errors import Refused
 from bot.github.events import Event, repo_ref
@@ -18,9 +22,6 @@ from bot.store.records import Records
 from bot.store.refs import RepoRef
 
 router = Router()
-
-# What gives the PRs that are open already their checks, and the releases their watch.
-_SWEEPS = [sweep_gate.task(), sweep_fidelity.task(), sweep_reverts.task(reverts=[])]
 
 
 @router.on("installation", "created", "unsuspend", "new_permissions_accepted")
@@ -69,7 +70,7 @@ async def scan(ctx: Context, *, only: list[int]) -> None:
         *(
             sweep.within(repo_ref(ctx.repo.installation, repository))
             for repository in repositories
-            for sweep in (*_SWEEPS, sweep_repository.task())
+            for sweep in (*FULL_CHECKS, sweep_repository.task())
             if not repository.archived and (not only or repository.id in only)
         )
     )
@@ -89,7 +90,7 @@ async def forget(ctx: Context, *, repo_id: int | None) -> None:
 
 @router.job("config.reread", key="config")
 async def reread_config(ctx: Context, *, sha: str, misnamed: bool) -> None:
-    sweeps = _SWEEPS
+    sweeps = list(FULL_CHECKS)
     if ctx.repo.full_name.endswith(f"/{OWNER_REPOSITORY}"):
         await ctx.services.configs.forget(ctx.repo.installation)
         sweeps = [scan.task(only=[]).within(repo_ref(ctx.repo.installation, None))]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bot.concurrency import both
 from bot.config.model import Config
-from bot.domain.tasks import Task, sweep_all, sweep_fidelity, sweep_gate, sweep_repository
+from bot.domain.tasks import FULL_CHECKS, Task, sweep_all, sweep_repository
 from bot.git.commit import Span
 from bot.git.diff import edits, readable
 from bot.git.repo import HEADS, TAGS, Repo
@@ -130,7 +130,7 @@ async def _sweep_refs(ctx: Context) -> None:
             if before.get(ref) != refs.get(ref)
         ]
     route = RouteContext(ctx.services, ctx.repo)
-    tasks = [sweep_gate.task(), sweep_fidelity.task()] if known is None else []
+    tasks = [*FULL_CHECKS] if known is None else []
     for name, event in events:
         tasks += await ctx.services.router.route(name, event, route)
     await ctx.enqueue(*tasks)
@@ -155,4 +155,4 @@ async def _event(repo: Repo, ref: str, old: str | None, new: str | None) -> tupl
         PushedCommit(c.id, c.message, modified=tuple(map(readable, paths.get(c.id, ()))))
         for c in commits
     )
-    return "push", replace(event, commits=tuple(pushed), forced=not is_listed)
+    return "push", replace(event, commits=tuple(pushed), ids_only=not is_listed)

@@ -106,7 +106,9 @@ async def _rows(ctx: Context, branch: str, ledger: Ledger, history: BoardHistory
 
     async def read() -> list[Row]:
         kept = await kept_on(ctx.records, branch)
-        return rows_of(ledger, history, kept) + inherited_rows(found.inherited if found else (), kept)
+        return rows_of(ledger, history, kept) + inherited_rows(
+            found.inherited if found else (), kept
+        )
 
     changes = await read()
     # A decision to keep one may be older than the database.

@@ -5,7 +5,7 @@ import random
 import msgspec
 import pytest
 
-from bot.domain.picks import Contents, PendingRequest, Pick, Request, Source, restored
+from bot.domain.picks import Contents, PendingRequest, Pick, Request, Source, from_board
 from bot.store.refs import ReplyTarget
 
 NO_PULL = ["waiting", "conflict", "failed", "refused", "closed", "present", "reverted", None]
@@ -132,4 +132,4 @@ def test_a_restored_pick_follows_its_pull_unless_it_was_cancelled(saved, becomes
         Pick(1, "release/1.0", Request("author"), state=state, pull=2)
         for state in (saved, "closed")
     )
-    assert [pick.state for pick in restored([on_board], [of_pull])] == [becomes]
+    assert [pick.state for pick in from_board([on_board], [of_pull])] == [becomes]

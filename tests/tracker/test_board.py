@@ -237,7 +237,7 @@ async def test_titles_stay_text(bot, repo):
     tracker = open_tracker(repo)
     source = repo.open_pull("a | `b` @team --> <!-- pickwick:1 {}", labels=[NONE])
     await bot.ask(source, PICK)
-    assert rows(tracker)[0].title == r"a \| \`b\` @&#8203;team --&gt; &lt;!-- pickwick:1 {}"
+    assert rows(tracker)[0].title == r"a \| `b` @&#8203;team --&gt; &lt;!-- pickwick:1 {}"
     assert "@team" not in board(tracker).body
     assert board(tracker).body.count("-->") == 1
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support import NONE, PICK, configure, offered, open_tracker, picks_of, visible
@@ -108,6 +110,20 @@ async def test_a_missed_command_that_is_delivered_again_does_not_reopen_a_releas
     gh.webhooks.copies = lambda _: 1
     await bot.ask(tracker, "@bot phase closed")
     await bot.server.catch_up()
+    await bot.settle()
+    assert "phase `closed`" in board(tracker).body
+    phases = [re.search(r"now in its `(\w+)`", comment.body) for comment in tracker.bot_comments]
+    assert [found[1] for found in phases if found] == ["open", "closed"]
+
+
+async def test_a_phase_that_comes_after_a_later_one_does_not_reopen_a_release(bot, gh, repo):
+    tracker = open_tracker(repo)
+    await bot.settle()
+    gh.webhooks.hold()
+    # Once deleted, only its own event can tell of it.
+    tracker.comment("@bot phase open").delete()
+    tracker.comment("@bot phase closed")
+    gh.webhooks.release(reversed)
     await bot.settle()
     assert "phase `closed`" in board(tracker).body
     assert any("was not set to `open`" in comment.body for comment in tracker.bot_comments)
