@@ -6,24 +6,30 @@ the dashes, and a quoted word is never an option.
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 _DASHES = "‐‑‒–—―−"
 _FILLERS = ("", "and", "&", "please", "pls", "thanks", "thx")
 _DOUBLE, _SINGLE = '"“”„«»', "'‘’‚"
-_QUOTED = "|".join(
-    rf"[{marks}](?P<{name}>.*?)[{marks}](?=$|[\s,.;!])"
-    for name, marks in (("double", _DOUBLE), ("single", _SINGLE), ("tick", "`"))
-)
-_WORD = re.compile(
-    rf"""
-    {_QUOTED}
-    | (?P<unbalanced>[{_DOUBLE}{_SINGLE}`])
-    | (?P<dashes>[-{_DASHES}]+)(?P<flag>[^\W\d][\w{_DASHES}-]*)(?:\s*[=:])?
-    | (?P<comma>,)
-    | (?P<plain>[^\s,]+)
-    """,
-    re.VERBOSE,
-)
+_QUOTES = {"double": _DOUBLE, "single": _SINGLE, "tick": "`"}
+
+
+@cache
+def _word(quotes: tuple[str, ...]) -> re.Pattern[str]:
+    """`quotes` are the kinds that may still find a partner."""
+    quoted = "".join(
+        rf"[{_QUOTES[name]}](?P<{name}>.*?)[{_QUOTES[name]}](?=$|[\s,.;!]) |" for name in quotes
+    )
+    return re.compile(
+        rf"""
+        {quoted}
+        (?P<unbalanced>[{_DOUBLE}{_SINGLE}`])
+        | (?P<dashes>[-{_DASHES}]+)(?P<flag>[^\W\d][\w{_DASHES}-]*)(?:\s*[=:])?
+        | (?P<comma>,)
+        | (?P<plain>[^\s,]+)
+        """,
+        re.VERBOSE,
+    )
 
 
 @dataclass(frozen=True)
@@ -48,11 +54,13 @@ class Words:
 def split(line: str) -> Words:
     words: list[Word] = []
     unbalanced = after_comma = False
-    quote_ended = -1
-    for found in _WORD.finditer(line):
-        kind = found.lastgroup or ""
+    quote_ended, position, quotes = -1, 0, tuple(_QUOTES)
+    while found := _word(quotes).search(line, position):
+        kind, position = found.lastgroup or "", found.end()
         if kind == "unbalanced":
             unbalanced = True
+            # No later one has a partner either, and to look again for each would be quadratic.
+            quotes = tuple(name for name in quotes if found[0] not in _QUOTES[name])
         elif kind == "flag":
             words.append(Word(plain_dashes(found["flag"]).lower(), is_flag=True))
         elif kind == "plain":
