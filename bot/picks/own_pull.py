@@ -8,6 +8,7 @@ from typing import Concatenate, ParamSpec
 from bot.commands import reconcile
 from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all, note
+from bot.concurrency import both
 from bot.domain.picks import PICKS, Pick, branch_address, pick_key, recover, state_of
 from bot.git.errors import PushRefused
 from bot.git.repo import Repo
@@ -90,6 +91,15 @@ async def discard_unopened(record: Record, repo: Repo) -> bool:
     return False
 
 
+async def is_in_use(ctx: Context, branch: str, *, besides: int = 0) -> bool:
+    """Whether anyone's open PR is from it or to it. Deleting the branch would close that PR."""
+    from_it, to_it = await both(
+        ctx.github.all("pulls{?head,state}", Pull, head=f"{ctx.repo.owner}:{branch}", state="open"),
+        ctx.github.all("pulls{?base,state}", Pull, base=branch, state="open"),
+    )
+    return any(pull.number != besides for pull in (*from_it, *to_it))
+
+
 async def pending_pull(record: Record) -> PendingWrite:
     ctx = record.ctx
     return await PendingWrite.load(
@@ -155,6 +165,8 @@ async def _follow(record: Record, pull: Pull, has_ended: bool) -> None:
 
 async def _delete_branch(record: Record, pull: Pull) -> None:
     """Only at the commit that the PR showed, so a push that came since is safe."""
+    if await is_in_use(record.ctx, pull.head.ref, besides=pull.number):
+        return
     async with record.ctx.git() as repo:
         with suppress(PushRefused):
             await repo.delete_branch(pull.head.ref, pull.head.sha)

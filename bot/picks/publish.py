@@ -29,7 +29,7 @@ from bot.history.sources import SourceCommit
 from bot.history.watch import Watch
 from bot.jobs.model import Permanent
 from bot.markdown import bare_name, one_line
-from bot.picks.own_pull import Record, discard_unopened, find_own_pull, pending_pull
+from bot.picks.own_pull import Record, discard_unopened, find_own_pull, is_in_use, pending_pull
 from bot.picks.planning import git_identity
 from bot.runtime.context import Context
 
@@ -146,7 +146,9 @@ async def _discard_abandoned(record: Record, repo: Repo) -> bool:
     is_ours = commit.committer.email == me.email or (
         commit.author.email == me.email and commit.committer.name == "GitHub"
     )
-    return ctx.me.is_bot and is_ours and await repo.delete_branch(branch, tip)
+    if not (ctx.me.is_bot and is_ours) or await is_in_use(ctx, branch):
+        return False
+    return await repo.delete_branch(branch, tip)
 
 
 async def _open(record: Record, source: Pull, change: Publication) -> Pull:

@@ -216,3 +216,28 @@ async def test_git_push_stands_in_only_if_the_one_request_fails(bot, gh, repo, s
     listed = [call for call in gh.calls if call.query.get("service") == "git-receive-pack"]
     assert (len(listed), len(picks_of(repo))) == (bool(status), 1)
     assert {job.failures for job in await bot.jobs(kind="pick.run")} == {0}
+
+
+@pytest.mark.parametrize(("end", "fate"), [("head", "close"), ("base", "merge")])
+async def test_a_branch_that_another_open_pull_needs_stays(bot, repo, end, fate):
+    await bot.ask(merged(repo), PICK)
+    (pick,) = picks_of(repo)
+    repo.branch("downstream", "release/1.0")
+    theirs = repo.open_pull("More", **{"base": "downstream", end: pick.head})
+    await bot.settle()
+    getattr(pick, fate)()
+    await bot.settle()
+    assert (repo.tip(pick.head), theirs.state) == (pick.head_sha, "open")
+
+
+async def test_a_branch_that_a_lost_database_left_stays_if_a_pull_needs_it(bot, gh, repo):
+    source = merged(repo)
+    branch = f"pickwick/{source.number}/release/1.0"
+    gh.fail("POST", "/pulls$", status=403)
+    await bot.ask(source, PICK)
+    tip, theirs = repo.tip(branch), repo.open_pull("More", base=branch)
+    repo.commit("release/1.0", {"other.txt": "1\n"})
+    await bot.restart(wipe=True)
+    await bot.ask(source, PICK)
+    assert (repo.tip(branch), theirs.state) == (tip, "open")
+    assert [pull.head for pull in picks_of(repo)] == [f"pickwick/{source.number}.2/release/1.0"]
