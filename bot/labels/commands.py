@@ -12,7 +12,7 @@ from bot.concurrency import both
 from bot.config.globs import matches
 from bot.config.model import Config
 from bot.domain.tasks import apply_request_label
-from bot.github.labels import add_labels, create_label, list_labels
+from bot.github.labels import add_labels, create_label, list_labels, remove_label
 from bot.github.models import Issue, Pull, Thread
 from bot.labels import gate
 from bot.spelling import nearest
@@ -48,7 +48,7 @@ async def _unlabel(call: CommandContext) -> None:
     names = _permitted(call, [label.name for label in labels])
     for name in names:
         if name in thread.label_names:
-            await github.delete("issues/{n}/labels/{name}", n=call.number, name=name)
+            await remove_label(github, call.ctx.records, call.number, name)
     if names:
         await _finish(call, thread, names, "unlabelled")
 

@@ -6,8 +6,9 @@ from bot.domain.picks import Request, branch_address
 from bot.domain.tasks import Task
 from bot.github.errors import Refused
 from bot.github.events import Event
-from bot.github.labels import add_labels
-from bot.github.models import Issue, IssueEvent, Pull
+from bot.github.labels import add_labels, was_removed_on_purpose
+from bot.github.lag import LAG_SECONDS
+from bot.github.models import Issue, IssueEvent, Pull, seconds
 from bot.github.writes import STEPS, once
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
@@ -90,9 +91,11 @@ async def put_back(
     labels: list[str],
     assignees: list[str],
 ) -> None:
-    """It shares the pick's key, so the write has ended. A later removal was an `unlabel`."""
-    if removed_at > (await ctx.records.get(STEPS, _step(number)) or ""):
+    """It shares the pick's key, so the write has ended."""
+    # A payload is made after its event, so `removed_at` may be the time of a later change.
+    if seconds(removed_at) > seconds(await ctx.records.get(STEPS, _step(number))) + LAG_SECONDS:
         return
-    await add_labels(ctx.github, number, labels)
+    lost = [name for name in labels if not await was_removed_on_purpose(ctx.records, number, name)]
+    await add_labels(ctx.github, number, lost)
     if assignees:
         await ctx.github.send("POST", "issues/{n}/assignees", {"assignees": assignees}, n=number)

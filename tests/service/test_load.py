@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.burst import PEOPLE, burst, config_change, pass_time
+from bot.github.models import seconds, timestamp
 from bot.store.spending import HOUR, Allowance, Need, Spender
 from tests.ci.support import summaries
 from tests.support import (
@@ -167,7 +168,16 @@ async def test_a_strangers_edits_take_a_tenth_of_the_writes(bot, gh, repo):
     assert "Title 24" in board.body
 
 
-async def test_what_another_bot_adds_to_a_new_pick_stays(bot, gh, repo):
+@pytest.mark.parametrize("later", [0, 3])
+async def test_what_another_bot_adds_to_a_new_pick_stays(bot, gh, repo, later):
+    """GitHub makes a payload after its event, and the PR may have changed again by then."""
+
+    def made_later(deliveries):
+        for each in deliveries:
+            if pull := each.payload.get("pull_request"):
+                pull["updated_at"] = timestamp(seconds(pull["updated_at"]) + later)
+        return deliveries
+
     repo.grant("ann", "write")
     hold = gh.hold("PATCH", r"/issues/\d+$")
     merged(repo).comment(PICK)
@@ -175,10 +185,12 @@ async def test_what_another_bot_adds_to_a_new_pick_stays(bot, gh, repo):
     (pick,) = picks_of(repo)
     pick.label("CLA Signed", by="cla[bot]")
     pick.assign("ann", by="assigner[bot]")
+    gh.webhooks.hold()
     hold.release()
     await bot.settle()
+    gh.webhooks.release(made_later)
+    await bot.settle()
     assert (set(pick.labels), set(pick.assignees)) == ({NONE, "CLA Signed"}, {"ann", "maintainer"})
-    bot.clock.skip(5)
     await bot.ask(pick, '@bot unlabel "CLA Signed"')
     assert pick.labels == [NONE]
 
