@@ -6,7 +6,6 @@ replace a read: they only say when to read again.
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from msgspec import Struct
 from yarl import URL
@@ -16,7 +15,7 @@ from bot.github import markers
 from bot.github.errors import decode
 from bot.github.events import Event
 from bot.github.lag import LAG_SECONDS
-from bot.github.models import Created, Issue, Label, Pull, Thread
+from bot.github.models import Created, Issue, Label, Pull, Thread, seconds, timestamp
 from bot.store.grouped import GroupedChanges
 from bot.store.records import Kind, Records
 from bot.store.refs import RepoRef
@@ -138,7 +137,7 @@ class RecentChanges:
         self, method: str, url: URL, sent: object, reply: bytes, at: float
     ) -> None:
         """`at` is when GitHub answered, by its own clock."""
-        path, date = _PATH.search(url.path), f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        path, date = _PATH.search(url.path), timestamp(at)
         if path and path["part"] is None:
             thread = decode(reply, Pull if path["kind"] == "pulls" else Issue)
             facts = _facts(thread)
@@ -240,8 +239,7 @@ def _label(name: str) -> str:
 def _is_new(thread: Thread) -> bool:
     if not (thread.created_at and thread.updated_at):
         return False
-    age = datetime.fromisoformat(thread.updated_at) - datetime.fromisoformat(thread.created_at)
-    return age.total_seconds() < LAG_SECONDS
+    return seconds(thread.updated_at) - seconds(thread.created_at) < LAG_SECONDS
 
 
 def _decode_list(reply: bytes, shape: type[Thread]) -> list[Thread]:

@@ -43,7 +43,7 @@ async def label_changed(ctx: Context, pulls: list[Pull]) -> list[Task]:
     return [
         auto_label.task(number=pull.number)
         for pull in pulls
-        if pull.is_open and not ctx.me.is_me(pull.user)
+        if pull.is_open and not is_own_pick(pull, ctx.me)
         if await ctx.records.get(_SEEN, pull.number) != (pull.head.sha, pull.title)
     ]
 

@@ -12,7 +12,7 @@ from bot.domain.releases import branch_series, next_release, title_version
 from bot.github.client import GitHub
 from bot.github.credentials import Account
 from bot.github.events import repo_ref
-from bot.github.models import Issue, Pull, Repository
+from bot.github.models import GitObject, Issue, Pull, Repository
 from bot.github.roles import rights_of
 from bot.runtime.configs import fetch_config
 from bot.store.refs import RepoRef
@@ -22,13 +22,9 @@ class Unfit(Exception):
     """The test will not start. Nothing was written."""
 
 
-class Sha(Struct, frozen=True):
-    sha: str
-
-
 class _Branch(Struct):
     name: str
-    commit: Sha
+    commit: GitObject
 
 
 class _Repository(Repository, frozen=True):

@@ -13,12 +13,12 @@ from typing import TypeVar
 from msgspec import Struct
 
 from bot.admin.report import Report
-from bot.admin.selftest.plan import Plan, Sha
+from bot.admin.selftest.plan import Plan
 from bot.admin.selftest.waiting import Failed, Waiter
 from bot.domain.picks import branch_address
 from bot.github.client import GitHub
 from bot.github.errors import Refused, Unauthorized, Unreachable
-from bot.github.models import Issue, Pull
+from bot.github.models import GitObject, Issue, Pull
 from bot.github.writes import LATE_WRITE_SECONDS
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ _DELETE_ISSUE = "mutation($id: ID!) { deleteIssue(input: {issueId: $id}) { clien
 
 
 class _Commit(Struct):
-    tree: Sha
+    tree: GitObject
 
 
 class _Ref(Struct):
@@ -62,10 +62,10 @@ class Scratch:
         async def attempt() -> str:
             base = (await github.get("git/commits/{sha}", _Commit, sha=parent)).tree.sha
             tree = await github.write(
-                "POST", "git/trees", {"base_tree": base, "tree": entries}, Sha
+                "POST", "git/trees", {"base_tree": base, "tree": entries}, GitObject
             )
             commit = {"message": message, "tree": tree.sha, "parents": [parent]}
-            return (await github.write("POST", "git/commits", commit, Sha)).sha
+            return (await github.write("POST", "git/commits", commit, GitObject)).sha
 
         return await self._waiter.until(attempt)
 
