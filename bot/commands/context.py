@@ -38,10 +38,19 @@ class CommandSource(Struct, frozen=True):
     def by_author(self) -> bool:
         return self.on_pull and self.user == self.thread_author
 
+    @property
+    def said_at(self) -> str:
+        """Empty if unknown, as in the event of a review's edit."""
+        return self.updated_at if self.is_edit else self.created_at
+
     def came_before(self, other: "CommandSource") -> bool:
-        """Times are in whole seconds, and ids count up."""
+        """Times are in whole seconds. Ids count up, which says nothing of an edit."""
+        if not self.said_at or self.id == other.id:
+            return False
+        if self.is_edit or other.is_edit:
+            return self.said_at < other.said_at
         mine, theirs = ((each.created_at, len(each.id), each.id) for each in (self, other))
-        return bool(self.created_at) and not self.is_edit and mine < theirs
+        return mine < theirs
 
     @property
     def first_reply(self) -> ReplyTarget:

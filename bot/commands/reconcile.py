@@ -84,6 +84,15 @@ def reply_id_of(ctx: Context, comment: Comment) -> str:
     return subject.removeprefix(replies.SUBJECT) if subject.startswith(replies.SUBJECT) else ""
 
 
+def posted_replies(ctx: Context, conversation: Conversation) -> dict[str, Reply]:
+    """As GitHub shows them, which can be ahead of a database that is from a backup."""
+    return {
+        key: replies.from_marker(conversation.number, marker, remark.body or "")
+        for remark in conversation.remarks
+        if (key := reply_id_of(ctx, remark)) and (marker := markers.read(remark.body))
+    }
+
+
 async def needs_look(ctx: Context, comment: Comment, commands: Sequence[Command]) -> bool:
     """Whether it is a reply that the database has lost, or has a command that may not have run."""
     if key := reply_id_of(ctx, comment):
@@ -131,26 +140,40 @@ async def missed_commands(
         done = ran.lines if ran else {}
         if lines := [line for digest, line in typed.items() if digest not in done]:
             gone = [line for digest, line in done.items() if line and digest not in typed]
-            missed.append(Missed(_origin(conversation, remark), lines, gone))
-    return missed
+            # If nothing of it has run, its lines may be as old as the comment.
+            origin = replace(_origin(conversation, remark), is_edit=bool(done and remark.editor))
+            missed.append(Missed(origin, lines, gone))
+    return sorted(missed, key=lambda each: each.origin.said_at)
 
 
 async def _is_news(ctx: Context, remark: Remark, reply: Reply | None) -> bool:
+    return not (reply or remark.is_liked or await _is_too_old(ctx, remark))
+
+
+async def _is_too_old(ctx: Context, remark: Remark) -> bool:
     """One from before the installation was meant for another bot."""
-    if reply or remark.is_liked:
-        return False
-    return seconds(remark.created_at) >= await listening_since(ctx)
+    return seconds(remark.created_at) < await listening_since(ctx)
 
 
 async def ran_before(
-    ctx: Context, origin: CommandSource, remark: Remark | None, commands: Sequence[Command]
+    ctx: Context,
+    origin: CommandSource,
+    remark: Remark | None,
+    added: Sequence[Typed],
+    commands: Sequence[Command],
 ) -> Ran:
-    """A reaction, or a reply of format 1, says only that all which stood there has run."""
+    """A reaction, a reply of format 1 or its age says only that all which stood there is done."""
     ran, reply = await both(ctx.records.get(RAN, origin.id), ctx.records.get(REPLIES, origin.id))
-    is_format_1 = origin.is_edit and reply is not None and reply.lines is None
-    if ran is None and remark and (remark.is_liked or is_format_1):
-        return Ran({**await typed_in(ctx, remark.body, commands)})
-    return ran or Ran({})
+    if ran or remark is None:
+        return ran or Ran({})
+    is_format_1 = reply is not None and reply.lines is None
+    if not (
+        remark.is_liked or (origin.is_edit and (is_format_1 or await _is_too_old(ctx, remark)))
+    ):
+        return Ran({})
+    typed = await typed_in(ctx, remark.body, commands)
+    new = set(map(tuple, added if origin.is_edit else ()))
+    return Ran({digest: line for digest, line in typed.items() if line not in new})
 
 
 def _origin(conversation: Conversation, remark: Remark) -> CommandSource:
@@ -161,7 +184,6 @@ def _origin(conversation: Conversation, remark: Remark) -> CommandSource:
         user=author,
         on_pull=conversation.is_pull,
         thread_author=conversation.author.login,
-        is_edit=bool(editor),
         created_at=remark.created_at or "",
         updated_at=remark.updated_at or "",
         is_merged=conversation.is_merged,

@@ -1,7 +1,7 @@
 """The one reply to a command comment, put together from parts that jobs fill in."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -107,12 +107,16 @@ async def note(ctx: Context, reply_to: ReplyTarget, value: object) -> None:
 
 
 async def notes_on(ctx: Context, number: int, shape: type[T]) -> list[tuple[ReplyTarget, T]]:
+    return notes_in(await ctx.records.by_key(REPLIES, bucket=str(number)), shape)
+
+
+def notes_in(replies: Mapping[str, Reply], shape: type[T]) -> list[tuple[ReplyTarget, T]]:
     """Those of one shape. A marker can hold anything."""
     found = []
-    for key, reply in (await ctx.records.by_key(REPLIES, bucket=str(number))).items():
+    for key, reply in replies.items():
         for part, value in reply.notes.items():
             with suppress(msgspec.ValidationError):
-                reply_to = ReplyTarget(number, reply.user, key, part)
+                reply_to = ReplyTarget(reply.number, reply.user, key, part)
                 found.append((reply_to, msgspec.convert(value, shape)))
     return found
 

@@ -82,7 +82,7 @@ def command_router(declared: Sequence[Command]) -> Router:
         source = msgspec.convert(origin, CommandSource)
         conversation = await reconcile.read(ctx, number) if look_back else None
         remark = conversation.remark(source.id) if conversation else None
-        ran = await reconcile.ran_before(ctx, source, remark, commands)
+        ran = await reconcile.ran_before(ctx, source, remark, lines, commands)
         missed = (
             await reconcile.missed_commands(ctx, conversation, commands) if conversation else []
         )
@@ -100,12 +100,16 @@ def command_router(declared: Sequence[Command]) -> Router:
         """Gives the seconds until the last of them starts."""
         # A reply that the process before this one had on its way may yet show.
         doubt = max(ctx.services.started_at + LATE_WRITE_SECONDS - ctx.now(), 0)
-        wait = 0.0
+        wait, user = 0.0, ""
         for each in missed:
             key = f"{each.origin.id}:{each.origin.updated_at}"
             if not await ctx.records.get(_ENQUEUED, key):
                 is_sure = not doubt or ctx.services.was_running_at(each.origin.created_at)
-                wait = wait if is_sure else doubt
+                wait = wait if is_sure else max(wait, doubt)
+                # Only one person's jobs share a key, and so keep their order by themselves.
+                if user not in ("", each.origin.user):
+                    wait += HEAD_START_SECONDS
+                user = each.origin.user
                 await ctx.enqueue(task_for(each, look_back=not is_sure).after(wait))
                 await ctx.records.put(_ENQUEUED, key, True)
         return wait

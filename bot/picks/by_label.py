@@ -3,10 +3,8 @@
 from bot.commands import reconcile
 from bot.commands.context import Caller, CommandSource
 from bot.commands.reconcile import HEAD_START_SECONDS, RAN, Ran
-from bot.commands.replies import REPLIES
 from bot.commands.run import respond
 from bot.commands.words import branch_typed
-from bot.concurrency import both
 from bot.domain.picks import LABEL_REPLY, PICKS, Pick
 from bot.domain.tasks import Task, apply_request_label, reconcile_thread, run_pick
 from bot.github import markers
@@ -49,7 +47,7 @@ async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> 
         return
     event = _last_event(conversation, label) if conversation else None
     event = event if event and event.is_added == is_set else None
-    reply = _reply_id(event.id if event else str(ctx.delivery), branch)
+    reply = _reply_id(event.id if event else f"{number} {ctx.delivery}", branch)
     is_missed = not user
     if event and not ctx.me.is_me(event.actor):
         user = event.actor.login
@@ -124,13 +122,15 @@ async def _is_due(ctx: Context, conversation: Conversation, event: LabelEvent, p
     if not event.is_added:
         return True
     branch = (await rules_or_defaults(ctx)).requested_branch(event.name)
-    # Format 1 named a label's reply after its delivery, and listed no lines in it.
+    # A reply is named after its delivery in format 1, and where the event did not show in time.
+    named = {_reply_id(each.id, branch) for each in conversation.label_events}
     for remark in conversation.remarks:
         key = reconcile.reply_id_of(ctx, remark)
         is_later = (remark.created_at or "") >= event.created_at
-        if is_later and key.startswith(LABEL_REPLY) and key.endswith(f":{branch}"):
-            reply, ran = await both(ctx.records.get(REPLIES, key), ctx.records.get(RAN, key))
-            if reply and reply.lines is None and ran is None:
+        is_for_label = key.startswith(LABEL_REPLY) and key.endswith(f":{branch}")
+        if is_later and is_for_label and key not in named:
+            ran = await ctx.records.get(RAN, key)
+            if ran is None or ran.lines:
                 return False
     return max(seconds(event.created_at), seconds(pull.merged_at)) >= await listening_since(ctx)
 

@@ -60,14 +60,21 @@ EARLY_CANCELS = Kind("early-cancels", list[EarlyCancel], keep_days=8)
 
 
 async def _cancel(call: CommandContext) -> None:
-    wanted = {branch_typed(name).casefold() for name in call.line.many(_ONTO)}
+    await remember_cancel(call)
+    await cancel_targets(call, _to_cancel(call))
+
+
+def _to_cancel(call: CommandContext) -> set[str]:
+    return {branch_typed(name).casefold() for name in call.line.many(_ONTO)}
+
+
+async def remember_cancel(call: CommandContext) -> None:
     is_triager = call.rights.at_least("triage")
     if is_triager or call.origin.by_author:
-        early = EarlyCancel(call.origin, tuple(sorted(wanted)), is_triager)
+        early = EarlyCancel(call.origin, tuple(sorted(_to_cancel(call))), is_triager)
         await call.ctx.records.change(
             EARLY_CANCELS, call.number, lambda old: [*(old or []), early][-MAX_EARLY_CANCELS:]
         )
-    await cancel_targets(call, wanted)
 
 
 async def cancel_targets(call: Caller, wanted: set[str]) -> None:

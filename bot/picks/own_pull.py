@@ -1,5 +1,6 @@
 """A pick's stored record: changing it, keeping it in step with its PR, and clearing up."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -138,6 +139,8 @@ async def cancel(record: Record, pull: Pull | None) -> None:
     )
     at = ctx.now()
     await record.apply(Pick.heard, at)
+    # Requests that are pending now came after the cancellation, and must outlive its note.
+    at = min([at, *(math.nextafter(each.at, 0) for each in record.pick.pending)])
     for reply_to in replies:
         await note(ctx, reply_to, pick.cancelled(replies).note(at))
     await answer_all(ctx, replies, text)

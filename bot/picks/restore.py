@@ -26,7 +26,15 @@ from bot.github.conversations import Conversation
 from bot.github.models import Pull
 from bot.github.roles import rights_of
 from bot.picks.check import ACKNOWLEDGE, KEEP, KeepNote, paths_meant
-from bot.picks.commands import CHERRY_PICK, label_request, request_in
+from bot.picks.commands import (
+    CANCEL,
+    CHERRY_PICK,
+    EARLY_CANCELS,
+    MAX_EARLY_CANCELS,
+    label_request,
+    remember_cancel,
+    request_in,
+)
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import rules_or_defaults
 from bot.runtime.configs import InvalidConfig
@@ -59,6 +67,18 @@ async def restore_picks(ctx: Context, conversation: Conversation) -> list[Task]:
             if last.pull and last.pull != conversation.number:
                 await reconcile.restore(ctx, last.pull)
     return tasks
+
+
+@router.on_restore
+async def read_unknown_pulls(ctx: Context, conversation: Conversation) -> list[Task]:
+    """A backup has a request as waiting, though it has had a PR since, and perhaps a cancel."""
+    for _, note in replies.notes_in(reconcile.posted_replies(ctx, conversation), Note):
+        # A pick's PR is newer than its source, so no markers can lead round in a circle.
+        if note.pull and note.pull > note.source == conversation.number:
+            pick = await ctx.records.get(PICKS, pick_key(note.source, note.target))
+            if pick and pick.is_awaited and note.pull not in (pick.pull, pick.earlier_pull):
+                await reconcile.restore(ctx, note.pull)
+    return []
 
 
 async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Noted]) -> None:
@@ -128,6 +148,30 @@ async def _confirmed_label(ctx: Context, conversation: Conversation, note: Note)
         return None
     origin = CommandSource(conversation.number, "", note.user, True, conversation.author.login)
     return label_request(Caller(ctx, config, origin, rights, CommentResult()))
+
+
+@router.on_restore
+async def restore_cancels(ctx: Context, conversation: Conversation) -> list[Task]:
+    """One that found nothing to cancel has left no note, yet holds for all that came before it."""
+    number = conversation.number
+    if not conversation.is_pull or await ctx.records.get(EARLY_CANCELS, number) is not None:
+        return []
+    cancels = [
+        remark
+        for remark in conversation.remarks
+        if not remark.author.is_bot and (remark.editor or remark.author) == remark.author
+        if (typed := await reconcile.typed_in(ctx, remark.body, [CANCEL]))
+        if (ran := await ctx.records.get(reconcile.RAN, remark.key))
+        if typed.keys() & ran.lines.keys()
+    ]
+    for remark in cancels[-MAX_EARLY_CANCELS:]:
+        user = remark.author.login
+        for call in await reconcile.confirmed(ctx, conversation, remark.key, user, CANCEL):
+            await remember_cancel(call)
+    if cancels:
+        # So that those without the right are not asked about at every look.
+        await ctx.records.change(EARLY_CANCELS, number, lambda known: known or [])
+    return []
 
 
 @router.on_restore
