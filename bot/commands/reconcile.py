@@ -3,7 +3,6 @@
 A marker proves nothing. It points to a person's comment, which is read again with their rights.
 """
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,7 @@ from bot.commands import replies
 from bot.commands.context import CommandContext, CommandSource, CommentResult
 from bot.commands.grammar import Command, parse
 from bot.commands.replies import REPLIES, Reply
-from bot.commands.scan import Typed, commands_in, names_of
+from bot.commands.scan import Typed, commands_in, names_of, off_the_loop
 from bot.concurrency import both
 from bot.domain.tasks import reconcile_thread
 from bot.github import markers
@@ -119,7 +118,7 @@ async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
 
 async def typed_in(ctx: Context, body: str | None, commands: Sequence[Command]) -> dict[str, Typed]:
     names = names_of(ctx.me.slug, ctx.services.mentions)
-    return await asyncio.to_thread(commands_in, body, names, commands)
+    return await off_the_loop(lambda: commands_in(body, names, commands))
 
 
 async def missed_commands(

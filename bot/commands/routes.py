@@ -1,6 +1,5 @@
 """From comments to jobs, whether an event, a look at their thread or a sweep brings them."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from bot.commands.context import CommandSource
 from bot.commands.grammar import Command, parse
 from bot.commands.reconcile import HEAD_START_SECONDS, RAN, Missed
 from bot.commands.run import run_comment, with_help
-from bot.commands.scan import Typed, difference, names_of
+from bot.commands.scan import Typed, difference, names_of, off_the_loop
 from bot.domain.tasks import Task, reconcile_thread
 from bot.github.conversations import Conversation
 from bot.github.events import Event
@@ -44,7 +43,7 @@ def command_router(declared: Sequence[Command]) -> Router:
             return []
         names = names_of(ctx.me.slug, ctx.services.mentions) if ctx.me else None
         if len(comment.body or "") > _SHORT_COMMENT or origin.is_edit:
-            lines = await asyncio.to_thread(difference, event, names, commands)
+            lines = await off_the_loop(lambda: difference(event, names, commands))
         else:
             lines = difference(event, names, commands)
         if not lines.added:

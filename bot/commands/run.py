@@ -1,6 +1,5 @@
 """Run a comment's commands as the person who wrote them, and see that they are answered."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ from bot.commands.context import Caller, CommandContext, CommandSource, CommentR
 from bot.commands.grammar import Command, CommandLine, parse
 from bot.commands.reconcile import RAN, Ran
 from bot.commands.replies import Part, Reply
-from bot.commands.scan import MAX_COMMANDS, Typed, names_of
+from bot.commands.scan import MAX_COMMANDS, Typed, names_of, off_the_loop
 from bot.commands.words import sentence
 from bot.concurrency import both
 from bot.config.model import Config
@@ -76,7 +75,7 @@ async def run_comment(
             replaced = [earlier for earlier in removed if earlier.command is line.command]
             await _run_line(CommandContext(**vars(caller), line=line, replaced=replaced))
 
-    added, taken_out = await asyncio.to_thread(lambda: (read(typed), read(gone)))
+    added, taken_out = await off_the_loop(lambda: (read(typed), read(gone)))
     removed = [line for line, _ in taken_out]
     lines = await _not_removed(ctx, origin, [line for line, _ in added], removed)
     if not (origin.is_edit and origin.updated_at > ran.updated_at):

@@ -1,13 +1,21 @@
 """Find the lines of a comment that speak to the bot, and those that an edit adds or removes."""
 
+import asyncio
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 from markdown_it import MarkdownIt
 
 from bot.commands.grammar import MAX_LINE_CHARACTERS, Command, parse
 from bot.github.events import Event
+
+T = TypeVar("T")
+
+# One thread: the event loop would have to wait its turn behind each of several.
+_READER = ThreadPoolExecutor(1, "comments")
 
 # Only blocks matter here, and inline parsing is where the time goes.
 _BLOCKS = MarkdownIt("commonmark").disable(["inline", "text_join"])
@@ -38,6 +46,11 @@ MAX_COMMANDS = 20
 
 # The name that a line calls the bot by, and the rest of it.
 Typed = tuple[str, str]
+
+
+async def off_the_loop(read: Callable[[], T]) -> T:
+    """For reading a comment that may be long."""
+    return await asyncio.get_running_loop().run_in_executor(_READER, read)
 
 
 def command_lines(body: str | None, names: Collection[str] | None) -> list[tuple[str, str]]:
