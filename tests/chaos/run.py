@@ -35,6 +35,7 @@ _PERIODIC = ("deliveries.catch_up", "sweep.all", "sweep.installation")
 _LIVE_JOBS = sa.select(jobs.c.run_at).where(jobs.c.state == "queued", jobs.c.kind.not_in(_PERIODIC))
 # Past the job that is next, so that a skip frees more than one write of the budget.
 _SKIP_SECONDS = 120
+_SWEEP_SECONDS = 45
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Run:
         count = 3 if is_shared else 1
         catch_up = str(self.scale.catch_up_seconds * count)
         environment |= {"DATABASE_URL": self.url, "CATCH_UP_SECONDS": catch_up}
-        environment |= {"SWEEP_SECONDS": str(4 * self.scale.catch_up_seconds)}
+        environment |= {"SWEEP_SECONDS": str(_SWEEP_SECONDS)}
         environment |= {"CHAOS_CLOCK": str(self.folder / "clock")}
         self.servers = [
             await stack.enter_async_context(ServerProcess(environment, "tests.chaos.server"))
@@ -197,7 +198,7 @@ class Run:
             is_busy = await self._jobs_due(within=DAY) or await self._undelivered()
             quiet += not is_busy
             # What is missing may be left for a sweep to find.
-            if not is_busy and quiet > (8 * self.scale.catch_up_seconds + 20 if is_lost else 3):
+            if not is_busy and quiet > (2 * _SWEEP_SECONDS if is_lost else 3):
                 return
 
     async def _shuffle(self):
