@@ -182,7 +182,7 @@ class Sandbox(World):
         if call.is_api:
             dispatch.record(self, call, status=fault.status, injected=True)
         if fault.when == "late":
-            late = self._track(_later(fault.delay, work))
+            late = self._track(_later(fault.delay, self.clock.is_hurrying, work))
             self.clock.late_writes.add(late)
             late.add_done_callback(self.clock.late_writes.discard)
         else:
@@ -215,6 +215,7 @@ class Sandbox(World):
             self.changed()
 
 
-async def _later(delay: float, work: Work) -> None:
-    await asyncio.sleep(delay)
+async def _later(delay: float, hurry: asyncio.Event, work: Work) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(hurry.wait(), delay)
     await work()

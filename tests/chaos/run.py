@@ -30,11 +30,11 @@ FAILING_CALLS = 0.1
 COPIES = {0: 5, 1: 85, 2: 8, 5: 2}
 MAX_CONNECTIONS = 10
 # People wait while this many jobs are due, so that a slow machine only makes the run longer.
-_BACKLOG = 60
+_BACKLOG = 150
 _PERIODIC = ("deliveries.catch_up", "sweep.all", "sweep.installation")
 _LIVE_JOBS = sa.select(jobs.c.run_at).where(jobs.c.state == "queued", jobs.c.kind.not_in(_PERIODIC))
-# Past the job that is next, so that a skip frees more than one write of the budget.
-_SKIP_SECONDS = 120
+# While fewer jobs than this are due, the clock skips to where that many more are.
+_BUSY = 12
 _SWEEP_SECONDS = 45
 
 
@@ -179,13 +179,13 @@ class Run:
     async def _skip(self):
         """Months of work come in minutes here, and the bot rightly waits for the next hour."""
         while True:
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(0.5)
             async with self._looking:
-                due = [row.run_at for row in await self.database.fetch(_LIVE_JOBS)]
-                wait = min(due, default=0) - self.clock.now()
-                # A write that is to land late must do so before its time is skipped.
-                if wait > 0.5 and not self.github.clock.late_writes:
-                    wait += _SKIP_SECONDS if max(due) > min(due) + _SKIP_SECONDS else 0
+                due = sorted(row.run_at for row in await self.database.fetch(_LIVE_JOBS))
+                later = [at - self.clock.now() for at in due if at > self.clock.now()]
+                if later and len(due) - len(later) < _BUSY:
+                    wait = later[: 2 * _BUSY][-1]
+                    await self.github.clock.land_late_writes()
                     self.github.clock.skip(wait)
                     await skip(self.database, wait)
 
