@@ -112,8 +112,8 @@ async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
     is_pending = any(part.pending for part in reply.parts.values())
     if is_pending or reply.lines is not None:
         ran = Ran(dict.fromkeys(() if is_pending else reply.lines or ()))
-        await ctx.records.change(RAN, key, lambda stored: stored or ran)
-    await ctx.records.change(REPLIES, key, lambda stored: stored or reply)
+        await ctx.records.add(RAN, key, ran)
+    await ctx.records.add(REPLIES, key, reply)
 
 
 async def typed_in(ctx: Context, body: str | None, commands: Sequence[Command]) -> dict[str, Typed]:

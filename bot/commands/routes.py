@@ -91,7 +91,7 @@ def command_router(declared: Sequence[Command]) -> Router:
         if not earlier or all(line.command.may_overtake for line in parsed):
             return await run_comment(ctx, source, lines, gone, ran, commands)
         if ran.lines:
-            await ctx.records.change(RAN, source.id, lambda known: known or ran)
+            await ctx.records.add(RAN, source.id, ran)
         again = task_for(Missed(source, list(lines), list(gone)), look_back=False)
         await ctx.enqueue(again.after(wait + 1))
 

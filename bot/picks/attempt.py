@@ -54,9 +54,12 @@ class Attempt:
         return deciding(self.requests)
 
     async def outcome(self, pull: Pull | None) -> Outcome:
-        pick = self.record.pick
+        ctx, pick, source = self.record.ctx, self.record.pick, self.source
         if pull and pick.opening:
             return await self._opened(pull)
+        if source.closed_at and not ctx.services.was_running_at(source.closed_at):
+            # A pick that holds it, or that it builds on, can be older than the database.
+            await own_pull.restore_open(ctx, pick.target)
         stale = pull if pull and pull.is_open else None
         if stale and not await self._may_replace(stale):
             if self.asked.request.allow_reverted:

@@ -18,9 +18,13 @@ from bot.github.pulls import disable_auto_merge
 from bot.github.writes import PendingWrite
 from bot.picks.planning import rules_or_defaults
 from bot.runtime.context import Context
+from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
 
 P = ParamSpec("P")
+
+# By target: the database knows its open picks.
+_LISTED = Kind("picks-listed", bool)
 
 
 @dataclass
@@ -46,6 +50,16 @@ async def stored_pick(ctx: Context, source: int, target: str) -> Pick | None:
     if pick is None or not pick.heard_at:
         await reconcile.restore(ctx, source)
     return await ctx.records.get(PICKS, pick_key(source, target))
+
+
+async def restore_open(ctx: Context, target: str) -> None:
+    """Once for each database. Only these PRs say which other sources they hold."""
+    if await ctx.records.get(_LISTED, target):
+        return
+    for pull in await ctx.github.all("pulls{?state,base}", Pull, state="open", base=target):
+        if pick := await pick_behind(ctx, pull):
+            await ctx.records.add(PICKS, pick.key, pick)
+    await ctx.records.put(_LISTED, target, True)
 
 
 async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:

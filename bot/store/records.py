@@ -75,6 +75,10 @@ class Records:
         """Write a record; None deletes it."""
         await self._database.run(lambda connection: self._write(connection, kind, key, value))
 
+    async def add(self, kind: Kind[T], key: str | int, value: T) -> None:
+        """Write a record unless there is one."""
+        await self.change(kind, key, lambda stored: value if stored is None else stored)
+
     async def change(
         self, kind: Kind[T], key: str | int, edit: Callable[[T | None], T | None]
     ) -> T | None:

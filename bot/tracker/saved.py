@@ -7,7 +7,6 @@ first `pages`, the subjects of the others. Readers skip what they do not underst
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -78,9 +77,5 @@ async def restore(ctx: Context, saved: Sequence[Pick], pulls: Iterable[BranchPul
     """Put back the records that a lost database had, and run the requests that were waiting."""
     picks = from_board(saved, (p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick))
     for pick in picks:
-        await ctx.records.change(PICKS, pick.key, partial(_unless_stored, pick))
+        await ctx.records.add(PICKS, pick.key, pick)
     await reconcile.restore(ctx, *(p.source for p in saved if p.pending or p.state == "waiting"))
-
-
-def _unless_stored(pick: Pick, stored: Pick | None) -> Pick:
-    return stored or pick

@@ -354,3 +354,11 @@ async def test_a_sweep_of_a_quiet_repository_writes_nothing_and_spends_no_quota(
         await bot.sweep()
     own = [call for call in gh.api_calls[calls:] if call.path.startswith("/repos/")]
     assert [(call.method, call.status) for call in own] == [("GET", 304)] * 4
+
+
+async def test_a_new_database_learns_that_an_open_pick_holds_another_pull(bot, repo):
+    first, second = merged(repo, "First"), merged(repo, "Second", {"app.py": "x = 3\n"})
+    await bot.ask(second, f"{PICK} --with {first.number}")
+    await bot.restart(wipe=True)
+    assert "on its way" in await bot.ask(first, PICK)
+    assert len(picks_of(repo)) == 1
