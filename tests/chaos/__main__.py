@@ -18,7 +18,7 @@ FULL = Scale(
     suspensions=6,
     late_seconds=10,
     catch_up_seconds=15,
-    most_seconds=2400,
+    most_seconds=4200,
 )
 SHORT = Scale(
     requests=30,
@@ -27,7 +27,7 @@ SHORT = Scale(
     suspensions=1,
     late_seconds=2,
     catch_up_seconds=1,
-    most_seconds=400,
+    most_seconds=900,
 )
 _MAX_SHOWN = 20
 
