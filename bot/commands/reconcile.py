@@ -3,9 +3,11 @@
 A marker proves nothing. It points to a person's comment, which is read again with their rights.
 """
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cachetools import LRUCache
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -27,6 +29,9 @@ from bot.store.records import Kind
 
 # Time for the commands that were found on a thread to run before what depends on them.
 HEAD_START_SECONDS = 5
+
+# Each event reads its whole thread again, and a long comment is slow to read.
+_TYPED: LRUCache[object, dict[str, Typed]] = LRUCache(512)
 
 
 class Ran(Struct, frozen=True):
@@ -118,7 +123,14 @@ async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
 
 async def typed_in(ctx: Context, body: str | None, commands: Sequence[Command]) -> dict[str, Typed]:
     names = names_of(ctx.me.slug, ctx.services.mentions)
-    return await off_the_loop(lambda: commands_in(body, names, commands))
+    key = (
+        hashlib.sha256(ascii(body).encode()).digest(),
+        frozenset(names),
+        *(c.name for c in commands),
+    )
+    if (typed := _TYPED.get(key)) is None:
+        typed = _TYPED[key] = await off_the_loop(lambda: commands_in(body, names, commands))
+    return dict(typed)
 
 
 async def missed_commands(
