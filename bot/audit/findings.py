@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -43,6 +44,8 @@ class Undone:
     status: RevertStatus
     # The release that has it. People may rely on it, so no fix is advised.
     shipped_in: str | None = None
+    # If the branch has its pull request as several commits, all of them, newest first.
+    parts: tuple[Commit, ...] = ()
 
     @property
     def is_cleanup(self) -> bool:
@@ -78,7 +81,9 @@ def git_fix(finding: Undone | Missing) -> SuggestedFix | None:
     if finding.to_pick:
         return git_command("cherry-pick -x", finding.to_pick)
     # The commit that undid it on the trunk does other things too.
-    return git_command("revert", [finding.change.commit]) if finding.needs_fix else None
+    if isinstance(finding, Undone) and finding.needs_fix:
+        return git_command("revert", finding.parts or [finding.change.commit])
+    return None
 
 
 def bot_fix(
@@ -137,32 +142,33 @@ class BranchComparison:
     async def undone(self, name: str, kept: Collection[tuple[str, str]] = ()) -> list[Undone]:
         history, has = await self.history(name), await self._from_trunk(name)
         statuses = await history.on_trunk([*has.inherited, *has.picks], has.latest)
-        findings: dict[tuple[Commit, object], Undone] = {}
+        groups: dict[tuple[Commit, object], list[Undone]] = defaultdict(list)
+        # To pick a revert that undoes a shipped change too would take that away.
+        risky: set[Commit] = set()
         for source, status in statuses.items():
             change = has.picks.get(source, source)
             if not status.reverts or is_kept(source, status, kept):
                 continue
             # A pull request of several commits is one finding, and so is all that came back.
             key = (status.reverts[-1], None if status.is_restored else source.number or source.id)
-            if key in findings or not await history.still_has(change, source, status):
+            if status.is_restored and key in groups:
+                continue
+            if not await history.still_has(change, source, status):
                 continue
             # The trunk held something back for this release, and has it again for the next.
             if references.says_undo(source.commit.message) and _names_series(source.title, name):
                 continue
-            is_new = change.id in has.unreleased
-            tag = None if is_new else await self._first_release(change.commit, name)
-            tag = tag or await self._shipped_as_pick(source, name)
+            if tag := await self._shipped_in(change, source, name):
+                risky.update(status.reverts)
             # A release loses much of what it has shipped, sooner or later, to other work.
             if status.is_plain or status.says_revert or not tag:
                 original = has.picks.get(source) and source
-                findings[key] = Undone(name, change, original, status, tag)
-        # To pick a revert that undoes a shipped change too would take that away.
-        risky = {c for each in findings.values() if each.shipped_in for c in each.status.reverts}
+                groups[key].append(Undone(name, change, original, status, tag))
         return [
             each
             if each.shipped_in or risky.isdisjoint(each.status.reverts)
             else replace(each, status=replace(each.status, is_plain=False))
-            for each in findings.values()
+            for each in (_as_one(group, has.latest) for group in groups.values())
         ]
 
     async def watch(self, name: str) -> Watch:
@@ -235,6 +241,17 @@ class BranchComparison:
     def _previous(self, name: str) -> list[str]:
         return [self.tips[other] for other in neighbours(name, self.tips)[0][:1]]
 
+    async def _shipped_in(self, change: Change, source: Change, name: str) -> str | None:
+        """The release, of this branch or the previous one, that has the change or a part of it."""
+        history, has = await self.history(name), await self._from_trunk(name)
+        picks = [c for c in history.own if c is not change and source in history.sources(c)]
+        statuses = await history.statuses(picks, thorough=True)
+        for each in (*(pick for pick in picks if not statuses[pick].reverts), change):
+            is_new = each.id in has.unreleased
+            if not is_new and (tag := await self._first_release(each.commit, name)):
+                return tag
+        return await self._shipped_as_pick(source, name) or await self._shipped_lines(source, name)
+
     async def _first_release(self, commit: Commit, name: str) -> str | None:
         own = [
             tag for _, tag in sorted(release_tags(name, self.tags).items()) if is_tag_of(name, tag)
@@ -251,6 +268,16 @@ class BranchComparison:
             found = await (await self.history(older)).presence(source)
             if isinstance(found, Present | PartlyPresent) and found.commit:
                 return await self._first_release(found.commit, older)
+        return None
+
+    async def _shipped_lines(self, source: Change, name: str) -> str | None:
+        """A last release that has the change by any way, such as a squash of several picks."""
+        (patch,) = await patches(self.repo, [source.span])
+        # One that only removes lines also changes nothing in a release that never had them.
+        if any(line.startswith(b"+") for line in net_lines(patch)):
+            for tag in last_release_tags(name, self.tags):
+                if await would_alter(self.repo, source.span, self.tags[tag]) is False:
+                    return tag
         return None
 
     async def _may_matter(self, old: str, name: str, older: Sequence[str]) -> bool:
@@ -338,6 +365,13 @@ class BranchComparison:
         merged = await merge(self.repo, change.span, newer)
         (changed,) = await edits(self.repo, [Span(newer, merged.tree)])
         return not all(map(_is_upkeep, changed))
+
+
+def _as_one(group: Sequence[Undone], commits: Sequence[Commit]) -> Undone:
+    """From the findings of one pull request. `commits` are the branch's, in landing order."""
+    first, ids = group[0], {each.change.id for each in group if each.needs_fix}
+    parts = [commit for commit in reversed(commits) if commit.id in ids and not commit.is_merge]
+    return replace(first, parts=tuple(parts)) if first.change.commit in parts else first
 
 
 async def _repairs_a_pick(history: BranchHistory, change: Change, patch: Patch) -> bool:
