@@ -86,23 +86,24 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
         comparison = BranchComparison(repo, config.trunk, tips, tags, ctx.repo.full_name)
         found = await comparison.undone(branch, await kept_on(ctx.records, branch))
         await _keep_watch(ctx, comparison, branch, found)
-    news: dict[str, list[Undone]] = defaultdict(list)
+    news: dict[tuple[str, ...], list[Undone]] = defaultdict(list)
     for each in found:
         revert = each.status.reverts[-1]
-        # A merge may bring the commit that was named.
-        is_pushed = not {revert.id, *revert.parents[1:]}.isdisjoint(reverts)
+        # A merge may bring the commit that a push, or a notice of format 1, has named.
+        ids = (revert.id, *revert.parents[1:])
+        is_pushed = not set(ids).isdisjoint(reverts)
         is_recent = revert.committed_at.timestamp() > ctx.now() - NEWS_SECONDS
         if (is_pushed or is_recent) and not (each.status.is_restored or each.is_cleanup):
-            news[f"reverted:{branch}:{revert.id}"].append(each)
-    for subject, findings in news.items():
-        if not await ctx.records.get(_TOLD, subject):
+            news[tuple(f"reverted:{branch}:{sha}" for sha in ids)].append(each)
+    for subjects, findings in news.items():
+        if not any([await ctx.records.get(_TOLD, subject) for subject in subjects]):
             # A decision to keep one may be older than the database.
             picked = (
                 c.number for each in findings if each.source for c in (each.change, each.source)
             )
             if await reconcile.restore(ctx, *filter(None, picked)):
                 return await ctx.enqueue(post_notice.task(branch=branch, reverts=reverts))
-            await _tell(ctx, subject, config.trunk, branch, findings)
+            await _tell(ctx, subjects[0], config.trunk, branch, findings)
 
 
 async def _keep_watch(

@@ -1,3 +1,5 @@
+from bot.store.records import Kind, Records
+from bot.store.refs import RepoRef
 from tests.support import PICK, merged, offered, open_tracker, picks_of
 
 
@@ -53,3 +55,15 @@ async def test_a_push_without_a_revert_costs_nothing(bot, gh, repo):
     await bot.settle()
     assert gh.calls[before:] == []
     assert await bot.jobs(kind="audit.reverts") == []
+
+
+async def test_a_merged_revert_that_format_1_has_announced_is_not_announced_again(bot, gh, repo):
+    tracker, source = open_tracker(repo), merged(repo)
+    merged(repo, "Crash fix", base="release/1.0")
+    await bot.settle()
+    revert = source.revert()
+    records = Records(bot.server.services.database, RepoRef(1, repo.id))
+    await records.put(Kind("revert-notice", bool), f"reverted:release/1.0:{revert.head_sha}", True)
+    revert.merge("merge")
+    await bot.settle()
+    assert notices(tracker) == []
