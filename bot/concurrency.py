@@ -9,6 +9,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _TURN_SECONDS = 0.02
+_CANCEL_AGAIN_SECONDS = 0.5
 
 
 async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
@@ -21,6 +22,16 @@ async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
 async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
     calls: list[Awaitable[object]] = [first, second]
     return tuple(await each(calls))  # type: ignore[return-value]
+
+
+async def surely_cancellable(work: Awaitable[A]) -> A:
+    """Cancel it until it ends. Python 3.11's `wait_for`, which libraries use, can lose a cancel."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        while task.cancel():
+            await asyncio.wait([task], timeout=_CANCEL_AGAIN_SECONDS)
 
 
 async def paced(items: Iterable[A]) -> AsyncIterator[A]:

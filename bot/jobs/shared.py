@@ -22,6 +22,7 @@ from procrastinate.manager import JobManager
 from psycopg import AsyncConnection
 from psycopg_pool import AsyncConnectionPool
 
+from bot.concurrency import surely_cancellable
 from bot.jobs import ledger
 from bot.jobs.model import Lane, Run, Ticket, Workers
 from bot.store.database import Database, DatabaseUnavailable
@@ -134,9 +135,9 @@ class SharedRunner:
         await self._ask(_TRY_LOCK, self._worker)
         try:
             async with asyncio.TaskGroup() as group:
-                group.create_task(self._manager.listen_for_jobs(on_notification=wake))
-                group.create_task(self._keep_alive(fence))
-                group.create_task(self._dispatch(group))
+                listening = self._manager.listen_for_jobs(on_notification=wake)
+                for loop in (listening, self._keep_alive(fence), self._dispatch(group)):
+                    group.create_task(surely_cancellable(loop))
         finally:
             if self._stopping:
                 with suppress(ConnectorException):
