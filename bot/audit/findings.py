@@ -145,6 +145,7 @@ class BranchComparison:
         groups: dict[tuple[Commit, object], list[Undone]] = defaultdict(list)
         # To pick a revert that undoes a shipped change too would take that away.
         risky: set[Commit] = set()
+        sources: dict[Commit, list[Change]] = defaultdict(list)
         for source, status in statuses.items():
             change = has.picks.get(source, source)
             if not status.reverts or is_kept(source, status, kept):
@@ -164,6 +165,11 @@ class BranchComparison:
             if status.is_plain or status.says_revert or not tag:
                 original = has.picks.get(source) and source
                 groups[key].append(Undone(name, change, original, status, tag))
+            if status.is_plain and not tag and not status.relands and not status.reverts[1:]:
+                sources[status.reverts[0]].append(source)
+        for revert, undone in sources.items():
+            if await self._takes_shipped_lines(revert, undone, name):
+                risky.add(revert)
         return [
             each
             if each.shipped_in or risky.isdisjoint(each.status.reverts)
@@ -251,6 +257,14 @@ class BranchComparison:
             if not is_new and (tag := await self._first_release(each.commit, name)):
                 return tag
         return await self._shipped_as_pick(source, name) or await self._shipped_lines(source, name)
+
+    async def _takes_shipped_lines(self, revert: Commit, undone: list[Change], name: str) -> bool:
+        """Whether it does more than undo these changes, in lines that a release may have."""
+        tags = [self.tags[tag] for tag in last_release_tags(name, self.tags)]
+        spans = [revert.span, *(each.span for each in undone)] if tags else []
+        return bool(telling(net_lines(*await patches(self.repo, spans)))) and any(
+            [await would_alter(self.repo, revert.span, tag) is not False for tag in tags]
+        )
 
     async def _first_release(self, commit: Commit, name: str) -> str | None:
         own = [

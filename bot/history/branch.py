@@ -250,7 +250,7 @@ class BranchHistory:
         # It may be a sum of commits, or another branch's.
         others = [each for each in self.ahead if each.id != change.id]
         tracer = await Tracer.of(self.repo, [*others, change] if near else [], self.repository)
-        among = [change, *(each for each in others if each.id in ids)]
+        among = [change, *(each for each in others if each.id in ids or each.title == change.title)]
         found = self.origins | await tracer.trace(near, among=among)
         # A pick of its other landing is a pick of it.
         sources = list({source for origin in found.values() for source in origin.sources})

@@ -274,6 +274,10 @@ class Tracer:
         found: dict[Change, Origin] = {}
         async for pick in paced(picks):
             if same := [s for s in twins.get(patch_id(diffs[pick]), []) if s is not pick]:
+                if same[1:]:
+                    # Two changes can have one title and the same lines, in different places.
+                    here = [s for s in same if await same_change(self._repo, s.span, pick.span)]
+                    same = here or same
                 source = _likeliest(pick, same)
                 # Under another title, the same lines may be in another place.
                 if source.title == pick.title or await same_change(

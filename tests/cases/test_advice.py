@@ -67,3 +67,16 @@ async def test_the_command_takes_every_commit_of_a_reverted_pull_request(repo, i
     (command,) = (await audit(repo))["advice"]
     run_and_push(repo, command)
     assert {path: repo.read(RELEASE, path) for path in before} == before
+
+
+@pytest.mark.parametrize("takes", ["the whole line", "a small change too"])
+async def test_a_revert_that_takes_more_than_it_names_is_not_picked(repo, takes):
+    before = edit(repo)
+    repo.commit("main", edit(repo, l2="line 2\nfeature()"), "Add a feature")
+    repo.tag("v0.9.0", "main")
+    big = {"new.py": "".join(f"new code {n}\n" for n in range(40))}
+    is_line = takes == "the whole line"
+    named = repo.commit("main", edit(repo, l3="feature(1)") if is_line else big, "Go further")
+    repo.branch(RELEASE, "main")
+    repo.commit("main", before | ({} if is_line else {"new.py": None}), 'Revert "Go further"')
+    assert (await audit(repo))["advice"] == [f"git revert {named[:12]}"]

@@ -261,3 +261,13 @@ async def test_merge_commits_are_not_counted_as_untraced(bot, repo):
     counts = "Of its 4 commits since the cut, 3 can be traced"
     assert counts in (await cli("audit", RELEASE, "-C", str(repo.path))).stdout
     assert counts in await bot.ask(open_tracker(repo), "@bot audit")
+
+
+async def test_a_pick_of_a_twin_in_another_place_is_not_the_change(bot, repo):
+    title, checked = "Add a missing check", edit(repo, l2="line 2\ncheck(x)")
+    repo.commit("main", checked, title)
+    repo.commit(RELEASE, checked, title)
+    twin = repo.open_pull(title, files=edit(repo, l21="line 20\ncheck(x)"))
+    twin.merge(message=title)
+    repo.commit(RELEASE, edit(repo, RELEASE, l21="drift"), "Drift")
+    assert "it conflicts" in await bot.ask(twin, PICK)
