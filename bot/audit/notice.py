@@ -75,13 +75,11 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
     config = await ctx.services.configs.last_known(ctx.repo) or await ctx.config_or_error()
     if isinstance(config, InvalidConfig):
         return None
+    if branch == config.trunk or not config.picks.is_release_branch(branch):
+        return await ctx.records.put(REVERT_WATCHES, branch, None)
     async with ctx.git() as repo:
         tips, tags = await both(repo.branches(), repo.tags())
-        if (
-            branch not in tips
-            or branch == config.trunk
-            or not config.picks.is_release_branch(branch)
-        ):
+        if branch not in tips:
             return await ctx.records.put(REVERT_WATCHES, branch, None)
         comparison = BranchComparison(repo, config.trunk, tips, tags, ctx.repo.full_name)
         found = await comparison.undone(branch, await kept_on(ctx.records, branch))

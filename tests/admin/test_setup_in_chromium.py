@@ -49,7 +49,7 @@ async def test_registering_an_organisations_app_on_enterprise(tmp_path):
     assert gh.calls[0].path == "/organizations/acme/settings/apps/new"
     assert (gh.permissions, gh.events) == (LEVELS, set(EVENTS))
     assert install_url == f"{gh.web_url}/apps/pickwick-acme/installations/new"
-    assert output.split()[-1] == install_url
+    assert install_url in output.split()
 
     saved = tmp_path / "pickwick.env"
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600

@@ -40,7 +40,7 @@ async def test_a_new_pull_commit_and_branch_are_unknown_at_first(gh, repo, api, 
     async def replies():
         return [
             await api.get("pulls/1"),
-            await api("POST", "issues/1/labels", ["bug"]),
+            await api("POST", "issues/1/labels", {"labels": ["bug"]}),
             await api("POST", "check-runs", {"name": "x", "head_sha": pull.head_sha}),
             await api("POST", "pulls", {"title": "Topic", "head": "topic", "base": "main"}),
         ]

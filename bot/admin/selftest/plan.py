@@ -11,6 +11,7 @@ from bot.config.model import CONFIG_PATH, Config
 from bot.domain.releases import branch_series, next_release, title_version
 from bot.github.client import GitHub
 from bot.github.credentials import Account
+from bot.github.errors import Refused
 from bot.github.events import repo_ref
 from bot.github.models import GitObject, Issue, Pull, Repository
 from bot.github.roles import rights_of
@@ -77,7 +78,13 @@ async def make_plan(account: Account, name: str) -> Plan:
     github = account.client(repo)
     await _refuse_if_in_use(github, name, me.login)
     config = (await fetch_config(account, repo, github)).parse(repo)
-    rights = await rights_of(github, me.login)
+    try:
+        rights = await rights_of(github, me.login)
+    except Refused as refusal:
+        # GitHub shows roles only to those who can push.
+        if refusal.status != 403:
+            raise
+        raise Unfit(f"{me.login} needs write access to {name}. {refusal}") from None
     for role in (config.picks.role, "write"):
         if not rights.at_least(role):
             raise Unfit(f"{me.login} needs {role} access to {name}")
