@@ -188,17 +188,16 @@ async def ran_before(
 
 
 def _origin(conversation: Conversation, remark: Remark) -> CommandSource:
-    author, editor = remark.author.login, remark.editor.login if remark.editor else ""
     return CommandSource(
         number=conversation.number,
         id=remark.key,
-        user=author,
+        user=remark.author.login,
         on_pull=conversation.is_pull,
         thread_author=conversation.author.login,
         created_at=remark.created_at or "",
         updated_at=remark.updated_at or "",
         is_merged=conversation.is_merged,
-        edited_by="" if editor == author else editor,
+        edited_by=remark.edited_by,
     )
 
 

@@ -61,6 +61,11 @@ class Remark(Comment, frozen=True, kw_only=True):
     is_liked: bool = False
 
     @property
+    def edited_by(self) -> str:
+        """Its last editor's login, unless that is its author."""
+        return self.editor.login if self.editor and self.editor.login != self.author.login else ""
+
+    @property
     def key(self) -> str:
         return f"{self.kind}:{self.id}"
 

@@ -70,7 +70,10 @@ async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:
 
 
 async def current_pull(record: Record, ended: int | None = None) -> Pull | None:
-    """The pick's PR as it is now, with the record brought up to date. An event named `ended`."""
+    """The pick's PR as it is now, with the record brought up to date.
+
+    `ended` is the number of the PR that woke the job, if one did.
+    """
     pick = record.pick
     if pick.pull:
         pull = await record.ctx.github.find("pulls/{n}", Pull, n=pick.pull)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from bot.concurrency import both, each
-from bot.config.model import Config
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, keep, kept_on
 from bot.domain.picks import PICKS, Request, claim_of
@@ -19,7 +18,6 @@ from bot.github.models import IssueEvent, Pull, User
 from bot.github.pulls import PullLookup
 from bot.history.landing import PullRequestInfo
 from bot.history.sources import Project, Reverted
-from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, find_tracker
 
@@ -157,11 +155,7 @@ async def source_named(ctx: Context, name: str) -> PullRequestInfo | str | NoSuc
 
 
 async def rules_or_defaults(ctx: Context) -> Picks:
-    """For work that grants nothing, and must go on while the config is invalid."""
-    config = await ctx.config_or_error()
-    if isinstance(config, InvalidConfig):
-        config = Config().for_repository(ctx.repo.default_branch)
-    return config.picks
+    return (await ctx.config_or_defaults()).picks
 
 
 async def tracker_if_any(ctx: Context, target: str) -> Tracker | None:

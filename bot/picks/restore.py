@@ -52,10 +52,8 @@ async def restore_picks(ctx: Context, conversation: Conversation) -> list[Task]:
     by_pick: dict[str, list[Noted]] = defaultdict(list)
     for reply_to, note in await replies.notes_on(ctx, conversation.number, Note):
         # A pick PR's own thread can hold its cancellation.
-        if conversation.number == note.source or (conversation.number, "") == (
-            note.pull,
-            note.user,
-        ):
+        is_cancel_here = conversation.number == note.pull and not note.user
+        if conversation.number == note.source or is_cancel_here:
             by_pick[pick_key(note.source, note.target)].append((reply_to, note))
     tasks = []
     for key, notes in by_pick.items():
@@ -159,7 +157,7 @@ async def restore_cancels(ctx: Context, conversation: Conversation) -> list[Task
     cancels = [
         remark
         for remark in conversation.remarks
-        if not remark.author.is_bot and (remark.editor or remark.author) == remark.author
+        if not remark.author.is_bot and not remark.edited_by
         if (typed := await reconcile.typed_in(ctx, remark.body, [CANCEL]))
         if (ran := await ctx.records.get(reconcile.RAN, remark.key))
         if typed.keys() & ran.lines.keys()
@@ -196,7 +194,7 @@ async def restore_acknowledged(ctx: Context, conversation: Conversation) -> list
         has_run = (
             bool(ran and ran.lines) if remark.kind == "review" else remark.is_liked and not ran
         )
-        if not has_run or (remark.editor or remark.author) != remark.author:
+        if not has_run or remark.edited_by:
             continue
         user = remark.author.login
         for call in await reconcile.confirmed(ctx, conversation, remark.key, user, ACKNOWLEDGE):

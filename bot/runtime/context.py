@@ -165,10 +165,16 @@ class Context:
         except InvalidConfig as error:
             return error
 
+    async def config_or_defaults(self) -> Config:
+        """For work that grants nothing, and must go on while the config is invalid."""
+        config = await self.config_or_error()
+        if isinstance(config, InvalidConfig):
+            return Config().for_repository(self.repo.default_branch)
+        return config
+
     async def trunk(self) -> str:
         """The branch where work lands. Under an invalid config, that is the default branch."""
-        config = await self.config_or_error()
-        return self.repo.default_branch if isinstance(config, InvalidConfig) else config.trunk
+        return (await self.config_or_defaults()).trunk
 
     async def pull(self, number: int) -> Pull:
         return await self.github.get("pulls/{number}", Pull, number=number)

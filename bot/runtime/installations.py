@@ -1,8 +1,12 @@
 """Where the App is installed, and since when comments and labels there have been meant for it."""
 
+from collections.abc import Collection, Sequence
+
 from msgspec import Struct
 
+from bot.domain.tasks import Task
 from bot.github.credentials import App
+from bot.github.events import repo_ref
 from bot.github.models import Repository, seconds
 from bot.runtime.context import Context
 from bot.store.records import DAY, Kind, Records
@@ -23,6 +27,20 @@ async def installed(ctx: Context) -> list[Repository]:
     return await ctx.github.all("/installation/repositories", Repository, within="repositories")
 
 
+async def enqueue_in_repositories(
+    ctx: Context, tasks: Sequence[Task], only: Collection[int] = ()
+) -> None:
+    """In each of the installation's that is not archived, or `only` in those with these ids."""
+    await ctx.enqueue(
+        *(
+            task.within(repo_ref(ctx.repo.installation, repository))
+            for repository in await installed(ctx)
+            for task in tasks
+            if not repository.archived and (not only or repository.id in only)
+        )
+    )
+
+
 async def listening_since(ctx: Context) -> float:
     if (since := await ctx.records.get(_SINCE, "")) is not None:
         return since
@@ -36,5 +54,5 @@ async def listening_since(ctx: Context) -> float:
 
 
 async def listen_from(records: Records, at: float) -> float:
-    """The first word stands."""
+    """Store the time, unless one is stored already."""
     return await records.change(_SINCE, "", lambda known: known or float(int(at))) or at

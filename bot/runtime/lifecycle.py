@@ -15,7 +15,7 @@ from bot.github.events import Event, repo_ref
 from bot.jobs.model import Lane
 from bot.runtime.configs import OWNER_REPOSITORY, InvalidConfig
 from bot.runtime.context import Context, RouteContext
-from bot.runtime.installations import installed, listen_from
+from bot.runtime.installations import enqueue_in_repositories, installed, listen_from
 from bot.runtime.router import Router
 from bot.store import cleanup
 from bot.store.records import Records
@@ -65,15 +65,7 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
 
 @router.job("installation.scan", key="installation", lane=Lane.BACKGROUND)
 async def scan(ctx: Context, *, only: list[int]) -> None:
-    repositories = await installed(ctx)
-    await ctx.enqueue(
-        *(
-            sweep.within(repo_ref(ctx.repo.installation, repository))
-            for repository in repositories
-            for sweep in (*FULL_CHECKS, sweep_repository.task())
-            if not repository.archived and (not only or repository.id in only)
-        )
-    )
+    await enqueue_in_repositories(ctx, [*FULL_CHECKS, sweep_repository.task()], only)
 
 
 @router.job("installation.forget", key="installation", lane=Lane.BACKGROUND)

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.concurrency import both
-from bot.config.model import Config
 from bot.domain.tasks import FULL_CHECKS, Task, sweep_all, sweep_repository
 from bot.git.commit import Span
 from bot.git.diff import edits, readable
@@ -16,13 +15,12 @@ from bot.git.repo import HEADS, TAGS, Repo
 from bot.github.changes import changed_comments, changed_pulls
 from bot.github.credentials import App
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
-from bot.github.events import Event, MergeGroup, PushedCommit, repo_ref
+from bot.github.events import Event, MergeGroup, PushedCommit
 from bot.github.limits import Priority
 from bot.github.models import seconds, timestamp
 from bot.jobs.model import Lane
-from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
-from bot.runtime.installations import Installation, installed, listening_since
+from bot.runtime.installations import Installation, enqueue_in_repositories, listening_since
 from bot.runtime.router import Router
 from bot.store.records import Kind
 from bot.store.refs import RepoRef
@@ -71,18 +69,12 @@ async def sweep_installations(ctx: Context) -> None:
 
 @router.job("sweep.installation", key="sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
 async def sweep_installation(ctx: Context) -> None:
-    await ctx.enqueue(
-        *(
-            sweep_repository.task().within(repo_ref(ctx.repo.installation, repository))
-            for repository in await installed(ctx)
-            if not repository.archived
-        )
-    )
+    await enqueue_in_repositories(ctx, [sweep_repository.task()])
 
 
 @router.job(sweep_repository, key="sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
 async def sweep(ctx: Context) -> None:
-    """Each step stores how far it has come, so that a rate limit loses none of it."""
+    """After a rate limit it goes on from its last page of comments. PRs are read again."""
     features, until = ctx.services.router, ctx.now() - OVERLAP_SECONDS
     start = await listening_since(ctx)
     swept = await ctx.records.get(_SWEPT, "") or Swept(start, start, start)
@@ -108,9 +100,7 @@ async def sweep(ctx: Context) -> None:
 
 async def _sweep_refs(ctx: Context) -> None:
     """Route each move as the push that it was. The routes drop those that change nothing."""
-    config = await ctx.config_or_error()
-    if isinstance(config, InvalidConfig):
-        config = Config().for_repository(ctx.repo.default_branch)
+    config = await ctx.config_or_defaults()
     known = await ctx.records.get(_REFS, "")
     lasting = (config.trunk, ctx.repo.default_branch)
     async with ctx.git() as repo:

@@ -74,7 +74,7 @@ def _read(marker: Marker | None) -> Saved:
 
 
 async def restore(ctx: Context, saved: Sequence[Pick], pulls: Iterable[BranchPull]) -> None:
-    """Put back the records that a lost database had, and run the requests that were waiting."""
+    """Put back the records that a lost database had. Waiting requests come from their threads."""
     picks = from_board(saved, (p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick))
     for pick in picks:
         await ctx.records.add(PICKS, pick.key, pick)
