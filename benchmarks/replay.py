@@ -21,7 +21,7 @@ from benchmarks.options import Options
 from benchmarks.referee import Referee
 from benchmarks.report import require, table
 from bot.engine.apply import check_commit
-from bot.engine.results import Chain, Clean, Conflict, NoChain
+from bot.engine.results import Chain, Clean, Conflict, NoChain, NotInChange
 from bot.git.local import open_local
 from bot.history.branch import Present
 
@@ -58,6 +58,7 @@ async def replay(clone: Path, file: Path, verbose: bool = False) -> str:
             started = time.perf_counter()
             async with open_local(clone) as repo:
                 plan = await check_commit(repo, case["source"], case["onto"])
+            assert not isinstance(plan, NotInChange)
             took = time.perf_counter() - started
             verdict = grade(case, plan, referee)
             seconds[verdict].append(took)

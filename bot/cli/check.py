@@ -48,6 +48,7 @@ def check(
 
 async def _plan(directory: Path, revision: str, onto: str) -> "Clean | Conflict | Present":
     from bot.engine.apply import check_commit
+    from bot.engine.results import NotInChange
     from bot.git.errors import UnknownObject
     from bot.git.local import open_local
 
@@ -57,7 +58,9 @@ async def _plan(directory: Path, revision: str, onto: str) -> "Clean | Conflict 
             if not (sha := await repo.resolve(name)):
                 raise UnknownObject(f"{name!r} does not name one commit in this clone")
             ids.append(sha)
-        return await check_commit(repo, *ids)
+        plan = await check_commit(repo, ids[0], ids[1])
+        assert not isinstance(plan, NotInChange)
+        return plan
 
 
 def _as_json(plan: "Clean | Conflict | Present") -> dict[str, object]:

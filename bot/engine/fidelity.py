@@ -13,7 +13,7 @@ from bot.engine.target import Target
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id
 from bot.git.compare import is_in_place, places_on, shares_lines
-from bot.git.diff import MARKER, Patch, edits, line_counts, patches, readable
+from bot.git.diff import Patch, adds_markers, edits, patches, readable
 from bot.git.errors import TooLarge
 from bot.git.merge import merge
 from bot.git.repo import Divergence, Repo, retry_on_corrupt_cache
@@ -164,7 +164,7 @@ async def _compare(
     landings = in_landing_order(finder, [each for each in found if isinstance(each, Landing)])
     made, *wanted = await patches(repo, [change, *(landing.span for landing in landings)])
     untouched = await _untouched(repo, request.head, request.unmarked)
-    if unresolved := {*await asyncio.to_thread(_marked, made, wanted), *untouched}:
+    if unresolved := {*await asyncio.to_thread(adds_markers, made, wanted), *untouched}:
         return Unresolved(tuple(sorted(map(readable, unresolved))))
     for each in found:
         if not isinstance(each, Landing | Reverted):
@@ -197,19 +197,6 @@ async def _not_yet_there(
     sides = await finder.repo.divergence(finder.tips[finder.project.trunk], onto)
     parts, _ = await Target(finder.repo, sides, finder.project.repository).select(landings)
     return [part.landing for part in parts] or list(landings)
-
-
-def _marked(made: Patch, wanted: Sequence[Patch]) -> list[str]:
-    """Paths that gain conflict markers, other than those that the sources add as content."""
-    allowed = line_counts(*wanted)
-    return [
-        path
-        for path, file in made.items()
-        if any(
-            line.startswith(b"+") and MARKER.match(line[1:]) and line not in allowed
-            for line in file.lines
-        )
-    ]
 
 
 async def _untouched(repo: Repo, head: str, unmarked: Mapping[str, str | None]) -> list[str]:

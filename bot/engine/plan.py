@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.concurrency import both
-from bot.engine.apply import Signing, apply
+from bot.engine.apply import apply
+from bot.engine.commits import Signing
 from bot.engine.results import Clean, PendingPick, PickRequest, Plan
 from bot.engine.target import Target
 from bot.git import limits
@@ -67,7 +68,9 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
         Signing(request.committer, request.sign_off, request.when),
         upstream=upstream,
         pending={} if request.draft else _earlier(request, upstream.trunk_only, landings),
-        draft=request.draft,
+        source=first,
+        choices=request,
+        project=request.project,
     )
     if isinstance(plan, Clean):
         return replace(plan, watch=await finder.watch(), passed_over=tuple(finder.passed_over))

@@ -1,7 +1,7 @@
 """The commits on either side that may be the cause of a conflict, likeliest first."""
 
 import asyncio
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ from bot.git.diff import (
     edits,
     inverse,
     patches,
+    size_of,
     touches,
     trace_back,
 )
@@ -308,7 +309,5 @@ async def _applies(repo: Repo, commits: Sequence[Commit], onto: str) -> bool:
 
 
 async def _measure(repo: Repo, commit: Commit) -> Prerequisite:
-    (patch,) = await patches(repo, [commit.span])
-    signs = Counter(line[:1] for file in patch.values() for line in file.lines[len(file.notes) :])
     change = Change(commit)
-    return Prerequisite(commit, change.number, change.title, len(patch), signs[b"+"], signs[b"-"])
+    return Prerequisite(commit, change.number, change.title, *await size_of(repo, commit.span))

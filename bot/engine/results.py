@@ -24,7 +24,22 @@ class PendingPick:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PickRequest:
+class Choices:
+    """How to pick. `adapt` and `reuse` matter only if the plain pick conflicts."""
+
+    adapt: bool = False
+    # A release branch. With `adapt` too, its pick is tried first.
+    reuse: str = ""
+    # Files, folders or patterns, as people type them.
+    without: Sequence[str] = ()
+    # Commit a conflict with its markers.
+    draft: bool = False
+    # False leaves a conflict without solutions and causes, which saves their search.
+    solve: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class PickRequest(Choices):
     source: PullRequestInfo
     onto: str
     project: Project
@@ -33,7 +48,6 @@ class PickRequest:
     commit: str | None = None
     with_: Sequence[PullRequestInfo | str] = ()
     sign_off: Person | None = None
-    draft: bool = False
     pending: Sequence[PendingPick] = ()
     # Try the change of a source that is still open. The result is not for pushing.
     unmerged: bool = False
@@ -53,13 +67,40 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
+class Reused:
+    """An earlier pick of the same source, on another release branch."""
+
+    branch: str
+    commits: tuple[Commit, ...]
+    # The pull request that its message names.
+    number: int | None
+    # Who resolved it.
+    people: tuple[Person, ...]
+
+
+@dataclass(frozen=True)
+class Altered:
+    """How a pick departs from its source on purpose."""
+
+    # With `reused`: that pick had to be fitted too. `reuse` alone asks for both.
+    adapted: bool
+    reused: Reused | None
+    # Files whose edits it does not make, whether `without` named them or not.
+    left_out: tuple[str, ...]
+    # A diff that shows what differs from the source, cut to a readable length.
+    difference: str
+
+
+@dataclass(frozen=True)
 class Clean:
     onto: str
     sources: tuple[SourceCommit, ...]
     # The new commits.
     commits: tuple[Commit, ...]
+    # What differs by accident. What differs on purpose is in `altered` only.
     mismatch: Mismatch | None = None
     partly: PartlyPresent | None = None
+    altered: Altered | None = None
     watch: Watch = Watch()
     # The reverts in spite of which it is kept.
     passed_over: tuple[Commit, ...] = ()
@@ -119,15 +160,58 @@ Remedy = Chain | Collision | NoChain
 
 
 @dataclass(frozen=True)
+class Solution:
+    """A way past a conflict. Asked for on the same tips, it gives a `Clean` with this tree.
+
+    To ask, keep the request's `with_` and `without`. Add `reuse=altered.reused.branch`, or
+    `adapt=True`, or the prerequisites to `with_`.
+    """
+
+    kind: Literal["reuse", "adapt", "prerequisites"]
+    tree: str
+    # Of the whole pick.
+    files: int
+    additions: int
+    deletions: int
+    altered: Altered | None = None
+    prerequisites: tuple[Prerequisite, ...] = ()
+    # Its prerequisites are much larger than the change itself.
+    is_much_larger: bool = False
+
+
+Declined = Literal["no such branch", "no pick there", "pick conflicts", "does not fit"]
+
+
+@dataclass(frozen=True)
 class Conflict:
     onto: str
     sources: tuple[SourceCommit, ...]
     # The first of the sources that does not apply.
     failed: Commit
     paths: tuple[ConflictPath, ...]
-    remedy: Remedy
     draft_head: str | None = None
     partly: PartlyPresent | None = None
+    # Why the `reuse` or `adapt` that was asked for did not work.
+    declined: Declined | None = None
+    # Best first, and at most one of each kind.
+    solutions: tuple[Solution, ...] = ()
+    # The commits on either side that touched the contested lines, newest first.
+    on_trunk: tuple[Commit, ...] = ()
+    on_target: tuple[Commit, ...] = ()
+    # With no prerequisites, one of these two: the target's own commit that is in the way, or
+    # what ended the search.
+    collision: Commit | None = None
+    limit: NoChain | None = None
+
+    @property
+    def prerequisites(self) -> tuple[Prerequisite, ...]:
+        return tuple(each for solution in self.solutions for each in solution.prerequisites)
+
+    @property
+    def remedy(self) -> Remedy:
+        if self.prerequisites:
+            return Chain(self.prerequisites)
+        return Collision(self.collision) if self.collision else self.limit or NoChain("exhausted")
 
     @property
     def unmarked(self) -> dict[str, str | None]:
@@ -142,7 +226,15 @@ class BuildsOn:
     pending: tuple[PendingPick, ...]
 
 
-Plan = Clean | Conflict | Present | BuildsOn | NoSuchBranch | NoLanding
+@dataclass(frozen=True)
+class NotInChange:
+    """These entries of `without` name none of the changed files."""
+
+    paths: tuple[str, ...]
+    changed: tuple[str, ...]
+
+
+Plan = Clean | Conflict | Present | BuildsOn | NotInChange | NoSuchBranch | NoLanding
 
 
 @dataclass(frozen=True)

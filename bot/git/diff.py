@@ -100,6 +100,12 @@ class FilePatch:
         return len(self.notes) + sum(len(hunk.removed) + len(hunk.added) for hunk in self.hunks)
 
 
+class Size(NamedTuple):
+    files: int
+    additions: int
+    deletions: int
+
+
 Edits = dict[str, Edit]
 Patch = dict[str, FilePatch]
 
@@ -164,6 +170,12 @@ async def patches(
             names = (b"-name " + os.fsencode(old), b"+name " + os.fsencode(new))
             patch[new] = replace(patch[new], notes=(*patch[new].notes, *names))
     return result
+
+
+async def size_of(repo: Repo, change: Span) -> Size:
+    (patch,) = await patches(repo, [change])
+    hunks = [hunk for file in patch.values() for hunk in file.hunks]
+    return Size(len(patch), sum(len(h.added) for h in hunks), sum(len(h.removed) for h in hunks))
 
 
 async def find_renames(repo: Repo, changed: Sequence[Edits]) -> list[dict[str, str]]:
@@ -301,6 +313,19 @@ def line_counts(*changes: Patch) -> Counter[bytes]:
     return Counter(line for patch in changes for file in patch.values() for line in file.lines)
 
 
+def adds_markers(made: Patch, wanted: Sequence[Patch]) -> list[str]:
+    """Paths that gain conflict markers, other than those that the sources add as content."""
+    allowed = line_counts(*wanted)
+    return [
+        path
+        for path, file in made.items()
+        if any(
+            line.startswith(b"+") and MARKER.match(line[1:]) and line not in allowed
+            for line in file.lines
+        )
+    ]
+
+
 def net_lines(*changes: Patch) -> Counter[bytes]:
     """The signed lines, less those that are removed in one place and added in another.
 
@@ -360,7 +385,9 @@ async def _diff(repo: Repo, changed: Sequence[Edit]) -> AsyncGenerator[tuple[Edi
     if not changed:
         return
     trees = [
-        repo.workspace.write_tree({f"{n:04}": e.id for n, e in enumerate(side) if e.is_blob})
+        repo.workspace.write_tree(
+            {f"{n:04}": ("100644", e.id) for n, e in enumerate(side) if e.is_blob}
+        )
         for side in zip(*changed, strict=True)
     ]
     # Merges use the histogram algorithm, so these hunks are the ones that collide.

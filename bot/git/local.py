@@ -1,6 +1,7 @@
-"""A user's own clone, read in place and never written to."""
+"""A user's own clone, read in place. What is computed goes to a folder of our own."""
 
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
@@ -21,6 +22,7 @@ from bot.git.process import Git, lines, personal_environment
 from bot.git.repo import HEADS, Repo
 from bot.git.workspace import Workspace
 
+_BRANCH = re.compile(r"^(\w+) refs/(?:heads|remotes/[^/]+)/(.+)", re.MULTILINE)
 _READ_ONLY = "a local clone is only read"
 
 
@@ -30,6 +32,7 @@ class LocalRepo(Repo):
     def __init__(self, workspace: Workspace, clone: Git, common: Path) -> None:
         super().__init__(workspace)
         workspace.borrow(common / "objects")
+        self._own = clone
         # Whatever a partial clone fetches lands in the workspace.
         self._clone = clone.using(GIT_OBJECT_DIRECTORY=workspace.objects)
         self._read: dict[str, Commit] = {}
@@ -55,6 +58,23 @@ class LocalRepo(Repo):
         if not await self.blobs([blob]):
             raise UnknownObject(f"this clone was made without the content of {path}")
         return (await self.workspace.read([blob]))[blob]
+
+    async def keep(self, head: str, onto: str) -> None:
+        """Copy planned commits into the clone, so that git there can use `head` by its id.
+
+        This is the only write. It adds objects, and changes no ref or file of the work tree.
+        """
+        options = ("--revs", "--stdout", "-q")
+        pack = await self.workspace.git.run(
+            "pack-objects", *options, stdin=lines([head, f"^{onto}"])
+        )
+        await self._own.run("unpack-objects", "-q", stdin=pack)
+
+    async def branch_tips(self) -> list[tuple[str, str]]:
+        """The local branches, and those of every remote."""
+        layout = "--format=%(objectname) %(refname)"
+        output = await self._clone.run("for-each-ref", layout, HEADS, "refs/remotes/")
+        return [(name, sha) for sha, name in _BRANCH.findall(os.fsdecode(output))]
 
     async def create_branch(self, name: str, sha: str) -> bool:
         raise PushRefused("other", _READ_ONLY)

@@ -5,13 +5,14 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from bot.concurrency import both
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
-from bot.git.diff import Edits, Entry, blobs_of, edits
+from bot.git.diff import NO_FILE, Edits, Entry, blobs_of, edits
 from bot.git.errors import CommandFailed, TooLarge
 from bot.git.process import Finished
 from bot.git.repo import Repo
@@ -20,11 +21,20 @@ _NOBODY = "Pickwick <> 0 +0000"
 _CONFLICT = re.compile(r"CONFLICT ?\((.*)\)")
 
 
+class Versions(NamedTuple):
+    """One file in conflict. Its sides may have had other names."""
+
+    base: Entry = NO_FILE
+    target: Entry = NO_FILE
+    source: Entry = NO_FILE
+
+
 @dataclass(frozen=True)
 class Merged:
     tree: str
     # Path to kind of conflict. With any, the tree holds markers or one side's file.
     conflicts: dict[str, str]
+    versions: dict[str, Versions] = field(default_factory=dict)
 
 
 async def merge(repo: Repo, change: Span, onto: str) -> Merged:
@@ -135,7 +145,12 @@ def _parse(repo: Repo, finished: Finished) -> Merged:
     repo.made_tree(tree)
     if not finished.code:
         return Merged(tree, {})
-    unmerged = [row.partition("\t")[2] for row in iter(fields.__next__, "")]
+    unmerged: dict[str, Versions] = {}
+    for row in iter(fields.__next__, ""):
+        entry, _, path = row.partition("\t")
+        mode, blob, stage = entry.split()
+        side = {Versions._fields[int(stage) - 1]: Entry(mode, blob)}
+        unmerged[path] = unmerged.get(path, Versions())._replace(**side)
     kinds: dict[str, str] = {}
     # Advice about submodules may follow the records, as plain text.
     while (count := next(fields, "")).isdigit():
@@ -144,4 +159,5 @@ def _parse(repo: Repo, finished: Finished) -> Merged:
         if kind:
             kinds = dict.fromkeys(paths, kind[1].replace("contents", "content")) | kinds
     # A directory that was split in two conflicts without any unmerged file.
-    return Merged(tree, {path: kinds.get(path, "content") for path in unmerged or kinds or ["."]})
+    conflicts = {path: kinds.get(path, "content") for path in unmerged or kinds or ["."]}
+    return Merged(tree, conflicts, unmerged)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 ORIGIN = re.compile(r"\(cherry[ -]picked\s+from\s+commit\s+([0-9a-f]{7,40})\b", re.IGNORECASE)
 _CO_AUTHOR = re.compile(r"^co-authored-by:([^<\n]*)<([^>\n]*)>", re.IGNORECASE | re.MULTILINE)
+ALTERED = "Altered-pick:"
 _TRAILER = re.compile(r"[A-Za-z0-9-]+[ \t]*:")
 _GIT_TRAILERS = ("Signed-off-by: ", "(cherry picked from commit ")
 # https://docs.github.com/actions/managing-workflow-runs/skipping-workflow-runs, and other services.
@@ -19,6 +20,11 @@ def subject(message: str) -> str:
 def origins(message: str) -> list[str]:
     """The ids, perhaps abbreviated, in `(cherry picked from commit …)` lines."""
     return [found.lower() for found in ORIGIN.findall(message)]
+
+
+def is_altered(message: str) -> bool:
+    """Whether it says that it was adapted, reuses another pick, or leaves files out."""
+    return f"\n{ALTERED} " in message
 
 
 def co_authors(message: str) -> list[tuple[str, str]]:

@@ -99,6 +99,10 @@ class Repo(ABC):
         """At least those whose names start so."""
         return await self._heads([prefix])
 
+    async def branch_tips(self) -> list[tuple[str, str]]:
+        """Every branch's name and commit. A clone can have several for one name."""
+        return list((await self.branches()).items())
+
     async def tags(self) -> dict[str, str]:
         """Each tag's commit; annotated tags are peeled."""
         return await self._refs(TAGS, [""])

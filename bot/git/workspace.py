@@ -16,6 +16,8 @@ from bot.git.errors import CommandFailed, TooLarge
 from bot.git.memory import Memory, Share
 from bot.git.process import Git, lines, sealed_environment
 
+FOLDER = "40000"
+
 _CONFIG = f"""\
 [core]
     repositoryFormatVersion = 0
@@ -78,10 +80,17 @@ class Workspace:
         commit_id = self._write(b"commit", "\n".join([*headers, "", message]).encode())
         return Commit(commit_id, tree, tuple(parents), author, committer, message)
 
-    def write_tree(self, blobs: Mapping[str, str]) -> str:
-        """A tree of plain files, by name."""
-        rows = (b"100644 %s\0%s" % (n.encode(), bytes.fromhex(blobs[n])) for n in sorted(blobs))
-        return self._write(b"tree", b"".join(rows))
+    def write_tree(self, entries: Mapping[str, tuple[str, str]]) -> str:
+        """From each name's mode and id."""
+        # Git sorts a folder as if its name ended in a slash.
+        rows = sorted(
+            (os.fsencode(name) + b"/" * (mode == FOLDER), os.fsencode(f"{mode} {name}\0"), sha)
+            for name, (mode, sha) in entries.items()
+        )
+        return self._write(b"tree", b"".join(row + bytes.fromhex(sha) for _, row, sha in rows))
+
+    def write_blob(self, content: bytes) -> str:
+        return self._write(b"blob", content)
 
     def _write(self, kind: bytes, raw: bytes) -> str:
         stored = b"%s %d\0%s" % (kind, len(raw), raw)

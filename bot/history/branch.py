@@ -23,7 +23,7 @@ class Present:
     """The branch has the change's content."""
 
     commit: Commit | None
-    reason: Literal["before the cut", "picked", "no change", "cancels out"]
+    reason: Literal["before the cut", "picked", "no change", "cancels out", "all left out"]
     # Files from which the change removes lines that the branch has never had.
     never_had: tuple[str, ...] = ()
 

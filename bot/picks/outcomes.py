@@ -11,7 +11,16 @@ from bot.concurrency import each
 from bot.config.model import Config
 from bot.domain.picks import Request, State
 from bot.domain.releases import branch_guess, newest_first
-from bot.engine.results import BuildsOn, Chain, Clean, Collision, Conflict, NoChain, Prerequisite
+from bot.engine.results import (
+    BuildsOn,
+    Chain,
+    Clean,
+    Collision,
+    Conflict,
+    NoChain,
+    NotInChange,
+    Prerequisite,
+)
 from bot.git.commit import Commit
 from bot.github.models import Pull
 from bot.github.pulls import PullLookup
@@ -77,6 +86,8 @@ async def outcome_of(
             return say(None, "no_such_branch", name=plan.name, branches=branches, line=line)
         case BadCommit():
             return say("failed", "bad_commit", plan=plan)
+        case NotInChange():
+            return say("failed", "present", plan=Present(None, "no change"))
         case NoSuchPull():
             return say("failed", "no_such_pull", number=plan.number)
     assert_never(plan)

@@ -1,0 +1,56 @@
+"""A tree with some of its files replaced, without an index."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+from bot.git.commit import EMPTY_TREE
+from bot.git.diff import NO_FILE, Entry
+from bot.git.repo import Repo
+from bot.git.workspace import FOLDER
+
+_ROW = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
+
+
+async def with_files(repo: Repo, at: str, files: Mapping[str, Entry]) -> str:
+    """The tree of `at` with these entries. `NO_FILE` deletes one."""
+    tree = (await repo.trees([at]))[at]
+    if files:
+        (tree,) = await _replace(repo, [(tree, files)])
+        repo.made_tree(tree)
+    return tree
+
+
+async def _replace(repo: Repo, folders: list[tuple[str, Mapping[str, Entry]]]) -> list[str]:
+    """All the folders of one depth are read together."""
+    raw = await repo.workspace.read(tree for tree, _ in folders)
+    listings = [
+        {
+            os.fsdecode(n): Entry(mode.decode(), sha.hex())
+            for mode, n, sha in _ROW.findall(raw[tree])
+        }
+        for tree, _ in folders
+    ]
+    below: dict[tuple[int, str], dict[str, Entry]] = defaultdict(dict)
+    for index, (_, files) in enumerate(folders):
+        for path, entry in files.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below[index, name][rest] = entry
+    if below:
+        olds = (listings[index].get(name, NO_FILE) for index, name in below)
+        ids = [old.id if old.mode == FOLDER else EMPTY_TREE for old in olds]
+        made = await _replace(repo, list(zip(ids, below.values(), strict=True)))
+        for (index, name), old, new in zip(below, ids, made, strict=True):
+            if new != old:
+                listings[index][name] = NO_FILE if new == EMPTY_TREE else Entry(FOLDER, new)
+    for listing, (_, files) in zip(listings, folders, strict=True):
+        for name, entry in files.items():
+            # A folder may have taken the place of a file that is deleted.
+            if "/" not in name and (entry.exists or listing.get(name, NO_FILE).mode != FOLDER):
+                listing[name] = entry
+    return [
+        repo.workspace.write_tree({name: e for name, e in listing.items() if e.exists})
+        for listing in listings
+    ]

@@ -1,0 +1,70 @@
+"""Ways past a conflict. Each that is offered is asked for, and must give what was offered."""
+
+from bot.engine.results import Clean, NotInChange
+from bot.git.messages import is_altered
+from bot.history.branch import Present
+from tests.git.project import RELEASE, text
+
+NEWER = "release/1.1"
+
+
+def kinds(found):
+    return [solution.kind for solution in found.solutions]
+
+
+async def test_a_fix_whose_neighbour_differs_is_adapted(project, plan):
+    project.merged(11, {"a": text(l4="feature"), "new": "feature\n"})
+    landed = project.merged(12, {"a": text(l4="feature", l5="fixed"), "new": "fixed\n"})
+
+    found = await plan(landed)
+    adapted = await plan(landed, adapt=True, push="pick")
+
+    assert sorted(kinds(found)) == ["adapt", "prerequisites"]
+    offered = next(each for each in found.solutions if each.kind == "adapt")
+    assert offered.tree == adapted.tree == project.release_with({"a": text(l5="fixed")})
+    assert (offered.files, offered.additions, offered.deletions) == (1, 1, 1)
+    assert offered.altered == adapted.altered
+    assert (adapted.altered.left_out, adapted.mismatch) == (("new",), None)
+    assert "\n-feature\n line 3\n+line 4\n" in adapted.altered.difference
+    message = project.git("log", "-1", "--format=%B", "pick")
+    assert message.endswith(
+        f"(cherry picked from commit {landed.merge_commit})\n"
+        "Altered-pick: adapted to this branch; leaves out new"
+    )
+    assert is_altered(message)
+    project.git("fsck", "--strict")
+
+
+async def test_a_resolution_on_another_branch_is_reused(project, plan):
+    project.git("branch", NEWER)
+    project.merged(11, {"a": text(l5="new(x)")})
+    landed = project.merged(12, {"a": text(l5="if x:\nnew(x)\ncheck(x)", l6="done")})
+    resolved = {"a": text(l5="if x:\nline 5\ncheck(x)", l6="done")}
+    origin = f"(cherry picked from commit {landed.merge_commit})"
+    pick = project.commit(f"Change 12 (#20)\n\n{origin}", resolved, on=NEWER, author="ann")
+
+    offered = (await plan(landed)).solutions[0]
+    reused = await plan(landed, reuse=NEWER)
+
+    assert offered.kind == "reuse"
+    assert offered.tree == reused.tree == project.release_with(resolved)
+    earlier = reused.altered.reused
+    assert (earlier.branch, earlier.commits[0].id, earlier.number) == (NEWER, pick, 20)
+    assert reused.commits[0].author.name == "author"
+    assert f"{origin}\n" in reused.commits[0].message
+    assert "Co-authored-by: ann <ann@example.com>" in reused.commits[0].message
+    assert (await plan(landed, reuse="release/9")).declined == "no such branch"
+
+
+async def test_files_are_left_out_as_people_name_them(project, plan):
+    project.commit("Pin", {"b": text(l5="pinned")}, on=RELEASE)
+    files = {"a": text(l5="fixed"), "b": text(l5="fixed"), "docs/deep/x.md": "x\n"}
+    landed = project.merged(12, files)
+
+    found = await plan(landed, without=["./b", "docs/"])
+
+    assert isinstance(found, Clean)
+    assert found.tree == project.release_with({"a": text(l5="fixed")})
+    assert (found.altered.left_out, found.mismatch) == (("b", "docs/deep/x.md"), None)
+    assert await plan(landed, without=["b", "doc"]) == NotInChange(("doc",), tuple(files))
+    assert await plan(landed, without=["a", "b", "*.md"]) == Present(None, "all left out")
