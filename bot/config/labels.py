@@ -1,6 +1,6 @@
 """The `labels` section: the gate, the `label` command and automatic labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -68,3 +68,14 @@ class Labels(Section, frozen=True):
         """Those of `labels` that satisfy the gate."""
         exempt = {label.casefold() for label in self.exempt}
         return [label for label in labels if self.topic(label) or label.casefold() in exempt]
+
+    def is_none(self, label: str) -> bool:
+        return self.topic(label).casefold() == "none"
+
+    def topics(self, labels: Iterable[str]) -> list[str]:
+        """Those of `labels` that put a change in the notes."""
+        return [label for label in labels if self.topic(label) and not self.is_none(label)]
+
+    def outweighed(self, labels: Sequence[str]) -> list[str]:
+        """`none`, if it is beside a topic. A lost note does more harm than one too many."""
+        return list(filter(self.is_none, labels)) if self.topics(labels) else []

@@ -1,4 +1,4 @@
-"""Labels that the config's rules add, from a PR's paths and title."""
+"""Labels that change unasked: those of the config's rules, and `none` beside a topic."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from bot.config.labels import AutoLabel, Labels
 from bot.domain.picks import is_own_pick
 from bot.domain.tasks import Task
 from bot.github.events import Event
-from bot.github.labels import add_labels, list_labels
+from bot.github.labels import add_labels, list_labels, remove_label
 from bot.github.models import ChangedFile, IssueEvent, Pull
 from bot.github.writes import LATE_WRITE_SECONDS
 from bot.labels.gate import REMINDER_KEY, check
@@ -57,11 +57,31 @@ async def auto_label(ctx: Context, *, number: int) -> None:
     pull = await ctx.pull(number)
     wanted = await _wanted(ctx, pull, labels.auto) if pull.is_open else set()
     if wanted:
-        await _add(ctx, pull, labels, wanted)
+        await add_unless_removed(ctx, pull, labels, wanted)
     await ctx.records.put(_SEEN, number, (pull.head.sha, pull.title))
 
 
-async def _add(ctx: Context, pull: Pull, labels: Labels, wanted: set[str]) -> None:
+@router.on("pull_request", "labeled")
+async def on_labelled(event: Event, ctx: RouteContext) -> list[Task]:
+    pull, config = event.pull_request, await ctx.config()
+    if pull is None or event.label is None or len(pull.labels) < 2:
+        return []
+    if config and not config.labels.outweighed([event.label.name, *pull.label_names]):
+        return []
+    return [drop_none.task(number=pull.number, added=event.label.name)]
+
+
+@router.job("labels.drop_none", key=REMINDER_KEY, silent=True)
+async def drop_none(ctx: Context, *, number: int, added: str) -> None:
+    """Not when `none` itself was added: that person may be about to remove the other."""
+    rules = (await ctx.config()).labels
+    if rules.topics([added]):
+        for name in rules.outweighed((await ctx.pull(number)).label_names):
+            await remove_label(ctx.github, ctx.records, number, name)
+
+
+async def add_unless_removed(ctx: Context, pull: Pull, labels: Labels, wanted: set[str]) -> None:
+    """`wanted` is in lower case."""
     number = pull.number
     existing, events = await both(
         list_labels(ctx.github), ctx.github.all("issues/{n}/events", IssueEvent, n=number)

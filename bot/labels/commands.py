@@ -1,7 +1,8 @@
 """`label` and `unlabel`."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, takewhile
 
@@ -10,6 +11,7 @@ from bot.commands.grammar import Command
 from bot.commands.words import Word, plain_dashes, quote, sentence
 from bot.concurrency import both
 from bot.config.globs import matches
+from bot.config.labels import Labels
 from bot.config.model import Config
 from bot.domain.tasks import apply_request_label
 from bot.github.labels import add_labels, create_label, list_labels, remove_label
@@ -34,9 +36,13 @@ async def _label(call: CommandContext) -> None:
     names = _permitted(call, existing if has_none else [*existing, rules.none_label])
     if not names:
         return
+    names = [name for name in names if name not in rules.outweighed(names)]
     if rules.none_label in names and not has_none:
         await create_label(github, rules.none_label, "ededed", "Left out of the release notes")
     await add_labels(github, call.number, [n for n in names if n not in thread.label_names])
+    # Afterwards, so that the gate passes throughout.
+    for name in _contradicted(rules, names, thread.label_names):
+        await remove_label(github, call.ctx.records, call.number, name)
     await _finish(call, thread, names, "labelled")
 
 
@@ -45,12 +51,19 @@ async def _unlabel(call: CommandContext) -> None:
         return
     github = call.ctx.github
     thread, labels = await both(_thread(call), list_labels(github))
-    names = _permitted(call, [label.name for label in labels])
+    names = _permitted(call, [label.name for label in labels], thread.label_names)
     for name in names:
         if name in thread.label_names:
             await remove_label(github, call.ctx.records, call.number, name)
     if names:
         await _finish(call, thread, names, "unlabelled")
+
+
+def _contradicted(rules: Labels, new: list[str], present: list[str]) -> list[str]:
+    """A change is in the notes or it is not, and the newer word counts."""
+    if any(map(rules.is_none, new)):
+        return rules.topics(present)
+    return list(filter(rules.is_none, present)) if rules.topics(new) else []
 
 
 def _refuses_outright(call: CommandContext) -> bool:
@@ -70,13 +83,14 @@ async def _thread(call: CommandContext) -> Thread:
     return await call.ctx.github.get("issues/{n}", Issue, n=call.number)
 
 
-def _permitted(call: CommandContext, existing: list[str]) -> list[str]:
+def _permitted(call: CommandContext, existing: list[str], likely: Sequence[str] = ()) -> list[str]:
     """The labels meant that this person may change. The others are explained."""
     verb = call.line.command.name
     if call.line.unbalanced or not call.line.operands:
         _suggest(call, sentence(call.line.operands), existing)
         return []
-    resolved = resolve(call.line.operands, existing)
+    short = _short_names(call.config, existing) | _short_names(call.config, likely)
+    resolved = resolve(call.line.operands, existing, short)
     for typed in resolved.unknown[:MAX_SUGGESTIONS]:
         _suggest(call, typed, existing)
     refused = [name for name in resolved.found if not _may_change(call, name)]
@@ -84,6 +98,16 @@ def _permitted(call: CommandContext, existing: list[str]) -> list[str]:
         line = " ".join([verb, *map(quote, refused)])
         call.explain("labels/messages:refused", call=call, names=refused, line=line)
     return [name for name in resolved.found if name not in refused]
+
+
+def _short_names(config: Config, labels: Iterable[str]) -> dict[str, str]:
+    """`docs` for `release notes: docs` or `area/docs`, if only one label ends so."""
+    fitting = defaultdict(list)
+    for name in labels:
+        # A guess must not ask for a pick.
+        if not config.picks.requested_branch(name):
+            fitting[_fold(config.labels.topic(name) or re.split("[:/]", name)[-1])].append(name)
+    return {short: names[0] for short, names in fitting.items() if short and len(names) == 1}
 
 
 def _may_change(call: CommandContext, name: str) -> bool:
@@ -145,11 +169,14 @@ class Resolved:
     unknown: list[str] = field(default_factory=list)
 
 
-def resolve(words: Sequence[Word], labels: Iterable[str]) -> Resolved:
+def resolve(
+    words: Sequence[Word], labels: Iterable[str], short: Mapping[str, str] | None = None
+) -> Resolved:
     """Quotes are optional. A phrase counts only if labels account for all of its words."""
     names = list(labels)
     # An exact name comes first, where two differ only in their spaces.
     known = {_fold(name): name for name in reversed(names)} | {n.casefold(): n for n in names}
+    known = {**(short or {}), **known}
     resolved = Resolved()
     for run in _runs(words):
         whole = _cover(run, known)

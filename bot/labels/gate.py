@@ -32,6 +32,8 @@ router = Router()
 CHECK_NAME = GATE_CHECK
 # The reminder's subject and its jobs' key. Both are stored.
 REMINDER, REMINDER_KEY = "label-nag", "nag:{number}"
+# A pick gets its source's label once its fidelity check has run.
+INHERIT_SECONDS = 30
 
 
 class Head(Struct, frozen=True):
@@ -157,7 +159,9 @@ async def check(
         and not pull.draft
         and (relabelled or not await ctx.comments.exists(pull.number, REMINDER))
     ):
-        tasks.append(post_reminder.task(number=pull.number).after(labels.grace_seconds))
+        may_inherit = (await ctx.config()).picks.is_release_branch(pull.base.ref)
+        grace = max(labels.grace_seconds, INHERIT_SECONDS * may_inherit)
+        tasks.append(post_reminder.task(number=pull.number).after(grace))
     if relabelled and pull.is_open:
         queue = f"heads/gh-readonly-queue/{pull.base.ref}/pr-{pull.number}-"
         groups = await ctx.github.get("git/matching-refs/{ref}", list[GitRef], ref=queue)

@@ -58,11 +58,7 @@ class Grouping:
     changelog: Changelog
 
     def place(self, labels: list[str], author: str) -> str | Aside:
-        topics = sorted(
-            (topic for label in labels if (topic := self.rules.topic(label))), key=str.casefold
-        )
-        # A note that is lost does more harm than one too many, so a topic outweighs `none`.
-        topics = [topic for topic in topics if topic.casefold() != "none"]
+        topics = sorted(map(self.rules.topic, self.rules.topics(labels)), key=str.casefold)
         if not topics and self.rules.passing(labels):
             return Aside.NONE
         if self.changelog.exclude.covers(labels, author):

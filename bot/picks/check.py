@@ -17,6 +17,7 @@ from bot.domain.picks import PICKS, Pick, is_own_pick, recover
 from bot.domain.tasks import (
     Task,
     check_releases,
+    inherit_labels,
     run_pick,
     sweep_fidelity,
     update_board,
@@ -153,6 +154,9 @@ async def check_pull(
     if now.is_base_rewritten:
         await _pick_afresh(ctx, pull)
     await _report(ctx, now, rerun=rerun)
+    if now.carries and not is_own_pick(pull, ctx.me):
+        is_labelled = (await ctx.config_or_defaults()).labels.passing(pull.label_names)
+        await ctx.enqueue(*([] if is_labelled else [inherit_labels.task(number=number)]))
     if before and before.carries and (before.base, before.carries) != (now.base, now.carries):
         await ctx.enqueue(*await waiting_for(ctx, before.base, number))
     if before and before.verdict and is_news:

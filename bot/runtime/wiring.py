@@ -24,7 +24,7 @@ from bot.github.limits import Budgets
 from bot.jobs.local import LocalRunner
 from bot.jobs.model import Runner
 from bot.jobs.queue import Queue
-from bot.labels import auto, gate
+from bot.labels import auto, gate, inherit
 from bot.labels.commands import LABEL, UNLABEL
 from bot.notes import command as notes
 from bot.picks import by_label, check, restore, run
@@ -48,7 +48,7 @@ COMMANDS = [
     *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (
-    *(lifecycle, sweep, by_label, restore, run, check, gate, auto),
+    *(lifecycle, sweep, by_label, restore, run, check, gate, auto, inherit),
     *(tracker_routes, refresh, tracker, phase, audit, notice, notes, ci_routes, summary),
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))

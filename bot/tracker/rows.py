@@ -185,7 +185,17 @@ def with_requests(
                 carrier.saved.append(pick)
         else:
             rows.append(_of_request(pick, None if own else pick.pull, history))
+    for pick in picks:
+        _hand_on_category(pick, carriers.get(pick.source))
     return [row for row in rows if not row.is_past]
+
+
+def _hand_on_category(pick: Pick, carrier: Row | None) -> None:
+    """To the PR with which a person has answered the request."""
+    if carrier and not carrier.category and pick.request.category:
+        carrier.category = pick.request.category
+        if pick not in carrier.saved:
+            carrier.saved.append(pick)
 
 
 def _by_source(rows: Iterable[Row]) -> dict[int, Row]:

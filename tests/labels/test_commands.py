@@ -47,7 +47,7 @@ async def test_the_search_syntax_works(bot, repo):
         ('"release notes: my own title"', "release notes: "),
         ('"release notes:"', "release notes: "),
         ('"release notes: runtime', RUNTIME),
-        ("runtime", RUNTIME),
+        ("runtiem", RUNTIME),
         ("", "release notes: "),
     ],
 )
@@ -75,3 +75,55 @@ async def test_unlabel_fails_the_check_and_asks_again(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     assert "This PR needs" in await bot.ask(pull, f"@bot unlabel {NONE}", by="author")
     assert repo.check(pull.head_sha, GATE).conclusion == "failure"
+
+
+DOCS = "release notes: docs"
+
+
+async def test_a_short_name_that_one_label_fits_is_enough(bot, repo):
+    for name in ("area/cli", "module: runtime", "cherry-pick: release/1.0"):
+        repo.add_label(name)
+    pull = repo.open_pull("Fix", draft=True)
+    assert await bot.ask(pull, "@bot label Docs", by="author") == ""
+    assert await bot.ask(pull, "@bot label cli") == ""
+    assert pull.labels == [DOCS, "area/cli"]
+
+    two = offered(await bot.ask(pull, "@bot label runtime"))
+    assert {line.partition(" label ")[2] for line in two} >= {f'"{RUNTIME}"', '"module: runtime"'}
+    assert "There is no label" in await bot.ask(pull, "@bot label 1.0")
+    assert pull.labels == [DOCS, "area/cli"]
+
+    # Only one of the two is on the PR.
+    pull.label(RUNTIME)
+    await bot.ask(pull, "@bot unlabel runtime, docs")
+    assert pull.labels == ["area/cli"]
+
+
+async def test_a_label_of_that_very_name_comes_first(bot, repo):
+    repo.add_label("docs")
+    pull = repo.open_pull("Fix", draft=True)
+    await bot.ask(pull, "@bot label docs")
+    assert pull.labels == ["docs"]
+
+
+async def test_none_never_stays_beside_a_topic_that_came_later(bot, repo):
+    pull = repo.open_pull("Fix", labels=[NONE])
+    for command, labels in [
+        ("docs", [DOCS]),
+        ("runtime", [DOCS, RUNTIME]),
+        ("none", [NONE]),
+        ("none, runtime", [RUNTIME]),
+    ]:
+        assert await bot.ask(pull, f"@bot label {command}", by="author") == ""
+        assert pull.labels == labels
+    assert repo.check(pull.head_sha, GATE).conclusion == "success"
+
+    by_hand = repo.open_pull("Other fix", labels=[NONE])
+    await bot.settle()
+    by_hand.label(DOCS)
+    await bot.settle()
+    assert by_hand.labels == [DOCS]
+    # The next click may remove the topic.
+    by_hand.label(NONE)
+    await bot.settle()
+    assert by_hand.labels == [DOCS, NONE]
