@@ -1,6 +1,6 @@
 """`audit` on a tracker."""
 
-from bot.audit.findings import BranchComparison
+from bot.audit.comparison import BranchComparison
 from bot.audit.report import audit_branch
 from bot.audit.shown import with_fixes
 from bot.audit.unfinished import find_unfinished, milestone_pulls

@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from bot.audit.findings import BranchComparison, Undone
+from bot.audit.comparison import BranchComparison
+from bot.audit.findings import Undone
 from bot.audit.shown import Shown, with_fixes
+from bot.audit.undone import FromTrunk
 from bot.commands import reconcile
 from bot.concurrency import both
 from bot.domain.checks import REVERT_WATCHES, InheritedRevert, RevertWatch, kept_on
 from bot.domain.picks import PICKS, recover
-from bot.domain.releases import branch_series, is_tag_of, newest_lines
+from bot.domain.releases import branch_series, newest_lines
+from bot.domain.tags import is_tag_of
 from bot.domain.tasks import Task, announce_reverts, sweep_reverts, update_board
 from bot.git.repo import Repo
 from bot.github.events import Event
@@ -82,8 +85,9 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
         if branch not in tips:
             return await ctx.records.put(REVERT_WATCHES, branch, None)
         comparison = BranchComparison(repo, config.trunk, tips, tags, ctx.repo.full_name)
-        found = await comparison.undone(branch, await kept_on(ctx.records, branch))
-        await _keep_watch(ctx, comparison, branch, found)
+        has = await FromTrunk.read(comparison, branch)
+        found = await has.undone(await kept_on(ctx.records, branch))
+        await _keep_watch(ctx, has, found)
     news: dict[tuple[str, ...], list[Undone]] = defaultdict(list)
     for each in found:
         revert = each.status.reverts[-1]
@@ -104,11 +108,10 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
             await _tell(ctx, subjects[0], config.trunk, branch, findings)
 
 
-async def _keep_watch(
-    ctx: Context, comparison: BranchComparison, branch: str, found: Sequence[Undone]
-) -> None:
+async def _keep_watch(ctx: Context, has: FromTrunk, found: Sequence[Undone]) -> None:
+    comparison, branch = has.comparison, has.name
     inherited = tuple(_for_board(each) for each in found if each.needs_fix and not each.source)
-    now = RevertWatch(branch, await comparison.watch(branch), inherited)
+    now = RevertWatch(branch, await has.watch(), inherited)
     known = await ctx.records.get(REVERT_WATCHES, branch)
     if now == known:
         return

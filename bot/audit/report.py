@@ -6,7 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.audit.findings import BranchComparison, Missing, Undone, bot_fix, git_fix
+from bot.audit.comparison import BranchComparison
+from bot.audit.findings import Missing, Undone, bot_fix, git_fix
+from bot.audit.missing import find_missing
+from bot.audit.undone import FromTrunk
 from bot.config.model import CONFIG_PATH, TrunkOnly
 from bot.config.parse import ConfigError, parse_yaml
 from bot.config.picks import Picks
@@ -52,9 +55,9 @@ async def audit_branch(
     history = await comparison.history(branch)
     commits = await comparison.own_commits(branch)
     await history.trace(commits)
-    undone = await comparison.undone(branch, kept)
+    undone = await (await FromTrunk.read(comparison, branch)).undone(kept)
     return Audit(
-        branch, comparison.trunk, history, commits, undone, await comparison.missing(branch)
+        branch, comparison.trunk, history, commits, undone, await find_missing(comparison, branch)
     )
 
 
@@ -137,6 +140,10 @@ def _finding_rows(finding: Undone | Missing, trunk: str) -> list[str]:
         rows.append(f"  {finding.shipped_in} has it, so people may rely on it. No fix is advised.")
     elif finding.is_cleanup and not status.is_restored:
         rows.append("  That commit removes much else, and may be a cleanup. No fix is advised.")
+    elif finding.needs_fix and not (finding.to_pick or finding.to_revert):
+        rows.append(
+            "  That takes back only a part of it, among other work. Undo that part by hand."
+        )
     return rows
 
 

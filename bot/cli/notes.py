@@ -39,7 +39,7 @@ def notes(
     """Print release notes. Takes a token from GH_TOKEN or GITHUB_TOKEN."""
     import msgspec
 
-    from bot.domain.releases import tag_version
+    from bot.domain.tags import tag_version
     from bot.notes.model import as_markdown
     from bot.notes.terminal import Order
 

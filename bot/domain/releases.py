@@ -1,4 +1,4 @@
-"""Release lines: what the names of branches, tags, trackers and milestones say.
+"""Release lines: what the names of branches, trackers and milestones say.
 
 A line is a product and a series, such as `cli` and 2.3 for `release/cli/2.3`. Most repositories
 have one product, whose name is empty.
@@ -33,32 +33,16 @@ _IN_TITLE = [
 ]
 
 # Words that name no product.
-_TAG_WORDS = {"v", "r", "rel", "release", "releases", "ver", "version"}
-_BRANCH_WORDS = _TAG_WORDS | {
+TAG_WORDS = {"v", "r", "rel", "release", "releases", "ver", "version"}
+_BRANCH_WORDS = TAG_WORDS | {
     *("branch", "stable", "maint", "maintenance", "support", "lts", "series"),
     *("hotfix", "patch", "prod", "production"),
 }
 _TITLE_WORDS = _BRANCH_WORDS | {"x", "tracker", "tracking", "schedule", "and", "for"}
 
-# What follows a tag's numbers, once its build metadata is taken off.
-_FINAL = re.compile(r"(?:[._-]?(?:release|final|ga|stable|lts))?", re.I)
-_SERVICE_RELEASE = re.compile(r"(?:-|[._-]?(?:post|sp|sr|p|r)[._-]?)([0-9]{1,9})", re.I)
-_PRE_RELEASES = {
-    "a": "a|alpha|m|milestone",
-    "b": "b|beta",
-    "rc": "c|rc|cr|pre|preview",
-    "dev": "dev|snapshot|build-snapshot|nightly|canary|next|ea|init",
-}
-_PRE_RELEASE = re.compile(
-    "[._-]?(?:{})(?:[._-]?(?P<count>[0-9]{{1,9}}))?(?![a-z0-9])".format(
-        "|".join(f"(?P<{stage}>{words})" for stage, words in _PRE_RELEASES.items())
-    ),
-    re.I,
-)
-
 
 @dataclass(frozen=True)
-class _Name:
+class VersionedName:
     """A branch or tag, split around its version: `rel_`, (2, 0, 3) joined by `_`, and `_rc1`."""
 
     head: str
@@ -67,7 +51,7 @@ class _Name:
     tail: str = ""
 
 
-def _split(name: str) -> _Name:
+def split_name(name: str) -> VersionedName:
     def doubt(found: re.Match[str]) -> tuple[bool, bool]:
         """Names hold other numbers too: `py3`, `rc1`, an issue's."""
         before = name[max(found.start() - 2, 0) : found.start()]
@@ -75,16 +59,16 @@ def _split(name: str) -> _Name:
 
     found = min(_IN_NAME.finditer(name), key=doubt, default=None)
     if found is None:
-        return _Name(name)
+        return VersionedName(name)
     numbers = tuple(map(int, re.split(r"[._-]", found[0])))
-    return _Name(name[: found.start()], numbers, found[1] or "", name[found.end() :])
+    return VersionedName(name[: found.start()], numbers, found[1] or "", name[found.end() :])
 
 
-def _words(text: str, without: Collection[str] = ()) -> list[str]:
+def words_of(text: str, without: Collection[str] = ()) -> list[str]:
     return [word for word in re.findall(r"[^\W_]+", text.casefold()) if word not in without]
 
 
-def _version(numbers: Iterable[int], suffix: str = "") -> Version:
+def version_of(numbers: Iterable[int], suffix: str = "") -> Version:
     return Version(".".join(map(str, numbers)) + suffix)
 
 
@@ -93,18 +77,18 @@ def _version(numbers: Iterable[int], suffix: str = "") -> Version:
 
 def branch_series(branch: str) -> Series:
     """(1, 0) for `release/1.0`, `release/1.0.x`, `release-1.0` and `1-0-stable`; else ()."""
-    return _split(branch).numbers
+    return split_name(branch).numbers
 
 
 def branch_product(branch: str) -> str:
     """`cli` for `release/cli/2.3` and `cli-2.3.x`. Empty for `release/2.3`."""
-    name = _split(branch)
-    return "-".join(_words(name.head, _BRANCH_WORDS)) if name.numbers else ""
+    name = split_name(branch)
+    return "-".join(words_of(name.head, _BRANCH_WORDS)) if name.numbers else ""
 
 
 def branch_stem(branch: str) -> str:
     """What the names of its neighbours start with: `release` for `release/v1.0`."""
-    return _LEADS_A_VERSION.sub("", _split(branch).head, count=1).rstrip("/._-")
+    return _LEADS_A_VERSION.sub("", split_name(branch).head, count=1).rstrip("/._-")
 
 
 def belongs(version: Version, series: Series) -> bool:
@@ -113,15 +97,20 @@ def belongs(version: Version, series: Series) -> bool:
     return bool(series) and padded[: len(series)] == series
 
 
+def names_series(text: str, branch: str) -> bool:
+    series = re.escape(".".join(map(str, branch_series(branch))))
+    return bool(series and re.search(rf"(?<![\d.]){series}(?!\d)", text))
+
+
 def _age(branch: str) -> tuple[float, ...]:
     """`1.x` goes on after `1.4` is cut from it, so it is the newer."""
-    name = _split(branch)
+    name = split_name(branch)
     return (*name.numbers, inf) if _WILDCARD.match(name.tail) else name.numbers
 
 
 def _family(branch: str) -> tuple[str, bool, str]:
     """All but the version. It sets apart `release/1.1-test`, `orig/release/1.0` and `1234`."""
-    name = _split(branch)
+    name = split_name(branch)
     tail = re.sub("[0-9]+", "0", _WILDCARD.sub("", name.tail))
     return branch_stem(branch), branch.isdigit(), tail
 
@@ -164,7 +153,7 @@ def branch_guess(typed: str, branches: Sequence[str]) -> str:
     products = _products_named(typed, branches)
     names = [name for name in branches if not products or branch_product(name) in products]
     same = [name for name in names if numbers and branch_series(name) == numbers]
-    making = branches_making(_version(numbers), names) if numbers else []
+    making = branches_making(version_of(numbers), names) if numbers else []
     near = nearest(typed, same, cutoff=0) or making or nearest(typed, names)
     return next(iter(near or newest_first(names)), "")
 
@@ -179,17 +168,17 @@ def title_version(title: str) -> Version | None:
 
 def may_name_a_product(title: str) -> bool:
     """If not, `branches_making` keeps a branch without a product whatever other branches exist."""
-    return any(not re.fullmatch("v?[0-9]+", word) for word in _words(title, _TITLE_WORDS))
+    return any(not re.fullmatch("v?[0-9]+", word) for word in words_of(title, _TITLE_WORDS))
 
 
-def _names_product(text: str, product: str) -> bool:
-    return f"-{product}-" in f"-{'-'.join(_words(text, _BRANCH_WORDS))}-"
+def names_product(text: str, product: str) -> bool:
+    return f"-{product}-" in f"-{'-'.join(words_of(text, _BRANCH_WORDS))}-"
 
 
 def _products_named(text: str, branches: Iterable[str]) -> set[str]:
     """`cli-tools` does not name `cli` too."""
-    named = {each for each in map(branch_product, branches) if each and _names_product(text, each)}
-    return {a for a in named if not any(a != b and _names_product(b, a) for b in named)}
+    named = {each for each in map(branch_product, branches) if each and names_product(text, each)}
+    return {a for a in named if not any(a != b and names_product(b, a) for b in named)}
 
 
 def branches_making(
@@ -220,156 +209,6 @@ def is_title_of(title: str, version: Version, branch: str, branches: Iterable[st
     return title_version(title) == version and branch in branches_making(version, branches, title)
 
 
-# Tags
-
-
-@dataclass(frozen=True)
-class _Tag:
-    name: str
-    parts: _Name
-    product: str
-    # None where it has a version's numbers, and then something unknown.
-    version: Version | None
-
-    @property
-    def numbers(self) -> Version:
-        return _version(self.parts.numbers)
-
-
-def _read_tag(tag: str) -> _Tag | None:
-    name = _split(tag)
-    product = "-".join(_words(name.head, _TAG_WORDS))
-    suffix = _suffix(name.tail.partition("+")[0])
-    # Such as `ci/1574`, `1a2b3c` and `stable-2023-08-01`.
-    is_count = len(name.numbers) == 1 and (bool(product) or (suffix is None and not name.head))
-    if not name.numbers or is_count:
-        return None
-    is_date = name.separator == "-" and name.numbers[0] >= 1000
-    version = None if suffix is None or is_date else _version(name.numbers, suffix)
-    return _Tag(tag, name, product, version)
-
-
-def _suffix(tail: str) -> str | None:
-    """As PEP 440 spells it."""
-    if _FINAL.fullmatch(tail):
-        return ""
-    if found := _SERVICE_RELEASE.fullmatch(tail):
-        return f".post{found[1]}"
-    if found := _PRE_RELEASE.match(tail):
-        return next(stage for stage in _PRE_RELEASES if found[stage]) + (found["count"] or "")
-    return None
-
-
-def tag_version(tag: str) -> Version | None:
-    """Of any product, and of a pre-release too."""
-    read = _read_tag(tag)
-    return read.version if read else None
-
-
-def is_same_release(tag: str, other: str) -> bool:
-    a, b = _read_tag(tag), _read_tag(other)
-    if a and b and a.version:
-        return (a.product, a.version) == (b.product, b.version)
-    return tag == other
-
-
-def is_title_of_tag(title: str, tag: str) -> bool:
-    """Whether a release with this title, and no tag yet, is meant to get this one."""
-    read = _read_tag(tag)
-    if read is None or read.version is None or title_version(title) != read.version:
-        return False
-    return not read.product or _names_product(title, read.product)
-
-
-def _read_tags(branch: str, tags: Iterable[str]) -> tuple[list[_Tag], list[_Tag]]:
-    """Those of the branch's product, and the others."""
-    read = list(filter(None, map(_read_tag, tags)))
-    product = _tag_product(branch_product(branch), {tag.product for tag in read if tag.version})
-    own = [tag for tag in read if tag.product == product]
-    return own, [tag for tag in read if tag.product != product]
-
-
-def _tag_product(product: str, in_tags: set[str]) -> str:
-    """What the tags call a branch's product."""
-    if product in in_tags:
-        return product
-    # `@acme/cli@2.3.0` for `release/cli/2.3`; `widgets-1.2.0` for `release/1.2`.
-    longer = [name for name in in_tags if not product or name.endswith(f"-{product}")]
-    if len(longer) == 1:
-        return longer[0]
-    return "" if "" in in_tags else product
-
-
-def release_tags(branch: str, tags: Iterable[str]) -> dict[Version, str]:
-    """The final releases of that branch's product, of every series."""
-    own, _ = _read_tags(branch, tags)
-    # `v1.0.0` must win over `v1`, which is often moved to each new release.
-    own.sort(key=lambda tag: (len(tag.parts.numbers), tag.name), reverse=True)
-    releases: dict[Version, str] = {}
-    for tag in own:
-        if tag.version and not tag.version.is_prerelease:
-            releases.setdefault(tag.version, tag.name)
-    return releases
-
-
-def unread_tags(
-    branch: str, version: Version, tags: Collection[str], branches: Iterable[str]
-) -> dict[str, Version]:
-    """Tags that may be the release before `version` or one of its series, and were not counted.
-
-    Each has an unknown ending, or a name that no branch has. The newest comes first.
-    """
-    own, others = _read_tags(branch, tags)
-    series, releases = branch_series(branch), release_tags(branch, tags)
-    products = set(map(branch_product, branches)) - {branch_product(branch)}
-    taken = {_tag_product(each, {tag.product for tag in others}) for each in products}
-    doubtful = [tag for tag in own if tag.version is None] + [
-        tag
-        for tag in others
-        if tag.product not in taken
-        and not (tag.version and tag.version.is_prerelease)
-        and tag.numbers not in releases
-        and (not releases or belongs(tag.numbers, series))
-    ]
-    previous = previous_release(version, releases) or Version("0")
-    return {
-        tag.name: tag.numbers
-        for tag in sorted(doubtful, key=lambda tag: (tag.numbers, tag.name), reverse=True)
-        if previous <= tag.numbers and (tag.numbers < version or belongs(tag.numbers, series))
-    }
-
-
-def tag_named(typed: str, branch: str, tags: Collection[str]) -> list[str]:
-    """The tag of that name, or else the product's other spellings of that version."""
-    if typed in tags:
-        return [typed]
-    own, _ = _read_tags(branch, tags)
-    read = _read_tag(typed)
-    if read is None or read.version is None:
-        return []
-    return [t.name for t in own if t.version == read.version and read.product in ("", t.product)]
-
-
-def new_tag(branch: str, version: Version, tags: Iterable[str]) -> str:
-    """Spelt as the product's last release is: `rel_2_1_0` after `rel_2_0_3`."""
-    own, others = _read_tags(branch, tags)
-    finals = [tag for tag in own if tag.version == tag.numbers]
-    earlier = [tag for tag in finals if tag.numbers < version]
-    models = earlier or finals or [tag for tag in own if tag.version]
-    if not models:
-        product = branch_product(branch)
-        # The first release of a product follows the other products' way: `@`, `/v` or `-v`.
-        joints = [re.search(r"[\W_]v?$", tag.parts.head) for tag in others if tag.version]
-        joint = next((found[0] for found in joints if found), "-v")
-        return f"{product}{joint}{version}" if product else f"v{version}"
-    model = max(models, key=lambda tag: (tag.numbers, len(tag.parts.numbers))).parts
-    numbers = [*version.release, *[0] * len(model.numbers)]
-    while len(numbers) > max(2, len(model.numbers)) and not numbers[-1]:
-        numbers.pop()
-    tail = model.tail if _FINAL.fullmatch(model.tail) else ""
-    return model.head + (model.separator or ".").join(map(str, numbers)) + tail
-
-
 # Versions
 
 
@@ -382,23 +221,10 @@ def last_release(series: Series, versions: Iterable[Version]) -> Version | None:
     return max((version for version in versions if belongs(version, series)), default=None)
 
 
-def last_release_tags(branch: str, tags: Iterable[str], before: Version | None = None) -> list[str]:
-    """The tags that hold what has shipped: the newest of an older series, then the branch's."""
-    series, released = branch_series(branch), release_tags(branch, tags)
-    earlier = [version for version in released if before is None or version < before]
-    older = max((each for each in earlier if each.release[: len(series)] < series), default=None)
-    return [released[version] for version in (older, last_release(series, earlier)) if version]
-
-
-def is_tag_of(branch: str, tag: str) -> bool:
-    version = tag_version(tag)
-    return version is not None and belongs(version, branch_series(branch))
-
-
 def next_release(series: Series, versions: Iterable[Version]) -> Version:
     """The first of the series, or the patch after its last release: 16.2 after 16.1 on `16`."""
     if last := last_release(series, versions):
         width = max(len(last.release), min(len(series) + 1, 3))
         *stem, patch = (*last.release, 0, 0)[:width]
-        return _version((*stem, patch + 1))
-    return _version((*series, 0, 0)[: max(3, len(series))])
+        return version_of((*stem, patch + 1))
+    return version_of((*series, 0, 0)[: max(3, len(series))])

@@ -13,7 +13,8 @@ from bot.git.diff import FilePatch, edits, line_counts, net_lines, opposite, pat
 from bot.git.merge import would_alter
 from bot.git.repo import Divergence, Repo
 from bot.history.changes import Change, before_the_cut, changes_of, repeats, runs_of
-from bot.history.origin import Origin, Tracer, missing_from
+from bot.history.origin import Origin, Tracer
+from bot.history.parts import missing_from
 from bot.history.references import Claim
 from bot.history.reverts import RevertStatus, Timeline
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -10,7 +10,7 @@ from itertools import permutations
 from bot.concurrency import paced
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents
 from bot.git.compare import same_change
-from bot.git.diff import edits, file_patches, net_lines, patches
+from bot.git.diff import Patch, edits, file_patches, net_lines, patches
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.references import Name
@@ -118,6 +118,12 @@ async def before_the_cut(repo: Repo, cut: str) -> Sequence[Commit]:
     if key not in repo.results:
         repo.results[key] = (await repo.commits({cut} - {EMPTY_TREE}))[-_BEFORE_THE_CUT:]
     return list(repo.results[key])
+
+
+async def patches_of(repo: Repo, changes: Iterable[Change]) -> dict[Change, Patch]:
+    unique = list(dict.fromkeys(changes))
+    found = await patches(repo, [change.span for change in unique], renames=True)
+    return dict(zip(unique, found, strict=True))
 
 
 async def repeats(

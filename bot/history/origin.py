@@ -1,9 +1,7 @@
 """Which change a pick was made from. Origin lines, titles and numbers only say where to look."""
 
 import asyncio
-import re
-import string
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -12,25 +10,20 @@ from typing import Literal, Self
 
 from bot.concurrency import paced
 from bot.git.commit import EMPTY_TREE, by_id
-from bot.git.compare import patch_id, same_change, shares_lines, text_lines
-from bot.git.diff import Patch, edits, net_lines, opposite, patches
+from bot.git.compare import shares_lines
+from bot.git.diff import edits, net_lines, opposite
 from bot.git.repo import Repo
 from bot.history import references
-from bot.history.changes import Change, before_the_cut, changes_of, look_alikes
-from bot.history.references import Claim, Name, picked_commits
+from bot.history.changes import Change, before_the_cut, changes_of, patches_of
+from bot.history.index import ChangeIndex
+from bot.history.likeness import by_likeness
+from bot.history.parts import missing_from
+from bot.history.references import Claim, picked_commits
 
 Evidence = Literal["origin", "patch", "title", "number"]
 
 # A fix sometimes reaches the trunk after the release. Past this, its title must give it away.
 FORWARD_PORT = timedelta(days=30)
-# The share of changed lines that confirms a title, and a mere mention.
-_SIMILAR, _CONTAINED = 0.5, 0.8
-_SPACES = string.whitespace.encode()
-
-# The commits that a squash message lists, and a title in quotes.
-_TITLE = re.compile(r'^[ \t]*[*-] (.+)|"([^"\n]+)"', re.MULTILINE)
-# What GitHub's editor proposes.
-_DEFAULT_TITLE = re.compile(r"Update \S+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,32 +53,13 @@ class Tracer:
         self._cut, self._merged = cut, merged
         self._own = {references.commit_name(change.id): change for change in own}
         self._repo, self._trunk, self._repository = repo, trunk, repository
-        self._position = {change: index for index, change in enumerate(trunk)}
-        self._named: dict[Name, list[Change]] = defaultdict(list)
-        # By the commit that their origin lines name.
-        self._copies: dict[Name, list[Change]] = defaultdict(list)
-        # The trunk gains these when it merges a release branch. They are no originals.
-        self._backports = {c for c in trunk if references.picked_numbers(c.commit.message)}
-        for change in trunk:
-            message = change.commit.message
-            names = [references.commit_name(change.id), ("title", change.title.casefold())]
-            for name in (*names, *references.landed_numbers(message, repository)):
-                self._named[name].append(change)
-            for sha in picked_commits(message):
-                self._copies[references.commit_name(sha)].append(change)
+        self._index = ChangeIndex(trunk, repository)
+        self.numbered, self.with_ids = self._index.numbered, self._index.with_ids
 
     @classmethod
     async def of(cls, repo: Repo, trunk: Sequence[Change], repository: str | None) -> Self:
         """In a thread, since to read every message of a long history keeps webhooks waiting."""
         return await asyncio.to_thread(cls, repo, trunk, repository)
-
-    def numbered(self, numbers: Iterable[int]) -> list[Change]:
-        """The trunk's commits that say they are these pull requests."""
-        return [change for number in numbers for change in self._named.get(number, [])]
-
-    def with_ids(self, ids: Iterable[str]) -> list[Change]:
-        near = ((sha, c) for sha in ids for c in self._named.get(references.commit_name(sha), []))
-        return [change for sha, change in near if change.id.startswith(sha)]
 
     async def with_merge_commits(
         self,
@@ -128,11 +102,11 @@ class Tracer:
         rest = [pick for pick in rest if pick not in found]
         for pick, more in (await self._through_other_picks([*rest, *several], claims)).items():
             known = found[pick].sources if pick in found else ()
-            found[pick] = replace(more, sources=self._in_order([*more.sources, *known]))
+            found[pick] = replace(more, sources=self._index.in_order([*more.sources, *known]))
         found |= await self._taken_again([pick for pick in rest if pick not in found])
         for pick in unmerged:
             if origin := found.pop(pick, None):
-                diffs = await self._patches([pick, *origin.sources])
+                diffs = await patches_of(self._repo, [pick, *origin.sources])
                 if sources := [s for s in origin.sources if shares_lines(diffs[s], diffs[pick])]:
                     found[pick] = replace(origin, sources=tuple(sources))
         return {pick: found[pick] for pick in picks if pick in found}
@@ -151,7 +125,7 @@ class Tracer:
                 claimed[pick] = Origin(self._first_landings([*named, *others], pick), "origin")
             elif named := self.numbered(numbers):
                 claimed[pick] = Origin(self._first_landings(named, pick), "number")
-            elif named := self._copies.get(references.commit_name(pick.id), []):
+            elif named := self._index.copies_of(pick):
                 claimed[pick] = Origin(tuple(named[:1]), "origin", is_forward=True)
         return await self._confirmed(claimed)
 
@@ -162,7 +136,7 @@ class Tracer:
             for change in named
             for source in self.with_ids(picked_commits(change.commit.message))[:1] or [change]
         )
-        return self._in_order(source for source in first if source.id != pick.id)
+        return self._index.in_order(source for source in first if source.id != pick.id)
 
     async def _confirmed(self, claimed: Mapping[Change, Origin]) -> dict[Change, Origin]:
         """Leave out the sources of which the pick has nothing."""
@@ -178,20 +152,15 @@ class Tracer:
             if len(origin.sources) == 1 and names[pick] & names[origin.sources[0]]
         }
         rest = {pick: origin for pick, origin in claimed.items() if pick not in found}
-        diffs = await self._patches(c for pick, each in rest.items() for c in (pick, *each.sources))
+        diffs = await patches_of(
+            self._repo, (c for pick, each in rest.items() for c in (pick, *each.sources))
+        )
         async for pick, origin in paced(rest.items()):
+            made, beside = [diffs[pick]], [diffs[source] for source in origin.sources]
             sources = [
                 source
                 for source in origin.sources
-                if len(
-                    missing_from(
-                        diffs[source],
-                        [diffs[pick]],
-                        map(diffs.__getitem__, origin.sources),
-                        whole=False,
-                    )
-                )
-                < len(diffs[source])
+                if len(missing_from(diffs[source], made, beside, whole=False)) < len(diffs[source])
             ] or [source for source in origin.sources if names[source] & names[pick]][-1:]
             if sources:
                 found[pick] = replace(origin, sources=tuple(sources))
@@ -218,7 +187,7 @@ class Tracer:
         claimed = {}
         for pick, named in ids.items():
             found = (traced.get(between[sha]) for sha in named if sha in between)
-            if sources := self._in_order(s for each in found if each for s in each.sources):
+            if sources := self._index.in_order(s for each in found if each for s in each.sources):
                 claimed[pick] = Origin(sources, "origin")
         return await self._confirmed(claimed)
 
@@ -233,7 +202,9 @@ class Tracer:
         for own in self._own.values():
             groups[paths[own]].append(own)
         picks = [pick for pick in picks if any(own.id != pick.id for own in groups[paths[pick]])]
-        diffs = await self._patches(c for pick in picks for c in (pick, *groups[paths[pick]]))
+        diffs = await patches_of(
+            self._repo, (c for pick in picks for c in (pick, *groups[paths[pick]]))
+        )
         lines = {change: net_lines(diff) async for change, diff in paced(diffs.items())}
         undoing = {change: opposite(each) async for change, each in paced(lines.items())}
         again = [
@@ -259,73 +230,10 @@ class Tracer:
         timely = [
             source
             async for source in paced(sources)
-            if source not in self._backports and source.commit.committed_at <= horizon
+            if source not in self._index.backports and source.commit.committed_at <= horizon
         ]
-        alike = set(await look_alikes(self._repo, picks, timely))
-        titled = {source for pick in picks for source in self._titled(pick.title)}
-        named = {pick: self._mentioned(pick) async for pick in paced(picks)}
-        picks = [pick for pick in picks if pick in alike or self._titled(pick.title) or named[pick]]
-        alike = alike.intersection(timely) | titled
-        diffs = await self._patches([*picks, *alike])
-        twins = defaultdict(list)
-        async for source in paced(self._in_order(alike)):
-            if diffs[source]:
-                twins[patch_id(diffs[source])].append(source)
-        found: dict[Change, Origin] = {}
-        async for pick in paced(picks):
-            if same := [s for s in twins.get(patch_id(diffs[pick]), []) if s is not pick]:
-                if same[1:]:
-                    # Two changes can have one title and the same lines, in different places.
-                    here = [s for s in same if await same_change(self._repo, s.span, pick.span)]
-                    same = here or same
-                source = _likeliest(pick, same)
-                # Under another title, the same lines may be in another place.
-                if source.title == pick.title or await same_change(
-                    self._repo, source.span, pick.span
-                ):
-                    found[pick] = self._origin(pick, [source], "patch")
-        mentions = {pick: named[pick] for pick in picks if pick not in found}
-        diffs |= await self._patches(c for each in mentions.values() for c in each)
-        async for pick, mentioned in paced(mentions.items()):
-            if origin := self._by_words(pick, mentioned, diffs):
-                found[pick] = origin
-        return found
-
-    def _by_words(
-        self, pick: Change, mentioned: Sequence[Change], diffs: Mapping[Change, Patch]
-    ) -> Origin | None:
-        """Titles repeat and numbers are cited in passing, so the diff has to confirm them."""
-        titled = [source for source in self._titled(pick.title) if source is not pick]
-        numbered = self.numbered(references.numbers(pick.commit.subject, self._repository))
-        lines = _without_spaces(diffs[pick]) if titled or mentioned else Counter()
-        is_revert = references.says_revert(pick.commit.message)
-        similar: dict[Change, float] = {}
-        contained = []
-        for source in self._in_order([*titled, *mentioned]):
-            # The trunk may have moved the code to another file.
-            has_file = bool(diffs[source].keys() & diffs[pick].keys())
-            is_alike = references.says_revert(source.commit.message) == is_revert
-            if not is_alike or not (has_file or source in titled):
-                continue
-            theirs = _without_spaces(diffs[source])
-            shared = (lines & theirs).total()
-            if has_file and shared >= _CONTAINED * theirs.total():
-                contained.append(source)
-            if source in titled:
-                is_sole = len(titled) == 1 or source in numbered
-                is_similar = shared > _SIMILAR * min(lines.total(), theirs.total())
-                is_similar |= has_file and is_sole and _title_suffices(pick, source)
-            else:
-                # A few lines taken from a large change are no pick of it.
-                is_similar = source in numbered and shared > _SIMILAR * theirs.total()
-            if is_similar:
-                similar[source] = shared / max((lines | theirs).total(), 1)
-        if not similar:
-            return self._origin(pick, contained, "number") if contained else None
-        closest = max(similar.values())
-        best = _likeliest(pick, [source for source in similar if similar[source] == closest])
-        others = [source for source in contained if source not in titled]
-        return self._origin(pick, [best, *others], "title" if best in titled else "number")
+        found = await by_likeness(self._repo, self._index, picks, timely)
+        return {pick: self._origin(pick, *match) for pick, match in found.items()}
 
     def _origin(self, pick: Change, sources: Sequence[Change], evidence: Evidence) -> Origin:
         """A pick can merge before its source does, but then it names that."""
@@ -336,101 +244,9 @@ class Tracer:
             or source.landing[-1].committed_at > pick.landing[-1].committed_at
             for source in sources
         )
-        return Origin(self._in_order(sources), evidence, is_forward)
-
-    def _titled(self, text: str) -> list[Change]:
-        titled = self._named.get(references.title_name(text), [])
-        return [change for change in titled if change not in self._backports]
-
-    def _mentioned(self, pick: Change) -> list[Change]:
-        message = pick.commit.message
-        titles = (listed or quoted for listed, quoted in _TITLE.findall(message))
-        named = [change for title in titles for change in self._titled(title)]
-        named += self.numbered(references.numbers(message, self._repository))
-        named += self.with_ids(references.commit_ids(message))
-        return [change for change in named if change is not pick]
-
-    def _in_order(self, changes: Iterable[Change]) -> tuple[Change, ...]:
-        return tuple(sorted(set(changes), key=lambda change: self._position.get(change, -1)))
-
-    async def _patches(self, changes: Iterable[Change]) -> dict[Change, Patch]:
-        unique = list(dict.fromkeys(changes))
-        found = await patches(self._repo, [change.span for change in unique], renames=True)
-        return dict(zip(unique, found, strict=True))
-
-
-def missing_from(
-    source: Patch, picks: Iterable[Patch], beside: Iterable[Patch] = (), *, whole: bool = True
-) -> list[str]:
-    """The source's files whose edits the picks do not make: all of them or, unless `whole`, any.
-
-    The other sources `beside` it may have rewritten its lines, which their sum then hides.
-    """
-    made = list(picks)
-    rewritten: Counter[bytes] = Counter()
-    for other in beside:
-        if other is not source and not missing_from(other, made):
-            rewritten += Counter(n for n in opposite(text_lines(other)).elements() if n[:1] == b"+")
-    missing = []
-    elsewhere: Counter[bytes] | None = None
-    for path, file in source.items():
-        if same := [{path: pick[path]} for pick in made if path in pick]:
-            found = _all_lines(same)
-        else:
-            # If the picks have no file of that name, it may have another on the branch.
-            others = ({p: pick[p]} for pick in made for p in pick if p not in source)
-            found = elsewhere = _all_lines(others) if elsewhere is None else elsewhere
-        # A rename or a mode counts though the picks edit the file's lines too.
-        found.update(note for each in same for note in each[path].notes if each[path].hunks)
-        wanted = _wanted({path: file})
-        has = Counter({line: found[line] + rewritten[line] for line in wanted})
-        if not (wanted <= has if whole else wanted & has):
-            missing.append(path)
-    return missing
-
-
-def _all_lines(patches: Iterable[Patch]) -> Counter[bytes]:
-    found: Counter[bytes] = Counter()
-    for patch in patches:
-        found.update(text_lines(patch))
-    return found
-
-
-def _wanted(patch: Patch) -> Counter[bytes]:
-    """What a pick must have. The lines that it replaces are often others on an older branch."""
-    lines = text_lines(patch)
-    removed = (hunk for file in patch.values() for hunk in file.hunks if not hunk.added)
-    gone = {b"-" + line.strip() for hunk in removed for line in hunk.removed}
-    # Diffs of one edit can line up in several ways, which changes only what is on both sides.
-    net = lines - opposite(lines)
-    wanted = Counter({line: n for line, n in net.items() if line[:1] == b"+" or line in gone})
-    return wanted or net or lines
-
-
-def _without_spaces(patch: Patch) -> Counter[bytes]:
-    return Counter(line.translate(None, _SPACES) for file in patch.values() for line in file.lines)
+        return Origin(self._index.in_order(sources), evidence, is_forward)
 
 
 def _is_beside(change: Change, named: Iterable[Change]) -> bool:
     """Whether it is one of these, or the merge that brought one."""
     return any(change.commit in other.landing for other in named)
-
-
-def _likeliest(pick: Change, sources: Sequence[Change]) -> Change:
-    """Of a change that landed more than once, the last landing before the pick."""
-    earlier = [s for s in sources if s.commit.committed_at <= pick.commit.committed_at]
-    return min(
-        earlier[::-1] or sources,
-        key=lambda s: (
-            bool(picked_commits(s.commit.message)),
-            s.title != pick.title,
-            s.commit.is_merge,
-        ),
-    )
-
-
-def _title_suffices(pick: Change, source: Change) -> bool:
-    """Resolving a conflict can leave no line as it was."""
-    if pick.is_release_only or _DEFAULT_TITLE.fullmatch(pick.title):
-        return False
-    return source.commit.committed_at <= pick.commit.committed_at

@@ -3,7 +3,8 @@
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command, Option
 from bot.commands.words import quote
-from bot.domain.releases import new_tag, previous_release, release_tags, tag_named, unread_tags
+from bot.domain.releases import previous_release
+from bot.domain.tags import new_tag, release_tags, tag_named, unread_tags
 from bot.github.limits import Priority
 from bot.github.pulls import PullLookup
 from bot.github.writes import PendingWrite

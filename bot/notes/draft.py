@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.domain.releases import is_same_release, is_title_of_tag, tag_version
+from bot.domain.tags import is_same_release, is_title_of_tag, tag_version
 from bot.github import markers
 from bot.github.client import GitHub
 from bot.github.writes import PendingWrite, Post

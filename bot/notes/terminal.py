@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bot.commands.words import branch_typed
 from bot.config.model import CONFIG_PATH, no_such_trunk
-from bot.domain.releases import tag_version
+from bot.domain.tags import tag_version
 from bot.git.cache import GitCache
 from bot.git.errors import AuthFailed
 from bot.git.limits import FETCH_BYTES

@@ -1,6 +1,5 @@
 """Find what no event announced: read what has changed in a repository, and show the features."""
 
-import re
 from collections.abc import Sequence
 
 import structlog
@@ -8,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.concurrency import both
+from bot.domain.tags import may_be_release
 from bot.domain.tasks import FULL_CHECKS, Task, sweep_all, sweep_repository
 from bot.git.commit import Span
 from bot.git.diff import edits, readable
@@ -35,8 +35,6 @@ FIRST_LOOK = 5
 MAX_LISTED_COMMITS = 200
 
 _QUEUE = f"{HEADS}gh-readonly-queue/"
-# CI can make thousands of tags. A release's has a version.
-_VERSION = re.compile(r"[0-9][._-][0-9]|^v?[0-9]+$")
 _NO_COMMIT = "0" * 40
 
 
@@ -105,7 +103,8 @@ async def _sweep_refs(ctx: Context) -> None:
     lasting = (config.trunk, ctx.repo.default_branch)
     async with ctx.git() as repo:
         branches, tags = await both(repo.branches(), repo.tags())
-        refs = {TAGS + name: sha for name, sha in tags.items() if _VERSION.search(name)} | {
+        # CI can make thousands of other tags.
+        refs = {TAGS + name: sha for name, sha in tags.items() if may_be_release(name)} | {
             HEADS + name: sha
             for name, sha in branches.items()
             if name in lasting

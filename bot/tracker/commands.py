@@ -20,10 +20,8 @@ from bot.domain.releases import (
     branch_series,
     newest_first,
     next_release,
-    release_tags,
-    tag_version,
-    unread_tags,
 )
+from bot.domain.tags import release_tags, tag_version, unread_tags
 from bot.github import markers
 from bot.github.labels import create_label
 from bot.github.limits import Priority

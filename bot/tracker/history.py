@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import msgspec
 from packaging.version import Version
 
-from bot.domain.releases import branch_series, last_release, last_release_tags, release_tags
+from bot.domain.releases import branch_series, last_release
+from bot.domain.tags import last_release_tags, release_tags
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Commit, by_id, walk
 from bot.git.diff import edits

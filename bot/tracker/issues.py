@@ -14,9 +14,9 @@ from bot.domain.releases import (
     branch_series,
     branches_making,
     may_name_a_product,
-    release_tags,
     title_version,
 )
+from bot.domain.tags import release_tags
 from bot.git.repo import Repo
 from bot.github import markers
 from bot.github.credentials import Identity

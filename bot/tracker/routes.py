@@ -7,7 +7,8 @@ import structlog
 from packaging.version import Version
 
 from bot.config.model import Config
-from bot.domain.releases import belongs, branch_series, release_tags
+from bot.domain.releases import belongs, branch_series
+from bot.domain.tags import release_tags
 from bot.domain.tasks import Task, find_boards, update_board
 from bot.github import markers
 from bot.github.errors import Refused

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cases.acts import NEWER, RELEASE, audit, edit, line, run_and_push, undo
+from tests.support import open_tracker
 
 
 def pick(repo, source, files):
@@ -80,3 +81,47 @@ async def test_a_revert_that_takes_more_than_it_names_is_not_picked(repo, takes)
     repo.branch(RELEASE, "main")
     repo.commit("main", before | ({} if is_line else {"new.py": None}), 'Revert "Go further"')
     assert (await audit(repo))["advice"] == [f"git revert {named[:12]}"]
+
+
+@pytest.mark.parametrize("other", ["a named pick", "unnamed work", "work in the same file"])
+async def test_the_command_leaves_the_other_work_of_a_commit_alone(repo, other):
+    path = "a.py" if other == "work in the same file" else "b.py"
+    source = repo.commit("main", edit(repo, l2="fixed"), "Fix")
+    files = edit(repo, RELEASE, l2="fixed") | edit(repo, path=path, l20="other")
+    if other == "a named pick":
+        source += f")\n(cherry picked from commit {repo.commit('main', files, 'Other')}"
+    pick(repo, source, files)
+    repo.commit("main", edit(repo, l2="line 2", l10="new work"), 'Revert "Fix"')
+    (command,) = (await audit(repo))["advice"]
+    run_and_push(repo, command)
+    assert (line(repo, RELEASE, 2), line(repo, RELEASE, 20, path)) == ("line 2", "other")
+    assert (await audit(repo))["advice"] == []
+
+
+@pytest.mark.parametrize("how", ["adapted", "in two parts"])
+async def test_the_command_takes_all_of_a_pick_that_is_not_exact(repo, how):
+    source = repo.commit("main", edit(repo, l2="one", l20="two"), "Fix")
+    if how == "in two parts":
+        pick(repo, source, edit(repo, RELEASE, l2="one"))
+    pick(repo, source, edit(repo, RELEASE, l2="adapted" if how == "adapted" else "one", l20="two"))
+    repo.commit("main", edit(repo, l2="line 2", l20="line 20", l10="new work"), 'Revert "Fix"')
+    (command,) = (await audit(repo))["advice"]
+    run_and_push(repo, command)
+    assert repo.git("diff", "v0.9.0", RELEASE) == ""
+
+
+async def test_a_revert_that_takes_a_small_kept_change_too_is_not_picked(repo):
+    big = {"new.py": "".join(f"new code {n}\n" for n in range(40))}
+    picked = pick(repo, repo.commit("main", big, "Go further"), big)
+    small = edit(repo, l2="small", l20="stays")
+    pick(repo, repo.commit("main", small, "Small"), small)
+    repo.commit("main", edit(repo, l2="line 2") | {"new.py": None}, 'Revert "Go further"')
+    assert (await audit(repo))["advice"] == [f"git revert {picked[:12]}"]
+
+
+async def test_no_command_takes_the_part_of_a_change_that_the_trunk_keeps(bot, repo):
+    files = edit(repo, l2="goes", l20="stays")
+    pick(repo, repo.commit("main", files, "Fix"), files)
+    revert = repo.commit("main", edit(repo, l2="line 2", l10="new work"), 'Revert "Fix"')
+    assert (await audit(repo))["advice"] == [f"git show {revert[:12]}"]
+    assert "undo that part by hand" in await bot.ask(open_tracker(repo), "@bot audit")

@@ -196,10 +196,11 @@ async def test_new_work_that_is_much_like_removed_code_reverts_nothing(repo, cas
 
 
 @pytest.mark.parametrize(("tag", "found"), [("v1.1.0rc1", ["reverted"]), ("v1.1.0", [])])
-async def test_a_branch_without_tags_has_shipped_once_a_newer_one_has(repo, tag, found):
+@pytest.mark.parametrize("message", ["Tidy up", "Revert #1"])
+async def test_a_branch_without_tags_has_shipped_once_a_newer_one_has(repo, tag, found, message):
     fix(repo)
     repo.branch(RELEASE, "main")
-    undo(repo)
+    undo(repo, message=message)
     repo.branch(NEWER, "main")
     repo.tag(tag, NEWER)
     assert await kinds(repo) == found

@@ -9,18 +9,14 @@ from bot.domain.releases import (
     branch_series,
     branch_stem,
     branches_making,
-    is_same_release,
     may_name_a_product,
     neighbours,
-    new_tag,
     newest_first,
     newest_lines,
     next_release,
-    release_tags,
-    tag_version,
     title_version,
-    unread_tags,
 )
+from bot.domain.tags import is_same_release, new_tag, release_tags, tag_version, unread_tags
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,118 @@
+"""The source of a pick that claims none: by its lines, or by words that its lines confirm."""
+
+import re
+import string
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from bot.concurrency import paced
+from bot.git.compare import patch_id, same_change
+from bot.git.diff import Patch
+from bot.git.repo import Repo
+from bot.history import references
+from bot.history.changes import Change, look_alikes, patches_of
+from bot.history.index import ChangeIndex
+from bot.history.references import picked_commits
+
+Match = tuple[list[Change], Literal["patch", "title", "number"]]
+
+# The share of changed lines that confirms a title, and a mere mention.
+_SIMILAR, _CONTAINED = 0.5, 0.8
+_SPACES = string.whitespace.encode()
+# What GitHub's editor proposes.
+_DEFAULT_TITLE = re.compile(r"Update \S+", re.IGNORECASE)
+
+
+async def by_likeness(
+    repo: Repo, index: ChangeIndex, picks: Sequence[Change], sources: Sequence[Change]
+) -> dict[Change, Match]:
+    """Lines alone are compared with those of the `sources`. Words can lead to any in the index."""
+    alike = set(await look_alikes(repo, picks, sources))
+    titled = {source for pick in picks for source in index.titled(pick.title)}
+    named = {pick: index.mentioned_by(pick) async for pick in paced(picks)}
+    picks = [pick for pick in picks if pick in alike or index.titled(pick.title) or named[pick]]
+    alike = alike.intersection(sources) | titled
+    diffs = await patches_of(repo, [*picks, *alike])
+    twins = defaultdict(list)
+    async for source in paced(index.in_order(alike)):
+        if diffs[source]:
+            twins[patch_id(diffs[source])].append(source)
+    found: dict[Change, Match] = {}
+    async for pick in paced(picks):
+        if same := [s for s in twins.get(patch_id(diffs[pick]), []) if s is not pick]:
+            if same[1:]:
+                # Two changes can have one title and the same lines, in different places.
+                here = [s for s in same if await same_change(repo, s.span, pick.span)]
+                same = here or same
+            source = _likeliest(pick, same)
+            # Under another title, the same lines may be in another place.
+            if source.title == pick.title or await same_change(repo, source.span, pick.span):
+                found[pick] = [source], "patch"
+    mentions = {pick: named[pick] for pick in picks if pick not in found}
+    diffs |= await patches_of(repo, (c for each in mentions.values() for c in each))
+    async for pick, mentioned in paced(mentions.items()):
+        if match := _by_words(index, pick, mentioned, diffs):
+            found[pick] = match
+    return found
+
+
+def _by_words(
+    index: ChangeIndex, pick: Change, mentioned: Sequence[Change], diffs: Mapping[Change, Patch]
+) -> Match | None:
+    """Titles repeat and numbers are cited in passing, so the diff has to confirm them."""
+    titled = [source for source in index.titled(pick.title) if source is not pick]
+    numbered = index.numbered(references.numbers(pick.commit.subject, index.repository))
+    lines = _without_spaces(diffs[pick]) if titled or mentioned else Counter()
+    is_revert = references.says_revert(pick.commit.message)
+    similar: dict[Change, float] = {}
+    contained = []
+    for source in index.in_order([*titled, *mentioned]):
+        # The trunk may have moved the code to another file.
+        has_file = bool(diffs[source].keys() & diffs[pick].keys())
+        is_alike = references.says_revert(source.commit.message) == is_revert
+        if not is_alike or not (has_file or source in titled):
+            continue
+        theirs = _without_spaces(diffs[source])
+        shared = (lines & theirs).total()
+        if has_file and shared >= _CONTAINED * theirs.total():
+            contained.append(source)
+        if source in titled:
+            is_sole = len(titled) == 1 or source in numbered
+            is_similar = shared > _SIMILAR * min(lines.total(), theirs.total())
+            is_similar |= has_file and is_sole and _title_suffices(pick, source)
+        else:
+            # A few lines taken from a large change are no pick of it.
+            is_similar = source in numbered and shared > _SIMILAR * theirs.total()
+        if is_similar:
+            similar[source] = shared / max((lines | theirs).total(), 1)
+    if not similar:
+        return (contained, "number") if contained else None
+    closest = max(similar.values())
+    best = _likeliest(pick, [source for source in similar if similar[source] == closest])
+    others = [source for source in contained if source not in titled]
+    return [best, *others], "title" if best in titled else "number"
+
+
+def _without_spaces(patch: Patch) -> Counter[bytes]:
+    return Counter(line.translate(None, _SPACES) for file in patch.values() for line in file.lines)
+
+
+def _likeliest(pick: Change, sources: Sequence[Change]) -> Change:
+    """Of a change that landed more than once, the last landing before the pick."""
+    earlier = [s for s in sources if s.commit.committed_at <= pick.commit.committed_at]
+    return min(
+        earlier[::-1] or sources,
+        key=lambda s: (
+            bool(picked_commits(s.commit.message)),
+            s.title != pick.title,
+            s.commit.is_merge,
+        ),
+    )
+
+
+def _title_suffices(pick: Change, source: Change) -> bool:
+    """Resolving a conflict can leave no line as it was."""
+    if pick.is_release_only or _DEFAULT_TITLE.fullmatch(pick.title):
+        return False
+    return source.commit.committed_at <= pick.commit.committed_at
