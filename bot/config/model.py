@@ -24,6 +24,9 @@ class Phase(Section, frozen=True):
         tuple[Category, ...], Meta(description="The only categories accepted. Empty means all.")
     ] = ()
     require_fixes: Annotated[bool, Meta(description="Whether `--fixes` must be given.")] = False
+    require_approval: Annotated[
+        bool, Meta(description="Whether someone with write access must approve each change.")
+    ] = False
 
 
 def _default_phases() -> dict[str, Phase]:

@@ -198,6 +198,13 @@ def last_release_tags(branch: str, tags: Iterable[str], before: Version | None =
     return [released[version] for version in (older, last_release(series, earlier)) if version]
 
 
+def ending_tag(branch: str, version: Version, tags: Iterable[str]) -> str:
+    """The release's final tag or, if the branch skipped it, the next. Empty while it is to come."""
+    series, released = branch_series(branch), release_tags(branch, tags)
+    later = [each for each in released if each >= version and belongs(each, series)]
+    return released[min(later)] if later else ""
+
+
 def is_tag_of(branch: str, tag: str) -> bool:
     version = tag_version(tag)
     return version is not None and belongs(version, branch_series(branch))

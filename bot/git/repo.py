@@ -107,6 +107,10 @@ class Repo(ABC):
         """Each tag's commit; annotated tags are peeled."""
         return await self._refs(TAGS, [""])
 
+    async def refs(self, folder: str) -> dict[str, str]:
+        """By their names below a folder, such as `refs/notes/`."""
+        return await self._refs(folder, [""])
+
     async def tips(self, *branches: str) -> dict[str, str]:
         """The tips of those branches that exist, in one request."""
         names = {name for name in branches if name and name.isprintable() and len(name) < 1000}

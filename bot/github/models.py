@@ -151,6 +151,7 @@ class GitObject(Struct, frozen=True):
 
 class GitRef(Struct, frozen=True):
     object: GitObject
+    ref: str = ""
 
 
 class Created(Struct, frozen=True):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from msgspec import Struct
 
 from bot.commands.pick_line import pick_command, with_category
+from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
 from bot.engine.results import Clean, Conflict
@@ -79,11 +80,11 @@ class Attempt:
         if self._is_stacked:
             # Before the look, so that no push to the trunk can slip between the two.
             await ctx.records.put(STACKED, pick.key, Stacked(pick.source, pick.target))
-        refusal = await phase_refusal(
-            ctx, self.config, self.tracker, pick.target, self._to_repeat(), self._users()
-        )
         async with ctx.git() as repo:
-            found = await plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at)
+            found, refusal = await both(
+                plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at),
+                phase_refusal(ctx, pick.target, self._to_repeat(), self._users()),
+            )
             if stale and pick.is_draft and isinstance(found, Conflict):
                 return await self._existing(stale)
             if not stale and not pick.opening and isinstance(found, Clean | Conflict):

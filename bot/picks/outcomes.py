@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_command, pick_of
 from bot.concurrency import each
-from bot.config.model import Config
 from bot.domain.picks import Request, State
 from bot.domain.releases import branch_guess, newest_first
 from bot.engine.results import (
@@ -29,7 +28,6 @@ from bot.history.landing import Ambiguous, NotLanded
 from bot.history.sources import BadCommit, NoSuchBranch, Reverted
 from bot.picks.planning import NoSuchPull, PlanOrMissing
 from bot.runtime.context import Context
-from bot.tracker.issues import Tracker
 from bot.tracker.phase import phase_of
 
 
@@ -94,18 +92,13 @@ async def outcome_of(
 
 
 async def phase_refusal(
-    ctx: Context,
-    config: Config,
-    tracker: Tracker | None,
-    target: str,
-    request: Request,
-    users: list[str],
+    ctx: Context, target: str, request: Request, users: list[str]
 ) -> Outcome | None:
-    phase = await phase_of(ctx, tracker, config.releases) if tracker else None
-    if tracker is None or phase is None or phase.admits(request):
+    phase = await phase_of(ctx, target)
+    if phase.admits(request):
         return None
     line = pick_command(replace(request, exception=True), target)
-    about = {"target": target, "users": users, "phase": phase, "tracker": tracker.issue}
+    about = {"target": target, "users": users, "phase": phase}
     return Outcome("refused", ctx.render("picks/outcomes:phase", line=line, **about))
 
 

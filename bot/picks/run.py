@@ -155,8 +155,7 @@ async def dry_run(ctx: Context, *, source: int, target: str, request: dict[str, 
     outcome = await outcome_of(ctx, found, pull, target, asked, [asked.user])
     texts = [outcome.text, ctx.render("picks/outcomes:dry_run_note", unmerged=pull.is_open)]
     if outcome.state in ("open", "conflict"):
-        tracker = await tracker_if_any(ctx, target)
-        refusal = await phase_refusal(ctx, config, tracker, target, asked, [asked.user])
+        refusal = await phase_refusal(ctx, target, asked, [asked.user])
         texts += [refusal.text] if refusal else []
     if ctx.reply_to:
         await answer(ctx, ctx.reply_to, "\n\n".join(texts))

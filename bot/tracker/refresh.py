@@ -70,7 +70,7 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     rows = await _rows(ctx, branch, ledger, history)
     await _add_ci(ctx, ledger, rows)
     layout = lay_out([line_of(ctx, row, config.trunk) for row in rows], ledger.archive)
-    phase = await phase_of(ctx, tracker, config.releases)
+    phase = await phase_of(ctx, branch)
     board = Board(branch, number, layout, phase, history.since)
 
     # Before the writes, which a rate limit can put off: the retry need not read it all again.

@@ -125,22 +125,28 @@ async def test_a_milestone_is_for_the_product_that_it_names(bot, gh, repo, produ
 async def test_a_tracker_that_names_no_product_is_shared_until_one_has_its_own(
     bot, repo, talk, products
 ):
-    await bot.ask(open_tracker(repo, "[v2.3.0] Release Tracker"), "@bot phase closed")
+    await bot.ask(open_tracker(repo, "[v2.3.1] Release Tracker"), "@bot phase closed")
     source = merged(repo)
     await bot.ask(source, pick_onto(f"{CLI} {AGENT}"))
     assert picks_of(repo) == []
-    await bot.ask(talk, f"@bot track {AGENT}")
+    await bot.ask(talk, f"@bot track {AGENT} 2.3.1")
+    await bot.ask(source, pick_onto(f"{CLI} {AGENT}"))
+    assert picks_of(repo) == []
+    await bot.ask(repo.issues[-1], "@bot phase open")
     await bot.ask(source, pick_onto(f"{CLI} {AGENT}"))
     assert [pull.base for pull in picks_of(repo)] == [AGENT]
 
 
-async def test_a_tracker_stays_with_the_branch_that_it_was_opened_for(bot, repo, products):
+async def test_a_tracker_stays_with_the_branch_that_it_was_opened_for(bot, repo):
+    for branch in (CLI, AGENT):
+        repo.branch(branch)
     body = markers.mark("Opened before titles named a product.", "tracker", CLI)
     title, labels = "[v2.3.0] Release Tracker", ["release tracker"]
     tracker = repo.open_issue(title, body=body, by="pickwick[bot]", labels=labels)
     await bot.ask(tracker, "@bot phase closed")
     await bot.ask(merged(repo), pick_onto(f"{CLI} {AGENT}"))
     assert [pull.base for pull in picks_of(repo)] == [AGENT]
+    repo.tag("cli@2.3.0", CLI)
     repo.delete_branch(CLI)
     assert "Notes for `cli@2.3.0`" in await bot.ask(tracker, "@bot notes")
 
