@@ -24,16 +24,16 @@ MAX_STALL_SECONDS = 0.2
 TIME_CAP_SECONDS = 1200
 
 
-async def _row(name: str, times: int) -> list[str]:
+async def _row(name: str, times: int, seconds: float) -> list[str]:
     async with sandbox() as gh:
         stalls = gh.root / "stalls"
         async with serving(gh, ["benchmarks.watched", str(stalls)]) as server:
-            scene = Scene(server, TIME_CAP_SECONDS)
+            scene = Scene(server, seconds)
             pid, done, start = server.listener.process.pid, threading.Event(), time.monotonic()
             stalls.write_text("0\n")
             watching = asyncio.create_task(asyncio.to_thread(peak_memory, pid, done, 0.05))
             try:
-                async with asyncio.timeout(TIME_CAP_SECONDS):
+                async with asyncio.timeout(seconds):
                     what = await INPUTS[name](scene, times)
             finally:
                 done.set()
@@ -46,10 +46,12 @@ async def _row(name: str, times: int) -> list[str]:
     return row
 
 
-async def _table(names: Iterable[str], sizes: Iterable[int] = (1, 10)) -> str:
+async def _table(
+    names: Iterable[str], sizes: Iterable[int] = (1, 10), seconds: float = TIME_CAP_SECONDS
+) -> str:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    rows = [await _row(name, times) for name in names for times in sizes]
+    rows = [await _row(name, times, seconds) for name in names for times in sizes]
     columns = ["Input", "Server, RSS", "With git, PSS", "Longest stall", "Target"]
     return table("Large input", columns, rows)
 
@@ -62,10 +64,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Weigh the server under large input.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(INPUTS)}")
     parser.add_argument("--times", type=int, action="append", help="default: 1 and 10")
+    parser.add_argument("--seconds", type=float, default=TIME_CAP_SECONDS, help="cap for each")
     options = parser.parse_args()
     if unknown := set(options.names) - INPUTS.keys():
         parser.error(f"there is no input {unknown.pop()}")
-    print(asyncio.run(_table(options.names or INPUTS, options.times or (1, 10))))
+    print(asyncio.run(_table(options.names or INPUTS, options.times or (1, 10), options.seconds)))
 
 
 if __name__ == "__main__":

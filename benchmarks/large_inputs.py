@@ -4,8 +4,8 @@ import asyncio
 import io
 import json
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -90,6 +90,16 @@ class Scene:
 
     async def flood(self, count: int, stated: int, sent: int) -> None:
         """A real command must get through while these are sent, and while they are held."""
+        async with self.flooding(count, stated, sent) as is_sent:
+            await self.ask(self.fix, "@bot help", "cherry-pick")
+            await asyncio.to_thread(is_sent.wait, self._seconds)
+            await self.ask(self.fix, PICK, "Picked onto")
+
+    @asynccontextmanager
+    async def flooding(
+        self, count: int, stated: int, sent: int, every: float | None = None
+    ) -> AsyncIterator[threading.Event]:
+        """Bodies with a false signature: one wave, or a new one `every` so many seconds."""
         address = urlsplit(self.server.listener.url)
         head = (
             f"POST /webhook HTTP/1.1\r\nHost: pickwick\r\nContent-Length: {stated}\r\n"
@@ -109,19 +119,18 @@ class Scene:
             return None
 
         async def send_all() -> None:
-            writers = await asyncio.gather(*(send() for _ in range(count)))
-            is_sent.set()
-            await asyncio.to_thread(is_over.wait)
-            for writer in filter(None, writers):
-                writer.transport.abort()
+            while not is_over.is_set():
+                writers = await asyncio.gather(*(send() for _ in range(count)))
+                is_sent.set()
+                await asyncio.to_thread(is_over.wait, every)
+                for writer in filter(None, writers):
+                    writer.transport.abort()
 
         # On a loop of its own, or the sandbox would be as slow a sender as these.
         sending = asyncio.create_task(asyncio.to_thread(asyncio.run, send_all()))
         try:
             await asyncio.sleep(0.3)
-            await self.ask(self.fix, "@bot help", "cherry-pick")
-            await asyncio.to_thread(is_sent.wait, self._seconds)
-            await self.ask(self.fix, PICK, "Picked onto")
+            yield is_sent
         finally:
             is_over.set()
             await sending
@@ -262,8 +271,16 @@ async def open_pulls(scene: Scene, times: int) -> str:
     return f"A config push with {len(pulls):,} open PRs"
 
 
+async def flood_and_diffs(scene: Scene, times: int) -> str:
+    # The server drops a body after 30 s, so the flood is renewed sooner.
+    async with scene.flooding(400 * times, MB, MB - len(_PIECE), every=20) as is_sent:
+        await asyncio.to_thread(is_sent.wait)
+        picked, compared = await asyncio.gather(large_pick(scene, 1), many_pulls(scene, times))
+    return f"{400 * times:,} unfinished bodies of 1 MB. {picked}. {compared}"
+
+
 _ALL = (
     *(unfinished, false, pushes, one_file, many_pulls, many_files, messages, large_pick),
-    *(conflict, pattern, config, comments, requests, open_pulls),
+    *(conflict, pattern, config, comments, requests, open_pulls, flood_and_diffs),
 )
 INPUTS: dict[str, Callable[[Scene, int], Awaitable[str]]] = {each.__name__: each for each in _ALL}

@@ -34,6 +34,8 @@ NEWEST_SERIES = 2
 PICKED_WITHIN_SECONDS = 180 * DAY
 # An older revert is no news, unless a push has just brought it.
 NEWS_SECONDS = 30 * DAY
+# Of a branch's reverts from before this process, only the newest. The audit has them all.
+MAX_OLD_NEWS = 3
 DEBOUNCE_SECONDS = 5
 
 # A tracker that opens between two deliveries of a push must not bring a second notice.
@@ -89,15 +91,20 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
         found = await has.undone(await kept_on(ctx.records, branch))
         await _keep_watch(ctx, has, found)
     news: dict[tuple[str, ...], list[Undone]] = defaultdict(list)
-    for each in found:
+    old: set[str] = set()
+    for each in sorted(found, key=lambda each: each.status.reverts[-1].committed_at, reverse=True):
         revert = each.status.reverts[-1]
         # A merge may bring the commit that a push, or a notice of format 1, has named.
         ids = (revert.id, *revert.parents[1:])
         is_pushed = not set(ids).isdisjoint(reverts)
         is_recent = revert.committed_at.timestamp() > ctx.now() - NEWS_SECONDS
         if (is_pushed or is_recent) and not (each.status.is_restored or each.is_cleanup):
+            if not is_pushed and revert.committed_at.timestamp() < int(ctx.services.started_at):
+                if revert.id not in old and len(old) == MAX_OLD_NEWS:
+                    continue
+                old.add(revert.id)
             news[tuple(f"reverted:{branch}:{sha}" for sha in ids)].append(each)
-    for subjects, findings in news.items():
+    for subjects, findings in reversed(news.items()):
         if not any([await ctx.records.get(_TOLD, subject) for subject in subjects]):
             # A decision to keep one may be older than the database.
             picked = (

@@ -19,6 +19,7 @@ class Task:
     reply_to: ReplyTarget | None = None
     # Where it is not the repository of the event or job that asks.
     repo: RepoRef | None = None
+    backlog: bool = False
 
     def after(self, seconds: float) -> Self:
         return replace(self, delay=seconds)
@@ -29,6 +30,10 @@ class Task:
 
     def within(self, repo: RepoRef) -> Self:
         return replace(self, repo=repo)
+
+    def as_backlog(self, when: bool = True) -> Self:
+        """For work that nobody waits for. It gives way to the rest, for workers and for calls."""
+        return replace(self, backlog=when)
 
 
 @dataclass

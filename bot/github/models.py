@@ -28,6 +28,22 @@ class User(Struct, frozen=True):
 GHOST = User("ghost")
 
 
+class Owner(Struct, frozen=True):
+    # An enterprise has neither.
+    login: str = "an enterprise"
+    type: str = ""
+
+
+class Installation(Struct, frozen=True):
+    id: int
+    created_at: str
+    html_url: str
+    permissions: dict[str, str]
+    events: tuple[str, ...]
+    account: Owner | None = None
+    suspended_at: str | None = None
+
+
 class Label(Struct, frozen=True):
     name: str
     description: str | None = None

@@ -16,7 +16,7 @@ QUEUED, DONE, FAILED = "queued", "done", "failed"
 # Set by `pickwick jobs retry`, from another process. The server turns it into QUEUED.
 REVIVED = "revived"
 
-_TICKET = [jobs.c[name] for name in Ticket._fields]
+_TICKET = [jobs.c[name] for name in ("id", "installation", "key", "lane", "run_at", "spec")]
 _INSERT = jobs.insert().returning(*_TICKET)
 _QUEUED_JOB = sa.select(jobs).where(jobs.c.id == sa.bindparam("id"), jobs.c.state == QUEUED)
 _SAME_KEY = (jobs.c.state == QUEUED) & (jobs.c.key == sa.bindparam("key"))
@@ -33,6 +33,12 @@ _START = jobs.update().where(jobs.c.id == sa.bindparam("job"))
 _MAX_TWINS = 5000
 # PostgreSQL indexes no more than 2,704 bytes.
 _LONGEST_KEY = 500
+
+
+class _Place(msgspec.Struct):
+    """All that a ticket needs of a spec."""
+
+    backlog: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +140,10 @@ def requeue_revived(connection: sa.Connection, now: float) -> list[Ticket]:
 
 
 def _tickets(result: sa.Result[*tuple[Any, ...]]) -> list[Ticket]:
-    return sorted(map(Ticket._make, result.all()))
+    return sorted(
+        Ticket._make((*columns, msgspec.json.decode(spec, type=_Place).backlog))
+        for *columns, spec in result
+    )
 
 
 def _storable(key: str) -> str:

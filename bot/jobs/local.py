@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import heapq
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
@@ -11,6 +11,25 @@ import sqlalchemy as sa
 from bot.jobs import ledger
 from bot.jobs.model import Lane, Run, Ticket, Workers
 from bot.store.database import Database
+
+
+class _Ready:
+    """One installation's keys in one lane that await a worker. Its backlog comes last."""
+
+    def __init__(self) -> None:
+        self.urgent: deque[str] = deque()
+        self.backlog: OrderedDict[str, None] = OrderedDict()
+
+    def __bool__(self) -> bool:
+        return bool(self.urgent or self.backlog)
+
+    def hurry(self, key: str) -> None:
+        if key in self.backlog:
+            del self.backlog[key]
+            self.urgent.append(key)
+
+    def pop(self) -> str:
+        return self.urgent.popleft() if self.urgent else self.backlog.popitem(last=False)[0]
 
 
 class LocalRunner:
@@ -21,7 +40,7 @@ class LocalRunner:
         self._run: Run | None = None
         self._delayed: list[tuple[float, Ticket]] = []
         self._lines: dict[str, deque[Ticket]] = {}
-        self._ready: dict[str, dict[int, deque[Ticket]]] = defaultdict(dict)
+        self._ready: dict[str, dict[int, _Ready]] = defaultdict(dict)
         self._workers: dict[str, Workers] = {lane: Workers(lane) for lane in Lane}
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
@@ -67,7 +86,10 @@ class LocalRunner:
             line = self._lines.setdefault(ticket.key, deque())
             line.append(ticket)
             if len(line) == 1:
-                self._make_ready(ticket)
+                self._make_ready(line)
+            elif not ticket.backlog:
+                # It must not wait out the whole backlog behind a job of its key.
+                self._ready[line[0].lane].get(line[0].installation, _Ready()).hurry(ticket.key)
         for lane in Lane:
             while next_up := self._take(lane):
                 # A fresh context: the job must not log under whoever woke the runner.
@@ -82,8 +104,12 @@ class LocalRunner:
             self._timer = asyncio.get_running_loop().call_later(wait, self._dispatch)
         (self._idle.clear if self._tasks else self._idle.set)()
 
-    def _make_ready(self, ticket: Ticket) -> None:
-        self._ready[ticket.lane].setdefault(ticket.installation, deque()).append(ticket)
+    def _make_ready(self, line: deque[Ticket]) -> None:
+        ready = self._ready[line[0].lane].setdefault(line[0].installation, _Ready())
+        if all(ticket.backlog for ticket in line):
+            ready.backlog[line[0].key] = None
+        else:
+            ready.urgent.append(line[0].key)
 
     def _take(self, lane: Lane) -> Ticket | None:
         ready, workers = self._ready[lane], self._workers[lane]
@@ -91,7 +117,7 @@ class LocalRunner:
         if installation is None:
             return None
         workers.take(installation)
-        ticket = ready[installation].popleft()
+        ticket = self._lines[ready[installation].pop()][0]
         if not ready[installation]:
             del ready[installation]
         return ticket
@@ -108,7 +134,7 @@ class LocalRunner:
             while line and line[0].id in served:
                 line.popleft()
             if line:
-                self._make_ready(line[0])
+                self._make_ready(line)
             else:
                 del self._lines[ticket.key]
             self._dispatch()

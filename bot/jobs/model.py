@@ -74,6 +74,8 @@ class Spec(Struct, frozen=True, omit_defaults=True):
     debounced: bool = False
     # Never overtakes an older job of its key, even while that one waits for a retry.
     ordered: bool = False
+    # Nobody waits for it, so the other jobs of its lane go first.
+    backlog: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +104,7 @@ class Ticket(NamedTuple):
     key: str
     lane: str
     run_at: float
+    backlog: bool
 
 
 # Runs a job, and gives the ids of all that the run has served: their tickets need no turn.

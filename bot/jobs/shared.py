@@ -99,6 +99,7 @@ class SharedRunner:
             task_kwargs={"job": ticket.id, "queue": queue, "key": ticket.key},
             queue=DELAYED if wait > 0 else queue,
             lock=None if wait > 0 else ticket.key,
+            priority=-1 if ticket.backlog else 0,
             queueing_lock=None,
             scheduled_at=datetime.now(UTC) + timedelta(seconds=wait) if wait > 0 else None,
         )

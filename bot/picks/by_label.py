@@ -89,7 +89,9 @@ async def resume(ctx: Context, conversation: Conversation) -> list[Task]:
             tasks.append(label_changed.task(number=number, label=label, user=""))
     wait = HEAD_START_SECONDS if tasks else 0
     return tasks + [
-        run_pick.task(source=number, target=pick.target, pull=pick.pull).after(wait)
+        run_pick.task(source=number, target=pick.target, pull=pick.pull)
+        .after(wait)
+        .as_backlog(not pick.is_awaited)
         for pick in await ctx.records.all(PICKS, prefix=f"{number}:")
         if pick.is_on_its_way
     ]

@@ -1,44 +1,27 @@
 """Where the App is installed, and since when comments and labels there have been meant for it."""
 
-from collections.abc import Collection, Sequence
-
-from msgspec import Struct
-
-from bot.domain.tasks import Task
 from bot.github.credentials import App
 from bot.github.events import repo_ref
-from bot.github.models import Repository, seconds
+from bot.github.models import Installation, Repository, seconds
 from bot.runtime.context import Context
 from bot.store.records import DAY, Kind, Records
+from bot.store.refs import RepoRef
 
 # How far back a new database looks for what was missed.
 REACH_SECONDS = 30 * DAY
 
 _SINCE = Kind("listening-since", float)
-
-
-class Installation(Struct, frozen=True):
-    id: int
-    created_at: str
-    suspended_at: str | None = None
+# An event has started the full checks of this repository, so its first sweep need not.
+SCANNED = Kind("scanned", bool, keep_days=1)
 
 
 async def installed(ctx: Context) -> list[Repository]:
     return await ctx.github.all("/installation/repositories", Repository, within="repositories")
 
 
-async def enqueue_in_repositories(
-    ctx: Context, tasks: Sequence[Task], only: Collection[int] = ()
-) -> None:
-    """In each of the installation's that is not archived, or `only` in those with these ids."""
-    await ctx.enqueue(
-        *(
-            task.within(repo_ref(ctx.repo.installation, repository))
-            for repository in await installed(ctx)
-            for task in tasks
-            if not repository.archived and (not only or repository.id in only)
-        )
-    )
+async def repositories_in_use(ctx: Context) -> list[RepoRef]:
+    found = await installed(ctx)
+    return [repo_ref(ctx.repo.installation, each) for each in found if not each.archived]
 
 
 async def listening_since(ctx: Context) -> float:

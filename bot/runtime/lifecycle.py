@@ -15,7 +15,7 @@ from bot.github.events import Event, repo_ref
 from bot.jobs.model import Lane
 from bot.runtime.configs import OWNER_REPOSITORY, InvalidConfig
 from bot.runtime.context import Context, RouteContext
-from bot.runtime.installations import enqueue_in_repositories, installed, listen_from
+from bot.runtime.installations import SCANNED, installed, listen_from, repositories_in_use
 from bot.runtime.router import Router
 from bot.store import cleanup
 from bot.store.records import Records
@@ -65,7 +65,11 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
 
 @router.job("installation.scan", key="installation", lane=Lane.BACKGROUND)
 async def scan(ctx: Context, *, only: list[int]) -> None:
-    await enqueue_in_repositories(ctx, [*FULL_CHECKS, sweep_repository.task()], only)
+    repos = [each for each in await repositories_in_use(ctx) if not only or each.id in only]
+    for repo in repos:
+        await Records(ctx.services.database, repo).put(SCANNED, "", True)
+    tasks = (*FULL_CHECKS, sweep_repository.task())
+    await ctx.enqueue(*(task.within(repo) for repo in repos for task in tasks))
 
 
 @router.job("installation.forget", key="installation", lane=Lane.BACKGROUND)

@@ -127,6 +127,7 @@ class Router:
                 outsider=outsider and kind.priority.for_outsider is not kind.priority,
                 debounced=kind.debounce > 0,
                 ordered=kind.ordered,
+                backlog=task.backlog or kind.priority is Priority.COSMETIC,
             )
             delay = kind.debounce if task.delay is None else task.delay
             jobs.append(NewJob(spec, kind.key.format_map(task.args), kind.lane, delay))

@@ -17,10 +17,10 @@ from bot.github.credentials import App
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
 from bot.github.events import Event, MergeGroup, PushedCommit
 from bot.github.limits import Priority
-from bot.github.models import seconds, timestamp
+from bot.github.models import Installation, seconds, timestamp
 from bot.jobs.model import Lane
 from bot.runtime.context import Context, RouteContext
-from bot.runtime.installations import Installation, enqueue_in_repositories, listening_since
+from bot.runtime.installations import SCANNED, listening_since, repositories_in_use
 from bot.runtime.router import Router
 from bot.store.records import Kind
 from bot.store.refs import RepoRef
@@ -44,6 +44,9 @@ class Swept(Struct, frozen=True):
     comments: float
     pulls: float
     rest: float
+    # A reading of the PRs that was interrupted: the pages that it has done, and its own time.
+    pull_pages: int = 0
+    pulls_next: float = 0
 
 
 _SWEPT = Kind("swept", Swept)
@@ -67,20 +70,23 @@ async def sweep_installations(ctx: Context) -> None:
 
 @router.job("sweep.installation", key="sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
 async def sweep_installation(ctx: Context) -> None:
-    await enqueue_in_repositories(ctx, [sweep_repository.task()])
+    await ctx.enqueue(*map(sweep_repository.task().within, await repositories_in_use(ctx)))
 
 
 @router.job(sweep_repository, key="sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
 async def sweep(ctx: Context) -> None:
-    """After a rate limit it goes on from its last page of comments. PRs are read again."""
+    """After a rate limit it goes on from its last page of comments or PRs."""
     features, until = ctx.services.router, ctx.now() - OVERLAP_SECONDS
     start = await listening_since(ctx)
     swept = await ctx.records.get(_SWEPT, "") or Swept(start, start, start)
+    # Most of what a new database finds was done long ago, and new requests go ahead of that.
+    is_first = await ctx.records.get(_REFS, "") is None
 
-    async def advance(tasks: Sequence[Task], **times: float) -> None:
+    async def advance(tasks: Sequence[Task], pull_pages: int | None = None, **times: float) -> None:
         nonlocal swept
-        await ctx.enqueue(*tasks)
+        await ctx.enqueue(*(task.as_backlog(is_first) for task in tasks))
         swept = replace(swept, **{name: max(at, start) for name, at in times.items()})
+        swept = swept if pull_pages is None else replace(swept, pull_pages=pull_pages)
         await ctx.records.put(_SWEPT, "", swept)
 
     # With nothing new the time stays, so that the next request is the same and costs no quota.
@@ -89,9 +95,13 @@ async def sweep(ctx: Context) -> None:
         last, seen_until = min(seconds(comments[-1].updated_at), until), until
         await advance(await features.on_swept_comments.run(ctx, comments), comments=last)
     await advance([], comments=seen_until)
-    async for pulls in changed_pulls(ctx.github, timestamp(swept.pulls), first_look=FIRST_LOOK):
-        await advance(await features.on_swept_pulls.run(ctx, pulls) if pulls else [])
-    await advance([], pulls=until)
+    since, done = timestamp(swept.pulls), swept.pull_pages
+    pulls_next = swept.pulls_next if done else until
+    async for pulls in changed_pulls(ctx.github, since, first_look=FIRST_LOOK, skip_pages=done):
+        tasks = await features.on_swept_pulls.run(ctx, pulls) if pulls else []
+        # After any shorter page the reading is over.
+        await advance(tasks, swept.pull_pages + (len(pulls) == 100), pulls_next=pulls_next)
+    await advance([], pull_pages=0, pulls=pulls_next)
     await advance(await features.on_sweep.run(ctx, swept.rest), rest=until)
     await _sweep_refs(ctx)
 
@@ -119,7 +129,7 @@ async def _sweep_refs(ctx: Context) -> None:
             if before.get(ref) != refs.get(ref)
         ]
     route = RouteContext(ctx.services, ctx.repo)
-    tasks = [*FULL_CHECKS] if known is None else []
+    tasks = [*FULL_CHECKS] if known is None and not await ctx.records.get(SCANNED, "") else []
     for name, event in events:
         tasks += await ctx.services.router.route(name, event, route)
     await ctx.enqueue(*tasks)

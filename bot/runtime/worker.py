@@ -82,6 +82,8 @@ class Worker:
     async def _context(self, job: Job) -> Context:
         spec = job.spec
         priority = self.services.router.kinds[spec.kind].priority
+        if spec.backlog:
+            priority = min(priority, Priority.COSMETIC, key=lambda each: each.writes)
         me = await self.services.account.identity()
         spender = Spender(self.services.database, spec.repo.installation)
         return Context(

@@ -67,3 +67,19 @@ async def test_a_merged_revert_that_format_1_has_announced_is_not_announced_agai
     revert.merge("merge")
     await bot.settle()
     assert notices(tracker) == []
+
+
+async def test_a_first_sweep_tells_only_of_the_newest_old_reverts(bot, gh, repo):
+    with gh.silent():
+        tracker = open_tracker(repo)
+        sources = [merged(repo, f"Fix {n}", {f"{n}.py": f"{n}\n"}) for n in range(5)]
+        for n, source in enumerate(sources):
+            merged(repo, f"Backport #{source.number}", {f"{n}.py": f"{n}\n"}, base="release/1.0")
+            gh.clock.skip(2)
+            source.revert().merge("squash")
+    for _ in range(2):
+        bot.clock.skip(2)
+        await bot.restart(wipe=True)
+        await bot.sweep()
+        told = [n for n in range(5) if any(f"Fix {n}" in text for text in notices(tracker))]
+        assert (told, len(notices(tracker))) == ([2, 3, 4], 3)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bot.admin.doctor.app import Installation, Profile
+from bot.admin.doctor.app import Profile
 from bot.admin.doctor.repository import _Branch
 from bot.admin.doctor.webhook import _Hook
 from bot.ci.evidence import _Commit, _Comparison
@@ -39,14 +39,14 @@ class Operation:
 
 _MODELS = {
     "GET /app": Profile,
-    "GET /app/installations": list[Installation],
+    "GET /app/installations": list[models.Installation],
     "POST /app/installations/{installation}/access_tokens": _Grant,
     "GET /app/hook/config": _Hook,
     "GET /app/hook/deliveries": list[Delivery],
     "GET /installation/repositories": within(models.Repository, "repositories"),
     "GET /users/{login}": models.User,
     "GET ": models.Repository,
-    "GET installation": Installation,
+    "GET installation": models.Installation,
     "GET branches": list[_Branch],
     "GET collaborators/{login}/permission": _Permission,
     "GET contents/{file}": _Contents | list[object],

@@ -136,3 +136,17 @@ async def test_a_key_can_hold_whatever_people_type(node):
     await node.add(job("a", "nul\0"), job("b", unpackable), job("c", "100%'\"\\"))
     await node.drained()
     assert sorted(node.script.finished) == ["a", "b", "c"]
+
+
+async def test_a_backlog_gives_way_in_its_lane_and_on_its_key(node):
+    workers = LANE_WORKERS[Lane.GIT] - SPARE_WORKERS
+    await node.add(*(job(f"held-{n}", lane=Lane.GIT, backlog=True) for n in range(40)))
+    await eventually(lambda: len(node.script.running) == workers)
+    await node.add(job("new", lane=Lane.GIT), job("held-39/new", "held-39", lane=Lane.GIT))
+    node.script.go.set()
+    await node.drained()
+    place = node.script.started.index
+    assert (max(place("new"), place("held-39/new")) < place("held-30"), node.script.overlaps) == (
+        True,
+        [],
+    )

@@ -2,42 +2,26 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
-
 from bot.admin.manifest import EVENTS, LEVELS, PERMISSIONS, beyond, unheard
 from bot.admin.report import Report
 from bot.github.credentials import App, Identity
 from bot.github.errors import Refused, Unauthorized
+from bot.github.models import Installation, Owner
 from bot.github.reviewers import TEAMS_NEED
 from bot.settings import web_root
 
 
-class _Account(Struct, frozen=True):
-    # An enterprise has neither.
-    login: str = "an enterprise"
-    type: str = ""
-
-
 class Profile(Identity, frozen=True):
-    owner: _Account | None = None
+    owner: Owner | None = None
 
     def settings_url(self, api_url: str) -> str:
-        owner = self.owner or _Account()
+        owner = self.owner or Owner()
         scope = f"/organizations/{owner.login}" if owner.type == "Organization" else ""
         return f"{web_root(api_url)}{scope}/settings/apps/{self.slug}"
 
     @property
     def install_url(self) -> str:
         return f"{self.html_url}/installations/new"
-
-
-class Installation(Struct, frozen=True):
-    id: int
-    html_url: str
-    permissions: dict[str, str]
-    events: tuple[str, ...]
-    account: _Account | None = None
-    suspended_at: str | None = None
 
 
 async def check_key(report: Report, app: App) -> Profile | None:
@@ -82,7 +66,7 @@ async def check_installations(report: Report, app: App, profile: Profile) -> Non
 
 
 def check_installation(report: Report, installation: Installation, profile: Profile) -> None:
-    owner, page = (installation.account or _Account()).login, installation.html_url
+    owner, page = (installation.account or Owner()).login, installation.html_url
     if installation.suspended_at:
         return report.fail(
             "installation", f"It is suspended on {owner}.", f"Unsuspend it at {page}"

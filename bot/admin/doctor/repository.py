@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from bot.admin.doctor.app import Installation, Profile, check_installation
+from bot.admin.doctor.app import Profile, check_installation
 from bot.admin.doctor.fetch import check_fetch
 from bot.admin.manifest import beyond
 from bot.admin.report import Report
@@ -13,7 +13,7 @@ from bot.github.client import GitHub
 from bot.github.credentials import App
 from bot.github.events import repo_ref
 from bot.github.labels import list_labels
-from bot.github.models import Issue, Repository
+from bot.github.models import Installation, Issue, Repository
 from bot.github.reviewers import TEAMS_NEED, is_team
 from bot.runtime.configs import OWNER_REPOSITORY, InvalidConfig, fetch_config
 from bot.store.refs import RepoRef
