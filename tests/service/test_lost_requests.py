@@ -311,7 +311,7 @@ async def test_an_event_that_comes_after_the_sweep_doubles_nothing(bot, gh, repo
     await bot.restart(wipe=True)
     gh.webhooks.release()
     await bot.settle()
-    assert ([c.body for c in pull.comments], pull.labels) == (said, [NONE])
+    assert ([c.body for c in pull.comments], pull.labels) == (said, [])
     assert len(picks_of(repo)) == 1
 
 
