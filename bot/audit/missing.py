@@ -14,7 +14,7 @@ from bot.git.diff import Patch, edits, line_counts, net_lines, opposite, patches
 from bot.git.merge import merge, would_alter
 from bot.history import references
 from bot.history.branch import BranchHistory
-from bot.history.changes import Change, is_document, is_release_notes, is_test
+from bot.history.changes import Change, is_code, is_release_notes
 from bot.history.reverts import Timeline
 
 
@@ -109,7 +109,8 @@ async def _is_fix(comparison: BranchComparison, change: Change, branch: str, new
     if references.speaks_of_reverts(change.commit.message):
         return False
     (changed,) = await edits(comparison.repo, [change.span])
-    if all(map(_is_upkeep, changed)):
+    # Each branch has its own repairs to tests, documents and `.github`.
+    if not any(map(is_code, changed)):
         return False
     (patch,) = await patches(comparison.repo, [change.span])
     # Every release branch has links that point at itself.
@@ -121,7 +122,7 @@ async def _is_fix(comparison: BranchComparison, change: Change, branch: str, new
         return False
     merged = await merge(comparison.repo, change.span, newer)
     (changed,) = await edits(comparison.repo, [Span(newer, merged.tree)])
-    return not all(map(_is_upkeep, changed))
+    return any(map(is_code, changed))
 
 
 async def _repairs_a_pick(history: BranchHistory, change: Change, patch: Patch) -> bool:
@@ -132,8 +133,3 @@ async def _repairs_a_pick(history: BranchHistory, change: Change, patch: Patch) 
     diffs = await patches(history.repo, [each.span for each in (*picks, *sources)], patch)
     extra = line_counts(*diffs[: len(picks)]) - line_counts(*diffs[len(picks) :])
     return any(line[:1] == b"+" for line in telling(opposite(net_lines(patch))) & extra)
-
-
-def _is_upkeep(path: str) -> bool:
-    """Each branch has its own repairs to tests, documents and `.github`."""
-    return path.startswith(".") or is_document(path) or is_test(path)

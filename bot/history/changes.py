@@ -83,6 +83,11 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
+def is_code(path: str) -> bool:
+    """Not a test, a document or a file such as those in `.github`."""
+    return not (path.startswith(".") or is_document(path) or is_test(path))
+
+
 def is_release_notes(path: str) -> bool:
     return is_document(path) and bool(_RELEASE_NOTES.search(path))
 

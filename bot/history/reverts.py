@@ -76,20 +76,20 @@ class Timeline:
         """
         if not (changes and self._commits):
             return dict.fromkeys(changes, RevertStatus())
-        return await _statuses(await self._read(), changes, thorough=thorough)
+        return await _statuses(await self.stretch(), changes, thorough=thorough)
 
     async def named(self, changes: Iterable[Change]) -> list[Change]:
         """Those that a later commit says it reverts, or lands again."""
         if not self._commits:
             return []
-        stretch = await self._read()
+        stretch = await self.stretch()
         return [change async for change in paced(changes) if stretch.is_named(change)]
 
     async def new_paths(self, changes: Sequence[Change]) -> set[str]:
         """The names to which the files of these changes have been moved since."""
         if not (changes and self._commits):
             return set()
-        stretch = await self._read()
+        stretch = await self.stretch()
         changed = await stretch.edits_of([change.span for change in changes])
         now = await files(self._repo, stretch.tip.id, {path for each in changed for path in each})
         gone = [
@@ -106,9 +106,9 @@ class Timeline:
         """Whether it takes an earlier change away, in words or none. To land one again is not."""
         if references.says_revert(change.commit.message):
             return True
-        if not self._commits or (position := (await self._read()).position(change)) < 0:
+        if not self._commits or (position := (await self.stretch()).position(change)) < 0:
             return False
-        stretch = await (await self._read()).until(position)
+        stretch = await (await self.stretch()).until(position)
         (changed,) = await stretch.edits_of([change.span])
         near = {at for path in changed for at in stretch.earlier(path, position)[-_LOOK_BACK:]}
         earlier = [
@@ -123,7 +123,7 @@ class Timeline:
                 return not await self.is_revert(other)
         return False
 
-    async def _read(self) -> Stretch:
+    async def stretch(self) -> Stretch:
         if self._stretch is None:
             self._stretch = await Stretch.read(self._repo, self._commits, self.repository)
         return self._stretch
