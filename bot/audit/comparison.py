@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Self
 
+from bot.domain.clones import Clone
 from bot.domain.releases import neighbours
 from bot.git.commit import by_id
+from bot.git.errors import UnknownObject
 from bot.git.repo import Repo
 from bot.history.branch import BranchHistory
 from bot.history.changes import Change
@@ -19,6 +22,14 @@ class BranchComparison:
     repository: str | None = None
     # By branch, as far as they have been read.
     histories: dict[str, BranchHistory] = field(default_factory=dict)
+
+    @classmethod
+    async def in_clone(cls, clone: Clone, branch: str, typed_trunk: str | None) -> Self:
+        if branch == (trunk := await clone.trunk(typed_trunk)):
+            raise UnknownObject(f"{branch} is the trunk: name a release branch")
+        older, newer = neighbours(branch, clone.tips)
+        await clone.freshen(branch, *older, *newer)
+        return cls(clone.repo, trunk, clone.tips, await clone.repo.tags())
 
     async def history(self, name: str) -> BranchHistory:
         if name not in self.histories:

@@ -1,7 +1,5 @@
 """The part of an audit that needs only git, and its forms for a terminal and for programs."""
 
-import os
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,21 +8,12 @@ from bot.audit.comparison import BranchComparison
 from bot.audit.findings import Missing, Undone, bot_fix, git_fix
 from bot.audit.missing import find_missing
 from bot.audit.undone import FromTrunk
-from bot.config.model import CONFIG_PATH, TrunkOnly
-from bot.config.parse import ConfigError, parse_yaml
 from bot.config.picks import Picks
-from bot.domain.releases import neighbours
+from bot.domain.clones import open_clone
 from bot.git.commit import Commit
-from bot.git.errors import UnknownObject
-from bot.git.local import LocalRepo, open_local
-from bot.git.process import Git, personal_environment
 from bot.history.branch import BranchHistory
 from bot.history.changes import Change
 from bot.markdown import one_line, plural
-from bot.spelling import nearest
-
-_ORIGIN = "refs/remotes/origin/"
-_USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 
 
 @dataclass(frozen=True)
@@ -152,53 +141,6 @@ def _name(commit: Commit) -> str:
 
 
 async def audit_clone(directory: Path, branch: str, trunk: str | None) -> Audit:
-    async with open_local(directory) as repo:
-        tips = await repo.branches()
-        branch = _existing(branch, tips)
-        trunk = _existing(trunk or await _trunk(repo, directory, tips), tips)
-        if branch == trunk:
-            raise UnknownObject(f"{branch} is the trunk: name a release branch")
-        older, newer = neighbours(branch, tips)
-        for name in (trunk, branch, *older, *newer):
-            tips[name] = await _freshest(repo, name, tips[name])
-        return await audit_branch(BranchComparison(repo, trunk, tips, await repo.tags()), branch)
-
-
-def _existing(typed: str, tips: dict[str, str]) -> str:
-    bare = re.sub(r"^(?:refs/heads/|(?:refs/)?(?:remotes/)?origin/)", "", typed).rstrip("/")
-    for name in (typed, bare):
-        if name in tips:
-            return name
-    guesses = "".join(f" Did you mean {guess}?" for guess in nearest(bare, tips)[:1])
-    raise UnknownObject(f"this clone has no branch {typed!r}, here or on origin.{guesses}")
-
-
-async def _trunk(repo: LocalRepo, directory: Path, tips: dict[str, str]) -> str:
-    default = await _default_branch(directory, tips)
-    file = await repo.file(await _freshest(repo, default, tips[default]), CONFIG_PATH)
-    try:
-        trunk = parse_yaml(file or b"", TrunkOnly).trunk or default
-    except ConfigError as error:
-        raise UnknownObject(f"{CONFIG_PATH}: {error}. Name the trunk with --trunk") from None
-    if trunk not in tips:
-        raise UnknownObject(
-            f"{CONFIG_PATH} names the trunk {trunk!r}, and this clone has no such branch."
-            " Fetch it, or name another with --trunk"
-        )
-    return trunk
-
-
-async def _default_branch(directory: Path, tips: dict[str, str]) -> str:
-    clone = Git(directory, personal_environment())
-    head = await clone.attempt("symbolic-ref", "-q", f"{_ORIGIN}HEAD")
-    default = os.fsdecode(head.output).strip().removeprefix(_ORIGIN)
-    for name in (default, *_USUAL_TRUNKS):
-        if name in tips:
-            return name
-    raise UnknownObject("cannot tell which branch is the trunk: name it with --trunk")
-
-
-async def _freshest(repo: LocalRepo, name: str, local: str) -> str:
-    """`git fetch` leaves local branches behind, and a stale trunk would hide the newest reverts."""
-    fetched = await repo.resolve(_ORIGIN + name)
-    return fetched if fetched and await repo.is_ancestor(local, fetched) else local
+    async with open_clone(directory) as clone:
+        branch = clone.branch(branch)
+        return await audit_branch(await BranchComparison.in_clone(clone, branch, trunk), branch)

@@ -38,6 +38,12 @@ def pick_command(request: Request, *targets: str) -> str:
     return " ".join([*words, *(flag for flag, is_on in switches if is_on)])
 
 
+def many_command(numbers: Sequence[int], request: Request) -> str:
+    """For a tracker, whose branch is the target."""
+    pulls = " ".join(f"#{number}" for number in numbers)
+    return pick_command(request).replace("--onto", pulls, 1)
+
+
 @dataclass(frozen=True)
 class SuggestedFix:
     """A command. With a `pull`, it is for the bot, in a comment there. Else it is for a shell."""
