@@ -19,8 +19,9 @@ from bot.commands.scan import Typed, commands_in, names_of, off_the_loop
 from bot.concurrency import both
 from bot.domain.tasks import reconcile_thread
 from bot.github import markers
-from bot.github.conversations import Conversation, Remark, read_conversation
+from bot.github.conversations import Conversation, Remark, body_at, read_conversation
 from bot.github.models import Comment, seconds
+from bot.github.reactions import liked_at, takes_reactions
 from bot.github.roles import rights_of
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
@@ -46,6 +47,8 @@ class Ran(Struct, frozen=True):
 RAN = Kind("ran", Ran, keep_days=400)
 # By thread.
 _RESTORED = Kind("restored", bool, keep_days=400)
+# Threads with work that needs the config, while that is invalid. They are read again later.
+HELD = Kind("held-for-config", bool, keep_days=400)
 
 
 @dataclass(frozen=True)
@@ -70,15 +73,23 @@ async def read(ctx: Context, number: int, *, follow_up: bool = True) -> Conversa
         await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
     for key, remark in lost.items():
         await _adopt(ctx, number, key, remark)
-    await ctx.enqueue(*await ctx.services.router.on_restore.run(ctx, conversation))
-    await ctx.records.put(_RESTORED, number, True)
+    try:
+        await ctx.enqueue(*await ctx.services.router.on_restore.run(ctx, conversation))
+        # A hook may have passed over its markers for lack of a config.
+        has_markers = any(ctx.me.is_me(each.user) for each in conversation.remarks)
+        if has_markers and not await ctx.services.configs.last_known(ctx.repo):
+            await ctx.config()
+    except InvalidConfig:
+        await ctx.records.put(HELD, number, True)
+    else:
+        await ctx.records.put(_RESTORED, number, True)
     return conversation
 
 
 async def restore(ctx: Context, *numbers: int) -> bool:
-    """Read the threads that this database has never read. False if there was none."""
+    """Read the threads that this database has never read. False if none has been restored."""
     unread = [n for n in dict.fromkeys(numbers) if not await ctx.records.get(_RESTORED, n)]
-    return any([await read(ctx, number) for number in unread])
+    return any([await read(ctx, n) and await ctx.records.get(_RESTORED, n) for n in unread])
 
 
 def reply_id_of(ctx: Context, comment: Comment) -> str:
@@ -146,19 +157,39 @@ async def missed_commands(
         ran, reply = await both(
             ctx.records.get(RAN, remark.key), ctx.records.get(REPLIES, remark.key)
         )
-        if ran is None and not await _is_news(ctx, remark, reply):
+        if ran is None and not reply and remark.is_liked:
+            ran = Ran(dict(await _liked_lines(ctx, remark, commands)))
+            if not typed.keys() <= ran.lines.keys():
+                await ctx.records.add(RAN, remark.key, ran)
+        if ran is None and (reply or await _is_too_old(ctx, remark)):
+            continue
+        # It was accepted once, and must not be refused for a config that has broken since.
+        if reply and ran and not ran.lines and await _is_held(ctx, conversation.number):
             continue
         done = ran.lines if ran else {}
         if lines := [line for digest, line in typed.items() if digest not in done]:
             gone = [line for digest, line in done.items() if line and digest not in typed]
             # If nothing of it has run, its lines may be as old as the comment.
-            origin = replace(_origin(conversation, remark), is_edit=bool(done and remark.editor))
+            origin = replace(origin_of(conversation, remark), is_edit=bool(done and remark.editor))
             missed.append(Missed(origin, lines, gone))
     return sorted(missed, key=lambda each: each.origin.said_at)
 
 
-async def _is_news(ctx: Context, remark: Remark, reply: Reply | None) -> bool:
-    return not (reply or remark.is_liked or await _is_too_old(ctx, remark))
+async def _is_held(ctx: Context, number: int) -> bool:
+    is_listed = await ctx.records.get(HELD, number)
+    return bool(is_listed) and isinstance(await ctx.config_or_error(), InvalidConfig)
+
+
+async def _liked_lines(
+    ctx: Context, remark: Remark, commands: Sequence[Command]
+) -> dict[str, Typed]:
+    """Those that stood there when the bot gave its thumbs-up. In doubt, the present ones."""
+    body = None
+    if remark.editor and takes_reactions(remark.key):
+        at = await liked_at(ctx.github, ctx.me, remark.key)
+        if at and at < (remark.updated_at or ""):
+            body = await body_at(ctx.github, remark, at)
+    return await typed_in(ctx, body or remark.body, commands)
 
 
 async def _is_too_old(ctx: Context, remark: Remark) -> bool:
@@ -182,12 +213,15 @@ async def ran_before(
         remark.is_liked or (origin.is_edit and (is_format_1 or await _is_too_old(ctx, remark)))
     ):
         return Ran({})
-    typed = await typed_in(ctx, remark.body, commands)
+    if remark.is_liked:
+        typed = await _liked_lines(ctx, remark, commands)
+    else:
+        typed = await typed_in(ctx, remark.body, commands)
     new = set(map(tuple, added if origin.is_edit else ()))
     return Ran({digest: line for digest, line in typed.items() if line not in new})
 
 
-def _origin(conversation: Conversation, remark: Remark) -> CommandSource:
+def origin_of(conversation: Conversation, remark: Remark) -> CommandSource:
     return CommandSource(
         number=conversation.number,
         id=remark.key,
@@ -204,7 +238,10 @@ def _origin(conversation: Conversation, remark: Remark) -> CommandSource:
 async def confirmed(
     ctx: Context, conversation: Conversation, key: str, user: str, command: Command
 ) -> list[CommandContext]:
-    """A comment's lines of one command, if this person wrote them and has the command's role."""
+    """A comment's lines of one command, if this person wrote them and has the command's role.
+
+    Raises InvalidConfig, since nothing can be confirmed or refuted without the config.
+    """
     remark = conversation.remark(key)
     if remark is None or user not in (remark.author.login, remark.editor and remark.editor.login):
         return []
@@ -212,10 +249,10 @@ async def confirmed(
     lines = [line for _, text in typed.values() if (line := parse(text, [command]))]
     if not (lines := [line for line in lines if not line.problems and not line.wants_help]):
         return []
-    rights, config = await both(rights_of(ctx.github, user), ctx.config_or_error(fresh=True))
-    if isinstance(config, InvalidConfig) or (command.role and not rights.at_least(command.role)):
+    rights, config = await both(rights_of(ctx.github, user), ctx.config(fresh=True))
+    if command.role and not rights.at_least(command.role):
         return []
-    origin = replace(_origin(conversation, remark), user=user)
+    origin = replace(origin_of(conversation, remark), user=user)
     return [
         CommandContext(ctx, config, origin, rights, CommentResult(), line, []) for line in lines
     ]

@@ -9,10 +9,10 @@ from bot.commands import reconcile, replies
 from bot.commands import run as running
 from bot.commands.context import CommandSource
 from bot.commands.grammar import Command, parse
-from bot.commands.reconcile import HEAD_START_SECONDS, RAN, Missed
+from bot.commands.reconcile import HEAD_START_SECONDS, HELD, RAN, Missed
 from bot.commands.run import run_comment, with_help
 from bot.commands.scan import Typed, difference, names_of, off_the_loop
-from bot.domain.tasks import Task, reconcile_thread
+from bot.domain.tasks import Task, reconcile_thread, resume_threads
 from bot.github.conversations import Conversation
 from bot.github.events import Event
 from bot.github.limits import Priority
@@ -124,6 +124,21 @@ def command_router(declared: Sequence[Command]) -> Router:
         wait = await enqueue_missed(ctx, missed) + (HEAD_START_SECONDS if missed else 0)
         tasks = await ctx.services.router.on_reconcile.run(ctx, conversation)
         await ctx.enqueue(*(task.after(wait + (task.delay or 0)) for task in tasks))
+
+    @commands_router.job(resume_threads, key="resume", priority=Priority.COMMAND)
+    async def resume(ctx: Context) -> None:
+        """Go on with what has waited for a valid config."""
+        if held := await ctx.records.by_key(HELD):
+            await ctx.config()
+        for number in held:
+            # Delayed, so that a job that holds it again comes after this record's end.
+            await ctx.enqueue(catch_up_on.task(number=int(number)).after(HEAD_START_SECONDS))
+            await ctx.records.put(HELD, number, None)
+
+    @commands_router.on_sweep
+    async def find_held(ctx: Context, _since: float) -> list[Task]:
+        """No event tells of a change in an owner's file outside the installation."""
+        return [resume.task()] if await ctx.records.all(HELD) else []
 
     @commands_router.on_swept_comments
     async def find_threads(ctx: Context, comments: list[Comment]) -> list[Task]:

@@ -18,6 +18,7 @@ from bot.config.model import Config
 from bot.github import markers
 from bot.github.errors import RateLimited, Refused
 from bot.github.limits import OverBudget, Priority
+from bot.github.reactions import add_reaction, takes_reactions
 from bot.github.roles import rights_of
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
@@ -27,8 +28,6 @@ from bot.store.records import Kind
 log = structlog.get_logger()
 
 router = Router()
-
-_REACTION_PATHS = {"comment": "issues/comments", "review-comment": "pulls/comments"}
 
 # The meanings of the lines that edits took out of a comment, in case its first event comes last.
 _REMOVED = Kind("taken-back", list[str], keep_days=8)
@@ -141,10 +140,13 @@ async def _act_and_reply(
         await prepare()
     post = replies.post.task(reply=origin.id, now=True)
     tasks = [*outcome.tasks, post.after(replies.PATIENCE_SECONDS if outcome.tasks else 0)]
-    if outcome.accepted and origin.id.partition(":")[0] in _REACTION_PATHS:
+    if outcome.accepted and takes_reactions(origin.id):
         is_only_answer = all(part.quiet for part in outcome.parts.values())
-        reaction = react if is_only_answer else react_if_spare
-        tasks.append(reaction.task(comment=origin.id, content="eyes" if outcome.tasks else "+1"))
+        content = "eyes" if outcome.tasks else "+1"
+        if is_only_answer:
+            tasks.append(react.task(comment=origin.id, content=content, after=origin.updated_at))
+        else:
+            tasks.append(react_if_spare.task(comment=origin.id, content=content))
     await ctx.enqueue(*tasks)
 
 
@@ -156,11 +158,10 @@ async def _config_for_anyone(ctx: Context) -> Config | InvalidConfig | None:
 
 
 @router.job("command.react", key="react:{comment}", priority=Priority.COMMAND, silent=True)
-async def react(ctx: Context, *, comment: str, content: str) -> None:
-    kind, _, comment_id = comment.partition(":")
+async def react(ctx: Context, *, comment: str, content: str, after: str = "") -> None:
+    """`after` is the time of the text that it answers."""
     try:
-        path = f"{_REACTION_PATHS[kind]}/{comment_id}/reactions"
-        await ctx.github.send("POST", path, {"content": content})
+        await add_reaction(ctx.github, comment, content, after)
     except Refused as refusal:
         log.info("no reaction", reason=str(refusal))
 

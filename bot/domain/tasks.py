@@ -70,6 +70,10 @@ def apply_request_label(*, number: int, label: str, user: str) -> None: ...
 def reconcile_thread(*, number: int) -> None: ...
 
 
+@_job("thread.resume")
+def resume_threads() -> None: ...
+
+
 @_job("sweep.all")
 def sweep_all() -> None: ...
 
@@ -107,4 +111,9 @@ def check_releases(*, keys: Sequence[str]) -> None: ...
 
 
 # For a repository that is new to the database, or whose rules have changed.
-FULL_CHECKS = (sweep_gate.task(), sweep_fidelity.task(), sweep_reverts.task(reverts=[]))
+FULL_CHECKS = (
+    resume_threads.task(),
+    sweep_gate.task(),
+    sweep_fidelity.task(),
+    sweep_reverts.task(reverts=[]),
+)

@@ -47,14 +47,19 @@ query($owner: String!, $name: String!, $number: Int!,
 }}
 fragment actor on Actor {{ login __typename }}
 fragment text on Comment {{
-  body publishedAt lastEditedAt author {{ ...actor }} editor {{ ...actor }}
+  id body publishedAt lastEditedAt author {{ ...actor }} editor {{ ...actor }}
 }}"""
+_EDITS = """
+query($id: ID!) {
+  nodes(ids: [$id]) { ... on Comment { userContentEdits(first: 100) { nodes { editedAt diff } } } }
+}"""
 
 
 class Remark(Comment, frozen=True, kw_only=True):
     """A comment, a review or an inline review comment, with what only GraphQL says of it."""
 
     kind: str
+    node_id: str
     # Who edited it last.
     editor: User | None = None
     # The bot has reacted with a thumbs-up.
@@ -122,6 +127,7 @@ class _Reactions(Struct, rename="camel"):
 
 
 class _Said(Struct, rename="camel"):
+    id: str
     full_database_id: str
     url: str
     body: str
@@ -162,6 +168,16 @@ class _Reply(Struct):
     repository: _Repository | None
 
 
+class _Edit(Struct, rename="camel"):
+    edited_at: str
+    # The whole text after the edit, unless someone has deleted it from the history.
+    diff: str | None
+
+
+class _Edited(Struct, rename="camel"):
+    user_content_edits: Nodes[_Edit] | None
+
+
 def user_of(actor: Actor | None) -> User:
     """As REST spells it."""
     if actor is None:
@@ -199,6 +215,13 @@ async def read_conversation(github: GitHub, repository: str, number: int) -> Con
     )
 
 
+async def body_at(github: GitHub, remark: Remark, at: str) -> str | None:
+    """What an edited comment said at a time. None if its history does not tell."""
+    reply = await github.graphql(_EDITS, Nodes[_Edited], id=remark.node_id)
+    edits = [e for each in reply for e in each.user_content_edits or () if e.edited_at <= at]
+    return max(edits, key=lambda edit: edit.edited_at).diff if edits else None
+
+
 def _remarks(thread: _Thread) -> Iterator[Remark]:
     yield from (_remark("comment", said) for said in thread.comments)
     for review in thread.reviews or ():
@@ -210,6 +233,7 @@ def _remark(kind: str, said: _Said) -> Remark:
     ours = [group.content for group in said.reaction_groups or () if group.viewer_has_reacted]
     return Remark(
         kind=kind,
+        node_id=said.id,
         id=int(said.full_database_id),
         html_url=said.url,
         user=user_of(said.author),

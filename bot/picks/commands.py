@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from bot.commands.context import Caller, CommandContext, CommandSource
 from bot.commands.grammar import Command, Option
-from bot.commands.pick_line import pick_command
+from bot.commands.pick_line import pick_command, with_category
 from bot.commands.words import branch_typed
 from bot.config.model import Config
 from bot.domain.picks import LABEL_REPLY, PICKS, PendingRequest, Pick, Request
@@ -25,6 +25,7 @@ from bot.picks.options import (
     ONTO,
     WITH,
 )
+from bot.picks.overtaken import ended_pull, was_asked_again
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.run import dry_run, run
 from bot.spelling import nearest
@@ -84,7 +85,9 @@ async def cancel_targets(call: Caller, wanted: set[str]) -> None:
         missing = sorted(wanted - {pick.target.casefold() for pick in chosen})
         call.explain("picks/refusals:nothing_to_cancel", missing=missing, live=live)
     for pick in chosen:
-        if is_triager or pick.requesters == [call.user]:
+        if await was_asked_again(call, pick):
+            call.explain("picks/replies:asked_again", target=pick.target)
+        elif is_triager or pick.requesters == [call.user]:
             _withdraw(call, pick, call.reply_to(f"cancel:{pick.target}"))
         else:
             call.explain("picks/refusals:may_not_cancel", call=call, pick=pick)
@@ -251,6 +254,9 @@ async def _accept(call: Caller, request: Request, target: str) -> None:
     cancels = await call.ctx.records.get(EARLY_CANCELS, call.number) or []
     if any(cancel.withdraws(call.origin, target) for cancel in cancels):
         return call.explain("picks/replies:cancelled_first", target=target)
+    if ended := await ended_pull(call, request, target):
+        again = pick_command(with_category(request, call.config.picks), target)
+        return call.explain("picks/replies:has_ended", target=target, pull=ended, again=again)
     pending = PendingRequest(request, call.reply_to(f"pick:{target}"), call.ctx.now())
     task = run.task(source=call.number, target=target)
     call.later(task, pending.reply_to, "picks/replies:picking", target=target)

@@ -9,7 +9,7 @@ from bot.commands import reconcile, replies
 from bot.commands.context import Caller, CommandSource, CommentResult
 from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both
-from bot.domain.checks import keep, kept_on
+from bot.domain.checks import CHECKED, keep, kept_on
 from bot.domain.picks import (
     LABEL_REPLY,
     PICKS,
@@ -25,7 +25,7 @@ from bot.domain.tasks import Task, update_board
 from bot.github.conversations import Conversation
 from bot.github.models import Pull
 from bot.github.roles import rights_of
-from bot.picks.check import ACKNOWLEDGE, KEEP, KeepNote, paths_meant
+from bot.picks.check import ACKNOWLEDGE, KEEP, KeepNote, check_pull, paths_meant
 from bot.picks.commands import (
     CANCEL,
     CHERRY_PICK,
@@ -37,7 +37,6 @@ from bot.picks.commands import (
 )
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import rules_or_defaults
-from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.store.refs import ReplyTarget
@@ -130,9 +129,7 @@ async def _confirmed(
 
 
 async def _confirmed_label(ctx: Context, conversation: Conversation, note: Note) -> Request | None:
-    rights, config = await both(rights_of(ctx.github, note.user), ctx.config_or_error(fresh=True))
-    if isinstance(config, InvalidConfig):
-        return None
+    rights, config = await both(rights_of(ctx.github, note.user), ctx.config(fresh=True))
     labellers = {
         event.actor.login
         for event in conversation.label_events
@@ -203,3 +200,12 @@ async def restore_acknowledged(ctx: Context, conversation: Conversation) -> list
                 paths = paths_meant(call, own.unmarked)
                 await Record(ctx, own).apply(Pick.acknowledged, conversation.number, paths)
     return []
+
+
+@router.on_reconcile
+async def check_if_failing(ctx: Context, conversation: Conversation) -> list[Task]:
+    """It may have been checked while its `keep` or `acknowledge` could not be confirmed."""
+    checked = await ctx.records.get(CHECKED, conversation.number)
+    if not (checked and checked.verdict and checked.verdict.conclusion == "failure"):
+        return []
+    return [check_pull.task(sha=checked.sha, number=checked.number).as_backlog()]

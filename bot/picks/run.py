@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.commands.pick_line import pick_command, with_category
+from bot.commands.reconcile import HELD
 from bot.commands.replies import answer, answer_all, answer_failure, awaited_by, note
 from bot.concurrency import both
 from bot.config.model import Config
@@ -33,6 +34,7 @@ from bot.picks.outcomes import outcome_of, phase_refusal
 from bot.picks.own_pull import Record
 from bot.picks.planning import pending_picks, plan, tracker_if_any, waiting_for
 from bot.picks.publish import PushBlocked
+from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Records
@@ -59,7 +61,10 @@ async def run(ctx: Context, *, source: int, target: str, pull: int | None = None
             await own_pull.cancel(record, own)
             own = await own_pull.current_pull(record) if record.pick.pending else None
         if record.pick.pending:
-            await _answer_requests(record, own)
+            try:
+                await _answer_requests(record, own)
+            except InvalidConfig as error:
+                await _wait_for_config(record, error)
     await _tell_others(ctx, record.pick)
 
 
@@ -99,6 +104,16 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
     if own and not own.is_open and pick.opening:
         # It was closed or merged before we had finished announcing it.
         await own_pull.current_pull(record)
+
+
+async def _wait_for_config(record: Record, error: InvalidConfig) -> None:
+    ctx, pick = record.ctx, record.pick
+    if not (requests := [each for each in pick.pending if not each.failed]):
+        raise error
+    await ctx.records.put(HELD, pick.source, True)
+    await _note(ctx, pick, requests)
+    text = ctx.render("commands/messages:waiting_for_config", error=error, target=pick.target)
+    await answer_all(ctx, [each.reply_to for each in requests], text)
 
 
 async def _note(ctx: Context, pick: Pick | None, requests: Sequence[PendingRequest]) -> None:

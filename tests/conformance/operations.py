@@ -11,6 +11,7 @@ from bot.ci.jobs import _Progress, _Run, _Status, _Workflow
 from bot.github import models
 from bot.github.client import _page_shape as within
 from bot.github.credentials import _Grant
+from bot.github.reactions import Reaction
 from bot.github.roles import _Permission
 from bot.notes.draft import Release
 from bot.runtime.configs import _Contents
@@ -66,7 +67,9 @@ _MODELS = {
     "GET issues/comments/{comment}": models.Comment,
     "PATCH issues/comments/{comment}": models.Comment,
     "DELETE issues/comments/{comment}": None,
-    "POST issues/comments/{comment}/reactions": object,
+    "GET issues/comments/{comment}/reactions": list[Reaction],
+    "POST issues/comments/{comment}/reactions": Reaction,
+    "DELETE issues/comments/{comment}/reactions/{reaction}": None,
     "GET pulls": list[models.Pull],
     "POST pulls": models.Pull,
     "GET pulls/{pull}": models.Pull,

@@ -1,9 +1,10 @@
-"""Queries: check runs by their node ids, and their annotations."""
+"""Queries: check runs and comments by their node ids, and a run's annotations."""
 
 from typing import Any
 
 from bot.sandbox import auth
 from bot.sandbox.errors import Json
+from bot.sandbox.graph.conversation import comment_id
 from bot.sandbox.graph.schema import MAX_PAGE, Refusal, connection, define, require, resolves
 from bot.sandbox.rest.routing import Request
 from bot.sandbox.shapes import checks as shapes
@@ -24,20 +25,18 @@ type CheckRun implements Node {
 
 
 @resolves("Query.nodes")
-def nodes(_: None, request: Request, ids: list[str]) -> list[Json | Refusal]:
+def nodes(_: None, request: Request, ids: list[str]) -> list[object]:
     if len(ids) > MAX_PAGE:
         raise Refusal("ARGUMENT_LIMIT", "You may not provide more than 100 node ids.")
-    runs = {
-        node_id("CR", run.id): {"__typename": "CheckRun", "repo": repo, "run": run}
-        for repo in request.gh.repos.values()
-        if auth.can_see(request.token, repo)
-        for run in repo.checks.runs.values()
-    }
+    known: dict[str, object] = {}
+    for repo in request.gh.repos.values():
+        if auth.can_see(request.token, repo):
+            known |= {comment_id(comment): comment for comment in repo.comments.values()}
+            for run in repo.checks.runs.values():
+                key = node_id("CR", run.id)
+                known[key] = {"__typename": "CheckRun", "id": key, "repo": repo, "run": run}
     unknown = "Could not resolve to a node with the global id of '{}'"
-    return [
-        runs[each] | {"id": each} if each in runs else Refusal("NOT_FOUND", unknown.format(each))
-        for each in ids
-    ]
+    return [known.get(each) or Refusal("NOT_FOUND", unknown.format(each)) for each in ids]
 
 
 @resolves("CheckRun.annotations")

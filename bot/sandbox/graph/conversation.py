@@ -11,10 +11,11 @@ from bot.sandbox.rest.routing import Request
 from bot.sandbox.shapes.accounts import node_id
 from bot.sandbox.times import iso
 
-TEXT = "body: String!  author: Actor  editor: Actor  publishedAt: DateTime  lastEditedAt: DateTime"
+PAGING = "first: Int, last: Int, after: String"
+TEXT = f"""id: ID!  body: String!  author: Actor  editor: Actor  publishedAt: DateTime
+lastEditedAt: DateTime  userContentEdits({PAGING}): UserContentEditConnection"""
 SAID = f"{TEXT}  fullDatabaseId: BigInt  url: URI!  reactionGroups: [ReactionGroup!]"
 LABELLED = "id: ID!  createdAt: DateTime!  actor: Actor  label: Label!"
-PAGING = "first: Int, last: Int, after: String"
 PAGE = "totalCount: Int!  pageInfo: PageInfo!"
 REACTION_NAMES = {"+1": "THUMBS_UP", "-1": "THUMBS_DOWN"}
 EVENT_TYPES = {"LABELED_EVENT": "labeled", "UNLABELED_EVENT": "unlabeled"}
@@ -24,9 +25,11 @@ scalar BigInt
 enum ReactionContent {{ THUMBS_UP THUMBS_DOWN LAUGH CONFUSED HEART HOORAY ROCKET EYES }}
 type ReactionGroup {{ content: ReactionContent!  viewerHasReacted: Boolean! }}
 interface Comment {{ {TEXT} }}
-type IssueComment implements Comment {{ {SAID} }}
-type PullRequestReviewComment implements Comment {{ {SAID} }}
-type PullRequestReview implements Comment {{
+type UserContentEdit {{ editedAt: DateTime!  diff: String }}
+type UserContentEditConnection {{ nodes: [UserContentEdit]  {PAGE} }}
+type IssueComment implements Comment & Node {{ {SAID} }}
+type PullRequestReviewComment implements Comment & Node {{ {SAID} }}
+type PullRequestReview implements Comment & Node {{
   {SAID}  comments({PAGING}): PullRequestReviewCommentConnection!
 }}
 type LabeledEvent {{ {LABELLED} }}
@@ -48,8 +51,15 @@ extend type PullRequest {{
 """)
 
 COMMENTS = "IssueComment PullRequestReview PullRequestReviewComment"
+
+
+def comment_id(comment: Comment) -> str:
+    return node_id("".join(filter(str.isupper, comment.resource)), comment.id)
+
+
 getters(
     COMMENTS,
+    id=comment_id,
     fullDatabaseId=lambda comment: str(comment.id),
     url=lambda comment: comment.html_url,
     author=lambda comment: actor(comment.issue.gh, comment.author),
@@ -66,6 +76,14 @@ def reaction_groups(comment: Comment, request: Request) -> list[Json]:
         {"content": REACTION_NAMES.get(name, name.upper()), "viewerHasReacted": name in own}
         for name in REACTIONS
     ]
+
+
+@resolves(*(f"{name}.userContentEdits" for name in COMMENTS.split()))
+def content_edits(comment: Comment, _: Request, **paging: Any) -> Json:
+    """Newest first, down to the original. Whatever its name says, `diff` is the whole text."""
+    texts = zip(comment.written_at, [*comment.edits, comment.body], strict=True)
+    edits = [{"editedAt": iso(at), "diff": text} for at, text in texts if comment.edits]
+    return connection(edits[::-1], **paging)
 
 
 @resolves("Issue.comments", "PullRequest.comments")

@@ -59,6 +59,7 @@ class Comment:
         self.created_at = self.updated_at = issue.gh.now()
         self.listed_at = issue.gh.known_at()
         self.edits: list[str] = []  # Earlier bodies, oldest first.
+        self.written_at = [self.created_at]  # Of each of those, and of the present one.
         self.editor: str | None = None
         self.reaction_records: list[Reaction] = []
         self._siblings = issue.posts[kind]
@@ -79,6 +80,10 @@ class Comment:
         return f"{self.issue.html_url}#{anchor[self.kind]}{self.id}"
 
     @property
+    def resource(self) -> str:
+        return self.kind.title().replace("_", "")
+
+    @property
     def reactions(self) -> list[str]:
         return [reaction.content for reaction in self.reaction_records]
 
@@ -88,6 +93,7 @@ class Comment:
             return
         self.edits.append(self.body)
         self.body, self.updated_at = body, self.issue.gh.now()
+        self.written_at.append(self.updated_at)
         self.editor = by or self.author
         self._emit("edited", self.editor, changes={"body": {"from": self.edits[-1]}})
 

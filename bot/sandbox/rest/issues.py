@@ -242,6 +242,23 @@ def create_reaction(request: Request) -> Json:
 
 @route("GET", f"{COMMENT}/reactions", READ)
 def list_reactions(request: Request) -> list[Json]:
-    found = find_comment(request).reaction_records
+    return reactions_to(request, find_comment(request))
+
+
+@route("DELETE", f"{COMMENT}/reactions/{{reaction}}", WRITE, status=204, role="read")
+def delete_reaction(request: Request) -> None:
+    unreact(request, find_comment(request))
+
+
+def unreact(request: Request, comment: Comment) -> None:
+    wanted = (request.params["reaction"], request.login)
+    found = [each for each in comment.reaction_records if (str(each.id), each.author) == wanted]
+    if not found:
+        raise not_found()
+    comment.reaction_records.remove(found[0])
+
+
+def reactions_to(request: Request, comment: Comment) -> list[Json]:
+    found = comment.reaction_records
     found = [each for each in found if request.query.get("content", each.content) == each.content]
     return [shapes.reaction(request.repo, each) for each in request.page(found)]

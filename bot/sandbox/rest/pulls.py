@@ -4,7 +4,15 @@ from bot.sandbox.errors import ApiError, Json, invalid
 from bot.sandbox.model.accounts import grants
 from bot.sandbox.model.issues import as_known
 from bot.sandbox.model.pulls import Pull
-from bot.sandbox.rest.issues import arrange, as_read, find_comment, react, update
+from bot.sandbox.rest.issues import (
+    arrange,
+    as_read,
+    find_comment,
+    react,
+    reactions_to,
+    unreact,
+    update,
+)
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import commits
 from bot.sandbox.shapes import pulls as shapes
@@ -142,3 +150,13 @@ def get_review_comment(request: Request) -> Json:
 @route("POST", f"{REVIEW_COMMENT}/reactions", WRITE, role="read")
 def create_reaction(request: Request) -> Json:
     return react(request, find_comment(request, "pull_request_review_comment"))
+
+
+@route("GET", f"{REVIEW_COMMENT}/reactions", READ)
+def list_reactions(request: Request) -> list[Json]:
+    return reactions_to(request, find_comment(request, "pull_request_review_comment"))
+
+
+@route("DELETE", f"{REVIEW_COMMENT}/reactions/{{reaction}}", WRITE, status=204, role="read")
+def delete_reaction(request: Request) -> None:
+    unreact(request, find_comment(request, "pull_request_review_comment"))

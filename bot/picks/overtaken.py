@@ -1,0 +1,67 @@
+"""Old commands that have no reply. Someone may have deleted it, so they must undo nothing newer."""
+
+from collections.abc import AsyncIterator
+from itertools import count
+
+from bot.commands import reconcile, replies
+from bot.commands.context import Caller
+from bot.domain.picks import LABEL_REPLY, Note, Pick, Request, branch_name, recover
+from bot.github.conversations import read_conversation
+from bot.github.models import Pull
+from bot.runtime.context import Context
+
+
+async def ended_pull(call: Caller, request: Request, target: str) -> Pull | None:
+    """The pick PR that has answered this request, if it was merged or closed afterwards."""
+    if not _is_old(call):
+        return None
+    ctx, origin = call.ctx, call.origin
+    pulls = [pull async for pull in _own_pulls(ctx, call.number, target)]
+    if not pulls or any(pull.is_open for pull in pulls):
+        return None
+    last = max(pulls, key=lambda pull: pull.number)
+    marked = recover(last, ctx.me)
+    is_its_own = marked and (marked.opened_for, marked.request.digest) == (
+        origin.id,
+        request.digest,
+    )
+    has_ended_since = (last.closed_at or "") > max(origin.said_at, origin.updated_at)
+    return last if is_its_own or has_ended_since else None
+
+
+async def was_asked_again(call: Caller, pick: Pick) -> bool:
+    """Whether a request that came after this `cancel` has been answered."""
+    ctx, origin = call.ctx, call.origin
+    if not _is_old(call) or call.number != pick.source:
+        return False
+    if not (thread := await read_conversation(ctx.github, ctx.repo.full_name, call.number)):
+        return False
+    later = {
+        remark.key
+        for remark in thread.remarks
+        if origin.came_before(reconcile.origin_of(thread, remark))
+    }
+    is_labelled_later = any(
+        event.is_added and event.created_at > origin.said_at
+        for event in thread.label_events
+        if call.config.picks.requested_branch(event.name).casefold() == pick.target.casefold()
+    )
+    return any(
+        reply_to.reply in later or (is_labelled_later and reply_to.reply.startswith(LABEL_REPLY))
+        for reply_to, note in await replies.notes_on(ctx, call.number, Note)
+        if note.user and note.target == pick.target
+    )
+
+
+def _is_old(call: Caller) -> bool:
+    return bool(call.origin.said_at) and not call.ctx.services.was_running_at(call.origin.said_at)
+
+
+async def _own_pulls(ctx: Context, source: int, target: str) -> AsyncIterator[Pull]:
+    for attempt in count(1):
+        head = f"{ctx.repo.owner}:{branch_name(source, target, attempt)}"
+        if not (pulls := await ctx.github.all("pulls{?head,state}", Pull, head=head, state="all")):
+            return
+        for pull in pulls:
+            if ctx.me.is_me(pull.user):
+                yield pull
