@@ -26,13 +26,17 @@ class Option:
     about: str
     # What help calls the value. Without it, the option is a switch.
     value: str = ""
-    takes: Literal["one", "many", "text"] = "one"
+    takes: Literal["one", "many", "paths", "text"] = "one"
     required: Callable[[Config], bool] = lambda _: False
     choices: Callable[[Config], Sequence[str]] = lambda _: ()
 
     @property
+    def is_list(self) -> bool:
+        return self.takes in ("many", "paths")
+
+    @property
     def usage(self) -> str:
-        return f"{self.flags[0]} {self.value}{'…' if self.takes == 'many' else ''}".strip()
+        return f"{self.flags[0]} {self.value}{'…' if self.is_list else ''}".strip()
 
 
 @dataclass(frozen=True)
@@ -184,14 +188,18 @@ def _take_option(line: CommandLine, flag: str, words: list[Word]) -> None:
         line.problems.append(Problem("no_value", option.flags[0]))
         return
     merged = list(dict.fromkeys([*line.many(option), *values]))
-    if option.takes != "many" and len(merged) > 1:
+    if not option.is_list and len(merged) > 1:
         line.problems.append(Problem("given_twice", option.flags[0]))
-    line.values[option] = merged if option.takes == "many" else merged[:1]
+    line.values[option] = merged if option.is_list else merged[:1]
 
 
 def _values(line: CommandLine, option: Option, words: list[Word]) -> list[str]:
     if option.takes == "text":
         return [text] if (text := sentence(words)) else []
+    if option.takes == "paths":
+        # A quoted one may have spaces, commas and brackets.
+        paths = (w.text if w.is_quoted else w.text.rstrip(".;!…") for w in _meaningful(words))
+        return list(filter(None, paths))
     if option.takes == "many":
         names = [part for word in _meaningful(words) for part in re.split(r"[\s,]+", word.text)]
         return [name for part in names if (name := _bare(part))]

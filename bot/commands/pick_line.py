@@ -12,10 +12,14 @@ from bot.domain.picks import Request
 from bot.git.commit import Commit
 
 
+class _Guess(str):
+    """A category that nobody gave. It has the long flag, by which a message knows to say so."""
+
+
 def with_category(request: Request, rules: Picks) -> Request:
     """For a line to copy: labels and dry runs give no category, but the command needs one."""
     is_missing = rules.require_category and not request.category
-    return replace(request, category="CATEGORY") if is_missing else request
+    return replace(request, category=_Guess(rules.categories[0])) if is_missing else request
 
 
 def pick_command(request: Request, *targets: str) -> str:
@@ -23,14 +27,17 @@ def pick_command(request: Request, *targets: str) -> str:
     words = ["cherry-pick", "--onto", *map(quote, targets)]
     short = [re.sub(r"^#(?=[0-9]{1,6}$)", "", each) for each in request.prerequisites]
     for flag, values in (
-        ("-c", [request.category]),
+        ("--category" if isinstance(request.category, _Guess) else "-c", [request.category]),
         ("--fixes", [request.fixes]),
         ("--with", short),
         ("--commit", [request.commit]),
+        ("--reuse", [request.reuse]),
+        ("--without", list(request.without)),
     ):
         if any(values):
             words += [flag, *map(quote, values)]
     switches = (
+        ("--adapt", request.adapt),
         ("--draft", request.draft),
         ("--exception", request.exception),
         ("--allow-reverted", request.allow_reverted),

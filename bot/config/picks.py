@@ -52,6 +52,10 @@ class Picks(Section, frozen=True):
         Literal["off", "squash", "rebase", "merge"],
         Meta(description="Turn on GitHub's auto-merge for exact picks, with this method."),
     ] = "off"
+    on_conflict: Annotated[
+        Literal["stop", "draft"],
+        Meta(description="`draft` opens the best solution, or else the markers, as a draft PR."),
+    ] = "stop"
     sign_off: Annotated[bool, Meta(description="Add the bot's `Signed-off-by` line.")] = False
     verified: Annotated[
         bool, Meta(description="Have GitHub sign the commits. The author moves to a trailer.")

@@ -36,6 +36,8 @@ class CheckedPull(Struct, frozen=True, omit_defaults=True):
     is_pick: bool = True
     # It has commits that a forced push took off its base.
     is_base_rewritten: bool = False
+    # It cannot be merged into its base as that is now.
+    has_conflict: bool = False
 
 
 class Released(Struct, frozen=True):

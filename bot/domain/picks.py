@@ -38,6 +38,8 @@ PullState = Literal["open", "merged", "closed"]
 
 # How the id of a reply starts where a label made the request.
 LABEL_REPLY = "label:"
+# What follows that id, or a comment's, in the reply to a request that the bot has made again.
+AGAIN = "+again:"
 
 _SUBJECT = "pick"
 _OWN_BRANCH = re.compile(r"pickwick/([0-9]+)(?:\.[0-9]+)?/(.+)")
@@ -59,6 +61,15 @@ class Request(Struct, frozen=True, omit_defaults=True):
     exception: bool = False
     # A writer wants it even if the trunk has undone it.
     allow_reverted: bool = False
+    # The solution to take if it conflicts. `reuse` is a release branch.
+    adapt: bool = False
+    reuse: str = ""
+    without: tuple[str, ...] = ()
+
+    @property
+    def contents(self) -> tuple[object, ...]:
+        """The options that decide what its PR holds."""
+        return (self.prerequisites, self.commit, self.adapt, self.reuse, self.without)
 
     @property
     def digest(self) -> str:
@@ -79,6 +90,10 @@ class PendingRequest(Struct, frozen=True):
     @property
     def by_label(self) -> bool:
         return self.reply_to.reply.startswith(LABEL_REPLY)
+
+    @property
+    def is_again(self) -> bool:
+        return AGAIN in self.reply_to.reply
 
     def used(self) -> Self:
         """For another try. `--allow-reverted` was no leave for a revert that has come since."""
@@ -105,6 +120,17 @@ class Source(Struct, frozen=True, omit_defaults=True):
         return self.originals or (self,)
 
 
+class Alteration(Struct, frozen=True, omit_defaults=True):
+    """How a pick departs from its source on purpose."""
+
+    adapted: bool = False
+    # The release branch whose pick it reuses, and that pick.
+    reused_from: str = ""
+    reused_commit: str = ""
+    reused_pull: int | None = None
+    left_out: tuple[str, ...] = ()
+
+
 class Contents(Struct, frozen=True):
     """What a pick's branch holds."""
 
@@ -114,6 +140,8 @@ class Contents(Struct, frozen=True):
     unmarked: dict[str, str | None]
     inexact_paths: list[str]
     watch: Watch | None
+    alteration: Alteration | None = None
+    chosen: Request | None = None
 
 
 class Note(Struct, frozen=True, omit_defaults=True):
@@ -135,6 +163,8 @@ class Note(Struct, frozen=True, omit_defaults=True):
     is_waiting: bool = False
     # The undone commits that `--allow-reverted` has kept, each with its revert.
     kept: tuple[tuple[str, str], ...] = ()
+    knows_reuse: bool = False
+    is_outdated: bool = False
 
 
 class Pick(Struct, frozen=True, omit_defaults=True):
@@ -161,7 +191,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     earlier_pull: int = 0
     # The target's tip that the branch starts from.
     onto: str = ""
-    # A forced push has taken that commit off the target.
+    # Its PR cannot be merged: it conflicts, or a forced push took that commit off the target.
     is_outdated: bool = False
     # The files whose edits are not the sources'.
     inexact_paths: list[str] = []
@@ -177,6 +207,15 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     heard_at: float = 0
     # The id of the reply to the request that its PR was opened for.
     opened_for: str = ""
+    # Where `request` was first answered.
+    asked_in: ReplyTarget | None = None
+    alteration: Alteration | None = None
+    # The request with the solution that `picks.on_conflict` chose for its draft.
+    chosen: Request | None = None
+    # Its requester has been offered another branch's pick to reuse.
+    knows_reuse: bool = False
+    # Only a marker says that it was requested.
+    is_unconfirmed: bool = False
 
     @property
     def key(self) -> str:
@@ -213,6 +252,17 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     def is_on_its_way(self) -> bool:
         return self.state == "open" or self.is_awaited
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Its PR was opened as a draft, for a person to finish or to accept."""
+        return self.is_draft or self.chosen is not None
+
+    @property
+    def may_retry(self) -> bool:
+        """It was stopped by something that can pass."""
+        is_stuck = self.state == "open" and (self.is_unfinished or self.is_outdated)
+        return is_stuck or (self.state in ("conflict", "refused") and not self.is_unconfirmed)
+
     def note(self, at: float, asked: PendingRequest | None = None) -> Note:
         return Note(
             self.source,
@@ -227,6 +277,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             user=asked.request.user if asked else "",
             request=asked.request.digest if asked else "",
             is_waiting=any(asked and r.at == asked.at and not r.failed for r in self.pending),
+            knows_reuse=self.knows_reuse,
+            is_outdated=self.is_outdated,
         )
 
     def is_behind(self, note: Note) -> bool:
@@ -237,14 +289,17 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         return replace(self, heard_at=max(self.heard_at, at))
 
     def restored(
-        self, note: Note, request: Request, pending: Sequence[PendingRequest], title: str
+        self, note: Note, asked: PendingRequest, pending: Sequence[PendingRequest], title: str
     ) -> Self:
         """As its newest note has it. Where that has a PR, `self` is what the PR says."""
         # A close is left for the pick's job to find, which tells the requester.
         is_merged = note.pull is not None and self.state == "merged"
         return replace(
             self,
-            request=self.request if note.pull else request,
+            request=self.request if note.pull else asked.request,
+            asked_in=_first_reply(asked.reply_to),
+            knows_reuse=note.knows_reuse,
+            is_outdated=note.is_outdated,
             state="merged" if is_merged else note.state,
             title=title,
             requested_at=note.requested_at,
@@ -292,6 +347,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             watch=contents.watch,
             is_draft=contents.is_draft,
             unmarked=contents.unmarked,
+            alteration=contents.alteration,
+            chosen=contents.chosen,
         )
 
     def opened(self, number: int) -> Self:
@@ -314,6 +371,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             watch=None,
             is_draft=known.is_draft,
             unmarked=known.unmarked,
+            alteration=known.alteration,
+            chosen=known.chosen,
         )
 
     def pull_became(self, state: PullState) -> Self:
@@ -354,13 +413,29 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         pending = [replace(r, failed=True) if r in requests else r for r in self.pending]
         return replace(self, state=self.state if self._has_pull else "failed", pending=pending)
 
-    def base_rewritten(self, number: int, at: float) -> Self:
-        """Its PR holds commits that the target has dropped, so the request is made again."""
+    def unconfirmed(self) -> Self:
+        """No comment or label stands behind its request any more, so that must not run again."""
+        return replace(self, is_unconfirmed=True)
+
+    def offered_reuse(self) -> Self:
+        return replace(self, knows_reuse=True)
+
+    def outdated(self, number: int, at: float) -> Self:
+        """Its PR can no longer be merged, so the request is made again."""
         if number != self.pull or self.state != "open" or self.is_outdated:
             return self
-        reply_to = ReplyTarget(self.source, self.request.user, f"rewritten:{number}", self.target)
-        again = self.requested(PendingRequest(self.request, reply_to, at).used())
-        return replace(again, is_outdated=True)
+        return replace(self, is_outdated=True).retried(at)
+
+    def retried(self, at: float, *, quietly: bool = False) -> Self:
+        """The request is made again. Its outcome is a new comment, or else an edit of the first."""
+        if not self.may_retry or self.is_awaited or self.cancels:
+            return self
+        first = self.asked_in or ReplyTarget(
+            self.source, self.request.user, self.opened_for or self.key, f"pick:{self.target}"
+        )
+        again = replace(first, reply=f"{first.reply}{AGAIN}{markers.digest(f'{self.key} {at}')}")
+        reply_to = first if quietly and self.asked_in else again
+        return self.requested(PendingRequest(self.request, reply_to, at).used())
 
     def acknowledged(self, number: int, paths: Collection[str]) -> Self:
         unmarked = {path: blob for path, blob in self.unmarked.items() if path not in paths}
@@ -378,11 +453,20 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             self,
             request=asked.request,
             requested_at=asked.at,
+            asked_in=_first_reply(asked.reply_to),
             title=title,
             pull=None,
             earlier_pull=self.pull or self.earlier_pull,
             sources=[],
+            is_unconfirmed=False,
+            alteration=None,
+            chosen=None,
         )
+
+
+def _first_reply(reply_to: ReplyTarget) -> ReplyTarget | None:
+    first = replace(reply_to, reply=reply_to.reply.partition(AGAIN)[0])
+    return first if first.reply else None
 
 
 def from_board(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
@@ -400,7 +484,7 @@ def from_board(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
             picks[pick.key] = replace(own, state=state, wanted_by=pick.wanted_by)
         # Otherwise it got its PR after the board was last written.
         elif pick.state != "waiting" and (own is None or own.requested_at < pick.requested_at):
-            picks[pick.key] = replace(pick, pending=[])
+            picks[pick.key] = replace(pick, pending=[]).unconfirmed()
     return list(picks.values())
 
 
@@ -440,6 +524,8 @@ def marker_line(pick: Pick) -> str:
         is_draft=pick.is_draft,
         unmarked=pick.unmarked,
         opened_for=pick.opened_for,
+        alteration=pick.alteration,
+        chosen=pick.chosen,
     )
     return Marker(_SUBJECT, data=lasting).line(for_commit=True)
 

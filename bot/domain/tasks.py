@@ -62,6 +62,10 @@ def find_boards(*, version: str, reread: Sequence[Literal["pulls", "comments"]] 
 def run_pick(*, source: int, target: str, pull: int | None = None) -> None: ...
 
 
+@_job("pick.retry")
+def retry_pick(*, source: int, target: str, pushed: str = "", since: str = "") -> None: ...
+
+
 @_job("pick.label")
 def apply_request_label(*, number: int, label: str, user: str) -> None: ...
 

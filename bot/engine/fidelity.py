@@ -62,6 +62,8 @@ class Checked:
     carries: tuple[str, ...] = ()
     # The reverts in spite of which it is kept.
     passed_over: tuple[Commit, ...] = ()
+    # It cannot be merged into its base as that is now.
+    has_conflict: bool = False
 
 
 @retry_on_corrupt_cache
@@ -103,7 +105,12 @@ async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
         if isinstance(landing, Landing) and await _has_lines_of(repo, landing.span, change)
         for commit in (*landing.commits, *(each.landing[-1] for each in landing.originals))
     ]
-    return Checked(fidelity, fork, watch, tuple(carries), tuple(finder.passed_over))
+    has_conflict = await conflicts_with(repo, change, tips[base])
+    return Checked(fidelity, fork, watch, tuple(carries), tuple(finder.passed_over), has_conflict)
+
+
+async def conflicts_with(repo: Repo, change: Span, base: str) -> bool:
+    return change.old != base and bool((await merge(repo, change, base)).conflicts)
 
 
 async def _has_lines_of(repo: Repo, source: Span, change: Span) -> bool:

@@ -9,7 +9,7 @@ from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both, each
 from bot.config.model import Config
 from bot.config.picks import Picks
-from bot.domain.picks import PICKS, Pick
+from bot.domain.picks import PICKS, Pick, Request
 from bot.domain.releases import branch_series, branch_stem, neighbours
 from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.github.errors import Refused
@@ -57,9 +57,7 @@ async def announce(
     )
     request = pick.request
     # An exception is made for one release.
-    elsewhere = replace(
-        with_category(request, config.picks), exception=False, draft=False, allow_reverted=False
-    )
+    elsewhere = replace(_plain(with_category(request, config.picks)), exception=False)
     return ctx.render(
         "picks/replies:opened",
         pick=pick,
@@ -72,6 +70,11 @@ async def announce(
         missing=missing,
         missing_line=pick_command(elsewhere, *missing),
     )
+
+
+def _plain(request: Request) -> Request:
+    """Without what was decided about one branch's conflict or revert."""
+    return replace(request, draft=False, allow_reverted=False, adapt=False, reuse="", without=())
 
 
 async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
@@ -97,7 +100,7 @@ async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source:
     """Leaves out those for which the pick has been asked."""
     siblings = await ctx.records.all(PICKS, prefix=f"{pick.source}:")
     asked = {other.target for other in siblings if other.pending or other.state != "closed"}
-    request = replace(pick.request, draft=False, prerequisites=(), allow_reverted=False)
+    request = replace(_plain(pick.request), prerequisites=())
     missing = []
     with suppress(Permanent):
         async with ctx.git() as repo:
@@ -106,7 +109,7 @@ async def newer_branches_missing(ctx: Context, rules: Picks, pick: Pick, source:
             for name in [name for name in newer if name not in asked][:MAX_CHECKED]:
                 if await repo.is_ancestor(pick.sources[-1].commit, tips[name]):
                     continue
-                found = await plan(ctx, repo, rules, source, name, request, ctx.now())
+                found = await plan(ctx, repo, rules, source, name, request, ctx.now(), solve=False)
                 if isinstance(found, Clean | Conflict | BuildsOn):
                     missing.append(name)
     return missing

@@ -11,6 +11,7 @@ from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
 from bot.engine.results import Clean, Conflict
+from bot.git.repo import Repo
 from bot.github.lag import LAG_SECONDS
 from bot.github.models import Pull, seconds
 from bot.history.landing import NotLanded
@@ -19,15 +20,16 @@ from bot.jobs.model import RetryAfter
 from bot.picks import own_pull
 from bot.picks.announce import announce, announcing_writes
 from bot.picks.check import check_pull
+from bot.picks.description import Publication, stored
 from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
 from bot.picks.own_pull import Record
 from bot.picks.planning import PlanOrMissing, plan
-from bot.picks.publish import Publication, publish, publishing_writes, stored
+from bot.picks.publish import publish, publishing_writes
+from bot.picks.retry import watch_conflict
+from bot.picks.solutions import request_for, reuse_of
 from bot.store.records import Kind
 from bot.tracker.issues import Tracker
 
-# Their blob ids must fit in the PR's marker.
-MAX_UNMARKED_CONFLICTS = 100
 MAX_STACK_HEIGHT = 50
 # GitHub works out whether a PR can merge only once someone asks.
 _MERGEABLE_PAUSES = (0.5, 1, 2)
@@ -85,15 +87,18 @@ class Attempt:
                 plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at),
                 phase_refusal(ctx, pick.target, self._to_repeat(), self._users()),
             )
-            if stale and pick.is_draft and isinstance(found, Conflict):
-                return await self._existing(stale)
+            if isinstance(found, Conflict):
+                await watch_conflict(ctx, repo, pick, found)
+                is_news = pick.is_outdated or found.declined
+                if stale and pick.is_unfinished and not is_news:
+                    return await self._existing(stale)
             if not stale and not pick.opening and isinstance(found, Clean | Conflict):
                 # The same change may have been asked for on its original, or on a pick of it.
                 commits = {each.commit for s in stored(found.sources) for each in s.on_trunk}
                 if carried := await self._carried(lambda other: commits <= set(other.commits)):
                     return carried
             pull = None
-            if (change := _change(found)) and not refusal:
+            if not refusal and (change := await self._change(repo, found)):
                 writes = publishing_writes(rules, change) + announcing_writes(rules, self.tracker)
                 await ctx.limiter.reserve(writes + bool(stale))
                 if stale:
@@ -107,16 +112,29 @@ class Attempt:
             return await (self._opened(pull, found) if is_new else self._existing(pull))
         if found == NotLanded(pick.source) and (waiting := await self._wait_for_landing()):
             return waiting
+        if isinstance(found, Conflict) and reuse_of(found) and not refusal:
+            await record.apply(Pick.offered_reuse)
         needs_a_pull = isinstance(found, Clean | Conflict)
         outcome = (needs_a_pull and refusal) or await self._without_pull(found)
         note = ctx.render("picks/outcomes:still_open", pull=stale) if stale else ""
         return replace(outcome, text=f"{outcome.text}\n\n{note}".strip())
 
+    async def _change(self, repo: Repo, found: PlanOrMissing) -> Publication | None:
+        ctx, rules, asked = self.record.ctx, self.config.picks, self.asked
+        is_stopped = isinstance(found, Conflict) and not found.draft_head and not found.declined
+        if not (isinstance(found, Conflict) and is_stopped and rules.on_conflict == "draft"):
+            return Publication.of(found)
+        chosen = await request_for(ctx, found, asked.request)
+        target = self.record.pick.target
+        found = await plan(ctx, repo, rules, self.source, target, chosen, asked.at, solve=False)
+        return Publication.of(found, chosen)
+
     async def _keep(self, pull: Pull) -> None:
         """A plan stores the decision, by which the open PR is then checked."""
         ctx, target, asked = self.record.ctx, self.record.pick.target, self.asked
         async with ctx.git() as repo:
-            await plan(ctx, repo, self.config.picks, self.source, target, asked.request, asked.at)
+            rules = self.config.picks
+            await plan(ctx, repo, rules, self.source, target, asked.request, asked.at, solve=False)
         await ctx.enqueue(check_pull.task(sha=pull.head.sha, number=pull.number))
 
     @property
@@ -166,14 +184,16 @@ class Attempt:
 
     async def _may_replace(self, pull: Pull) -> bool:
         # It closes the PR, so it is not for an author who could not cancel that.
-        if not self.asked.request.trusted and self.record.pick.requesters != self._users():
+        may_cancel = self.asked.request.trusted or self.record.pick.requesters == self._users()
+        if not (may_cancel or self.asked.is_again):
             return False
         for pause in _MERGEABLE_PAUSES:
             if pull.mergeable is None and own_pull.is_untouched(self.record, pull):
                 await asyncio.sleep(pause)
                 pull = await self.record.ctx.pull(pull.number)
         pick = self.record.pick
-        is_stuck = pick.is_draft or pick.is_outdated or pull.mergeable is False
+        is_draft = pick.is_draft or bool(pick.chosen and pull.draft)
+        is_stuck = is_draft or pick.is_outdated or pull.mergeable is False
         return is_stuck and own_pull.is_untouched(self.record, pull)
 
     async def _carried(self, holds_it: Callable[[Pick], bool]) -> Outcome | None:
@@ -193,14 +213,14 @@ class Attempt:
         if isinstance(found, Clean | Conflict) and (partly := found.partly):
             note = ctx.render("picks/outcomes:partly_there", target=pick.target, partly=partly)
             text = f"{text}\n\n{note}"
-        return Outcome("open", text, urgent=pick.is_draft or bool(pick.inexact_paths))
+        return Outcome("open", text, urgent=pick.is_unfinished or bool(pick.inexact_paths))
 
     async def _existing(self, pull: Pull) -> Outcome:
         pick, request = self.record.pick, self.asked.request
         if (pick.opened_for, pick.request) == (self.asked.reply_to.reply, request):
             # It was opened for this very request, and the database was lost before the reply.
             return await self._opened(pull)
-        wanted, held = ((r.prerequisites, r.commit) for r in (request, pick.request))
+        wanted, held = request.contents, (pick.chosen or pick.request).contents
         return self._say(
             "open",
             "already_open",
@@ -225,16 +245,3 @@ class Attempt:
 
     def _users(self) -> list[str]:
         return list(dict.fromkeys(each.request.user for each in self.requests))
-
-
-def _change(found: PlanOrMissing) -> Publication | None:
-    if isinstance(found, Clean):
-        watch = None if found.mismatch or found.passed_over else found.watch
-        return Publication(
-            found.head, found.onto, found.sources, mismatch=found.mismatch, watch=watch
-        )
-    if isinstance(found, Conflict) and found.draft_head:
-        if len(found.unmarked) > MAX_UNMARKED_CONFLICTS:
-            return None
-        return Publication(found.draft_head, found.onto, found.sources, found.paths, found.unmarked)
-    return None

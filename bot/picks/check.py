@@ -151,15 +151,15 @@ async def check_pull(
     # very result is a person's decision.
     if pull.auto_merge and is_doubtful and now.is_pick and is_news:
         await disable_auto_merge(ctx.github, pull)
-    if now.is_base_rewritten:
-        await _pick_afresh(ctx, pull)
+    if now.is_base_rewritten or now.has_conflict:
+        await _pick_afresh(ctx, pull, has_conflict=now.has_conflict)
     await _report(ctx, now, rerun=rerun)
     if now.carries and not is_own_pick(pull, ctx.me):
         is_labelled = (await ctx.config_or_defaults()).labels.passing(pull.label_names)
         await ctx.enqueue(*([] if is_labelled else [inherit_labels.task(number=number)]))
     if before and before.carries and (before.base, before.carries) != (now.base, now.carries):
         await ctx.enqueue(*await waiting_for(ctx, before.base, number))
-    if before and before.verdict and is_news:
+    if before and before.verdict and (is_news or before.has_conflict != now.has_conflict):
         await ctx.enqueue(update_board.task(branch=pull.base.ref))
 
 
@@ -234,7 +234,7 @@ async def forget_pull(ctx: Context, *, sha: str, number: int) -> None:
 
 
 async def passes(ctx: Context, rules: Picks, pick: Pick, pull: Pull) -> bool:
-    if pick.is_draft or pick.inexact_paths:
+    if pick.is_unfinished or pick.inexact_paths or pick.alteration:
         return False
     checked = as_planned(ctx, pick, pull.number, pull.head.sha)
     if checked is None or await has_moved(ctx, checked):
@@ -250,11 +250,16 @@ async def _forget(ctx: Context, pull: Pull, checked: CheckedPull | None) -> None
     await ctx.enqueue(*tasks, *await waiting_for(ctx, branch, pull.number))
 
 
-async def _pick_afresh(ctx: Context, pull: Pull) -> None:
-    own = await pick_behind(ctx, pull)
-    if own and pull.head.sha in own.pushed:
-        await Record(ctx, own).apply(Pick.base_rewritten, pull.number, ctx.now())
+async def _pick_afresh(ctx: Context, pull: Pull, *, has_conflict: bool) -> None:
+    """One of ours, if nobody has pushed to it."""
+    if (own := await pick_behind(ctx, pull)) is None or own.state != "open":
+        return
+    if pull.head.sha in own.pushed:
+        await Record(ctx, own).apply(Pick.outdated, pull.number, ctx.now())
         await ctx.enqueue(run_pick.task(source=own.source, target=own.target))
+    elif has_conflict:
+        text = ctx.render("picks/replies:came_to_conflict", pick=own)
+        await ctx.comments.put(pull.number, "conflict", text, once=True)
 
 
 async def _report(ctx: Context, checked: CheckedPull, *, rerun: bool) -> None:

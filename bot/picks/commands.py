@@ -15,6 +15,7 @@ from bot.domain.picks import LABEL_REPLY, PICKS, PendingRequest, Pick, Request
 from bot.domain.releases import branch_guess, branch_named, newest_first
 from bot.picks import options
 from bot.picks.options import (
+    ADAPT,
     ALLOW_REVERTED,
     CATEGORY,
     COMMIT,
@@ -23,7 +24,9 @@ from bot.picks.options import (
     EXCEPTION,
     FIXES,
     ONTO,
+    REUSE,
     WITH,
+    WITHOUT,
 )
 from bot.picks.overtaken import ended_pull, was_asked_again
 from bot.picks.own_pull import Record, pick_behind
@@ -161,7 +164,7 @@ def _refusal(call: CommandContext, trusted: bool) -> str:
     line = call.line
     if not _may_request(call):
         return "not_allowed"
-    if not trusted and any(map(line.has, (WITH, COMMIT, DRAFT))):
+    if not trusted and any(map(line.has, options.BEYOND_PLAIN)):
         return "plain_only"
     if any(map(line.has, (EXCEPTION, ALLOW_REVERTED))) and not call.rights.at_least("write"):
         return "needs_write"
@@ -201,6 +204,9 @@ def _read(call: CommandContext, trusted: bool) -> tuple[Request, dict[Option, st
         trusted=trusted,
         exception=line.has(EXCEPTION),
         allow_reverted=line.has(ALLOW_REVERTED),
+        adapt=line.has(ADAPT),
+        reuse=branch_typed(line.one(REUSE)),
+        without=tuple(line.many(WITHOUT)),
     )
     return request, faults
 

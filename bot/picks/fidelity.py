@@ -12,10 +12,10 @@ from bot.concurrency import both, each
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, CheckedPull
 from bot.domain.picks import Pick, claim_of
-from bot.engine.fidelity import Checked, FidelityRequest, check_fidelity
+from bot.engine.fidelity import Checked, FidelityRequest, check_fidelity, conflicts_with
 from bot.engine.results import BaseRewritten, Differs, NotOnTrunk, Same, Unresolved
 from bot.git import limits, messages
-from bot.git.commit import Commit
+from bot.git.commit import Commit, Span
 from bot.git.errors import TooLarge
 from bot.git.repo import Repo
 from bot.github.checks import CheckResult, Conclusion
@@ -36,7 +36,8 @@ async def examine(ctx: Context, rules: Picks, pull: Pull) -> Checked | None:
     own, before = await both(pick_behind(ctx, pull), ctx.records.get(CHECKED, pull.number))
     async with ctx.git() as repo:
         if own:
-            names = [*own.request.prerequisites, own.request.commit or f"#{own.source}"]
+            asked = own.chosen or own.request
+            names = [*asked.prerequisites, asked.commit or f"#{own.source}"]
             claim, built_on = Claim(), own.onto
         else:
             claim, built_on = claim_of(pull, ctx.me, ctx.repo.full_name), ""
@@ -89,6 +90,7 @@ async def checked_pull(ctx: Context, rules: Picks, pull: Pull) -> CheckedPull:
         watch=found.watch if found.fidelity else None,
         is_pick=found.fidelity is not None,
         is_base_rewritten=isinstance(found.fidelity, BaseRewritten),
+        has_conflict=found.has_conflict,
     )
 
 
@@ -103,14 +105,16 @@ def as_planned(ctx: Context, pick: Pick | None, number: int, sha: str) -> Checke
 
 
 async def has_moved(ctx: Context, checked: CheckedPull) -> bool:
-    """Whether its sources were undone or its base rewritten since. It makes no API call."""
+    """Whether its sources were undone, or its base no longer takes it. It makes no API call."""
     if not checked.watch or not checked.watch.changes or not checked.built_on:
         return True
     async with ctx.git() as repo:
         now = await checked.watch.again(repo, ctx.repo.full_name)
         base = now.tips.get(checked.base)
-        has_base = base is not None and await repo.is_ancestor(checked.built_on, base)
-    return now.differs_from(checked.watch) or not has_base
+        if base is None or not await repo.is_ancestor(checked.built_on, base):
+            return True
+        has_conflict = await conflicts_with(repo, Span(checked.built_on, checked.sha), base)
+    return now.differs_from(checked.watch) or has_conflict != checked.has_conflict
 
 
 def not_a_pick(ctx: Context) -> CheckResult:
@@ -142,6 +146,10 @@ def _in_words(ctx: Context, checked: Checked, pull: Pull, own: Pick | None) -> C
     match found:
         case None:
             return not_a_pick(ctx)
+        case Same() | Differs() if own and own.alteration and pull.head.sha in own.pushed:
+            difference = found.difference if isinstance(found, Differs) else ""
+            values = {"altered": own.alteration, "commits": own.commits, "difference": difference}
+            return _result(ctx, "neutral", "Altered to fit the branch", "altered", **values)
         case Same():
             return _same(ctx, [source.commit.id for source in found.sources], checked.passed_over)
         case Differs():

@@ -23,6 +23,9 @@ CATEGORY = Option(
 FIXES = Option(("--fixes",), "The issue that it fixes, or a few words.", "ISSUE", "text")
 WITH = Option(("--with",), "PRs or commits to pick first, in the same PR.", "PR", "many")
 COMMIT = Option(("--commit",), "The commit that this PR landed as, where that is in doubt.", "SHA")
+REUSE = Option(("--reuse",), "On a conflict, use the pick that this release branch has.", "BRANCH")
+ADAPT = Option(("--adapt",), "On a conflict, fit the change's own lines in among the branch's.")
+WITHOUT = Option(("--without",), "Leave out the edits in these files or folders.", "PATH", "paths")
 DRAFT = Option(("--draft",), "On a conflict, push the markers to a draft PR.")
 DRY_RUN = Option(("--dry-run",), "Only say what would happen. It works before the merge too.")
 EXCEPTION = Option(("--exception",), "Pick despite the release's phase. It needs write access.")
@@ -30,7 +33,9 @@ ALLOW_REVERTED = Option(
     ("--allow-reverted",), "Pick it even if the trunk has undone it. It needs write access."
 )
 
-OPTIONS = (ONTO, CATEGORY, FIXES, WITH, COMMIT, DRAFT, DRY_RUN, EXCEPTION, ALLOW_REVERTED)
+# An author without the role gets only a plain pick.
+BEYOND_PLAIN = (WITH, COMMIT, REUSE, ADAPT, WITHOUT, DRAFT)
+OPTIONS = (ONTO, CATEGORY, FIXES, *BEYOND_PLAIN, DRY_RUN, EXCEPTION, ALLOW_REVERTED)
 
 _CATEGORY_SYNONYMS = {
     "doc": "docs",

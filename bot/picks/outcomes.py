@@ -1,24 +1,18 @@
 """Why a plan gives no PR, in words, with the way forward."""
 
-import shlex
 from dataclasses import dataclass
 from typing import assert_never
 
 from msgspec.structs import replace
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_command, pick_of
-from bot.concurrency import each
 from bot.domain.picks import Request, State
 from bot.domain.releases import branch_guess, newest_first
 from bot.engine.results import (
     BuildsOn,
-    Chain,
     Clean,
-    Collision,
     Conflict,
-    NoChain,
     NotInChange,
-    Prerequisite,
 )
 from bot.git.commit import Commit
 from bot.github.models import Pull
@@ -26,7 +20,9 @@ from bot.github.pulls import PullLookup
 from bot.history.branch import Present
 from bot.history.landing import Ambiguous, NotLanded
 from bot.history.sources import BadCommit, NoSuchBranch, Reverted
+from bot.picks.description import alteration_of
 from bot.picks.planning import NoSuchPull, PlanOrMissing
+from bot.picks.solutions import describe_conflict
 from bot.runtime.context import Context
 from bot.tracker.phase import phase_of
 
@@ -54,11 +50,14 @@ async def outcome_of(
     again = pick_command(request, target)
     match plan:
         case Clean():
-            return say("open", "would_apply", plan=plan, again=again)
-        case Conflict():
             return say(
-                "conflict", "conflict", **await _conflict(ctx, plan, source, target, request)
+                "open", "would_apply", plan=plan, again=again, altered=alteration_of(plan.altered)
             )
+        case Conflict():
+            text = await describe_conflict(ctx, plan, source, target, request, users)
+            return Outcome("conflict", text)
+        case Present(reason="all left out"):
+            return say("failed", "all_left_out")
         case Present():
             return say("present", "present", plan=plan)
         case Reverted():
@@ -85,7 +84,7 @@ async def outcome_of(
         case BadCommit():
             return say("failed", "bad_commit", plan=plan)
         case NotInChange():
-            return say("failed", "present", plan=Present(None, "no change"))
+            return say("failed", "not_in_change", plan=plan)
         case NoSuchPull():
             return say("failed", "no_such_pull", number=plan.number)
     assert_never(plan)
@@ -119,42 +118,3 @@ def _settled(request: Request, source: Pull, plan: Ambiguous, commit: Commit) ->
         return replace(request, commit=sha)
     others = (name for name in request.prerequisites if name != f"#{plan.number}")
     return replace(request, prerequisites=(*others, sha))
-
-
-async def _conflict(
-    ctx: Context, plan: Conflict, source: Pull, target: str, request: Request
-) -> dict[str, object]:
-    chain = plan.remedy.prerequisites if isinstance(plan.remedy, Chain) else ()
-    names = await each(_name(ctx, prerequisite) for prerequisite in chain)
-    with_chain = tuple(dict.fromkeys([*request.prerequisites, *names]))
-    return {
-        "plan": plan,
-        "trusted": request.trusted,
-        "needed": list(zip(names, chain, strict=True)),
-        "collision": plan.remedy.commit if isinstance(plan.remedy, Collision) else None,
-        "no_chain": plan.remedy if isinstance(plan.remedy, NoChain) else None,
-        "with_line": pick_command(replace(request, prerequisites=with_chain, draft=False), target),
-        "draft_line": pick_command(replace(request, draft=True), target),
-        "by_hand": "" if source.is_open else _by_hand(ctx, plan, source.number, target),
-    }
-
-
-async def _name(ctx: Context, prerequisite: Prerequisite) -> str:
-    """The PR, if naming that gives the commit that was tested. A message's `(#12)` is a claim."""
-    commit, number = prerequisite.commit, prerequisite.number
-    pull = await ctx.github.find("pulls/{n}", Pull, n=number) if number else None
-    if pull is None or pull.is_open:
-        return commit.id[:12]
-    merged_as_another = pull.base.ref == await ctx.trunk() and pull.merge_commit_sha != commit.id
-    return commit.id[:12] if pull.merged_at and merged_as_another else f"#{number}"
-
-
-def _by_hand(ctx: Context, plan: Conflict, source: int, target: str) -> str:
-    ids = [each.commit.id for each in plan.sources]
-    mainline = ["-m", "1"] if any(len(each.commit.parents) > 1 for each in plan.sources) else []
-    steps = (
-        ["git", "fetch", ctx.repo.clone_url, f"refs/heads/{target}", *ids],
-        ["git", "switch", "-c", f"pick-{source}-{target.replace('/', '-')}", "FETCH_HEAD"],
-        ["git", "cherry-pick", "-x", *mainline, *ids],
-    )
-    return "\n".join(map(shlex.join, steps))

@@ -69,6 +69,7 @@ async def plan(
     at: float,
     *,
     dry_run: bool = False,
+    solve: bool = True,
 ) -> PlanOrMissing:
     """`at` dates the commits, so that a retry on the same tip makes the very same ones."""
     user, (own, others) = await both(
@@ -88,6 +89,10 @@ async def plan(
         with_=others,
         sign_off=me if rules.sign_off else None,
         draft=request.draft,
+        adapt=request.adapt,
+        reuse=request.reuse,
+        without=request.without,
+        solve=solve and not request.draft,
         pending=[each for each in pending if each.number != source.number],
         unmerged=source.is_open and not request.commit,
         when=datetime.fromtimestamp(at, UTC),

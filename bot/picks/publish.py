@@ -1,22 +1,14 @@
 """From a plan to an open PR, in steps that a crash or a lost reply can interrupt anywhere."""
 
-import re
-from collections.abc import Iterable, Sequence
 from functools import partial
-
-from markupsafe import Markup
-from msgspec import Struct
 
 from bot.config.picks import Picks
 from bot.domain.picks import (
-    Contents,
     PendingRequest,
     Pick,
-    Source,
     branch_name,
     marker_line,
 )
-from bot.engine.results import ConflictPath, Mismatch
 from bot.git.commit import Commit
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo
@@ -24,21 +16,13 @@ from bot.git.repo import Repo
 from bot.github.errors import Refused
 from bot.github.models import GitObject, GitRef, Pull
 from bot.github.writes import Post, once
-from bot.history import references
-from bot.history.sources import SourceCommit
-from bot.history.watch import Watch
 from bot.jobs.model import Permanent
-from bot.markdown import bare_name, one_line
+from bot.picks.description import Publication, co_author_lines, pull_body, pull_title
 from bot.picks.own_pull import Record, discard_unopened, find_own_pull, is_in_use, pending_pull
 from bot.picks.planning import git_identity
 from bot.runtime.context import Context
 
 MAX_BRANCH_NAMES = 10
-MAX_TITLE_CHARACTERS = 256
-MAX_CO_AUTHORS = 100
-MAX_LISTED_PATHS = 30
-
-_EMAIL = re.compile(r"[\w.+'-]{0,100}(?:\w|\[bot\])@[\w.-]{1,100}")
 
 
 class PushBlocked(Permanent):
@@ -48,18 +32,6 @@ class PushBlocked(Permanent):
         super().__init__(f"GitHub refused the push: {refusal.detail}")
         self.kind = refusal.kind
         self.detail = refusal.detail
-
-
-class Publication(Struct, frozen=True):
-    """What is to be published: a clean pick, or a draft with its conflicts."""
-
-    head: str
-    onto: str
-    sources: Sequence[SourceCommit]
-    conflicts: Sequence[ConflictPath] = ()
-    unmarked: dict[str, str | None] = {}
-    mismatch: Mismatch | None = None
-    watch: Watch | None = None
 
 
 def publishing_writes(rules: Picks, change: Publication) -> int:
@@ -76,16 +48,7 @@ async def publish(
     change: Publication,
 ) -> Pull:
     pick, head = record.pick, change.head
-    wrong = change.mismatch
-    paths = sorted({*wrong.missing, *wrong.extra})[:MAX_LISTED_PATHS] if wrong else []
-    contents = Contents(
-        stored(change.sources),
-        change.onto,
-        bool(change.conflicts),
-        change.unmarked,
-        paths,
-        change.watch,
-    )
+    contents = change.contents
     try:
         if rules.verified:
             verify = partial(_verified_head, record.ctx, repo, head, change.onto)
@@ -106,18 +69,6 @@ async def publish(
     except PushRefused as refusal:
         raise PushBlocked(refusal) from None
     raise Permanent(f"{MAX_BRANCH_NAMES} branches such as {record.pick.branch} exist. Delete some.")
-
-
-def stored(sources: Iterable[SourceCommit]) -> list[Source]:
-    return [
-        Source(
-            each.commit.id,
-            each.number,
-            each.through,
-            tuple(dict.fromkeys(Source(c.landing[-1].id, c.number) for c in each.originals)),
-        )
-        for each in sources
-    ]
 
 
 async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> bool:
@@ -152,13 +103,13 @@ async def _discard_abandoned(record: Record, repo: Repo) -> bool:
 
 
 async def _open(record: Record, source: Pull, change: Publication) -> Pull:
-    ctx, pick = record.ctx, record.pick
+    pick = record.pick
     content: dict[str, object] = {
-        "title": _title(pick.target, source, change),
-        "body": _body(ctx, pick, change),
+        "title": pull_title(pick.target, source.title, source.base.ref, change.sources),
+        "body": f"{marker_line(pick)}\n{pull_body(pick, change)}",
         "head": pick.branch,
         "base": pick.target,
-        "draft": pick.is_draft,
+        "draft": pick.is_unfinished,
     }
     try:
         pull = await _create(record, content)
@@ -182,36 +133,6 @@ async def _create(record: Record, content: dict[str, object]) -> Pull:
     return pull
 
 
-def _title(target: str, source: Pull, change: Publication) -> str:
-    landed = "\n".join(each.commit.message for each in change.sources)
-    plain = references.copied_title(one_line(source.title), landed)
-    whole = f"[{target}] {plain.removeprefix(f'[{source.base.ref}] ').strip()}"
-    fits = len(whole) <= MAX_TITLE_CHARACTERS
-    return whole if fits else whole[: MAX_TITLE_CHARACTERS - 1] + "…"
-
-
-def _body(ctx: Context, pick: Pick, change: Publication) -> str:
-    """A squash merge takes this as its message, so it has all that the commits' own would lose."""
-    text = ctx.render(
-        "picks/description:body",
-        pick=pick,
-        conflicts=change.conflicts,
-        credits=_co_author_lines(c for each in change.sources for c in each.authored),
-    )
-    return f"{marker_line(pick)}\n{text}"
-
-
-def _co_author_lines(commits: Iterable[Commit]) -> list[Markup]:
-    """Git must parse these, so names are cleaned rather than escaped."""
-    people: dict[str, Markup] = {}
-    for person in (person for commit in commits for person in commit.people):
-        if _EMAIL.fullmatch(email := person.email):
-            plain = references.without_claims(bare_name(person.name[:100]))
-            line = Markup(f"Co-authored-by: {plain or email.partition('@')[0]} <{email}>")
-            people.setdefault(email.lower(), line)
-    return list(people.values())[:MAX_CO_AUTHORS]
-
-
 async def _verified_head(ctx: Context, repo: RemoteRepo, head: str, onto: str) -> str:
     """Have GitHub make the commits from `onto` to `head` again, with the same trees.
 
@@ -224,7 +145,7 @@ async def _verified_head(ctx: Context, repo: RemoteRepo, head: str, onto: str) -
     parent = onto
     async with repo.uploaded(head):
         for commit in commits:
-            credit = _co_author_lines([commit])[:1]
+            credit = co_author_lines(commit.people)[:1]
             lines = [commit.message.rstrip(), *(c for c in credit if c not in commit.message)]
             content = {"message": "\n".join(lines) + "\n", "tree": commit.tree, "parents": [parent]}
             create = partial(_create_commit, ctx, content)

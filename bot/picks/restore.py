@@ -11,6 +11,7 @@ from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both
 from bot.domain.checks import CHECKED, keep, kept_on
 from bot.domain.picks import (
+    AGAIN,
     LABEL_REPLY,
     PICKS,
     Note,
@@ -21,7 +22,7 @@ from bot.domain.picks import (
     recover,
     state_of,
 )
-from bot.domain.tasks import Task, update_board
+from bot.domain.tasks import Task, retry_pick, update_board
 from bot.github.conversations import Conversation
 from bot.github.models import Pull
 from bot.github.roles import rights_of
@@ -61,6 +62,8 @@ async def restore_picks(ctx: Context, conversation: Conversation) -> list[Task]:
         if stored is None or stored.is_behind(last):
             await _restore(ctx, conversation, notes)
             tasks.append(update_board.task(branch=last.target))
+            if (pick := await ctx.records.get(PICKS, key)) and pick.may_retry:
+                tasks.append(retry_pick.task(source=pick.source, target=pick.target))
             if last.pull and last.pull != conversation.number:
                 await reconcile.restore(ctx, last.pull)
     return tasks
@@ -82,6 +85,8 @@ async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Not
     last = notes[-1][1]
     ended_at = max((note.at for _, note in notes if not note.user), default=0)
     request = Request(next(iter(last.wanted_by), last.user))
+    decided = PendingRequest(request, ReplyTarget(last.source, request.user, "", ""), 0)
+    is_confirmed = False
     pending: list[PendingRequest] = []
     unconfirmed: list[PendingRequest] = []
     for reply_to, note in notes:
@@ -91,19 +96,22 @@ async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Not
         asked = await _confirmed(ctx, conversation, reply_to, note)
         if asked and asked.allow_reverted:
             await keep(ctx.records, note.target, note.kept, note.user)
-        if note.at == last.requested_at:
-            request = asked or Request(note.user)
         reply_to = replace(reply_to, user=note.user)
+        if note.at == last.requested_at:
+            decided = PendingRequest(asked or Request(note.user), reply_to, note.at)
+            is_confirmed = asked is not None
         if is_waiting:
             waiting = PendingRequest(asked or Request(note.user), reply_to, note.at).used()
             (pending if asked else unconfirmed).append(waiting)
-    base = Pick(last.source, last.target, request)
+    base = Pick(last.source, last.target, decided.request)
     pull = await ctx.github.find("pulls/{n}", Pull, n=last.pull) if last.pull else None
     if pull:
         # People edit descriptions, so its marker may be gone.
         base = recover(pull, ctx.me) or replace(base, state=state_of(pull), branch=pull.head.ref)
     title = conversation.title if conversation.number == last.source else base.title
-    pick = base.restored(last, request, pending, title)
+    pick = base.restored(last, decided, pending, title)
+    if not (is_confirmed or pull):
+        pick = pick.unconfirmed()
     if pick.state == "waiting" and not pending:
         pick = pick.cancelled(())
     for each in unconfirmed:
@@ -123,7 +131,8 @@ async def _confirmed(
     """The request that a note points to, if its comment or label still says so."""
     if reply_to.reply.startswith(LABEL_REPLY):
         return await _confirmed_label(ctx, conversation, note)
-    calls = await reconcile.confirmed(ctx, conversation, reply_to.reply, note.user, CHERRY_PICK)
+    comment = reply_to.reply.partition(AGAIN)[0]
+    calls = await reconcile.confirmed(ctx, conversation, comment, note.user, CHERRY_PICK)
     requests = (request_in(call, note.target) for call in calls)
     return next((each for each in requests if each and each.digest == note.request), None)
 

@@ -18,6 +18,7 @@ from bot.domain.picks import (
     Pick,
     Request,
     branch_address,
+    deciding,
     pick_key,
     recover,
     state_of,
@@ -28,7 +29,7 @@ from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.logs import redact
-from bot.picks import labelling, own_pull
+from bot.picks import labelling, own_pull, retry
 from bot.picks.attempt import STACKED, Attempt
 from bot.picks.outcomes import outcome_of, phase_refusal
 from bot.picks.own_pull import Record
@@ -40,7 +41,7 @@ from bot.runtime.router import Router
 from bot.store.records import Records
 from bot.store.refs import ReplyTarget
 
-router = Router(labelling.router)
+router = Router(labelling.router, retry.router)
 
 
 @router.job(run_pick, key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
@@ -96,7 +97,11 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
     state, waits_for = outcome.state, outcome.waits_for
     after = state and record.pick.answered(requests, state, source.title, waits_for)
     await _note(ctx, after, requests)
-    await answer_all(ctx, replies, outcome.text, needs_person=outcome.needs_person)
+    text = outcome.text
+    if deciding(requests).is_again:
+        why = ctx.render("picks/outcomes:tried_again", pick=pick, users=pick.requesters)
+        text = f"{text}\n\n{why}"
+    await answer_all(ctx, replies, text, needs_person=outcome.needs_person)
     if outcome.state is None:
         await record.apply(Pick.dropped, requests)
     else:

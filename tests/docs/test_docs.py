@@ -72,5 +72,5 @@ async def test_the_readme_shows_what_the_bot_says(bot, repo):
     readme = (ROOT / "README.md").read_text()
     command = re.search(r"(?m)^@bot cherry-pick .*$", readme)[0]
     reply = await bot.ask(merged(repo, files={"app.py": "x = 3\n"}), command)
-    shown = reply.partition("Or by hand")[0].strip()
+    shown = reply.partition("<details><summary>Or resolve")[0].strip()
     assert "\n".join(f"> {line}".rstrip() for line in shown.split("\n")) in readme

@@ -115,9 +115,8 @@ async def test_a_conflict_pushes_nothing_and_its_steps_work(bot, gh, repo, tmp_p
     assert not [call for call in gh.calls if "receive-pack" in call.path]
     for said in ("@maintainer", "- `app.py`", f"collides with {pin[:10]} (Pin x)"):
         assert said in reply
-    steps = (
-        reply.partition("```sh\n")[2].partition("```")[0].replace(repo.clone_url, str(repo.path))
-    )
+    steps = reply.partition("Start the pick:\n\n```sh\n")[2].partition("```")[0]
+    steps = steps.replace(repo.clone_url, str(repo.path))
     script = f"git init -q .; git config user.name a; git config user.email a@b\n{steps}"
     done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, capture_output=True, text=True)  # noqa: ASYNC221
     assert "CONFLICT (content): Merge conflict in app.py" in done.stdout

@@ -1,0 +1,144 @@
+"""Nobody asks twice: a request that was stopped runs again once the cause has passed."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bot.commands.pick_line import with_category
+from bot.concurrency import both
+from bot.config.picks import Picks
+from bot.domain.checks import CHECKED
+from bot.domain.picks import PICKS, Pick, pick_key
+from bot.domain.tasks import Task, retry_pick, run_pick
+from bot.engine.results import Clean, Conflict
+from bot.git.repo import Repo
+from bot.github.events import Event
+from bot.github.models import Pull
+from bot.history.branch import Present
+from bot.history.watch import Watch, paths_of
+from bot.jobs.model import Lane
+from bot.picks.outcomes import phase_refusal
+from bot.picks.own_pull import Record, is_untouched, stored_pick
+from bot.picks.planning import PlanOrMissing, plan
+from bot.picks.solutions import offer, reuse_of
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
+from bot.store.records import Kind
+
+router = Router()
+
+
+class _Conflicted(Struct, frozen=True):
+    source: int
+    target: str
+    # The files that a push must edit in order to solve it, on the target or on another release.
+    watch: Watch
+
+
+# By the pick's key. Each try renews it.
+_CONFLICTED = Kind("pick-conflicted", _Conflicted, keep_days=400)
+
+
+async def watch_conflict(ctx: Context, repo: Repo, pick: Pick, conflict: Conflict) -> None:
+    paths = await paths_of(repo, [source.commit.span for source in conflict.sources])
+    watch = Watch(paths=paths and paths.union(each.path for each in conflict.paths))
+    await ctx.records.put(_CONFLICTED, pick.key, _Conflicted(pick.source, pick.target, watch))
+    # A push that came while it was planned found nothing to wake.
+    target = pick.target
+    task = retry.task(source=pick.source, target=target, pushed=target, since=conflict.onto)
+    await ctx.enqueue(task)
+
+
+@router.on("push")
+async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
+    branch, paths = event.pushed_branch, event.pushed_paths
+    if not branch or event.deleted or not await ctx.may_be_release_branch(branch):
+        return []
+    known = await ctx.records.by_key(_CONFLICTED)
+    woken: list[_Conflicted | Pick] = [c for c in known.values() if c.watch.may_change(paths, ())]
+    # One from format 1, or from a board, has no files to go by yet.
+    picks = await ctx.records.all(PICKS, bucket=branch)
+    woken += [p for p in picks if p.state == "conflict" and p.key not in known]
+    return [retry.task(source=each.source, target=each.target, pushed=branch) for each in woken]
+
+
+@router.job(retry_pick, key="pick:{source}:{target}", lane=Lane.BACKGROUND, silent=True)
+async def retry(
+    ctx: Context, *, source: int, target: str, pushed: str = "", since: str = ""
+) -> None:
+    """It says nothing unless there is news.
+
+    `pushed` is the branch that has moved, if that is known. With `since`, the target may not have.
+    """
+    pick = await stored_pick(ctx, source, target)
+    if pick and pick.is_awaited:
+        return None
+    if pick is None or not pick.may_retry:
+        return await ctx.records.put(_CONFLICTED, pick_key(source, target), None)
+    if pushed not in ("", target) and pick.knows_reuse:
+        return None
+    if since:
+        async with ctx.git() as repo:
+            if await repo.tip(target) == since:
+                return None
+    record = Record(ctx, pick)
+    if await _is_taken_over(record) or await phase_refusal(ctx, target, pick.request, []):
+        return None
+    found = None if pick.state == "refused" else await _try(record, pushed)
+    # Where a person has brought the change, the request only has to end.
+    is_done = isinstance(found, Present) and not pick.pull
+    if pick.state == "refused" or is_done or (isinstance(found, Clean) and not found.mismatch):
+        # It shares this job's key, so it starts after the record has changed.
+        await ctx.enqueue(run_pick.task(source=source, target=target))
+        await record.apply(Pick.retried, ctx.now(), quietly=is_done)
+
+
+async def _is_taken_over(record: Record) -> bool:
+    """Whether a person has pushed to its PR, or has accepted the solution in its draft."""
+    ctx, pick = record.ctx, record.pick
+    if pick.pull is None:
+        return False
+    pull = await ctx.pull(pick.pull)
+    is_accepted = pick.chosen and not pull.draft and not pick.is_outdated
+    return bool(is_accepted) or not pull.is_open or not is_untouched(record, pull)
+
+
+async def _try(record: Record, pushed: str) -> PlanOrMissing | None:
+    """None where someone's own PR has the change."""
+    ctx, pick = record.ctx, record.pick
+    config, source = await both(ctx.config(), ctx.pull(pick.source))
+    asked = replace(pick.request, draft=False, allow_reverted=False)
+    async with ctx.git() as repo:
+        found = await plan(ctx, repo, config.picks, source, pick.target, asked, 0, solve=False)
+        if isinstance(found, Conflict):
+            await watch_conflict(ctx, repo, pick, found)
+        if isinstance(found, Clean | Conflict) and await _is_made_by_hand(ctx, pick, found):
+            return None
+        if isinstance(found, Conflict) and pushed != pick.target and not pick.knows_reuse:
+            await _offer_reuse(record, repo, config.picks, source, pushed)
+    return found
+
+
+async def _is_made_by_hand(ctx: Context, pick: Pick, found: Clean | Conflict) -> bool:
+    last = found.sources[-1].commit.id
+    return found.partly is not None or any(
+        each.base == pick.target and each.number != pick.pull and last in each.carries
+        for each in await ctx.records.all(CHECKED)
+    )
+
+
+async def _offer_reuse(record: Record, repo: Repo, rules: Picks, source: Pull, pushed: str) -> None:
+    ctx, pick = record.ctx, record.pick
+    asked = replace(pick.request, draft=False, allow_reverted=False, adapt=False, reuse="")
+    if pushed:
+        # Far cheaper than the search for every solution.
+        probe = replace(asked, reuse=pushed)
+        found = await plan(ctx, repo, rules, source, pick.target, probe, 0, solve=False)
+        if not isinstance(found, Clean):
+            return
+    found = await plan(ctx, repo, rules, source, pick.target, asked, 0)
+    if not isinstance(found, Conflict) or (solution := reuse_of(found)) is None:
+        return
+    shown = await offer(ctx, solution, pick.target, with_category(asked, rules))
+    text = ctx.render("picks/solutions:now_solved", pick=pick, offer=shown)
+    await ctx.comments.put(pick.source, f"solved:{pick.target}", text, once=True)
+    await record.apply(Pick.offered_reuse)
