@@ -16,3 +16,6 @@ API_CALLS = Counter("pickwick_api_calls", "Calls to GitHub", ["method", "status"
 API_REMAINING = Gauge(
     "pickwick_api_remaining", "Calls left this hour, as GitHub last said", ["installation"]
 )
+API_PAUSED_UNTIL = Gauge(
+    "pickwick_api_paused_until", "The end of the last pause that GitHub ordered", ["installation"]
+)

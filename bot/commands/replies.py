@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.domain.tasks import show_unposted
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.limits import Priority
@@ -59,6 +60,11 @@ class Reply(Struct, omit_defaults=True):
     # An earlier database may have posted it.
     may_exist: bool = False
 
+    @property
+    def text(self) -> str:
+        texts = (part.text.strip() for part in self.parts.values())
+        return _RULE.join(filter(None, dict.fromkeys(texts)))
+
 
 class _Marked(Struct, omit_defaults=True):
     """A reply's marker. It is a stored format."""
@@ -72,6 +78,8 @@ class _Marked(Struct, omit_defaults=True):
 
 
 REPLIES = Kind("reply", Reply, bucket=lambda reply: str(reply.number), keep_days=400)
+# The thread of each reply that has a long wait for a write.
+UNPOSTED = Kind("reply-unposted", int, bucket=str, keep_days=30)
 SUBJECT = "reply:"
 _FORMAT_1_PENDING = re.compile(r"^\*\*(?:Waiting for|Picking onto)", re.MULTILINE)
 _RULE = "\n\n---\n\n"
@@ -258,13 +266,20 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
     stored = await ctx.records.change(REPLIES, reply, show)
     if stored is None or not any(part.shown for part in stored.parts.values()):
         return
-    subject = SUBJECT + reply
+    await _write(ctx, SUBJECT + reply, stored)
+    if await ctx.records.get(UNPOSTED, reply):
+        # Delayed, so that it finds the record gone.
+        await ctx.enqueue(show_unposted.task(number=stored.number).after(PATIENCE_SECONDS))
+        await ctx.records.put(UNPOSTED, reply, None)
+
+
+async def _write(ctx: Context, subject: str, stored: Reply) -> None:
     if all(part.quiet for part in stored.parts.values()):
         if await ctx.comments.exists(stored.number, subject):
             await ctx.comments.remove(stored.number, subject)
         return
     texts = {name: part.text.strip() for name, part in stored.parts.items()}
-    text = _RULE.join(filter(None, dict.fromkeys(texts.values())))
+    text = stored.text
     marked = _Marked(
         stored.user,
         {name: (start := text.index(part), start + len(part)) for name, part in texts.items()},

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from bot.commands import reconcile, replies
+from bot.commands import reconcile, replies, unposted
 from bot.commands import run as running
 from bot.commands.context import CommandSource
 from bot.commands.grammar import Command, parse
@@ -32,7 +32,7 @@ _SHORT_COMMENT = 500
 
 def command_router(declared: Sequence[Command]) -> Router:
     commands = with_help(declared)
-    commands_router = Router(running.router, replies.router)
+    commands_router = Router(running.router, replies.router, unposted.router)
 
     @commands_router.on("issue_comment", "created", "edited")
     @commands_router.on("pull_request_review", "submitted", "edited")

@@ -12,11 +12,13 @@ from bot.store.records import Kind, Records
 GATE_CHECK = "Release notes label"
 FIDELITY_CHECK = "Cherry-pick fidelity"
 CONFIG_CHECK = "Pickwick config"
+REPLY_CHECK = "Pickwick reply"
+_OWN_CHECKS = (GATE_CHECK, FIDELITY_CHECK, CONFIG_CHECK, REPLY_CHECK)
 
 
 def is_own_check(me: Identity, name: str | None, app_id: int | None) -> bool:
     """A token has no App of its own. A workflow's shares one with every CI job of Actions."""
-    return app_id == me.id if me.id else name in (GATE_CHECK, FIDELITY_CHECK, CONFIG_CHECK)
+    return app_id == me.id if me.id else name in _OWN_CHECKS
 
 
 class CheckedPull(Struct, frozen=True, omit_defaults=True):

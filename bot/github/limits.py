@@ -119,6 +119,7 @@ class Limiter:
     async def pause(self, seconds: float) -> None:
         until = self.spender.database.clock.now() + seconds
         self.budgets.paused_until[self.spender.installation] = until
+        metrics.API_PAUSED_UNTIL.labels(self.spender.installation).set(until)
         await self.spender.pause(seconds)
 
     def _allowances(self, *, is_check: bool, deletes: bool = False) -> tuple[Allowance, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from bot.commands import replies
+from bot.commands.unposted import reply_must_wait
 from bot.git.errors import BranchRenamed
 from bot.github.errors import RateLimited
 from bot.github.events import repo_ref
@@ -58,6 +59,9 @@ class Worker:
             await replies.still_pending(ctx, reply_to, note)
 
     async def _report_wait(self, job: Job, wait: RetryAfter) -> None:
+        is_reply = job.spec.kind in (replies.post.name, replies.post_notice.name)
+        if is_reply and isinstance(wait, RateLimited):
+            return await reply_must_wait(await self._context(job), job.spec.args["reply"], wait)
         for reply_to in wait.waiting or filter(None, [job.spec.reply_to]):
             ctx = replace(await self._context(job), priority=Priority.NOTICE)
             until = ctx.now() + wait.seconds

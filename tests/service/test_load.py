@@ -29,12 +29,12 @@ def writes(gh, path):
     return [c for c in gh.calls if c.is_write and c.path.endswith(path) and c.status < 300]
 
 
-async def use_up_the_hour(bot, repo):
-    """Leaves room for 19 notices, and none for a command's writes."""
+async def use_up_the_hour(bot, repo, used=104):
+    """By default, leaves room for 19 notices, and none for a command's writes."""
     await bot.restart(WRITES_PER_HOUR="130", WRITES_PER_MINUTE="1000")
     await bot.settle()
     spender = Spender(bot.server.services.database, repo.installation.id)
-    assert await spender.hold(Need((Allowance("content", 130, HOUR),), 104)) == 0
+    assert await spender.hold(Need((Allowance("content", 130, HOUR),), used)) == 0
 
 
 @pytest.mark.parametrize("people", PEOPLE)
@@ -75,6 +75,25 @@ async def test_a_maintainer_is_told_of_every_request_that_waits(bot, gh, repo):
     assert len(writes(gh, "git-receive-pack")) == 14
 
 
+async def test_past_the_share_for_notices_a_check_tells_of_the_wait(bot, gh, repo):
+    with gh.silent():
+        pulls = [merged(repo, files={f"{n}.py": "1\n"}) for n in range(4)]
+    await use_up_the_hour(bot, repo, 121)
+    for pull in pulls:
+        pull.comment(PICK)
+    await bot.settle()
+    checks = [repo.check(pull.head_sha, "Pickwick reply") for pull in pulls]
+    assert sum(WAIT in said(pull) for pull in pulls) == 2
+    for pull, check in zip(pulls, checks, strict=True):
+        assert WAIT in (said(pull) or check.summary)
+        assert check is None or check.conclusion == "neutral"
+
+    await bot.settle(2 * HOUR)
+    assert [pull.bot_comments[-1].body.startswith("**Picked onto") for pull in pulls] == [True] * 4
+    checks = [repo.check(pull.head_sha, "Pickwick reply") for pull in pulls]
+    assert {check.title for check in checks if check} == {"Answered in a comment"}
+
+
 async def test_every_kind_of_request_is_told_of_a_wait(bot, repo):
     unmerged = repo.open_pull("Later", files={"later.py": "1\n"}, labels=[NONE])
     cancelled, pull = merged(repo), repo.open_pull("Other", labels=[NONE])
@@ -94,7 +113,7 @@ async def test_every_kind_of_request_is_told_of_a_wait(bot, repo):
     await bot.settle(2 * HOUR)
     assert said(unmerged).startswith("**Picked onto")
     assert [pick.state for pick in picks_of(repo)] == ["closed", "open"]
-    assert (len(pull.labels), len(summaries(pull)), len(pull.bot_comments)) == (2, 1, 2)
+    assert (len(pull.labels), len(summaries(pull)), len(pull.bot_comments)) == (1, 1, 2)
     assert WAIT not in said(unmerged) + said(cancelled) + said(pull)
 
 
