@@ -18,7 +18,7 @@ FULL = Scale(
     suspensions=6,
     late_seconds=10,
     catch_up_seconds=15,
-    most_seconds=4200,
+    most_seconds=4 * 3600,
 )
 SHORT = Scale(
     requests=30,

@@ -65,8 +65,9 @@ class Run:
         started = time.monotonic()
         async with AsyncExitStack() as stack:
             await self._set_up(stack)
+            limit = asyncio.timeout(self.scale.most_seconds)
             with suppress(TimeoutError):
-                async with asyncio.timeout(self.scale.most_seconds), asyncio.TaskGroup() as group:
+                async with limit, asyncio.TaskGroup() as group:
                     chores = map(group.create_task, [self._shuffle(), self._watch(), self._skip()])
                     chores = list(chores)
                     await self._storm(group)
@@ -77,6 +78,9 @@ class Run:
                 await server.end(signal.SIGTERM)
             await self.github.landed()
             await self._judge()
+            if limit.expired():
+                late = f"cut off after {self.scale.most_seconds} s: what is lost may only be late"
+                self.faults["runs unfinished"] = [late]
             return self._summary(time.monotonic() - started)
 
     def _dice(self, purpose):
