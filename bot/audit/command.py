@@ -32,7 +32,7 @@ async def run(ctx: Context, *, number: int) -> None:
             return await say(ctx, "tracker/messages:no_branch", version=tracker.version)
         tips, tags = await both(repo.branches(), repo.tags())
         sides = await repo.divergence(tips[config.trunk], tips[branch], branch)
-        rows, history = await read_rows(ctx, repo, sides, tracker, branch)
+        rows, history = await read_rows(ctx, repo, sides, tracker.version, branch)
         comparison = BranchComparison(
             repo, config.trunk, tips, tags, ctx.repo.full_name, {branch: history}
         )

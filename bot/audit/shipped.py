@@ -5,11 +5,12 @@ from collections.abc import Collection
 from bot.audit.comparison import BranchComparison
 from bot.domain.releases import neighbours
 from bot.domain.tags import is_tag_of, last_release_tags, release_tags
-from bot.git.commit import EMPTY_TREE, Commit, by_id, descendants
+from bot.git.commit import EMPTY_TREE, Commit, by_id
 from bot.git.diff import net_lines, patches
 from bot.git.merge import would_alter
 from bot.history.branch import PartlyPresent, Present
 from bot.history.changes import Change
+from bot.history.tagged import first_tags
 
 
 def previous_tip(comparison: BranchComparison, name: str) -> list[str]:
@@ -59,6 +60,5 @@ async def _first_release(comparison: BranchComparison, name: str, commit: Commit
     tags = comparison.tags
     own = [tag for _, tag in sorted(release_tags(name, tags).items()) if is_tag_of(name, tag)]
     names = [*(tag for tag in last_release_tags(name, tags) if tag not in own), *own]
-    later = await comparison.repo.commits([tags[tag] for tag in names], commit.parents)
-    having = by_id([commit, *descendants(commit, later)])
-    return next((tag for tag in names if tags[tag] in having), None)
+    first = await first_tags(comparison.repo, {tag: tags[tag] for tag in names}, commit.parents)
+    return first.get(commit.id)

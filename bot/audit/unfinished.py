@@ -127,7 +127,7 @@ async def _open(ctx: Context, row: Row) -> Unfinished:
         return Unfinished(number, row.title, "undone", SuggestedFix(f"gh pr close {address}"))
     if row.state == "conflict":
         return Unfinished(number, row.title, "open", SuggestedFix(f"gh pr checkout {address}"))
-    if result == "success" or (row.is_ours and not result):
+    if result == "success" or (row.pick and not result):
         return Unfinished(number, row.title, "open", SuggestedFix(f"gh pr merge {address}"))
     return Unfinished(number, row.title, "unchecked", SuggestedFix(f"gh pr diff {address}"))
 

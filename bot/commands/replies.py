@@ -16,7 +16,7 @@ from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.limits import Priority
 from bot.github.markers import Marker
-from bot.jobs.model import Permanent, RetryAfter
+from bot.jobs.model import Lane, Permanent, RetryAfter
 from bot.logs import reason_for
 from bot.runtime.context import Context
 from bot.runtime.router import Router
@@ -246,6 +246,36 @@ async def end_wait(ctx: Context, reply_to: ReplyTarget) -> None:
 
         await ctx.records.change(REPLIES, reply_to.reply, edit)
         await ctx.enqueue(post.task(reply=reply_to.reply))
+
+
+async def texts_of(ctx: Context, number: int, part: str) -> dict[str, str]:
+    """By reply, what a thread's finished parts of this name say."""
+    known = await ctx.records.by_key(REPLIES, bucket=str(number))
+    found = {key: reply.parts[part] for key, reply in known.items() if part in reply.parts}
+    nothing = ("", ctx.render("commands/messages:superseded"))
+    return {key: p.text for key, p in found.items() if p.text not in nothing and not p.pending}
+
+
+async def add_afterword(ctx: Context, reply: str, part: str, text: str) -> None:
+    """A last part that nobody waits for."""
+
+    def edit(stored: Reply | None) -> Reply | None:
+        return stored and replace(stored, parts=stored.parts | {part: Part(text, shown=True)})
+
+    await ctx.records.change(REPLIES, reply, edit)
+    await ctx.enqueue(post_afterword.task(reply=reply))
+
+
+@router.job(
+    "reply.afterword",
+    key="reply:{reply}",
+    lane=Lane.BACKGROUND,
+    priority=Priority.COSMETIC,
+    silent=True,
+)
+async def post_afterword(ctx: Context, *, reply: str) -> None:
+    with suppress(Permanent):
+        await post.handler(ctx, reply=reply)
 
 
 @router.job("reply.notice", key="reply:{reply}", priority=Priority.NOTICE)

@@ -49,6 +49,16 @@ class Releases(Section, frozen=True):
             " `{branch}`, `{categories}`, `{phases}` and `{bot}` are filled in.",
         ),
     ] = ""
+    entries: Annotated[
+        bool, Meta(description="Whether each pick gets a comment of its own on the tracker.")
+    ] = True
+    announce_shipped: Annotated[
+        bool,
+        Meta(
+            description="Whether a final tag is added to the replies on its picks' sources, and"
+            " announced on the issues that `--fixes` named."
+        ),
+    ] = True
     phases: Annotated[
         dict[Category, Phase],
         Meta(min_length=1, description="The phases, by name. A release starts in the first."),

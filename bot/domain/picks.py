@@ -77,6 +77,12 @@ class Request(Struct, frozen=True, omit_defaults=True):
         typed = replace(self, trusted=True, allow_reverted=False)
         return markers.digest(msgspec.json.encode(typed, order="deterministic").decode())
 
+    def issues(self, repository: str) -> list[int]:
+        """Those that `--fixes` names. Numbers need no `#` if it has nothing else."""
+        is_bare = re.fullmatch(r"[#0-9,\s]+", self.fixes)
+        text = re.sub(r"#?([0-9]+)", r" #\1", self.fixes) if is_bare else self.fixes
+        return references.numbers(text, repository)
+
 
 class PendingRequest(Struct, frozen=True):
     """A request that has no outcome yet, and the reply that awaits one."""

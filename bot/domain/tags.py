@@ -122,14 +122,25 @@ def _tag_product(product: str, in_tags: set[str]) -> str:
 
 def release_tags(branch: str, tags: Iterable[str]) -> dict[Version, str]:
     """The final releases of that branch's product, of every series."""
+    own = _by_version(branch, tags)
+    return {version: name for version, name in own.items() if not version.is_prerelease}
+
+
+def series_tags(branch: str, tags: Iterable[str]) -> dict[Version, str]:
+    """The branch's releases and their candidates, oldest first. A nightly build is neither."""
+    series, own = branch_series(branch), sorted(_by_version(branch, tags).items())
+    return {each: name for each, name in own if belongs(each, series) and not each.is_devrelease}
+
+
+def _by_version(branch: str, tags: Iterable[str]) -> dict[Version, str]:
     own, _ = _read_tags(branch, tags)
     # `v1.0.0` must win over `v1`, which is often moved to each new release.
     own.sort(key=lambda tag: (len(tag.parts.numbers), tag.name), reverse=True)
-    releases: dict[Version, str] = {}
+    names: dict[Version, str] = {}
     for tag in own:
-        if tag.version and not tag.version.is_prerelease:
-            releases.setdefault(tag.version, tag.name)
-    return releases
+        if tag.version:
+            names.setdefault(tag.version, tag.name)
+    return names
 
 
 def unread_tags(
@@ -203,6 +214,19 @@ def ending_tag(branch: str, version: Version, tags: Iterable[str]) -> str:
     series, released = branch_series(branch), release_tags(branch, tags)
     later = [each for each in released if each >= version and belongs(each, series)]
     return released[min(later)] if later else ""
+
+
+def tags_toward(branch: str, version: Version, tags: Iterable[str]) -> list[str]:
+    """A release's candidates, oldest first, and then its `ending_tag` if it has one."""
+    found: list[str] = []
+    for each, name in series_tags(branch, tags).items():
+        if each.is_prerelease:
+            found.append(name)
+        elif each < version:
+            found = []
+        else:
+            return [*found, name]
+    return found
 
 
 def is_tag_of(branch: str, tag: str) -> bool:

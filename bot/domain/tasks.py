@@ -58,6 +58,14 @@ def update_board(*, branch: str, reread: Sequence[Literal["pulls", "comments"]] 
 def find_boards(*, version: str, reread: Sequence[Literal["pulls", "comments"]] = ()) -> None: ...
 
 
+@_job("board.freeze")
+def freeze_board(*, branch: str, number: int) -> None: ...
+
+
+@_job("tracker.follow")
+def open_next_tracker(*, branch: str) -> None: ...
+
+
 @_job("pick.run")
 def run_pick(*, source: int, target: str, pull: int | None = None) -> None: ...
 

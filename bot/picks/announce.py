@@ -10,7 +10,7 @@ from bot.concurrency import both, each
 from bot.config.model import Config
 from bot.config.picks import Picks
 from bot.domain.picks import PICKS, Pick, Request
-from bot.domain.releases import branch_series, branch_stem, neighbours
+from bot.domain.releases import branch_stem, neighbours
 from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.github.errors import Refused
 from bot.github.models import Pull
@@ -22,7 +22,7 @@ from bot.picks.check import check_pull, passes
 from bot.picks.labelling import label_and_assign
 from bot.picks.planning import plan
 from bot.runtime.context import Context
-from bot.tracker.issues import Tracker, post_entry
+from bot.tracker.issues import Tracker, needs_tracking, post_entry
 
 MAX_CHECKED = 4
 
@@ -64,7 +64,7 @@ async def announce(
         pull=pull,
         tracker=tracker and tracker.issue,
         entered="add it to the tracker" not in problems,
-        can_track=bool(branch_series(pick.target)),
+        can_track=not tracker and await needs_tracking(ctx, pick.target),
         wants_fixes=request.category in config.picks.recommend_fixes and not request.fixes,
         problems=sorted(problems.items()),
         missing=missing,

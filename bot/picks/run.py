@@ -23,7 +23,7 @@ from bot.domain.picks import (
     recover,
     state_of,
 )
-from bot.domain.tasks import Task, reconcile_thread, run_pick, update_board
+from bot.domain.tasks import Task, open_next_tracker, reconcile_thread, run_pick, update_board
 from bot.github.events import Event
 from bot.github.limits import Priority
 from bot.github.models import Pull
@@ -106,6 +106,8 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
         await record.apply(Pick.dropped, requests)
     else:
         await record.apply(Pick.answered, requests, outcome.state, source.title, outcome.waits_for)
+    if outcome.state and not tracker:
+        await ctx.enqueue(open_next_tracker.task(branch=pick.target))
     if own and not own.is_open and pick.opening:
         # It was closed or merged before we had finished announcing it.
         await own_pull.current_pull(record)

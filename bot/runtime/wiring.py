@@ -40,7 +40,7 @@ from bot.settings import RuntimeSettings, SettingsError
 from bot.store import cleanup
 from bot.store.database import Database, DatabaseUnavailable, open_database
 from bot.tracker import commands as tracker
-from bot.tracker import phase, refresh
+from bot.tracker import ending, phase, refresh
 from bot.tracker import routes as tracker_routes
 
 COMMANDS = [
@@ -49,7 +49,7 @@ COMMANDS = [
 ]
 _MODULES = (
     *(lifecycle, sweep, by_label, restore, run, check, gate, auto, inherit),
-    *(tracker_routes, refresh, tracker, phase, audit, notice, notes, ci_routes, summary),
+    *(tracker_routes, refresh, tracker, phase, ending, audit, notice, notes, ci_routes, summary),
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
 EVERYTHING = Router(_routed, redelivery_router(_routed.routes))

@@ -58,10 +58,18 @@ def _pages(lines: Iterable[RenderedRow], most_rows: int | None = None) -> list[l
     return fill_pages(lines, lambda line: line.size, MAX_CHARACTERS, most_rows)
 
 
-def line_of(ctx: Context, row: Row, trunk: str) -> RenderedRow:
-    text = ctx.render(
-        "tracker/board:row", row=row, repo=ctx.repo, trunk=trunk, limit=MAX_TITLE_CHARACTERS
-    )
+@dataclass(frozen=True)
+class Tags:
+    """A release's own, oldest first."""
+
+    names: Sequence[str]
+    # The commit of the last, if that is the final one.
+    final: str = ""
+
+
+def line_of(ctx: Context, row: Row, trunk: str, tags: Tags) -> RenderedRow:
+    about = {"repo": ctx.repo, "trunk": trunk, "tags": tags, "limit": MAX_TITLE_CHARACTERS}
+    text = ctx.render("tracker/board:row", row=row, **about)
     hidden = sum(len(Marker("", data=lasting(pick)).line()) for pick in row.saved)
     return RenderedRow(row, text, len(text) + 1 + hidden)
 
@@ -74,6 +82,7 @@ class Board:
     phase: PhaseInForce
     # The tag at which it starts, if any.
     since: str
+    tags: Tags
 
     @property
     def overflow(self) -> dict[str, list[RenderedRow]]:
@@ -99,7 +108,8 @@ async def write_board(ctx: Context, board: Board) -> str:
     """The board's address. It is written last, so a row that moves is never in no comment."""
 
     async def put(subject: str, text: str, page: Sequence[RenderedRow], others: list[str]) -> str:
-        data = Saved([lasting(pick) for line in page for pick in line.row.saved], others)
+        picks = [lasting(pick) for line in page for pick in line.row.saved]
+        data = Saved(picks, others, board.tags.final)
         # Those of its comments that are older than the database have been adopted.
         post = await ctx.comments.put(board.tracker, subject, text, data=data, brand_new=True)
         return post.url
@@ -108,7 +118,7 @@ async def write_board(ctx: Context, board: Board) -> str:
     for subject, page in board.overflow.items():
         text = ctx.render(
             "tracker/board:overflow",
-            branch=board.branch,
+            board=board,
             is_finished=page[0].row.is_finished,
             lines=_table(page),
         )
@@ -120,6 +130,9 @@ async def write_board(ctx: Context, board: Board) -> str:
         board=board,
         counts=[(state, counts[state]) for state in get_args(State) if counts[state]],
         urgent=sum(row.needs_person for row in rows),
+        tagged=Counter(row.tag for row in rows if row.is_landed),
+        shipped=sum(row.delivers for row in rows if row.tag),
+        left=sum(row.is_left for row in rows),
         lines=_table(front),
         elsewhere=len(rows) - len(front),
         links=links,

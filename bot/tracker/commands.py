@@ -21,7 +21,8 @@ from bot.domain.releases import (
     newest_first,
     next_release,
 )
-from bot.domain.tags import release_tags, tag_version, unread_tags
+from bot.domain.tags import ending_tag, release_tags, tag_version, unread_tags
+from bot.domain.tasks import freeze_board
 from bot.github import markers
 from bot.github.labels import create_label
 from bot.github.limits import Priority
@@ -59,12 +60,13 @@ async def _track(call: CommandContext) -> None:
 # One key for all: two branches can make the same version.
 @router.job("tracker.open", key="track", lane=Lane.GIT, priority=Priority.COMMAND)
 async def track(ctx: Context, *, branch: str, version: str) -> None:
-    text = await _outcome(ctx, branch, version)
+    text = await open_tracker(ctx, branch, version)
     if ctx.reply_to:
         await answer(ctx, ctx.reply_to, text)
 
 
-async def _outcome(ctx: Context, typed_branch: str, typed_version: str) -> str:
+async def open_tracker(ctx: Context, typed_branch: str, typed_version: str) -> str:
+    """Gives the reply. Call it under the key `track`."""
     config = await ctx.config()
     async with ctx.git() as repo:
         existing, tags = await both(repo.branches(), repo.tags())
@@ -199,10 +201,14 @@ async def _refresh(call: CommandContext) -> None:
     if tracker is None:
         return None
     async with ctx.git() as repo:
-        names = await branches_of(ctx, repo, call.config, tracker)
+        names, tags = await both(branches_of(ctx, repo, call.config, tracker), repo.tags())
     if not names:
         return call.explain(_SAY + "no_branch", version=tracker.version)
-    branch, *others = names
+    ended = {name: tag for name in names if (tag := ending_tag(name, tracker.version, tags))}
+    if len(ended) == len(names):
+        await ctx.enqueue(*(freeze_board.task(branch=name, number=call.number) for name in names))
+        return call.explain(_SAY + "frozen", tag=ended[names[0]], line=f"track {quote(names[0])}")
+    branch, *others = [name for name in names if name not in ended]
     task = rebuild.task(branch=branch, number=call.number)
     call.later(task, call.reply_to("refresh"), _SAY + "rebuilding", branch=branch)
     await ctx.enqueue(*(routes.refresh.task(branch=name, reread=EVERYTHING) for name in others))

@@ -8,11 +8,12 @@ import msgspec
 from packaging.version import Version
 
 from bot.domain.releases import branch_series, last_release
-from bot.domain.tags import last_release_tags, release_tags
+from bot.domain.tags import last_release_tags, release_tags, tags_toward
 from bot.git import limits
-from bot.git.commit import EMPTY_TREE, Commit, by_id, walk
+from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, walk
 from bot.git.diff import edits
 from bot.git.errors import TooLarge, UnknownObject
+from bot.git.merge import merge
 from bot.git.repo import Divergence, Repo
 from bot.github import markers
 from bot.github.pulls import PullLookup
@@ -21,6 +22,7 @@ from bot.history.changes import Change, runs_of
 from bot.history.origin import Origin
 from bot.history.references import Claim
 from bot.history.reverts import RevertStatus
+from bot.history.tagged import first_tags
 from bot.history.watch import Look, Watch
 from bot.runtime.context import Context
 from bot.tracker.ledger import Ledger, Match
@@ -43,6 +45,11 @@ class BoardHistory:
     # By source, what the trunk has done to it.
     on_trunk: dict[Change, RevertStatus] = field(default_factory=dict)
     watch: Watch = Watch()
+    # The release's candidates and its final tag so far, and by commit the first that has it.
+    tags: Sequence[str] = ()
+    first_tags: Mapping[str, str] = field(default_factory=dict)
+    # The open PRs that git cannot merge.
+    conflicting: set[int] = field(default_factory=set)
 
     def is_past(self, moment: float) -> bool:
         return moment < self.since_time
@@ -66,6 +73,10 @@ async def read_history(
     if last := last_release(branch_series(branch), (each for each in released if each < version)):
         tagged = known.get(tags[released[last]]) or await repo.commit(tags[released[last]])
         history.since, history.since_time = released[last], tagged.committed_at.timestamp()
+    history.tags = tags_toward(branch, version, tags)
+    history.first_tags = await first_tags(
+        repo, {name: tags[name] for name in history.tags}, [history.branch.cut]
+    )
     merged = {p.sha: n for n, p in ledger.pulls.items() if p.state == "merged"}
     with suppress(UnknownObject):
         history.lost = by_id(await repo.commits(merged.keys() - known.keys(), [sides.branch]))
@@ -74,6 +85,7 @@ async def read_history(
     await _add_own(history, ledger, merged, lookup, branch)
     unmerged = await _add_unmerged(history, ledger)
     await _trace(history, ledger, unmerged, lookup)
+    await _add_conflicts(history, ledger)
 
     own = [c for changes in history.changes.values() for c in changes if c not in unmerged]
     statuses = await history.branch.statuses([c for c in own if not c.commit.is_merge])
@@ -125,6 +137,30 @@ async def _add_unmerged(history: BoardHistory, ledger: Ledger) -> list[Change]:
             history.changes[pull.number] = [Change(squashed)]
             changes += history.changes[pull.number]
     return changes
+
+
+async def _add_conflicts(history: BoardHistory, ledger: Ledger) -> None:
+    """From git: GitHub would take a call for each PR, and sends no event."""
+    repo, tip = history.branch.repo, history.branch.tip
+    known = ledger.conflicts if ledger.conflicts_with == tip else {}
+    ledger.conflicts, ledger.conflicts_with = {}, tip
+    for pull in ledger.pulls.values():
+        if pull.state == "open" and (changes := history.changes.get(pull.number)):
+            is_known = pull.sha in known
+            found = known[pull.sha] if is_known else await _conflicts(repo, changes[0].span, tip)
+            ledger.conflicts[pull.sha] = found
+            history.conflicting |= {pull.number} if found else set()
+
+
+async def _conflicts(repo: Repo, change: Span, tip: str) -> bool:
+    if change.old == tip:
+        return False
+    try:
+        (own,) = await edits(repo, [change], max_paths=limits.PULL_PATHS)
+        (since,) = await edits(repo, [Span(change.old, tip)])
+        return bool(own.keys() & since.keys() and (await merge(repo, change, tip)).conflicts)
+    except TooLarge:
+        return False
 
 
 async def _own_commits(repo: Repo, heads: Sequence[str], tip: str) -> list[Commit]:

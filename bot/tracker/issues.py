@@ -1,6 +1,6 @@
 """A release's tracker issue: finding it, its branches, and a pick's entry on it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -16,13 +16,13 @@ from bot.domain.releases import (
     may_name_a_product,
     title_version,
 )
-from bot.domain.tags import release_tags
+from bot.domain.tags import ending_tag
 from bot.git.repo import Repo
 from bot.github import markers
 from bot.github.credentials import Identity
 from bot.github.models import Issue
-from bot.github.writes import Post
 from bot.runtime.context import Context
+from bot.tracker.ledger import FROZEN, WATCHES
 
 # The marker on a tracker that the bot opened. Its data is the branch.
 TRACKER_SUBJECT = "tracker"
@@ -53,30 +53,47 @@ async def this_tracker(call: CommandContext) -> Tracker | None:
     return tracker
 
 
-async def open_trackers(ctx: Context) -> list[Tracker]:
+async def open_trackers(ctx: Context, *, closed_too: bool = False) -> list[Tracker]:
     """Lowest version first. Not by search, whose index lags."""
-    label = (await ctx.config()).releases.tracker_label
-    issues = await ctx.github.all("issues{?labels,state}", Issue, labels=label, state="open")
-    trackers = [tracker for issue in issues if (tracker := as_tracker(issue, label))]
+    label, state = (await ctx.config()).releases.tracker_label, "all" if closed_too else "open"
+    issues = await ctx.github.all("issues{?labels,state}", Issue, labels=label, state=state)
+    trackers = filter(None, (as_tracker(issue, label, closed_too=closed_too) for issue in issues))
     return sorted(trackers, key=lambda tracker: (tracker.version, tracker.issue.number))
 
 
-async def find_tracker(ctx: Context, branch: str) -> Tracker | None:
-    """Of the branch's open trackers, the lowest version that has no tag yet, else the highest."""
-    series = branch_series(branch)
-    if not series:
-        return None
-    matching = [found for found in await open_trackers(ctx) if belongs(found.version, series)]
-    if not all(_is_plainly_for(ctx, found, branch) for found in matching):
-        async with ctx.git() as repo:
-            releases = await release_branches(repo, await ctx.config())
-        own, shared = trackers_of(ctx, branch, releases, matching)
-        matching = own or shared
-    if len(matching) < 2:
-        return next(iter(matching), None)
+async def trackers_for(ctx: Context, branch: str, *, closed_too: bool = False) -> list[Tracker]:
+    """Of any of the branch's releases, lowest version first."""
+    if not (series := branch_series(branch)):
+        return []
+    trackers = await open_trackers(ctx, closed_too=closed_too)
+    matching = [found for found in trackers if belongs(found.version, series)]
+    if all(_is_plainly_for(ctx, found, branch) for found in matching):
+        return matching
     async with ctx.git() as repo:
-        tagged = release_tags(branch, await repo.tags())
-    return next((found for found in matching if found.version not in tagged), matching[-1])
+        releases = await release_branches(repo, await ctx.config())
+    own, shared = trackers_of(ctx, branch, releases, matching)
+    return own or shared
+
+
+async def find_tracker(ctx: Context, branch: str) -> Tracker | None:
+    """The open tracker of the branch's next release."""
+    trackers, watch = await trackers_for(ctx, branch), await ctx.records.get(WATCHES, branch)
+    # The board follows the tags, which spares most picks a list of them.
+    if not trackers or (watch and [watch.tracker] == [each.issue.number for each in trackers]):
+        return next(iter(trackers), None)
+    async with ctx.git() as repo:
+        return first_to_come(trackers, branch, await repo.tags())
+
+
+def first_to_come(
+    trackers: Sequence[Tracker], branch: str, tags: Collection[str]
+) -> Tracker | None:
+    return next((each for each in trackers if not ending_tag(branch, each.version, tags)), None)
+
+
+async def needs_tracking(ctx: Context, branch: str) -> bool:
+    """Whether a person has to open its tracker. After a tracked release, a request does."""
+    return bool(branch_series(branch)) and not await ctx.records.all(FROZEN, bucket=branch)
 
 
 def _is_plainly_for(ctx: Context, tracker: Tracker, branch: str) -> bool:
@@ -103,15 +120,17 @@ def entry_subject(pull: int | None) -> str:
     return f"entry:{pull}"
 
 
-async def post_entry(ctx: Context, tracker: Tracker, pick: Pick, *, brand_new: bool) -> Post:
+async def post_entry(ctx: Context, tracker: Tracker, pick: Pick, *, brand_new: bool) -> None:
     """Written once, so that a manager's note on it stays. Call it under the pick's job key."""
+    if not (await ctx.config()).releases.entries:
+        return
     text = ctx.render(
         "tracker/messages:entry",
         sources=[ctx.pull_url(number) for number in pick.numbers],
         pull=ctx.pull_url(pick.pull or 0),
         request=pick.request,
     )
-    return await ctx.comments.put(
+    await ctx.comments.put(
         tracker.issue.number, entry_subject(pick.pull), text, once=True, brand_new=brand_new
     )
 

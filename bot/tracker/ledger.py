@@ -55,6 +55,8 @@ class Ledger(Struct, omit_defaults=True):
     # The newest `updated_at` among them.
     read_until: str = ""
     hand_entries: dict[int, HandEntry] = {}
+    # Those on the tracker of the release before.
+    carried_entries: dict[int, HandEntry] = {}
     # The PR that brought each commit which is no PR's merge commit; 0 for a direct push.
     owners: dict[str, int] = {}
     # By commit, and the trunk's tip when they were last looked for.
@@ -62,6 +64,9 @@ class Ledger(Struct, omit_defaults=True):
     matched_until: str = ""
     # The PR that each of the trunk's commits landed through, where only GitHub could tell.
     numbers: dict[str, int] = {}
+    # By the head of each open PR, whether it conflicts with this tip of the branch.
+    conflicts: dict[str, bool] = {}
+    conflicts_with: str = ""
     # The keys of the rows in each comment of finished rows.
     archive: list[list[str]] = []
     # Every comment of the board's that may be on the tracker.
@@ -83,6 +88,15 @@ class BoardWatch(Struct, frozen=True, omit_defaults=True):
     tracker: int = 0
 
 
+class Frozen(Struct, frozen=True):
+    """A tracker's release has ended, at this commit."""
+
+    branch: str
+    commit: str
+
+
+# By `BRANCH:TRACKER`.
+FROZEN = Kind("board-frozen", Frozen, bucket=lambda frozen: frozen.branch)
 # Both by branch.
 LEDGERS = Kind("board", Ledger)
 WATCHES = Kind("board-watch", BoardWatch)

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import structlog
+from msgspec.structs import replace
+from packaging.version import Version
 
 from bot.commands import reconcile
 from bot.config.model import Config
 from bot.domain.checks import RELEASED, REVERT_WATCHES, Released, kept_on
 from bot.domain.ci import CI_RESULTS
 from bot.domain.picks import PICKS, recover
-from bot.domain.tasks import announce_reverts, check_releases
+from bot.domain.releases import branch_series
+from bot.domain.tags import ending_tag
+from bot.domain.tasks import announce_reverts, check_releases, freeze_board
 from bot.git.repo import Divergence, Repo
 from bot.github.errors import Refused
 from bot.github.limits import Priority
@@ -20,20 +24,22 @@ from bot.history.watch import Watch
 from bot.jobs.model import Lane
 from bot.runtime.context import Context
 from bot.runtime.router import Router
-from bot.tracker.board import Board, lay_out, line_of, write_board
+from bot.tracker.board import Board, Tags, lay_out, line_of, write_board
 from bot.tracker.history import BoardHistory, read_history
 from bot.tracker.issues import (
     Tracker,
     branches_of,
     entry_subject,
     find_tracker,
+    first_to_come,
     post_entry,
+    trackers_for,
 )
-from bot.tracker.ledger import LEDGERS, WATCHES, BoardWatch, Ledger, read_pulls
+from bot.tracker.ledger import FROZEN, LEDGERS, WATCHES, BoardWatch, Frozen, Ledger, read_pulls
 from bot.tracker.phase import phase_of
 from bot.tracker.rows import Row, inherited_rows, rows_of, with_requests
-from bot.tracker.saved import restore, saved_picks
-from bot.tracker.thread import adopt, hand_entries, read_thread
+from bot.tracker.saved import frozen_at, restore, saved_picks
+from bot.tracker.thread import TrackerComments, adopt, hand_entries, read_thread
 
 # What to read again in full. Otherwise only the PRs that have changed are read.
 Reread = Literal["pulls", "comments"]
@@ -52,7 +58,8 @@ class Published:
 async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -> Published | None:
     """None if the branch has no board. Call it under the key `board:{branch}`."""
     config = await ctx.config()
-    tracker = await find_tracker(ctx, branch) if config.picks.is_release_branch(branch) else None
+    is_release = config.picks.is_release_branch(branch)
+    tracker = await _live_tracker(ctx, branch) if is_release else None
     if tracker is None:
         await _watch(ctx, BoardWatch(branch))
         return None
@@ -61,21 +68,18 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     watch = await ctx.records.get(WATCHES, branch)
     if watch is None or watch.tracker != number:
         await _watch(ctx, BoardWatch(branch, number))
+        # Its tag may have been deleted.
+        await ctx.records.put(FROZEN, f"{branch}:{number}", None)
     ledger = await _read_github(ctx, config, tracker, branch, reread)
     history = await _read_git(ctx, config, tracker, branch, ledger)
     if history is None:
         await _watch(ctx, BoardWatch(branch))
         return None
 
-    rows = await _rows(ctx, branch, ledger, history)
-    await _add_ci(ctx, ledger, rows)
-    layout = lay_out([line_of(ctx, row, config.trunk) for row in rows], ledger.archive)
-    phase = await phase_of(ctx, branch)
-    board = Board(branch, number, layout, phase, history.since)
-
+    board = await _compose(ctx, branch, ledger, history)
     # Before the writes, which a rate limit can put off: the retry need not read it all again.
     surplus = [subject for subject in ledger.subjects if subject not in board.subjects]
-    ledger.archive = [[line.row.key for line in page] for page in layout.archive]
+    ledger.archive = [[line.row.key for line in page] for page in board.layout.archive]
     ledger.subjects = board.subjects + surplus
     await ctx.records.put(LEDGERS, branch, ledger)
     await _watch_sources(ctx, branch, history.watch)
@@ -84,20 +88,66 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     url = await write_board(ctx, board)
     for subject in surplus:
         await ctx.comments.remove(number, subject)
-    if await add_missing_entries(ctx, ledger, rows) or surplus:
+    if (config.releases.entries and await add_missing_entries(ctx, ledger, board.rows)) or surplus:
         ledger.subjects = board.subjects
         await ctx.records.put(LEDGERS, branch, ledger)
     return Published(board, url)
 
 
+async def _live_tracker(ctx: Context, branch: str) -> Tracker | None:
+    """The others' releases have ended, perhaps by a tag whose event was missed."""
+    if not (trackers := await trackers_for(ctx, branch)):
+        return None
+    async with ctx.git() as repo:
+        tags = await repo.tags()
+    for each in trackers:
+        if tag := ending_tag(branch, each.version, tags):
+            frozen = await ctx.records.get(FROZEN, f"{branch}:{each.issue.number}")
+            if frozen != Frozen(branch, tags[tag]):
+                await ctx.enqueue(freeze_board.task(branch=branch, number=each.issue.number))
+    return first_to_come(trackers, branch, tags)
+
+
+async def write_last_board(ctx: Context, tracker: Tracker, branch: str, final: str) -> bool:
+    """False if it has no board, or one that is frozen at this commit. It needs the board's key."""
+    config, number = await ctx.config(), tracker.issue.number
+    if await ctx.records.get(WATCHES, branch) == BoardWatch(branch, number):
+        await _watch(ctx, BoardWatch(branch))
+    posted = (await read_thread(ctx, number)).board(branch)
+    if not posted or frozen_at(branch, posted) == final:
+        return False
+    ledger = await _read_github(ctx, config, tracker, branch, ["comments"])
+    if (history := await _read_git(ctx, config, tracker, branch, ledger)) is None:
+        return False
+    # If the tag is deleted, the board starts again from its comments.
+    await ctx.records.change(
+        LEDGERS,
+        branch,
+        lambda now: replace(now, tracker=0) if now and now.tracker == number else now,
+    )
+    board = await _compose(ctx, branch, ledger, history, final)
+    await write_board(ctx, board)
+    for subject in set(ledger.subjects).difference(board.subjects):
+        await ctx.comments.remove(number, subject)
+    return True
+
+
+async def _compose(
+    ctx: Context, branch: str, ledger: Ledger, history: BoardHistory, final: str = ""
+) -> Board:
+    rows, tags = await _rows(ctx, branch, ledger, history), Tags(history.tags, final)
+    trunk, phase = await ctx.trunk(), await phase_of(ctx, branch)
+    layout = lay_out([line_of(ctx, row, trunk, tags) for row in rows], ledger.archive)
+    return Board(branch, ledger.tracker, layout, phase, history.since, tags)
+
+
 async def read_rows(
-    ctx: Context, repo: Repo, sides: Divergence, tracker: Tracker, branch: str
+    ctx: Context, repo: Repo, sides: Divergence, version: Version, branch: str
 ) -> tuple[list[Row], BranchHistory]:
     """What the board would show now. The board itself is not written."""
-    stored = await ctx.records.get(LEDGERS, branch)
-    ledger = stored if stored and stored.tracker == tracker.issue.number else Ledger()
+    ledger = await ctx.records.get(LEDGERS, branch) or Ledger()
     await read_pulls(ctx, branch, ledger)
-    history = await read_history(ctx, repo, sides, branch, tracker.version, ledger)
+    history = await read_history(ctx, repo, sides, branch, version, ledger)
     return await _rows(ctx, branch, ledger, history), history.branch
 
 
@@ -115,6 +165,7 @@ async def _rows(ctx: Context, branch: str, ledger: Ledger, history: BoardHistory
     undone = [row for row in changes if row.state == "reverted" and row.needs_person]
     if await reconcile.restore(ctx, *(n for row in undone for n in (row.pull, *row.sources) if n)):
         changes = await read()
+    await _add_ci(ctx, ledger, changes)
     return with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
 
 
@@ -144,8 +195,12 @@ async def _read_github(
     if ledger is stored and "comments" not in reread:
         return ledger
     thread = await read_thread(ctx, number)
-    ledger.hand_entries = await hand_entries(ctx, thread, ledger.pulls, config.picks.categories)
-    ledger.entered = set()
+    saving, categories = thread, config.picks.categories
+    if ledger is not stored and (before := await _thread_before(ctx, tracker, branch)):
+        ledger.carried_entries = await hand_entries(ctx, before, ledger.pulls, categories)
+        saving = thread if thread.board(branch) else before
+    entries = await hand_entries(ctx, thread, ledger.pulls, categories)
+    ledger.hand_entries, ledger.entered = ledger.carried_entries | entries, set()
     if ledger is not stored:
         ledger.subjects = list(thread.board(branch))
         await adopt(ctx, thread, branch, ledger.pulls)
@@ -154,8 +209,17 @@ async def _read_github(
             # It was deleted, or is now a person's. This only forgets it, so a new one is posted.
             await ctx.comments.remove(number, subject)
     if stored is None:
-        await restore(ctx, saved_picks(branch, thread.board(branch)), ledger.pulls.values())
+        await restore(ctx, saved_picks(branch, saving.board(branch)), ledger.pulls.values())
     return ledger
+
+
+async def _thread_before(ctx: Context, tracker: Tracker, branch: str) -> TrackerComments | None:
+    """That of the branch's previous tracker, from which the open rows carry over."""
+    if not any(tracker.version.release[len(branch_series(branch)) :]):
+        return None
+    trackers = await trackers_for(ctx, branch, closed_too=True)
+    earlier = [each for each in trackers if each.version < tracker.version]
+    return await read_thread(ctx, earlier[-1].issue.number) if earlier else None
 
 
 async def _read_git(

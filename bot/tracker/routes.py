@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from bot.config.model import Config
 from bot.domain.releases import belongs, branch_series
-from bot.domain.tags import release_tags
+from bot.domain.tags import series_tags
 from bot.domain.tasks import Task, find_boards, update_board
 from bot.github import markers
 from bot.github.errors import Refused
@@ -103,12 +103,9 @@ async def on_push(event: Event, ctx: RouteContext) -> list[Task]:
     branch = event.pushed_branch
     if not branch:
         tag = event.ref.removeprefix("refs/tags/")
-        return [
-            _refresh(watch.branch)
-            for watch in await _boards(ctx)
-            for version in release_tags(watch.branch, [tag])
-            if belongs(version, branch_series(watch.branch))
-        ]
+        # A final tag that is deleted brings a frozen board back.
+        watches = await (ctx.records.all(WATCHES) if event.deleted else _boards(ctx))
+        return [_refresh(watch.branch) for watch in watches if series_tags(watch.branch, [tag])]
     is_new = not event.before.strip("0")
     is_wanted = not event.deleted and await _may_have_board(ctx, branch, is_new=is_new)
     return [_refresh(branch)] if is_wanted else []

@@ -32,13 +32,16 @@ class Row:
     ci: str = ""
     # The release has this change, or will once its PR is merged.
     delivers: bool = False
-    # A macro that says why it is `reverted`, and the commit that did it.
+    # A macro that says why it is `reverted` or has come to conflict, and the commit that did it.
     why: str = ""
     revert: str = ""
     is_past: bool = False
-    # Whether its PR is open, and whether the bot made that.
     is_open: bool = False
-    is_ours: bool = False
+    # If the bot made its PR, what that says.
+    pick: Pick | None = None
+    # Whether it has commits on the branch, and the release's first tag that has them.
+    is_landed: bool = False
+    tag: str = ""
     # The requests that only the board's marker could bring back if the database were lost.
     saved: list[Pick] = field(default_factory=list)
 
@@ -55,6 +58,12 @@ class Row:
     @property
     def is_finished(self) -> bool:
         return not self.needs_person and self.state not in ("open", "waiting")
+
+    @property
+    def is_left(self) -> bool:
+        """No tag of the release has it, and it has not been given up."""
+        is_inherited = self.why == "inherited"
+        return not (self.tag or is_inherited) and (self.is_landed or not self.is_finished)
 
 
 def rows_of(ledger: Ledger, history: BoardHistory, kept: Collection[tuple[str, str]]) -> list[Row]:
@@ -74,6 +83,11 @@ def rows_of(ledger: Ledger, history: BoardHistory, kept: Collection[tuple[str, s
         elif pull and pull.pick and not row.sources:
             # It was asked for on another pick, and the original's commit has no number.
             row.unverified = []
+        if row.state == "merged":
+            row.is_landed, row.tag = (
+                True,
+                history.first_tags.get(pull.sha if pull else row.commit, ""),
+            )
         _mark_reverted(row, changes, history, kept)
     return list(rows.values())
 
@@ -110,11 +124,13 @@ def _of_pull(pull: BranchPull, ledger: Ledger, history: BoardHistory) -> Row:
         pull=pull.number,
         delivers=pull.state != "closed",
         is_open=pull.state == "open",
-        is_ours=pick is not None,
+        pick=pick,
         is_past=pull.state != "open" and history.is_past(pull.ended_at),
     )
     if pull.state == "open" and pull.draft and pick and pick.is_draft:
         row.state = "conflict"
+    elif pull.number in history.conflicting:
+        row.state, row.why = "conflict", "conflicts"
     elif pull.state == "merged" and pull.sha in history.lost:
         row.state, row.why, row.delivers = "reverted", "lost", False
     elif pull.state == "merged":

@@ -2,7 +2,8 @@
 
 A board's comments have the subjects `board:BRANCH`, `board:BRANCH:more-N` and
 `board:BRANCH:done-N`. Their data is a stored format: `picks`, a list of pick records, and on the
-first `pages`, the subjects of the others. Readers skip what they do not understand.
+first `pages`, the subjects of the others, and `final`, the tagged commit at which it was frozen.
+Readers skip what they do not understand.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +26,7 @@ MAX_TITLE_CHARACTERS = 60
 class Saved(Struct, omit_defaults=True):
     picks: list[Any] = []
     pages: list[str] = []
+    final: str = ""
 
 
 def board_subject(branch: str, page: str = "") -> str:
@@ -64,6 +66,10 @@ def saved_picks(branch: str, newest: Mapping[str, Marker]) -> list[Pick]:
             with suppress(msgspec.ValidationError):
                 picks.append(msgspec.convert(each, Pick))
     return [pick for pick in picks if pick.target == branch]
+
+
+def frozen_at(branch: str, newest: Mapping[str, Marker]) -> str:
+    return _read(newest.get(board_subject(branch))).final
 
 
 def _read(marker: Marker | None) -> Saved:

@@ -17,6 +17,7 @@ class Shown(NamedTuple):
     category: str
     requester: str
     ci: str
+    first_in: str = ""
 
 
 def pages(tracker):

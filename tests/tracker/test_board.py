@@ -24,7 +24,7 @@ async def test_a_request_goes_from_waiting_to_merged_in_one_comment(bot, repo):
     await bot.ask(source, PICK)
     first = board(tracker)
     assert rows(tracker) == [
-        ("waiting", ref(source), "", "Fix the crash", "critical", "maintainer", "")
+        ("waiting", ref(source), "", "Fix the crash", "critical", "maintainer", "", "")
     ]
 
     source.merge()
@@ -192,9 +192,9 @@ async def test_a_patch_release_starts_at_the_previous_tag(bot, gh, repo):
     await bot.settle()
     assert (len(rows(old)), new.bot_comments) == (4, [])
 
-    before = [comment.body for comment in old.comments]
     repo.tag("v1.0.0", BRANCH, message="The release")
     await bot.settle()
+    before = [comment.body for comment in old.comments]
     assert states(new) == [("open", ref(late))]
     assert board(new).body.startswith("### Board for `release/1.0` since `v1.0.0`\n")
     assert len(entries(new)) == 1

@@ -1,0 +1,105 @@
+"""The final tag: it freezes the board, and the next request opens the next release's tracker."""
+
+from contextlib import suppress
+
+import structlog
+
+from bot.concurrency import both
+from bot.domain.tags import ending_tag, series_tags, tag_version
+from bot.domain.tasks import Task, freeze_board, open_next_tracker, update_board
+from bot.github.errors import Refused
+from bot.github.events import Event
+from bot.jobs.model import Lane
+from bot.runtime.configs import InvalidConfig
+from bot.runtime.context import Context, RouteContext
+from bot.runtime.router import Router
+from bot.store.records import DAY, Kind
+from bot.tracker import shipped
+from bot.tracker.commands import open_tracker
+from bot.tracker.issues import Tracker, release_branches, trackers_for
+from bot.tracker.ledger import FROZEN, Frozen
+from bot.tracker.refresh import write_last_board
+
+log = structlog.get_logger()
+router = Router(shipped.router)
+
+# A tag that no event announced is news for this long. An upgrade finds older ones.
+NEWS_SECONDS = 30 * DAY
+
+# By branch: the release after which a request has looked for a tracker to follow.
+_FOLLOWED = Kind("tracker-followed", str)
+
+
+@router.on("push")
+async def on_tag(event: Event, _: RouteContext) -> list[Task]:
+    if event.pushed_branch or event.deleted:
+        return []
+    tag = event.ref.removeprefix("refs/tags/")
+    version = tag_version(tag)
+    return [finish.task(tag=tag)] if version and not version.is_prerelease else []
+
+
+@router.job("release.finish", key="release:{tag}", lane=Lane.BACKGROUND, silent=True)
+async def finish(ctx: Context, *, tag: str) -> None:
+    """People often close the tracker before they tag."""
+    with suppress(InvalidConfig):
+        async with ctx.git() as repo:
+            branches, tags = await both(release_branches(repo, await ctx.config()), repo.tags())
+        for branch in branches:
+            if tag in series_tags(branch, tags).values():
+                await _after_release(ctx, branch, tag)
+                for tracker in await _all_trackers(ctx, branch):
+                    if ending_tag(branch, tracker.version, tags) == tag:
+                        number = tracker.issue.number
+                        await ctx.enqueue(freeze_board.task(branch=branch, number=number))
+
+
+async def _after_release(ctx: Context, branch: str, tag: str) -> None:
+    """All that a release starts, with a tracker or without. It can run twice for one tag."""
+    await ctx.enqueue(shipped.find_sources.task(branch=branch, tag=tag))
+
+
+async def _all_trackers(ctx: Context, branch: str) -> list[Tracker]:
+    try:
+        return await trackers_for(ctx, branch, closed_too=True)
+    except Refused as refusal:
+        # Issues are turned off.
+        if refusal.is_gone:
+            return []
+        raise
+
+
+@router.job(freeze_board, key="board:{branch}", lane=Lane.BACKGROUND, silent=True)
+async def freeze(ctx: Context, *, branch: str, number: int) -> None:
+    with suppress(InvalidConfig):
+        trackers = [t for t in await _all_trackers(ctx, branch) if t.issue.number == number]
+        async with ctx.git() as repo:
+            tags = await repo.tags()
+            if not trackers or not (tag := ending_tag(branch, trackers[0].version, tags)):
+                return
+            tagged = await repo.commit(tags[tag])
+        try:
+            was_live = await write_last_board(ctx, trackers[0], branch, tagged.id)
+        except Refused as refusal:
+            # Such as a locked tracker. `refresh` tries again.
+            log.warning("board not frozen", branch=branch, reason=str(refusal))
+            was_live = False
+        await ctx.records.put(FROZEN, f"{branch}:{number}", Frozen(branch, tagged.id))
+        if was_live and tagged.committed_at.timestamp() > ctx.now() - NEWS_SECONDS:
+            await _after_release(ctx, branch, tag)
+        await ctx.enqueue(update_board.task(branch=branch))
+
+
+@router.job(open_next_tracker, key="track", lane=Lane.BACKGROUND, silent=True)
+async def follow(ctx: Context, *, branch: str) -> None:
+    """Only where the last release had a tracker, and nobody has opened or closed the next."""
+    async with ctx.git() as repo:
+        tags = await repo.tags()
+    released = [tag for each, tag in series_tags(branch, tags).items() if not each.is_prerelease]
+    if not released or await ctx.records.get(_FOLLOWED, branch) == released[-1]:
+        return
+    with suppress(InvalidConfig):
+        ends = {ending_tag(branch, each.version, tags) for each in await _all_trackers(ctx, branch)}
+        if released[-1] in ends and "" not in ends:
+            await open_tracker(ctx, branch, "")
+        await ctx.records.put(_FOLLOWED, branch, released[-1])
