@@ -49,6 +49,12 @@ class LocalRepo(Repo):
                 return sha
         return None
 
+    async def mentioning(self, tip: str, pattern: str) -> list[Commit]:
+        """Those of a tip's commits whose message has a match, oldest first."""
+        ids = await self._clone.run("rev-list", "--reverse", "-E", f"--grep={pattern}", tip, "--")
+        found = await self.workspace.read_commits(ids.decode().split())
+        return [found[sha] for sha in ids.decode().split()]
+
     async def file(self, commit: str, path: str) -> bytes | None:
         await self.trees([commit])
         row = (await self.workspace.git.run("ls-tree", commit, "--", path)).split()

@@ -27,6 +27,17 @@ fragment facts on PullRequest {{
 _REVIEWS = """
 reviews(last: 30) { totalCount nodes { body comments(last: 30) { totalCount nodes { body } } } }"""
 
+_CLOSING = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    issue(number: $number) {
+      pulls: closedByPullRequestsReferences(first: 50, includeClosedPrs: true) {
+        nodes { number merged repository { nameWithOwner } }
+      }
+    }
+  }
+}"""
+
 _ENABLE = """
 mutation($pull: ID!, $method: PullRequestMergeMethod!, $head: GitObjectID!) {
   enablePullRequestAutoMerge(
@@ -141,6 +152,27 @@ class PullLookup:
             found |= {key: item for key, item in zip(batch, items, strict=True) if item}
             done += len(batch)
         return found
+
+
+class _Closing(Struct):
+    number: int
+    merged: bool
+    repository: dict[str, str]
+
+
+class _Closed(Struct):
+    pulls: Nodes[_Closing] | None = None
+
+
+async def pulls_closing(github: GitHub, repository: str, issue: int) -> dict[int, bool]:
+    """The repository's own PRs that say they close an issue, and whether each has merged."""
+    owner, _, name = repository.partition("/")
+    reply = await github.graphql(
+        _CLOSING, _Reply[_Closed], once=False, owner=owner, name=name, number=issue
+    )
+    found = reply.repository.get("issue") or _Closed()
+    own = (each for each in found.pulls or () if each.repository["nameWithOwner"] == repository)
+    return {each.number: each.merged for each in own}
 
 
 async def enable_auto_merge(github: GitHub, pull: Pull, method: str) -> None:

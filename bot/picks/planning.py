@@ -22,12 +22,14 @@ from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, find_tracker
 
 
+async def closing_commit(ctx: Context, number: int) -> str | None:
+    events = await ctx.github.all("issues/{n}/events", IssueEvent, n=number)
+    closings = [event.commit_id for event in events if event.event == "closed"]
+    return next(filter(None, reversed(closings)), None)
+
+
 async def pull_request_info(ctx: Context, pull: Pull) -> PullRequestInfo:
-    closing_commit = None
-    if not pull.is_open and not pull.merged_at:
-        events = await ctx.github.all("issues/{n}/events", IssueEvent, n=pull.number)
-        closings = [event.commit_id for event in events if event.event == "closed"]
-        closing_commit = next(filter(None, reversed(closings)), None)
+    is_only_closed = not pull.is_open and not pull.merged_at
     return PullRequestInfo(
         number=pull.number,
         repository=ctx.repo.full_name,
@@ -37,7 +39,7 @@ async def pull_request_info(ctx: Context, pull: Pull) -> PullRequestInfo:
         base_sha=pull.base.sha,
         commit_count=pull.commits,
         merge_commit=pull.merge_commit_sha if pull.merged_at else None,
-        closing_commit=closing_commit,
+        closing_commit=await closing_commit(ctx, pull.number) if is_only_closed else None,
         claim=claim_of(pull, ctx.me, ctx.repo.full_name),
     )
 

@@ -1,0 +1,123 @@
+"""`pickwick status`: which release branches and tags have a change, in any clone."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bot.cli.common import failing_on
+from bot.markdown import one_line
+
+if TYPE_CHECKING:
+    from bot.domain.clones import Clone
+    from bot.tracker.status import Status
+
+app = typer.Typer()
+
+# More digits, with no sign that they are a number, can be a commit's id.
+_PULL = re.compile(r"([0-9]{1,6})|(?:#|https?://\S+/pull/)([0-9]{1,9})(?:[/#?]\S*)?")
+
+
+@app.command()
+def status(
+    change: Annotated[str, typer.Argument(metavar="REV|PR", help="A commit, or a PR's number.")],
+    directory: Annotated[Path, typer.Option("-C", metavar="DIR", help="The clone.")] = Path(),
+    trunk: Annotated[
+        str | None, typer.Option(metavar="BRANCH", help="The trunk, in place of the config's.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List older branches too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Say which release branches have a change, and the first tag of each that has it."""
+    import asyncio
+    import json
+
+    from bot.git.errors import GitError
+
+    with failing_on(GitError, OSError):
+        found, older = asyncio.run(_read(directory, change, trunk, everything))
+    typer.echo(json.dumps(_as_json(found), indent=2) if as_json else _as_text(found, older))
+
+
+async def _read(
+    directory: Path, typed: str, typed_trunk: str | None, everything: bool
+) -> tuple["Status", int]:
+    """With the count of the branches that are left out."""
+    from bot.config.model import Config
+    from bot.domain.clones import open_clone
+    from bot.domain.releases import newest_first
+    from bot.git.errors import UnknownObject
+    from bot.history.sources import Landing, Project, SourceFinder
+    from bot.tracker.status import recent_branches, status_of
+
+    async def was_merged(_commit: str, _branch: str) -> bool:
+        """Nothing is picked, so it needs no review."""
+        return True
+
+    async with open_clone(directory) as clone:
+        trunk = await clone.trunk(typed_trunk)
+        rules = (await clone.config(Config)).for_repository(clone.default_branch).picks
+        releases = newest_first(n for n in clone.tips if rules.is_release_branch(n) and n != trunk)
+        await clone.freshen(*releases)
+        project = Project("", trunk, releases.__contains__, was_merged)
+        finder = SourceFinder(clone.repo, project, clone.tips)
+        landing = await finder.landing(await _commit(clone, typed, [trunk, *releases]))
+        if not isinstance(landing, Landing):
+            raise UnknownObject(f"neither {trunk} nor a release branch has {typed!r}")
+        names = releases if everything else recent_branches(releases)
+        found = await status_of(finder, landing, names, await clone.repo.tags())
+        return found, len(releases) - len(names)
+
+
+async def _commit(clone: "Clone", typed: str, branches: list[str]) -> str:
+    from bot.git.errors import UnknownObject
+    from bot.history.references import landed_numbers
+
+    if not (pull := _PULL.fullmatch(typed.strip())):
+        if sha := await clone.repo.resolve(typed):
+            return sha
+        raise UnknownObject(f"{typed!r} does not name one commit in this clone")
+    number = int(pull[1] or pull[2])
+    for name in branches:
+        for commit in await clone.repo.mentioning(clone.tips[name], f"[#/-]{number}([^0-9]|$)"):
+            if number in landed_numbers(commit.message):
+                return commit.id
+    raise UnknownObject(
+        f"no commit says that it landed as #{number}. Run git fetch, or give the commit:"
+        " a rebased PR leaves no number"
+    )
+
+
+def _as_json(found: "Status") -> dict[str, object]:
+    commit = found.landing.commits[-1]
+    return {
+        "commit": commit.id,
+        "subject": commit.subject,
+        "landed_on": found.landing.branch,
+        "revert": found.revert and found.revert.id,
+        "reland": found.reland and found.reland.id,
+        "branches": [
+            vars(each) | {"commit": each.commit and each.commit.id} for each in found.branches
+        ],
+    }
+
+
+def _as_text(found: "Status", older: int) -> str:
+    commit = found.landing.commits[-1]
+    rows = [f"{commit.id[:10]} {commit.subject}", f"It landed on {found.landing.branch}."]
+    if found.revert:
+        rows[-1] += f" It was reverted by {found.revert.id[:10]}."
+    if found.reland:
+        rows[-1] += f" It was reverted, and landed again with changes as {found.reland.id[:10]}."
+    rows.append("" if found.branches else "This clone has no release branch.")
+    width = max((len(each.branch) for each in found.branches), default=0)
+    for each in found.branches:
+        tags = ", ".join(dict.fromkeys(filter(None, [each.tag, each.release])))
+        sha = each.commit.id[:10] if each.commit else ""
+        since = tags or ("no tag yet" if each.has_it or sha else "")
+        rows.append(f"{each.branch:{width}}  {each.state:9}  {sha:10}  {since}".rstrip())
+    if older:
+        rows += ["", f"Left out: {older} more. Add --all to list them."]
+    # Subjects are other people's text, and could otherwise drive the terminal.
+    return "\n".join(map(one_line, rows))

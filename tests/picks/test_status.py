@@ -1,0 +1,89 @@
+"""Which release has my fix?"""
+
+import asyncio
+import json
+import re
+import subprocess
+
+from typer.testing import CliRunner
+
+from bot.cli.app import app
+from tests.support import NONE, merged, picks_of
+
+
+def table(reply):
+    rows = re.findall(r"(?m)^\| `(.+?)` \| (.*) \| (.*) \|$", reply)
+    return {name: (state, first.replace("`", "")) for name, state, first in rows}
+
+
+async def test_status_on_a_pull_its_pick_its_issue_and_in_a_clone(bot, gh, repo, tmp_path):
+    with gh.silent():
+        bug, other = repo.open_issue("Crash"), repo.open_issue("Also a crash")
+        for name in ("0.7", "0.8", "0.9"):
+            repo.branch(f"release/{name}")
+        repo.tag("v1.0.0", "release/1.0")
+        source = merged(repo, body=f"Fixes #{bug.number}")
+        repo.open_pull("Another try", body=f"Fixes #{bug.number}").close()
+        repo.branch("release/1.1")
+        repo.tag("v1.1.0rc1", "release/1.1")
+    line = "@bot cherry-pick --onto release/0.8 release/0.9 release/1.0 -c critical"
+    await bot.ask(source, f"{line} --fixes {other.number}")
+    picks = {pull.base: pull for pull in picks_of(repo)}
+    landed = picks["release/1.0"].merge()
+    picks["release/0.8"].merge()
+    with gh.silent():
+        for name in ("v1.0.1-rc1", "v1.0.1", "v1.0.2"):
+            repo.tag(name, "release/1.0")
+        undone = picks["release/0.8"].revert().merge()
+
+    reply = await bot.ask(source, "@bot status", by="stranger")
+    assert reply.startswith("**This PR has shipped in `v1.0.1`.**")
+    assert list(table(reply).items()) == [
+        ("release/1.1", ("has it from before its cut", "v1.1.0rc1, a candidate")),
+        ("release/1.0", (f"has it as {landed[:10]}", "v1.0.1 (since v1.0.1-rc1)")),
+        ("release/0.9", (f"does not have it: #{picks['release/0.9'].number} is open", "")),
+        ("release/0.8", (f"had it, and reverted it by {undone[:10]}", "")),
+        ("release/0.7", ("does not have it", "")),
+    ]
+    for thread in (bug, other, picks["release/0.9"]):
+        said = await bot.ask(thread, "@bot status", by="stranger")
+        assert said == reply.replace("This PR", f"#{source.number}")
+
+    with gh.silent():
+        revert = source.revert().merge()
+    clone = ["git", "clone", "-q", repo.path, tmp_path / "clone"]
+    await asyncio.to_thread(subprocess.run, clone, check=True)
+
+    async def status(*words):
+        arguments = ["status", *words, "-C", str(tmp_path / "clone")]
+        return await asyncio.to_thread(CliRunner().invoke, app, arguments)
+
+    text = (await status(f"#{source.number}")).output
+    assert f"It landed on main. It was reverted by {revert[:10]}." in text
+    assert re.search(rf"release/1.0 +picked +{landed[:10]} +v1.0.1-rc1, v1.0.1\n", text)
+    assert (await status(source.html_url)).output == (await status(landed[:8])).output == text
+    found = json.loads((await status(str(source.number), "--json")).output)
+    assert [(each["state"], each["release"]) for each in found["branches"]] == [
+        ("inherited", None),
+        ("picked", "v1.0.1"),
+        ("missing", None),
+        ("reverted", None),
+        ("missing", None),
+    ]
+    for typed, cause in (("999", "no commit says that it landed as #999"), ("nope", "not name")):
+        result = await status(typed)
+        assert (result.exit_code, cause in result.output) == (2, True)
+
+
+async def test_status_of_what_has_not_landed_or_has_no_pull(bot, repo):
+    bug, pull = repo.open_issue("Crash"), repo.open_pull("Fix", labels=[NONE])
+    assert "no fix for this issue" in await bot.ask(bug, "@bot status")
+    await bot.ask(pull, "@bot cherry-pick --onto release/1.0 -c docs")
+    reply = await bot.ask(pull, "@bot status")
+    assert reply.startswith("**This PR has not landed on `main`.**")
+    assert "`waiting`" in table(reply)["release/1.0"][0]
+
+    pushed = repo.commit("main", {"hot.py": "x\n"}, f"Hot fix\n\nFixes #{bug.number}")
+    repo.commit("release/1.0", {"hot.py": "x\n", "more.py": "y\n" * 9}, "Several things")
+    repo.tag("v1.0.0", "release/1.0")
+    assert f"**{pushed[:10]} has shipped in `v1.0.0`.**" in await bot.ask(bug, "@bot status")
