@@ -198,11 +198,15 @@ async def messages(scene: Scene, times: int) -> str:
     return f"A fork's PR with {10 * times} MB of commit messages"
 
 
-async def large_pick(scene: Scene, times: int) -> str:
+def _large_pull(scene: Scene, times: int) -> Pull:
     with scene.gh.silent():
         pull = scene.merged(_short_lines(10 * MB * times, "vendor"))
         scene.repo.commit("main", {"vendor/0.txt": "later\n"})
-    await scene.ask(pull, PICK, "Picked onto")
+    return pull
+
+
+async def large_pick(scene: Scene, times: int) -> str:
+    await scene.ask(_large_pull(scene, times), PICK, "Picked onto")
     return f"A pick of {10 * times} MB of short lines"
 
 
@@ -272,11 +276,13 @@ async def open_pulls(scene: Scene, times: int) -> str:
 
 
 async def flood_and_diffs(scene: Scene, times: int) -> str:
+    pull = _large_pull(scene, 1)
     # The server drops a body after 30 s, so the flood is renewed sooner.
-    async with scene.flooding(400 * times, MB, MB - len(_PIECE), every=20) as is_sent:
-        await asyncio.to_thread(is_sent.wait)
-        picked, compared = await asyncio.gather(large_pick(scene, 1), many_pulls(scene, times))
-    return f"{400 * times:,} unfinished bodies of 1 MB. {picked}. {compared}"
+    async with scene.flooding(400 * times, MB, MB - len(_PIECE), every=20):
+        compared, _ = await asyncio.gather(
+            many_pulls(scene, times), scene.ask(pull, PICK, "Picked onto")
+        )
+    return f"{400 * times:,} unfinished bodies, a pick of 10 MB, and {compared}"
 
 
 _ALL = (

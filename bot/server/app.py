@@ -97,7 +97,9 @@ async def running(
 
 async def _listen(settings: Settings, server: Server, stack: AsyncExitStack) -> int:
     application = web.Application(middlewares=[close_unless_signed])
-    application.router.add_post("/webhook", Webhooks(server, settings.secret).receive)
+    application.router.add_post(
+        "/webhook", Webhooks(server, settings.secret, settings.storage.data_dir).receive
+    )
     application.router.add_get("/healthz", server.healthz)
     application.router.add_get("/metrics", _metrics)
     http = web.AppRunner(

@@ -4,13 +4,15 @@ import asyncio
 import binascii
 import hmac
 from contextlib import nullcontext
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import structlog
 from aiohttp import web
 
 from bot import metrics
 from bot.runtime.wiring import BadEvent, Runtime
-from bot.server.connections import mark_signed
+from bot.server.connections import CONNECTION_BYTES, mark_signed
 from bot.store.database import DatabaseUnavailable
 
 log = structlog.get_logger()
@@ -27,7 +29,8 @@ class _BadSignature(Exception):
 
 
 class Webhooks:
-    def __init__(self, runtime: Runtime, secret: str) -> None:
+    def __init__(self, runtime: Runtime, secret: str, folder: Path) -> None:
+        self._folder = str(folder)
         self._runtime = runtime
         self._secret = secret.encode()
 
@@ -38,6 +41,9 @@ class Webhooks:
             return _respond(413, "too_large", "the body is larger than 25 MB")
         except (TimeoutError, ConnectionError):
             return _respond(408, "bad_body", "the body did not arrive")
+        except OSError as error:
+            log.error("webhook not stored", error=repr(error))
+            return _respond(503, "unavailable", "the body could not be stored")
         except _BadSignature:
             return _respond(401, "bad_signature", "X-Hub-Signature-256 does not fit GH_SECRET")
         name = request.headers.get("x-github-event", "")
@@ -64,23 +70,20 @@ class Webhooks:
         signature = request.headers.get("x-hub-signature-256", "")
         if not signature.startswith("sha256=") or not signature.isascii():
             raise _BadSignature
-        # In pieces, and not by `request.read()`: that copies a body as it grows, and then keeps it.
-        digest, pieces = hmac.new(self._secret, digestmod="sha256"), []
-        content = request.content
-        try:
+        digest, content = hmac.new(self._secret, digestmod="sha256"), request.content
+        # A large one waits on disk, so that a flood leaves the memory to the jobs.
+        with SpooledTemporaryFile(CONNECTION_BYTES, dir=self._folder) as body:
             async with nullcontext() if content.is_eof() else asyncio.timeout(_READ_SECONDS):
                 async for piece in content.iter_any():
                     if content.total_bytes > MAX_BODY_BYTES:
                         raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, content.total_bytes)
                     digest.update(piece)
-                    pieces.append(piece)
+                    body.write(piece)
             if not hmac.compare_digest(signature, f"sha256={digest.hexdigest()}"):
                 raise _BadSignature
             mark_signed(request)
-            return b"".join(pieces)
-        finally:
-            # An error's traceback would keep them until the next garbage collection.
-            pieces.clear()
+            body.seek(0)
+            return body.read()
 
 
 def _form_payload(body: bytes) -> bytes:
