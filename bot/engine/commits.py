@@ -40,7 +40,7 @@ async def write_commits(
         for model, origins, tree in await _copies(attempt, step):
             trailers = [f"(cherry picked from commit {origin.id})" for origin in origins]
             if altered:
-                trailers.append(f"{messages.ALTERED} {_in_words(altered)}")
+                trailers.append(f"{messages.ALTERED} {in_words(altered)}")
                 trailers += _credit(model.people, altered.reused.people if altered.reused else ())
             trailers += [f"Signed-off-by: {signing.sign_off}"] if signing.sign_off else []
             commit = attempt.repo.workspace.write_commit(
@@ -94,7 +94,7 @@ def _credit(named: Iterable[Person], people: Iterable[Person]) -> list[str]:
     return [f"Co-authored-by: {person}" for person in new.values()]
 
 
-def _in_words(altered: Altered) -> str:
+def in_words(altered: Altered) -> str:
     parts = []
     if reused := altered.reused:
         parts.append(f"reuses {reused.commits[-1].id[:12]} of {reused.branch}")

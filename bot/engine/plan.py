@@ -109,11 +109,12 @@ async def _find(
     target: Target,
 ) -> Landing | NoLanding:
     is_own = source is request.source
-    if is_own and request.unmerged:
-        return await finder.unmerged(request.source)
+    pull = source if is_own and not isinstance(source, str) else None
+    if pull and request.unmerged:
+        return await finder.unmerged(pull)
     found = await (
-        finder.landed_as(request.source, request.commit)
-        if is_own and request.commit
+        finder.landed_as(pull, request.commit)
+        if pull and request.commit
         else finder.landing(source, own if is_own else None)
     )
     if not isinstance(found, Landing):

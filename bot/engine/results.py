@@ -40,7 +40,8 @@ class Choices:
 
 @dataclass(frozen=True, kw_only=True)
 class PickRequest(Choices):
-    source: PullRequestInfo
+    # A pull request, or a commit's id.
+    source: PullRequestInfo | str
     onto: str
     project: Project
     committer: Person

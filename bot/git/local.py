@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -36,10 +36,15 @@ class LocalRepo(Repo):
         # Whatever a partial clone fetches lands in the workspace.
         self._clone = clone.using(GIT_OBJECT_DIRECTORY=workspace.objects)
         self._read: dict[str, Commit] = {}
+        self._pinned: dict[str, str] | None = None
         shallow = common / "shallow"
         self._boundary = set(shallow.read_text().split()) if shallow.exists() else set()
         if self._boundary:
             (workspace.path / "shallow").write_bytes(lines(self._boundary))
+
+    def pin(self, branches: Mapping[str, str]) -> None:
+        """Take these for all the branches that there are."""
+        self._pinned = dict(branches)
 
     async def resolve(self, revision: str) -> str | None:
         """The commit that a revision names. As in `git switch`, `x` may stand for `origin/x`."""
@@ -65,19 +70,22 @@ class LocalRepo(Repo):
             raise UnknownObject(f"this clone was made without the content of {path}")
         return (await self.workspace.read([blob]))[blob]
 
-    async def keep(self, head: str, onto: str) -> None:
+    async def keep(self, head: str, *known: str) -> None:
         """Copy planned commits into the clone, so that git there can use `head` by its id.
 
         This is the only write. It adds objects, and changes no ref or file of the work tree.
         """
-        options = ("--revs", "--stdout", "-q")
+        # What a partial clone lacks, git there will fetch.
+        options = ("--revs", "--stdout", "-q", "--missing=allow-any")
         pack = await self.workspace.git.run(
-            "pack-objects", *options, stdin=lines([head, f"^{onto}"])
+            "pack-objects", *options, stdin=lines([head, *(f"^{sha}" for sha in known)])
         )
         await self._own.run("unpack-objects", "-q", stdin=pack)
 
     async def branch_tips(self) -> list[tuple[str, str]]:
         """The local branches, and those of every remote."""
+        if self._pinned is not None:
+            return list(self._pinned.items())
         layout = "--format=%(objectname) %(refname)"
         output = await self._clone.run("for-each-ref", layout, HEADS, "refs/remotes/")
         return [(name, sha) for sha, name in _BRANCH.findall(os.fsdecode(output))]
@@ -96,6 +104,8 @@ class LocalRepo(Repo):
 
     async def _refs(self, namespace: str, prefixes: Collection[str]) -> dict[str, str]:
         """A local branch hides the one of the same name on `origin`."""
+        if namespace == HEADS and self._pinned is not None:
+            return self._pinned
         refs: dict[str, str] = {}
         for space in ["refs/remotes/origin/", HEADS] if namespace == HEADS else [namespace]:
             layout = "--format=%(refname) %(objectname) %(*objectname)"

@@ -44,6 +44,10 @@ class Remote:
 Histories = MutableMapping[tuple[Path, str], Divergence]
 
 
+def basic_credentials(token: str) -> str:
+    return base64.b64encode(f"x-access-token:{token}".encode()).decode()
+
+
 class RemoteRepo(Repo):
     def __init__(
         self,
@@ -68,7 +72,7 @@ class RemoteRepo(Repo):
         self._headers: dict[str, str] = {}
         if remote.token:
             # Sent with the first request, which saves the round trip of a 401.
-            basic = base64.b64encode(f"x-access-token:{remote.token}".encode()).decode()
+            basic = basic_credentials(remote.token)
             config["http.extraHeader"] = f"Authorization: Basic {basic}"
             self._headers["Authorization"] = f"Basic {basic}"
             secrets = (basic, remote.token)

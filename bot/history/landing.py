@@ -55,9 +55,9 @@ class Ambiguous:
     number: int | None
 
 
-async def own_commits(repo: Repo, pull: PullRequestInfo) -> list[Commit]:
+async def own_commits(repo: Repo, pull: PullRequestInfo | str) -> list[Commit]:
     """The commits of a merged pull request that the merge did not take as they are."""
-    if pull.merge_commit is None:
+    if isinstance(pull, str) or pull.merge_commit is None:
         return []
     return await repo.commits([pull.head], [pull.base_sha, pull.merge_commit])
 
@@ -106,6 +106,12 @@ async def claimed_by(
         if not all(status.reverts for status in statuses.values()):
             return Ambiguous(tuple(run[-1] for run in runs), "several", pull.number)
     return runs[-1]
+
+
+def last_copy(line: Sequence[Commit], own: Sequence[Commit]) -> Commit | None:
+    """Where a rebase of a pull request's commits ends, for when no forge can say."""
+    copies = {_identity(commit): commit for commit in reversed(line)}
+    return next((copies[key] for key in map(_identity, reversed(own)) if key in copies), None)
 
 
 async def _unchanged(repo: Repo, pull: PullRequestInfo, last: Commit) -> Sequence[Commit]:

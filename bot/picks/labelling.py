@@ -4,6 +4,8 @@ from bot.config.globs import matches
 from bot.config.model import Config
 from bot.domain.picks import Request, branch_address
 from bot.domain.tasks import Task
+from bot.github.client import GitHub
+from bot.github.credentials import Identity
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.github.labels import add_labels, was_removed_on_purpose
@@ -20,7 +22,7 @@ async def label_and_assign(
     ctx: Context, config: Config, source: Pull, pull: Pull, request: Request
 ) -> None:
     async def write() -> str:
-        labels = await _labels_to_copy(ctx, config, source)
+        labels = await labels_to_copy(ctx.github, ctx.me, config, source)
         # GitHub assigns no stranger, and refuses the whole call for one.
         if request.trusted or config.picks.role != "triage":
             content = {
@@ -43,7 +45,7 @@ def _step(number: int) -> str:
     return f"labels:{number}"
 
 
-async def _labels_to_copy(ctx: Context, config: Config, source: Pull) -> list[str]:
+async def labels_to_copy(github: GitHub, me: Identity, config: Config, source: Pull) -> list[str]:
     rules = config.picks
     passing = config.labels.passing(source.label_names)
     extra = [
@@ -55,9 +57,9 @@ async def _labels_to_copy(ctx: Context, config: Config, source: Pull) -> list[st
     ]
     if extra:
         # Another bot's label is its verdict on that PR, such as a signed CLA.
-        events = await ctx.github.all("issues/{n}/events", IssueEvent, n=source.number)
+        events = await github.all("issues/{n}/events", IssueEvent, n=source.number)
         labellers = {e.label.name: e.actor for e in events if e.event == "labeled" and e.label}
-        theirs = {n for n, by in labellers.items() if by and by.is_bot and not ctx.me.is_me(by)}
+        theirs = {n for n, by in labellers.items() if by and by.is_bot and not me.is_me(by)}
         extra = [name for name in extra if name not in theirs or name in rules.copy_labels]
     return passing + extra
 

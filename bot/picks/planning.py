@@ -13,6 +13,8 @@ from bot.engine.plan import plan_pick
 from bot.engine.results import BuildsOn, PendingPick, PickRequest, Plan
 from bot.git.commit import Person
 from bot.git.repo import Repo
+from bot.github.client import GitHub
+from bot.github.credentials import Identity
 from bot.github.errors import Refused
 from bot.github.models import IssueEvent, Pull, User
 from bot.github.pulls import PullLookup
@@ -22,25 +24,29 @@ from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, find_tracker
 
 
-async def closing_commit(ctx: Context, number: int) -> str | None:
-    events = await ctx.github.all("issues/{n}/events", IssueEvent, n=number)
+async def closing_commit(github: GitHub, number: int) -> str | None:
+    events = await github.all("issues/{n}/events", IssueEvent, n=number)
     closings = [event.commit_id for event in events if event.event == "closed"]
     return next(filter(None, reversed(closings)), None)
 
 
 async def pull_request_info(ctx: Context, pull: Pull) -> PullRequestInfo:
+    return await info_of(ctx.github, ctx.repo.full_name, ctx.me, pull)
+
+
+async def info_of(github: GitHub, repository: str, me: Identity, pull: Pull) -> PullRequestInfo:
     is_only_closed = not pull.is_open and not pull.merged_at
     return PullRequestInfo(
         number=pull.number,
-        repository=ctx.repo.full_name,
+        repository=repository,
         title=pull.title,
         head=pull.head.sha,
         base_branch=pull.base.ref,
         base_sha=pull.base.sha,
         commit_count=pull.commits,
         merge_commit=pull.merge_commit_sha if pull.merged_at else None,
-        closing_commit=await closing_commit(ctx, pull.number) if is_only_closed else None,
-        claim=claim_of(pull, ctx.me, ctx.repo.full_name),
+        closing_commit=await closing_commit(github, pull.number) if is_only_closed else None,
+        claim=claim_of(pull, me, repository),
     )
 
 

@@ -87,7 +87,7 @@ async def _fixes_of(ctx: Context, issue: int) -> list[Pull | str]:
     numbers = {*numbers, *linked}
     ranked = sorted(numbers, key=lambda n: (linked.get(n, True), n))[-MAX_FIXES:]
     found: list[Pull | str] = [await ctx.pull(number) for number in sorted(ranked)]
-    return found or list(filter(None, [await closing_commit(ctx, issue)]))
+    return found or list(filter(None, [await closing_commit(ctx.github, issue)]))
 
 
 async def _answer(

@@ -49,6 +49,13 @@ class World(Site):
             repo.install()
         return repo
 
+    def fork(self, repo: Repo, login: str) -> Repo:
+        self.user(login)
+        fork = self.create_repo(f"{login}/{repo.name}", installed=False, source=repo.path)
+        fork.grant(login, "admin")
+        repo.forks[login.lower()] = fork
+        return fork
+
     def announce(self, installed: Installation, action: str, repo_ids: list[int], by: str) -> None:
         listed = [shapes.repository_name(self.repos[repo_id]) for repo_id in repo_ids]
         event = "installation"

@@ -1,5 +1,6 @@
 """What the board remembers between refreshes, so that each one reads only what changed."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -8,11 +9,13 @@ from bot.domain.picks import Pick, claim_of, recover
 from bot.github.changes import changed_pulls
 from bot.github.models import Pull, seconds
 from bot.history.origin import Evidence
+from bot.history.references import without_comments
 from bot.runtime.context import Context
 from bot.store.records import Kind
 
 # Few PRs change between two refreshes.
 _FIRST_LOOK = 25
+_CATEGORY = re.compile(r"(?m)^Category: (?!uncategorised\b)(\w[\w.-]{0,39})(?:,|\r?$)")
 
 
 class BranchPull(Struct, frozen=True, omit_defaults=True):
@@ -31,6 +34,8 @@ class BranchPull(Struct, frozen=True, omit_defaults=True):
     origins: tuple[str, ...] = ()
     # Only for the bot's own.
     pick: Pick | None = None
+    # From a `Category:` line in its description, such as `pickwick pick` writes.
+    category: str = ""
 
 
 class HandEntry(Struct, frozen=True, omit_defaults=True):
@@ -113,6 +118,7 @@ async def read_pulls(ctx: Context, branch: str, ledger: Ledger) -> None:
 
 def _summary(ctx: Context, pull: Pull) -> BranchPull:
     claim = claim_of(pull, ctx.me, ctx.repo.full_name)
+    category = _CATEGORY.search(without_comments(pull.body or "").replace("\\_", "_"))
     ended = None if pull.is_open else pull.merged_at or pull.closed_at
     return BranchPull(
         number=pull.number,
@@ -125,4 +131,5 @@ def _summary(ctx: Context, pull: Pull) -> BranchPull:
         sources=claim.numbers,
         origins=claim.commits,
         pick=recover(pull, ctx.me),
+        category=category[1] if category else "",
     )

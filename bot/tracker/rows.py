@@ -120,7 +120,7 @@ def _of_pull(pull: BranchPull, ledger: Ledger, history: BoardHistory) -> Row:
         title=pull.title,
         requester=pick.request.user if pick else pull.author,
         at=pull.ended_at,
-        category=(pick.request.category if pick else "") or entry.category,
+        category=(pick.request.category if pick else "") or entry.category or pull.category,
         pull=pull.number,
         delivers=pull.state != "closed",
         is_open=pull.state == "open",

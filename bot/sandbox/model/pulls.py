@@ -291,9 +291,11 @@ class PullRepo(IssueRepo):
         body: str | None = None,
         labels: Sequence[str] = (),
         draft: bool = False,
-        fork: bool = False,
+        # True, or the commit that the branch of the author's fork is at.
+        fork: bool | str = False,
         number: int | None = None,
     ) -> Pull:
+        start = fork if isinstance(fork, str) else None
         base = base or self.default_branch
         if not (base_sha := self.tip(base)):
             raise invalid("PullRequest", "invalid", field="base")
@@ -301,9 +303,9 @@ class PullRepo(IssueRepo):
         if files is not None or not (commits or head):
             commits = [{f"change-{serial}.txt": f"{title}\n"} if files is None else files]
         head = head or f"change-{serial}"
-        if not commits and not self.tip(head):
+        if not (commits or start or self.tip(head)):
             raise invalid("PullRequest", "invalid", field="head")
-        sha = self.tip(head) or base_sha
+        sha = start or self.tip(head) or base_sha
         for index, each in enumerate(commits, 1):
             default = title if len(commits) == 1 else f"{title}, part {index}"
             message, change = each if isinstance(each, tuple) else (default, each)
@@ -334,7 +336,7 @@ class PullRepo(IssueRepo):
             base=base,
             comparison=comparison,
             draft=draft,
-            fork=fork,
+            fork=bool(fork),
         )
         pull.announce(labels)
         return pull

@@ -11,6 +11,7 @@ class Repo(PullRepo):
     ) -> None:
         super().__init__(gh, owner, name, private)
         self._names = names  # Of all repositories, in lower case.
+        self.forks: dict[str, Repo] = {}  # By the owner, in lower case.
         self.check = self.checks.latest
         self.report_check = self.checks.report
         self.report_status = self.checks.report_status

@@ -1,5 +1,6 @@
 """Pull requests and their reviews."""
 
+from bot.sandbox import auth
 from bot.sandbox.errors import ApiError, Json, invalid
 from bot.sandbox.model.accounts import grants
 from bot.sandbox.model.issues import as_known
@@ -52,14 +53,24 @@ def get_pull(request: Request) -> Json:
     return shapes.full(_pull(request))
 
 
-@route("POST", f"{REPO}/pulls", WRITE, status=201)
+@route("POST", f"{REPO}/pulls", WRITE, status=201, role="read")
 def create_pull(request: Request) -> Json:
+    """A person needs write access to the repository that has the head branch."""
     owner, _, head = request.need("head", str).rpartition(":")
-    if not head or owner.lower() not in ("", request.repo.owner.lower()):
+    head, repo, forked = head.removeprefix("refs/heads/"), request.repo, None
+    if owner.lower() not in ("", repo.owner.lower()):
+        fork = repo.forks.get(owner.lower())
+        if not (fork and (forked := fork.tip(head)) and fork.allows(request.login, "write")):
+            raise invalid("PullRequest", "invalid", field="head")
+        repo.git("fetch", "-q", "--no-write-fetch-head", str(fork.path), f"refs/heads/{head}")
+    else:
+        auth.authorize(request.token, repo, WRITE)
+    if not head:
         raise invalid("PullRequest", "invalid", field="head")
     pull = request.repo.open_pull(
         request.need("title", str),
-        head=head.removeprefix("refs/heads/"),
+        head=head,
+        fork=forked or False,
         base=request.need("base", str).removeprefix("refs/heads/"),
         body=request.get("body", str),
         draft=bool(request.get("draft", bool)),
