@@ -16,7 +16,7 @@ from bot.domain.releases import is_title_of
 from bot.git.commit import by_id
 from bot.github.models import Issue, Milestone
 from bot.github.pulls import PullFacts, PullLookup
-from bot.history.branch import BranchHistory, PartlyPresent, Present
+from bot.history.branch import BranchHistory, Removed
 from bot.history.changes import Change
 from bot.runtime.context import Context
 from bot.tracker.rows import Row
@@ -102,7 +102,8 @@ async def _is_wanted(history: BranchHistory, pull: PullFacts) -> bool | None:
     parts = [change.commit for change in history.ahead if change.merge is landing.commit]
     if not (await history.on_trunk([landing]))[landing].in_effect:
         return False
-    return not isinstance(await history.presence(landing, parts), Present | PartlyPresent)
+    found = await history.presence(landing, parts)
+    return found is None or (isinstance(found, Removed) and found.is_undone)
 
 
 async def _removed(history: BranchHistory, pulls: Sequence[PullFacts]) -> set[int]:

@@ -36,7 +36,7 @@ async def adapt(repo: Repo, change: Span, merged: Merged) -> Adapted | None:
     adapted = Adapted(merged.tree)
     for path, versions in merged.versions.items():
         base, target, source = versions
-        own = [p for p, edit in changed.items() if edit == (base, source)]
+        own = [p for p, edit in changed.items() if edit == Edit(base, source)]
         names = [path] if path in changed or not own else own[:1]
         if merged.conflicts[path] == "modify/delete" and not target.exists:
             files[path] = NO_FILE

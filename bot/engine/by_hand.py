@@ -11,7 +11,7 @@ from bot.engine.results import Altered, Choices, Clean, Conflict
 from bot.engine.without import files_named, trimmed
 from bot.git import messages
 from bot.git.commit import Commit, Span
-from bot.git.diff import NO_FILE, Entry, edits, files, readable
+from bot.git.diff import NO_FILE, Edit, Entry, edits, files, readable
 from bot.git.merge import Merged, merge
 from bot.git.repo import Repo
 from bot.git.trees import with_files
@@ -85,7 +85,7 @@ async def _fit(repo: Repo, change: Span, onto: str, contested: Collection[str]) 
     new: dict[str, Entry] = {}
     for path, versions in merged.versions.items():
         # One that either side has renamed is left to the person.
-        if path in contested or changed.get(path) != (versions.base, versions.source):
+        if path in contested or changed.get(path) != Edit(versions.base, versions.source):
             continue
         alone = Merged(merged.tree, {path: merged.conflicts[path]}, {path: versions})
         if adapted := await adapt(repo, change, alone):

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from bot.engine.results import NotInChange
 from bot.git.commit import Span
-from bot.git.diff import edits, find_renames, readable
+from bot.git.diff import Edit, edits, find_renames, readable
 from bot.git.merge import merge
 from bot.git.repo import Repo
 from bot.git.trees import with_files
@@ -25,7 +25,9 @@ async def files_named(
     # A conflict is reported under the file's name on the target.
     for change, each in zip(changes, changed, strict=True):
         for path, versions in (await merge(repo, change, onto)).versions.items():
-            same = {own for own, edit in each.items() if edit == (versions.base, versions.source)}
+            same = {
+                own for own, edit in each.items() if edit == Edit(versions.base, versions.source)
+            }
             names.setdefault(path, same)
     found = {text: _meant(text, names) for text in typed}
     if unknown := tuple(text for text in found if not found[text]):

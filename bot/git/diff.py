@@ -6,11 +6,13 @@ import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
@@ -39,7 +41,8 @@ _LINE_BYTES, _HUNK_BYTES, _PATH_BYTES = 50, 250, 400
 Region = tuple[int, int]
 
 
-class Entry(NamedTuple):
+# A long history has so many of these two that Python's collector would stall the event loop.
+class Entry(Struct, frozen=True, order=True, gc=False):
     mode: str
     id: str
 
@@ -55,9 +58,12 @@ class Entry(NamedTuple):
 NO_FILE = Entry(_ABSENT, "0" * 40)
 
 
-class Edit(NamedTuple):
+class Edit(Struct, frozen=True, order=True, gc=False):
     old: Entry
     new: Entry
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter((self.old, self.new))
 
 
 class Hunk(NamedTuple):
@@ -281,7 +287,7 @@ def _may_fit(edit: Edit, sizes: Mapping[str, int], counts: Mapping[str, int]) ->
         <= min(limits.MERGED_BLOB_BYTES, sizes.get(other.id, 0) + limits.PATCH_BYTES)
         and counts.get(one.id, 0)
         <= min(limits.FILE_LINES, counts.get(other.id, sizes.get(other.id, 0)) + limits.PATCH_LINES)
-        for one, other in (edit, edit[::-1])
+        for one, other in ((edit.old, edit.new), (edit.new, edit.old))
     )
 
 
@@ -333,6 +339,10 @@ def net_lines(*changes: Patch) -> Counter[bytes]:
     """
     counts = line_counts(*changes)
     return counts - opposite(counts)
+
+
+def lines_of(changed: Edits, diffs: Mapping[Edit, FilePatch]) -> Counter[bytes]:
+    return net_lines({path: diffs[edit] for path, edit in changed.items()})
 
 
 def opposite(counts: Counter[bytes]) -> Counter[bytes]:

@@ -51,6 +51,6 @@ async def _replace(repo: Repo, folders: list[tuple[str, Mapping[str, Entry]]]) -
             if "/" not in name and (entry.exists or listing.get(name, NO_FILE).mode != FOLDER):
                 listing[name] = entry
     return [
-        repo.workspace.write_tree({name: e for name, e in listing.items() if e.exists})
+        repo.workspace.write_tree({n: (e.mode, e.id) for n, e in listing.items() if e.exists})
         for listing in listings
     ]

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal, Self
 
 from bot.concurrency import paced
-from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, walk
+from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, walk
 from bot.git.compare import telling, text_lines
 from bot.git.diff import FilePatch, edits, line_counts, net_lines, opposite, patches, readable
 from bot.git.merge import would_alter
@@ -39,9 +39,16 @@ class PartlyPresent:
 
 @dataclass(frozen=True)
 class Removed:
-    """The branch had the change, and has undone it."""
+    """The branch had the change, and has undone it or deleted it with the code around it."""
 
     revert: Commit
+    is_undone: bool
+
+    @classmethod
+    def of(cls, status: RevertStatus) -> Self | None:
+        if not status.in_effect:
+            return cls(status.reverts[-1], is_undone=True)
+        return cls(status.deleted_by, is_undone=False) if status.deleted_by else None
 
 
 Presence = Present | PartlyPresent | Removed | None
@@ -77,9 +84,11 @@ class BranchHistory:
 
     @classmethod
     async def read(cls, repo: Repo, sides: Divergence, repository: str | None) -> Self:
-        known = by_id([*sides.trunk_only, *sides.branch_only])
+        """In threads, since to go through a long history would keep webhooks waiting."""
+        known = await asyncio.to_thread(by_id, [*sides.trunk_only, *sides.branch_only])
+        tips = sides.trunk, sides.branch
         # `trunk..branch` stops at a merge between the two, so go on from where each line ends.
-        while len(ends := {_end(known, sides.trunk), _end(known, sides.branch)}) > 1:
+        while len(ends := {_end(known, tip) for tip in tips}) > 1:
             if EMPTY_TREE in ends:
                 known |= by_id(await repo.commits(ends - {EMPTY_TREE}))
             else:
@@ -89,8 +98,7 @@ class BranchHistory:
         # What both have merged is in neither's range.
         shared = {sha for commit in known.values() for sha in commit.parents if sha not in known}
         known |= by_id(await repo.commits(shared, {cut} - {EMPTY_TREE}))
-        trunk, branch = walk(known, [sides.trunk]), walk(known, [sides.branch])
-        # To read every message of a long history would keep webhooks waiting.
+        trunk, branch = [await asyncio.to_thread(walk, known, [tip]) for tip in tips]
         return await asyncio.to_thread(cls, repo, repository, sides.branch, cut, trunk, branch)
 
     async def trace(
@@ -211,18 +219,19 @@ class BranchHistory:
             return present
         later = await self.repo.commits([self.tip], [change.id])
         status = await Timeline(self.repo, later, self.repository).status(change, thorough=True)
-        if not status.in_effect:
-            return Removed(status.reverts[-1])
+        if removed := Removed.of(status):
+            return removed
         return PartlyPresent(change.commit, _readable(status.lost)) if status.lost else present
 
     async def _picked(self, change: Change, ids: set[str], is_idle: bool) -> Presence:
         picks = await self._picks_of(change, ids)
-        statuses = {} if is_idle else await self.statuses(list(picks), thorough=True)
-        kept = [pick for pick in picks if is_idle or statuses[pick].in_effect]
-        if not kept:
-            return Removed(statuses[[*picks][-1]].reverts[-1]) if picks else None
+        if not picks:
+            return None
         if is_idle:
-            return Present(kept[-1].commit, "picked")
+            return Present([*picks][-1].commit, "picked")
+        statuses = await self.statuses(list(picks), thorough=True)
+        if not (kept := [pick for pick in picks if not Removed.of(statuses[pick])]):
+            return Removed.of(statuses[[*picks][-1]])
         beside = [source for pick in kept for source in picks[pick] if source.id != change.id]
         wanted, *diffs = await patches(
             self.repo, [c.span for c in (change, *kept, *beside)], renames=True
@@ -249,8 +258,8 @@ class BranchHistory:
             if each not in self.origins and any(PurePosixPath(p).name in names for p in paths)
         ]
         # It may be a sum of commits, or another branch's.
-        others = [each for each in self.ahead if each.id != change.id]
-        tracer = await Tracer.of(self.repo, [*others, change] if near else [], self.repository)
+        others = [each for each in self.ahead if each.id != change.id] if near else []
+        tracer = await Tracer.of(self.repo, [*others, change], self.repository)
         among = [change, *(each for each in others if each.id in ids or each.title == change.title)]
         found = self.origins | await tracer.trace(near, among=among)
         # A pick of its other landing is a pick of it.
@@ -287,8 +296,9 @@ def _is_left(wanted: FilePatch, left: FilePatch, done: Collection[bytes]) -> boo
 
 
 def _end(known: Mapping[str, Commit], tip: str) -> str:
-    line = first_parents(known, tip)
-    return line[0].span.old if line else tip
+    while tip in known:
+        tip = (*known[tip].parents, EMPTY_TREE)[0]
+    return tip
 
 
 def _own(commits: Sequence[Commit], other: Sequence[Commit]) -> list[Change]:

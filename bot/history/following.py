@@ -14,7 +14,18 @@ from typing import NamedTuple
 from bot.concurrency import paced
 from bot.git.commit import Commit
 from bot.git.compare import telling, text_lines
-from bot.git.diff import Edit, Edits, FilePatch, Patch, edits, file_patches, net_lines, opposite
+from bot.git.diff import (
+    NO_FILE,
+    Edit,
+    Edits,
+    FilePatch,
+    Patch,
+    edits,
+    file_patches,
+    lines_of,
+    net_lines,
+    opposite,
+)
 from bot.git.repo import Repo
 from bot.history.changes import Change
 from bot.history.places import FollowedFile, Place
@@ -154,6 +165,9 @@ class Story:
         names_it = position in stretch.naming(self.names)
         if stretch.is_brought(commit) or not (names_it or position in stretch.undoing):
             return False
+        # Its own lines may all stand, while equal ones went from another place.
+        if not names_it and all(place.is_applied and place.hunk.added for place in self.places):
+            return False
         paths = old_paths.union(*((file.first_path, file.path) for file in self.files))
         (changed,) = await stretch.edits_of([commit.span])
         near = {path: changed[path] for path in paths & changed.keys()}
@@ -162,9 +176,9 @@ class Story:
         return taken > (0 if names_it else self.lines.total() / 2)
 
     def _says_reland(self, commit: Commit) -> bool:
-        stretch = self.stretch
+        stretch, position = self.stretch, self.stretch.positions[commit.id]
         reverts = {name for revert in self.reverts for name in self._names_of(revert)}
-        is_named = stretch.positions[commit.id] in stretch.naming(self.names | reverts)
+        is_named = position in stretch.naming(reverts) or stretch.lands_again(position, self.names)
         return is_named or not self.names.isdisjoint(stretch.names_at(commit))
 
     def _names_of(self, commit: Commit) -> set[Name]:
@@ -213,14 +227,19 @@ async def is_moved(repo: Repo, patch: Patch, commits: Collection[Commit]) -> boo
     changed = await edits(repo, [commit.span for commit in set(commits)])
     kept = [(path, edit) for each in changed for path, edit in each.items() if edit.new.exists]
     diffs = await file_patches(repo, (edit for _, edit in kept))
-    moved, nearby = set(), set()
-    async for path, edit in paced(kept):
-        found = new.intersection(line[:1] + line[1:].strip() for line in diffs[edit].lines)
-        moved |= found
-        nearby |= found if path in patch else set()
-    is_telling = moved <= nearby or not all(map(_STOCK_LINE.fullmatch, moved))
-    return is_telling and len(moved) * 2 > len(new)
-
-
-def lines_of(changed: Edits, diffs: Mapping[Edit, FilePatch]) -> Counter[bytes]:
-    return net_lines({path: diffs[edit] for path, edit in changed.items()})
+    blocks = [
+        (path, block)
+        async for path, edit in paced(kept)
+        for part in [FilePatch((hunk,)) for hunk in diffs[edit].hunks] or [diffs[edit]]
+        if new & (block := {line for line in text_lines({path: part}) if line[:1] == b"+"})
+    ]
+    if len(moved := new & {line for _, block in blocks for line in block}) * 2 <= len(new):
+        return False
+    # New work may have a line that the file repeats, or that any file has. A move has no new one.
+    was = (Edit(NO_FILE, each[path].old) for each in changed for path in patch if path in each)
+    had = [text_lines({"": file}) for file in (await file_patches(repo, was)).values()]
+    stock = set(filter(_STOCK_LINE.fullmatch, moved))
+    if any(all(each[line] <= counts[line] for each in had) for line in moved - stock):
+        return True
+    old = set().union(*had)
+    return any(block <= old for path, block in blocks if path in patch or moved != stock)

@@ -4,14 +4,15 @@ import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Literal
 
 from bot.concurrency import paced
 from bot.git.compare import patch_id, same_change
-from bot.git.diff import Patch
+from bot.git.diff import Patch, edits
 from bot.git.repo import Repo
 from bot.history import references
-from bot.history.changes import Change, look_alikes, patches_of
+from bot.history.changes import Change, look_alikes, patches_of, repeats
 from bot.history.index import ChangeIndex
 from bot.history.references import picked_commits
 
@@ -19,6 +20,7 @@ Match = tuple[list[Change], Literal["patch", "title", "number"]]
 
 # The share of changed lines that confirms a title, and a mere mention.
 _SIMILAR, _CONTAINED = 0.5, 0.8
+_MOST_SQUASHED = 10
 _SPACES = string.whitespace.encode()
 # What GitHub's editor proposes.
 _DEFAULT_TITLE = re.compile(r"Update \S+", re.IGNORECASE)
@@ -28,7 +30,7 @@ async def by_likeness(
     repo: Repo, index: ChangeIndex, picks: Sequence[Change], sources: Sequence[Change]
 ) -> dict[Change, Match]:
     """Lines alone are compared with those of the `sources`. Words can lead to any in the index."""
-    alike = set(await look_alikes(repo, picks, sources))
+    asked, alike = picks, set(await look_alikes(repo, picks, sources))
     titled = {source for pick in picks for source in index.titled(pick.title)}
     named = {pick: index.mentioned_by(pick) async for pick in paced(picks)}
     picks = [pick for pick in picks if pick in alike or index.titled(pick.title) or named[pick]]
@@ -49,12 +51,40 @@ async def by_likeness(
             # Under another title, the same lines may be in another place.
             if source.title == pick.title or await same_change(repo, source.span, pick.span):
                 found[pick] = [source], "patch"
+    found |= await _as_sums(repo, [pick for pick in asked if pick not in found], sources)
     mentions = {pick: named[pick] for pick in picks if pick not in found}
     diffs |= await patches_of(repo, (c for each in mentions.values() for c in each))
     async for pick, mentioned in paced(mentions.items()):
         if match := _by_words(index, pick, mentioned, diffs):
             found[pick] = match
     return found
+
+
+async def _as_sums(
+    repo: Repo, picks: Sequence[Change], sources: Sequence[Change]
+) -> dict[Change, Match]:
+    """A pick may squash the commits of a pull request that was rebased."""
+    follows = [
+        (first, second)
+        async for first, second in paced(pairwise(sources) if picks else ())
+        if second.commit.parents == (first.id,)
+        and not (first.merge or first.commit.is_merge)
+        and first.number == second.number
+        and first.commit.author == second.commit.author
+    ]
+    involved = [*picks, *{change: None for pair in follows for change in pair}] if follows else []
+    paths = dict(zip(involved, await edits(repo, [c.span for c in involved]), strict=True))
+    wanted = {frozenset(paths[pick]) for pick in picks if follows}
+    sums: dict[Change, list[Change]] = {}
+    after = dict(follows)
+    async for first in paced(after):
+        run = [first]
+        while run[-1] in after and len(run) < _MOST_SQUASHED:
+            run = [*run, after[run[-1]]]
+            if frozenset(path for change in run for path in paths[change]) in wanted:
+                sums[Change(run[-1].commit, start=first.span.old)] = run
+    found = await repeats(repo, picks, list(sums)) if sums else {}
+    return {pick: (sums[same[-1]], "patch") for pick, same in found.items() if same}
 
 
 def _by_words(

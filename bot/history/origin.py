@@ -1,7 +1,6 @@
 """Which change a pick was made from. Origin lines, titles and numbers only say where to look."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -11,7 +10,7 @@ from typing import Literal, Self
 from bot.concurrency import paced
 from bot.git.commit import EMPTY_TREE, by_id
 from bot.git.compare import shares_lines
-from bot.git.diff import edits, net_lines, opposite
+from bot.git.diff import edits, file_patches, lines_of, opposite
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change, before_the_cut, changes_of, patches_of
@@ -197,21 +196,18 @@ class Tracer:
             return {}
         changes = [*picks, *self._own.values()]
         changed = await edits(self._repo, [change.span for change in changes])
-        paths = {change: frozenset(each) for change, each in zip(changes, changed, strict=True)}
-        groups = defaultdict(list)
-        for own in self._own.values():
-            groups[paths[own]].append(own)
-        picks = [pick for pick in picks if any(own.id != pick.id for own in groups[paths[pick]])]
-        diffs = await patches_of(
-            self._repo, (c for pick in picks for c in (pick, *groups[paths[pick]]))
-        )
-        lines = {change: net_lines(diff) async for change, diff in paced(diffs.items())}
-        undoing = {change: opposite(each) async for change, each in paced(lines.items())}
-        again = [
-            pick
+        made = dict(zip(changes, changed, strict=True))
+        pairs = [
+            (pick, {path: made[own][path] for path in made[pick]})
             async for pick in paced(picks)
-            if lines[pick] and any(lines[pick] <= undoing[own] for own in groups[paths[pick]])
+            for own in self._own.values()
+            if made[pick] and made[pick].keys() <= made[own].keys() and own.id != pick.id
         ]
+        wanted = (edit for pick, other in pairs for edit in (*made[pick].values(), *other.values()))
+        diffs = await file_patches(self._repo, wanted)
+        lines = {pick: opposite(lines_of(made[pick], diffs)) async for pick in paced(dict(pairs))}
+        undoing = {p async for p, other in paced(pairs) if lines[p] <= lines_of(other, diffs)}
+        again = [pick for pick in picks if pick in undoing]
         earlier = await before_the_cut(self._repo, self._cut) if again else []
         return await (await self.of(self._repo, changes_of(earlier), self._repository)).trace(again)
 

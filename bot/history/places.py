@@ -11,6 +11,8 @@ from bot.git.diff import Edit, Entry, FilePatch, Hunk
 
 # The most blank lines that stand together in usual code.
 _BLANKS = 2
+# Stands for a line that another change has put between two parts of a place.
+_GAP = b"\n"
 
 
 class Place:
@@ -23,6 +25,8 @@ class Place:
         self.undone_by: Commit | None = None
         # A merge took the other side's lines in its place.
         self.is_dropped = False
+        # The commit that took its new lines away, alone or with those around them, and left none.
+        self.deleted_by: Commit | None = None
         self.reset(applied=True)
 
     def reset(self, *, applied: bool, start: int | None = None) -> None:
@@ -32,12 +36,14 @@ class Place:
         self._lines = list(hunk.added if applied else hunk.removed)
         self._start = (hunk.new_start if applied else hunk.old_start) if start is None else start
         # Lines that others have since put among its own, or right beside them as in a changelog.
-        self._beside: set[bytes] = set()
+        self._beside = {_GAP}
+        # How many of those stand above it and below it.
+        self._above = self._below = 0
 
     def follow(self, hunks: Sequence[Hunk]) -> bool:
         """Whether they edit it. Only those within reach are read: a file can have thousands."""
         is_hit = False
-        reach = max(len(self.hunk.added), len(self.hunk.removed), _BLANKS)
+        reach = max(len(self.hunk.added), len(self.hunk.removed), _BLANKS, self._above, self._below)
         last = self._start + len(self._lines) + reach
         # From the bottom, so that the line numbers of those still to come hold.
         for index in reversed(range(bisect_right(hunks, last, key=attrgetter("old_start")))):
@@ -47,18 +53,18 @@ class Place:
             start, end = self._start, self._start + len(self._lines)
             meets = hunk.old_start <= end and start <= hunk.old_end
             overlaps = hunk.old_start < end and start < hunk.old_end
+            is_beside = hunk.old_start <= end + self._below and start - self._above <= hunk.old_end
             if meets and not hunk.removed and not self._brings_other_side(hunk):
                 self._beside.update(set(hunk.added).difference(self._with, self._without))
             if not self._lines and self._is_put_back_nearby(hunk):
                 self.reset(applied=not self.hunk.removed, start=hunk.old_start)
-            elif overlaps or (meets and self._brings_other_side(hunk)):
+            elif overlaps or (is_beside and self._brings_other_side(hunk)):
                 self._rewrite(hunk)
             elif not self._lines and self._is_past_blanks(hunk) and self._brings_other_side(hunk):
                 self._start = hunk.old_start
                 self._rewrite(hunk)
             else:
-                if hunk.old_end <= start:
-                    self._start += len(hunk.added) - len(hunk.removed)
+                self._pass(hunk)
                 continue
             is_hit = True
         return is_hit
@@ -66,6 +72,8 @@ class Place:
     def settle(self, by: Commit, *, merged_in: bool) -> None:
         """Say what the lines now are, after `by` has edited them."""
         hunk = self.hunk
+        is_deleted = self._sides[0] and not _text(self._lines)
+        self.deleted_by = (self.deleted_by or by) if is_deleted else None
         if self._shows(self._without, hunk.removed, hunk.added):
             self.is_applied, self.undone_by = False, self.undone_by or by
         elif self._shows(self._with, hunk.added, hunk.removed):
@@ -73,10 +81,25 @@ class Place:
         else:
             self.is_applied, self.is_dropped = False, self.is_dropped or merged_in
 
+    def _pass(self, hunk: Hunk) -> None:
+        """For one that leaves its lines alone."""
+        growth = len(hunk.added) - len(hunk.removed)
+        if hunk.old_end <= self._start:
+            self._above += growth * (hunk.old_start >= self._start - self._above)
+            self._start += growth
+        else:
+            self._below += growth * (hunk.old_end <= self._start + len(self._lines) + self._below)
+
     def _rewrite(self, hunk: Hunk) -> None:
+        over = max(self._start - hunk.old_end, 0)
+        under = max(hunk.old_start - self._start - len(self._lines), 0)
+        self._start -= over
+        self._lines = [_GAP] * over + self._lines + [_GAP] * under
         above = hunk.removed[: max(self._start - hunk.old_start, 0)]
         below = hunk.removed[self._start + len(self._lines) - hunk.old_start :]
         self._start -= len(above)
+        self._above = max(self._above - over - len(above), 0)
+        self._below = max(self._below - under - len(below), 0)
         for lines in (self._lines, self._with, self._without):
             lines[:0] = above
             lines += below
@@ -84,7 +107,8 @@ class Place:
 
     def _brings_other_side(self, hunk: Hunk) -> bool:
         added, removed = self._sides
-        return _has_most(hunk.added, added if self.undone_by else removed)
+        sides = [added] if self.undone_by else [added, removed] if self.deleted_by else [removed]
+        return any(_has_most(hunk.added, side) for side in sides)
 
     @cached_property
     def _sides(self) -> tuple[set[bytes], set[bytes]]:
@@ -143,6 +167,9 @@ class FollowedFile:
                 place.reset(applied=entry == self._edit.new)
             if entry in self._edit or place.follow(hunks):
                 place.settle(by, merged_in=merged_in)
+        # A binary or very large file has no lines to tell by.
+        for place in self.places if self._edit.new.exists and not entry.exists else ():
+            place.deleted_by = place.deleted_by or (by if place.hunk.added else None)
 
 
 def _as_line(old: object, new: object) -> list[Hunk]:

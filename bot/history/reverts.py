@@ -10,7 +10,7 @@ from bot.git.compare import telling
 from bot.git.diff import Patch, files, line_counts, net_lines, opposite, patches, with_renames
 from bot.git.repo import Repo
 from bot.history import references
-from bot.history.changes import Change, is_document
+from bot.history.changes import Change, is_document, repeats
 from bot.history.following import Made, Story, follow, is_moved
 from bot.history.places import FollowedFile
 from bot.history.stretch import Stretch
@@ -46,6 +46,8 @@ class RevertStatus:
     earlier_relands: tuple[Commit, ...] = ()
     # Files in which a part of it is gone, though it is in effect. Only a thorough look gives them.
     lost: tuple[str, ...] = ()
+    # If all of it is gone like that, as when its file was deleted, a commit that took some.
+    deleted_by: Commit | None = None
 
     @property
     def in_effect(self) -> bool:
@@ -149,8 +151,7 @@ async def _statuses(
     await patches(stretch.repo, list({*spans, *(s.made.change.span for s in undone)}), renames=True)
     async for story in paced(stories):
         status = await _conclude(story, thorough=thorough)
-        lost = [f.first_path for f in story.files if thorough and await _is_lost(stretch.repo, f)]
-        found[story.made.change] = replace(status, lost=tuple(lost))
+        found[story.made.change] = await _with_losses(story, status) if thorough else status
     return found
 
 
@@ -218,11 +219,35 @@ def _is_text(story: Story) -> bool:
     return all(map(is_document, story.patch))
 
 
+async def _with_losses(story: Story, status: RevertStatus) -> RevertStatus:
+    lost = [file for file in story.files if await _is_lost(story.stretch.repo, file)]
+    gone = [p for file in lost for p in file.places if p.deleted_by or not file.entry.exists]
+    is_all = status.is_intact and len(gone) == len(story.places)
+    deleted_by = next((place.deleted_by for place in gone if is_all and place.deleted_by), None)
+    return replace(status, lost=tuple(file.first_path for file in lost), deleted_by=deleted_by)
+
+
 async def _is_lost(repo: Repo, file: FollowedFile) -> bool:
     if any(place.is_dropped for place in file.places):
         return True
-    undoers = [place.undone_by for place in file.places if place.undone_by]
-    return bool(undoers) and not await is_moved(repo, {file.path: file.patch}, undoers)
+    takers = [by for place in file.places if (by := place.undone_by or place.deleted_by)]
+    return bool(takers) and not await is_moved(repo, {file.path: file.patch}, takers)
+
+
+async def plain_reverts(
+    repo: Repo, changes: Collection[Change], among: Sequence[Change], commits: Sequence[Commit]
+) -> dict[Change, list[Change]]:
+    """For each change, those `among` the later of the `commits` that are just its inverse."""
+    parents = await repo.find_commits(change.span.old for change in changes) if among else {}
+    inverses = {
+        Change(parents[c.span.old], start=c.id): c for c in changes if c.span.old in parents
+    }
+    found = await repeats(repo, list(inverses), among) if inverses else {}
+    position = {commit.id: index for index, commit in enumerate(commits)}
+    return {
+        inverses[inverse]: [c for c in same if position[c.id] > position[inverse.span.old]]
+        for inverse, same in found.items()
+    }
 
 
 def only_undoes(lines: Counter[bytes], undone: Counter[bytes], *, says_revert: bool) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import copy
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
 from bot.concurrency import paced
@@ -14,6 +14,9 @@ from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change, runs_of
 from bot.history.references import Name
+
+# To prepare more commits for git would keep webhooks waiting.
+_AT_ONCE = 5000
 
 
 class Step(NamedTuple):
@@ -108,6 +111,11 @@ class Stretch:
         """Where a commit says that it reverts something of such a name, or lands it again."""
         return {at for name in names for at in self._claims.get(name, ()) if at <= self.end}
 
+    def lands_again(self, position: int, names: Collection[Name]) -> bool:
+        """Whether a commit there says that it lands something of such a name again."""
+        commit, brought = self.runs[position]
+        return any(references.relanded_name(each.message) in names for each in (commit, *brought))
+
     def is_named(self, change: Change) -> bool:
         later = self.naming(change.names(self.repository)) if self._claims else ()
         return max(later, default=-1) > self.position(change)
@@ -138,7 +146,12 @@ class Stretch:
     async def read_edits(self, start: int) -> None:
         """Call it before `later`, `earlier` or `versions`, with the oldest position of interest."""
         positions = range(max(start, 0), self._read_from)
-        changed = await self.edits_of([self.runs[index][0].span for index in positions])
+        spans = [self.runs[index][0].span async for index in paced(positions)]
+        # In one fetch.
+        await self.repo.trees([span.new for span in spans] + [span.old for span in spans[:1]])
+        changed = []
+        for first in range(0, len(spans), _AT_ONCE):
+            changed += await self.edits_of(spans[first : first + _AT_ONCE])
         async for index, paths in paced(zip(positions[::-1], changed[::-1], strict=True)):
             if index < self._read_from:
                 self._read_from = index

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from bot.concurrency import paced
 from bot.git.compare import telling
-from bot.git.diff import Edit, Edits, Entry, file_patches, files, opposite
-from bot.history.following import Made, follow, lines_of
+from bot.git.diff import Edit, Edits, Entry, file_patches, files, lines_of, opposite
+from bot.history.following import Made, follow
 from bot.history.stretch import Stretch
 
 # For so few changes, comparing each with the tip costs less than reading the commits between.
@@ -23,17 +23,20 @@ async def perhaps_undone(stretch: Stretch, changes: Sequence[Made]) -> list[Made
     await stretch.read_edits(min(stretch.position(made.change) for made in changes))
     found = {made.change for made in await _rolled_back(stretch, changes)}
     # Without words, all of its files must be undone. So try the one that is edited least.
-    quietest = []
+    quietest, compared = {}, []
     async for made in paced(changes):
         position = stretch.position(made.change)
         count, path = min((len(stretch.later(path, position)), path) for path in made.edits)
         # Its own pull request may have taken it back before the merge.
         if made.change not in found and (count or stretch.is_brought(made.change.commit)):
-            quietest.append(made._replace(edits={path: made.edits[path]}))
+            quietest[made.change] = made._replace(edits={path: made.edits[path]})
+            # After two edits, that file's part may have gone and come back alone.
+            compared.append(made if count > 1 else quietest[made.change])
     if not is_few:
-        batches = (quietest[start : start + _FEW] for start in range(0, len(quietest), _FEW))
-        quietest = [m for batch in batches for m in await _not_plainly_there(stretch, batch, now)]
-    found |= {story.made.change for story in await follow(stretch, quietest) if story.reverts}
+        batches = (compared[start : start + _FEW] for start in range(0, len(compared), _FEW))
+        compared = [m for batch in batches for m in await _not_plainly_there(stretch, batch, now)]
+    stories = await follow(stretch, [quietest[made.change] for made in compared])
+    found |= {story.made.change for story in stories if story.reverts}
     return [made for made in changes if made.change in found]
 
 

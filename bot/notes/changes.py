@@ -18,7 +18,7 @@ from bot.history.branch import BranchHistory
 from bot.history.changes import Change, changes_of, repeats, runs_of
 from bot.history.origin import FORWARD_PORT, Origin, Tracer
 from bot.history.references import Claim, Name
-from bot.history.reverts import Timeline, only_undoes
+from bot.history.reverts import Timeline, only_undoes, plain_reverts
 from bot.notes.model import Reason
 
 MAX_COMMITS = 25_000
@@ -279,6 +279,12 @@ async def _omit_reverts(
             brought = await repo.commits(revert.parents[1:], revert.parents[:1])
             for commit in brought or [revert]:
                 targets[commit].append(change)
+    # Both sides of a merge may have undone it.
+    on_line = {commit for commit, _ in runs_of(commits)}
+    merged = [c for c in named.values() if c.commit not in on_line and c.commit not in relands]
+    for change, reverts in (await plain_reverts(repo, undone, merged, commits)).items():
+        for each in reverts:
+            targets[each.commit] = targets[each.commit] or [change]
     for change in named.values():
         if its := targets.get(change.commit):
             own, *others = await patches(repo, [c.span for c in (change, *its)], renames=True)

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tests.cases.acts import check
+from tests.cases.acts import merge_branch as merge_into
 from tests.history.referee import outcome, run_json
 from tests.support import FIDELITY, PICK, merged, open_tracker, picks_of
 from tests.tracker.boards import rows
@@ -195,7 +197,7 @@ async def test_a_pick_that_the_trunk_merged_casts_no_doubt_on_a_pushed_landing(b
 async def test_a_second_pick_from_before_the_cut_is_traced_without_an_origin_line(repo, title):
     fix = land(repo, "Fix", l5="fixed")
     repo.branch(BRANCH, "main")
-    land(repo, "Hold it back", BRANCH)
+    repo.commit(BRANCH, {"core.py": text(), "other.py": "1\n"}, "Hold it back, and do more")
     again = land(repo, title, BRANCH, l5="fixed")
     sources = {each["commit"]: each["sources"] for each in (await audit(repo))["commits"]}
     assert sources[again.merge_commit_sha] == [fix.merge_commit_sha]
@@ -347,3 +349,104 @@ async def test_the_revert_of_a_rename_does_not_undo_a_change_once_more(repo):
     move.revert().merge()
     found = [each["revert"] for each in (await audit(repo))["findings"] if each["source"]]
     assert found == [revert.merge_commit_sha]
+
+
+@pytest.mark.parametrize("way", ["picked", "before the cut"])
+@pytest.mark.parametrize(
+    ("later", "answer"),
+    [
+        ({"core.py": None}, "conflict"),
+        ({"core.py": text().replace("line 4\nline 5\nline 6\n", "")}, "conflict"),
+        ({"core.py": text(l5="fixed better")}, "present"),
+        ({"core.py": None, "top.py": "line 4\nfixed\nline 6\n", "end.py": "line 40\n"}, "present"),
+    ],
+    ids=["the file goes", "the code around it goes", "it is edited", "the file is split"],
+)
+async def test_a_change_is_not_there_once_the_branch_has_deleted_it(repo, way, later, answer):
+    fix = land(repo, "Fix", l5="fixed")
+    if way == "picked":
+        land(repo, "Fix", BRANCH, origin(fix), l5="fixed")
+    else:
+        repo.branch(BRANCH, "main")
+    repo.commit(BRANCH, later, "Rework")
+    assert await check(repo, fix.merge_commit_sha) == answer
+    repo.commit(BRANCH, {"core.py": text(l5="fixed", l30="other")}, "Start again")
+    repo.commit(BRANCH, {"core.py": text(l5="fixed better", l30="other")}, "Edit it")
+    assert await check(repo, fix.merge_commit_sha) == "present"
+
+
+async def test_a_part_is_there_if_the_branch_has_deleted_one_of_its_files(bot, repo):
+    repo.branch(BRANCH, repo.commit("main", {"logo.png": "\0old"}, "Add a logo"))
+    files = {"core.py": text(l5="fixed"), "logo.png": "\0new"}
+    fix = merged(repo, "Fix", files)
+    repo.commit(BRANCH, files, f"Fix\n\n{origin(fix)}")
+    repo.commit(BRANCH, {"logo.png": None}, "Drop the logo")
+    assert "missing or different in `logo.png`" in await bot.ask(fix, PICK)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "beside", "back"),
+    [
+        ("old", "new", "new\none\ntwo", "one\ntwo\nold"),
+        ("old", "new", "one\ntwo\nnew", "old\none\ntwo"),
+        ("line 5\nold", "line 5", "line 5\none\ntwo", "line 5\nold\none\ntwo"),
+    ],
+)
+async def test_old_lines_come_back_on_the_far_side_of_others(bot, repo, old, new, beside, back):
+    land(repo, "Prepare", l5=old)
+    repo.branch(BRANCH, "main")
+    fix = land(repo, "Fix", l5=new)
+    land(repo, "Feature", l5=beside)
+    assert await dry_run(bot, fix) == "clean"
+    land(repo, "Tidy up", l5=back)
+    assert await dry_run(bot, fix) == "reverted"
+
+
+@pytest.mark.parametrize(
+    ("title", "later", "answer"),
+    [
+        ("Feature", {"l20": "check(x)", "l30": "line 30\nfeature()\ncheck(x)"}, "reverted"),
+        ("Check later", {"l20": "check(x)", "l30": "line 30\ncheck(x)"}, "clean"),
+        ("Roll back the other check", {"l5": "line 5\ncheck(x)", "l20": ""}, "clean"),
+    ],
+)
+async def test_a_line_that_its_file_repeats_is_told_by_its_place(bot, repo, title, later, answer):
+    land(repo, "Prepare", l20="check(x)")
+    repo.branch(BRANCH, "main")
+    fix = land(repo, "Fix", l5="line 5\ncheck(x)", l20="check(x)")
+    land(repo, title, **later)
+    assert await dry_run(bot, fix) == answer
+
+
+async def test_among_many_changes_one_is_found_undone_though_a_part_came_back(repo):
+    with repo.gh.silent():
+        names = [f"{n}.py" for n in range(251)]
+        for name in names:
+            repo.commit("main", {name: "first\n"}, f"Add {name}")
+        fix = repo.commit("main", {"core.py": text(l5="fixed"), "a.py": "fixed\n"}, "Fix")
+        repo.branch(BRANCH, "main")
+        repo.commit("main", {"core.py": text(), "a.py": None}, "Tidy up")
+        repo.commit("main", {"a.py": "fixed\n"}, "Bring a part back")
+        repo.commit("main", {"core.py": text(l30="other")}, "Other work")
+        repo.commit("main", dict.fromkeys(names, "first\nsecond\n"), "Edit them all")
+    assert [each["commit"] for each in (await audit(repo))["findings"]] == [fix]
+
+
+async def test_a_retitled_squash_of_a_rebased_pull_is_traced(repo):
+    both = {"core.py": text(l5="one", l15="two")}
+    merged(repo, "Fix", commits=[{"core.py": text(l5="one")}, both], method="rebase", labels=LABELS)
+    ids = repo.git("rev-list", "--reverse", "-2", "main").split()
+    land(repo, "Take a fix", BRANCH, l5="one", l15="two")
+    assert [each["sources"] for each in (await audit(repo))["commits"]] == [ids]
+    assert await listed(repo) == ["Fix"]
+
+
+async def test_a_change_that_both_sides_of_a_merge_undid_has_not_landed_again(bot, repo):
+    fix = land(repo, "Fix", l5="fixed")
+    repo.branch(BRANCH, "main")
+    land(repo, "Feature", l30="feature")
+    land(repo, f"Roll back #{fix.number}", BRANCH)
+    land(repo, "Pin", BRANCH, l20="pinned")
+    merge_into(repo, BRANCH, "main")
+    assert await dry_run(bot, fix) == "reverted"
+    assert await listed(repo, "main") == ["Feature", "Pin"]

@@ -48,7 +48,8 @@ async def test_every_answer_agrees_with_the_truth(gh, bot, seed):
     finally:
         print("\n".join(world.story))
     assert list(referee.faults.values()) == []
-    assert unmade == []
+    # The default seeds must make every move. Another may never find the chance for one.
+    assert unmade == [] or seed >= DEFAULT_SEEDS
 
 
 async def play(world, referee, moves, extras):
