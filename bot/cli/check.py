@@ -1,5 +1,9 @@
 """`pickwick check`: try a pick on any clone, changing nothing."""
 
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,8 +13,9 @@ from bot.cli.common import failing_on
 from bot.markdown import one_line
 
 if TYPE_CHECKING:
-    from bot.engine.results import Clean, Conflict, Remedy
+    from bot.engine.results import Clean, Conflict, Prerequisite, Solution
     from bot.git.commit import Commit
+    from bot.git.local import LocalRepo
     from bot.history.branch import Present
 
 app = typer.Typer()
@@ -32,25 +37,36 @@ def check(
     directory: Annotated[Path, typer.Option("-C", metavar="DIR", help="The clone.")] = Path(),
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Say whether a commit picks cleanly, and what it needs first. Exits 1 on a conflict."""
+    """Say whether a commit picks cleanly, and what solves a conflict. Exits 1 on a conflict."""
     import asyncio
+    import gc
     import json
 
+    # It reads thousands of commits and keeps them all, so there is nothing to collect.
+    gc.disable()
     from bot.engine.results import Conflict
     from bot.git.errors import GitError
 
-    with failing_on(GitError, OSError):  # A traceback would exit 1, as a conflict does.
-        plan = asyncio.run(_plan(directory, revision, onto))
-    text = json.dumps(_as_json(plan), indent=2) if as_json else _as_text(plan, revision, onto)
-    typer.echo(text)
+    try:
+        with failing_on(GitError, OSError):  # A traceback would exit 1, as a conflict does.
+            plan, patches = asyncio.run(_plan(directory, revision, onto, as_json))
+    finally:
+        gc.enable()
+    answer = _as_json(plan, patches)
+    typer.echo(json.dumps(answer, indent=2) if as_json else _as_text(plan, revision, onto))
     raise typer.Exit(isinstance(plan, Conflict))
 
 
-async def _plan(directory: Path, revision: str, onto: str) -> "Clean | Conflict | Present":
+async def _plan(
+    directory: Path, revision: str, onto: str, with_patches: bool
+) -> "tuple[Clean | Conflict | Present, dict[str, str]]":
+    """With each solution's patch, by its kind."""
     from bot.engine.apply import check_commit
-    from bot.engine.results import NotInChange
+    from bot.engine.results import Conflict, NotInChange
+    from bot.git.commit import Span
     from bot.git.errors import UnknownObject
     from bot.git.local import open_local
+    from bot.git.trees import as_patch
 
     async with open_local(directory) as repo:
         ids = []
@@ -58,27 +74,67 @@ async def _plan(directory: Path, revision: str, onto: str) -> "Clean | Conflict 
             if not (sha := await repo.resolve(name)):
                 raise UnknownObject(f"{name!r} does not name one commit in this clone")
             ids.append(sha)
-        plan = await check_commit(repo, ids[0], ids[1])
+        is_release_branch = await _release_branches(repo, ids[0], onto)
+        plan = await check_commit(repo, ids[0], ids[1], is_release_branch=is_release_branch)
         assert not isinstance(plan, NotInChange)
-        return plan
+        solutions = plan.solutions if isinstance(plan, Conflict) and with_patches else ()
+        return plan, {s.kind: await as_patch(repo, Span(ids[1], s.tree)) for s in solutions}
 
 
-def _as_json(plan: "Clean | Conflict | Present") -> dict[str, object]:
-    from bot.engine.results import Chain, Clean, Collision
+async def _release_branches(repo: "LocalRepo", source: str, onto: str) -> Callable[[str], bool]:
+    """Those of the source's config, and those that are named like the target."""
+    from bot.config.model import CONFIG_PATH, Config
+    from bot.git.errors import UnknownObject
+
+    config = Config()
+    with suppress(UnknownObject):
+        if content := await repo.file(source, CONFIG_PATH):
+            from bot.config.parse import ConfigError, parse_yaml
+
+            with suppress(ConfigError):  # That is for `pickwick config` to report.
+                config = parse_yaml(content, Config)
+
+    def shape(name: str) -> str:
+        return "/" + re.sub("[0-9]+", "0", name)
+
+    return lambda name: config.picks.is_release_branch(name) or shape(onto).endswith(shape(name))
+
+
+def _as_json(plan: "Clean | Conflict | Present", patches: dict[str, str]) -> dict[str, object]:
+    from bot.engine.results import Clean
     from bot.history.branch import Present
 
-    empty: dict[str, object] = {"tree": None, "conflicts": [], "prerequisites": []}
+    empty: dict[str, object] = {"tree": None, "conflicts": [], "prerequisites": [], "solutions": []}
     if isinstance(plan, Clean):
         return {"status": "clean", **empty, "tree": plan.tree}
     if isinstance(plan, Present):
         commit = plan.commit.id if plan.commit else None
         return {"status": "present", **empty, "reason": plan.reason, "commit": commit}
-    answer = {"status": "conflict", **empty, "conflicts": [each.path for each in plan.paths]}
-    if isinstance(plan.remedy, Chain):
-        return answer | {"prerequisites": [each.commit.id for each in plan.remedy.prerequisites]}
-    if isinstance(plan.remedy, Collision):
-        return answer | {"collision": plan.remedy.commit.id}
-    return answer | {"limit": plan.remedy.limit}
+    answer = {
+        "status": "conflict",
+        **empty,
+        "conflicts": [each.path for each in plan.paths],
+        "prerequisites": [each.commit.id for each in plan.prerequisites],
+        "solutions": [_solution(s) | {"patch": patches.get(s.kind)} for s in plan.solutions],
+        "on_trunk": [commit.id for commit in plan.on_trunk],
+        "on_target": [commit.id for commit in plan.on_target],
+    }
+    if plan.limit:
+        return answer | {"limit": plan.limit.limit}
+    return answer | {"collision": plan.collision.id} if plan.collision else answer
+
+
+def _solution(solution: "Solution") -> dict[str, object]:
+    names = ("kind", "tree", "files", "additions", "deletions")
+    found = {name: getattr(solution, name) for name in names}
+    if altered := solution.altered:
+        found |= {"left_out": altered.left_out, "difference": altered.difference}
+        if reused := altered.reused:
+            found |= {"branch": reused.branch, "commits": [each.id for each in reused.commits]}
+    if solution.prerequisites:
+        commits = [each.commit.id for each in solution.prerequisites]
+        found |= {"commits": commits, "much_larger": solution.is_much_larger}
+    return found
 
 
 def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> str:
@@ -92,24 +148,52 @@ def _as_text(plan: "Clean | Conflict | Present", revision: str, onto: str) -> st
         return f"Present: {onto} already has this change ({plan.reason}){where}"
     rows = [f"Conflict: {revision} does not apply to {onto}."]
     rows += [f"  {one_line(each.path)} ({each.kind})" for each in plan.paths]
-    return "\n".join([*rows, "", *_advice(plan.remedy, plan.failed, onto)])
+    for solution in plan.solutions:
+        rows += ["", *_offer(solution, plan.failed, onto)]
+    return "\n".join(rows if plan.solutions else [*rows, "", *_causes(plan, onto)])
 
 
-def _advice(remedy: "Remedy", source: "Commit", onto: str) -> list[str]:
-    from bot.engine.results import Collision, NoChain
-
-    if isinstance(remedy, NoChain):
-        return [_LIMITS[remedy.limit].format(remedy.value)]
-    if isinstance(remedy, Collision):
-        return [f"It collides with a commit that only {onto} has:", f"  {_name(remedy.commit)}"]
-    rows = [
-        f"  {_name(each.commit)} (files: {each.files}, +{each.additions} -{each.deletions})"
-        for each in remedy.prerequisites
-    ]
-    commits = [*(each.commit for each in remedy.prerequisites), source]
-    mainline = " -m 1" if any(len(commit.parents) > 1 for commit in commits) else ""
+def _offer(solution: "Solution", source: "Commit", onto: str) -> list[str]:
+    if altered := solution.altered:
+        heading, option = "Its own lines fit, and only their neighbours differ", ["--adapt"]
+        if reused := altered.reused:
+            people = ", ".join(person.name for person in reused.people)
+            heading = f"The pick on {reused.branch}{people and f', by {people},'} applies"
+            option = ["--reuse", reused.branch]
+        branch = re.sub(r"^(refs/heads/|(refs/remotes/)?(origin|upstream)/)", "", onto)
+        return [
+            f"{one_line(heading)} {_size(solution)}.",
+            *(f"  Left out: {one_line(path)}" for path in altered.left_out),
+            *(f"    {_printable(row)}" for row in altered.difference.split("\n") if row),
+            f"  {shlex.join(['pickwick', 'pick', source.id[:12], '--onto', branch, *option])}",
+        ]
+    rows = [f"  {_name(each.commit)} {_size(each)}" for each in solution.prerequisites]
+    rows += ["That is much larger than the change itself."] * solution.is_much_larger
+    commits = [*(each.commit for each in solution.prerequisites), source]
+    mainline = " -m 1" if any(commit.is_merge for commit in commits) else ""
     command = f"git cherry-pick -x{mainline} {' '.join(commit.id[:12] for commit in commits)}"
     return ["It applies cleanly after:", *rows, "", f"With {onto} checked out:", f"  {command}"]
+
+
+def _causes(plan: "Conflict", onto: str) -> list[str]:
+    rows = [_LIMITS[plan.limit.limit].format(plan.limit.value)] if plan.limit else []
+    if plan.collision:
+        rows += [f"It collides with a commit that only {onto} has:", f"  {_name(plan.collision)}"]
+    others = [commit for commit in plan.on_target if commit != plan.collision]
+    for side, commits in (("Before it", plan.on_trunk), (f"On {onto}", others)):
+        if commits:
+            rows += ["", f"{side}, the same lines were edited by:"]
+            rows += [f"  {_name(commit)}" for commit in commits]
+    return rows
+
+
+def _size(of: "Solution | Prerequisite") -> str:
+    return f"(files: {of.files}, +{of.additions} -{of.deletions})"
+
+
+def _printable(row: str) -> str:
+    """With its indentation, and without what could steer a terminal."""
+    return "".join(each if each.isprintable() else " " for each in row.expandtabs())
 
 
 def _name(commit: "Commit") -> str:

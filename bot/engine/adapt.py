@@ -2,13 +2,14 @@
 
 import asyncio
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bot.engine.changelog import ChangelogFitter
 from bot.engine.exact import as_text
-from bot.engine.fit import Placed, fit
+from bot.engine.fit import Fitter, Lines
 from bot.git.commit import Span
-from bot.git.diff import NO_FILE, Edit, Entry, Hunk, edits, file_patches, readable
+from bot.git.diff import NO_FILE, Edit, Entry, FilePatch, Hunk, edits, file_patches, files, readable
 from bot.git.merge import Merged, Versions
 from bot.git.repo import Repo
 from bot.git.trees import with_files
@@ -27,37 +28,53 @@ class Adapted:
     rows: list[str] = field(default_factory=list)
 
 
-async def adapt(repo: Repo, change: Span, merged: Merged) -> Adapted | None:
-    """Git's merge stands for the files that are not in conflict."""
+async def adapt(repo: Repo, change: Span, merged: Merged, onto: str = "") -> Adapted | None:
+    """Git's merge stands for the files that are not in conflict, but for changelogs of `onto`."""
     if merged.conflicts.keys() != merged.versions.keys():
         return None
     (changed,) = await edits(repo, [change])
-    files: dict[str, Entry] = {}
+    # Git puts an entry under whichever heading its neighbours have now.
+    notes = await files(repo, onto, list(filter(is_release_notes, changed)) if onto else [])
+    contested = {
+        path: versions
+        for path, entry in notes.items()
+        if len(set(versions := Versions(changed[path].old, entry, changed[path].new))) == 3
+        and _are_files(versions)
+    } | merged.versions
+    pairs = (Edit(v.base, side) for v in filter(_are_files, contested.values()) for side in v[1:])
+    diffs = await file_patches(repo, pairs)
+    made: dict[str, Entry] = {}
     adapted = Adapted(merged.tree)
-    for path, versions in merged.versions.items():
+    for path, versions in contested.items():
         base, target, source = versions
         own = [p for p, edit in changed.items() if edit == Edit(base, source)]
         names = [path] if path in changed or not own else own[:1]
-        if merged.conflicts[path] == "modify/delete" and not target.exists:
-            files[path] = NO_FILE
+        kind = merged.conflicts.get(path, "content")
+        if kind == "modify/delete" and not target.exists:
+            made[path] = NO_FILE
             adapted.left_out |= dict.fromkeys(names, "the branch does not have this file")
-        elif merged.conflicts[path] == "content" and (fitted := await _fit(repo, path, versions)):
-            files[path], rows = fitted
+        elif kind != "content" or not _are_files(versions):
+            return None
+        elif fitted := await _fit(repo, path, versions, diffs):
+            made[path], rows = fitted
             adapted.rows += rows
-        elif is_release_notes(path) and merged.conflicts[path] == "content":
-            files[path] = target
+        elif is_release_notes(path):
+            made[path] = target
             adapted.left_out |= dict.fromkeys(names, "the branch has no place for this entry")
         else:
             return None
-    adapted.tree = await with_files(repo, merged.tree, files)
+    adapted.tree = await with_files(repo, merged.tree, made)
     return adapted
 
 
-async def _fit(repo: Repo, path: str, versions: Versions) -> tuple[Entry, list[str]] | None:
+def _are_files(versions: Versions) -> bool:
+    return all(entry.mode.startswith("100") for entry in versions)
+
+
+async def _fit(
+    repo: Repo, path: str, versions: Versions, diffs: Mapping[Edit, FilePatch]
+) -> tuple[Entry, list[str]] | None:
     base, target, source = versions
-    if not all(entry.mode.startswith("100") for entry in versions):
-        return None
-    diffs = await file_patches(repo, [Edit(base, source), Edit(base, target)])
     hunks, drift = diffs[Edit(base, source)].hunks, diffs[Edit(base, target)].hunks
     if not (hunks and drift):
         return None
@@ -73,29 +90,27 @@ def _merged(
     path: str, hunks: Sequence[Hunk], drift: Sequence[Hunk], *texts: bytes
 ) -> tuple[bytes, list[str]] | None:
     base, target, source = (io.BytesIO(text).readlines() for text in texts)
-    # With their line ends.
-    hunks = [
-        hunk._replace(
-            removed=tuple(base[hunk.old_start : hunk.old_end]),
-            added=tuple(source[hunk.new_start : hunk.new_end]),
+    fitter = (ChangelogFitter if is_release_notes(path) else Fitter)(base, target, drift)
+    lines: list[bytes] = []
+    rows, end = [], 0
+    for bare in hunks:
+        hunk = bare._replace(
+            removed=tuple(base[bare.old_start : bare.old_end]),
+            added=tuple(source[bare.new_start : bare.new_end]),
         )
-        for hunk in hunks
-    ]
-    if (placed := fit(base, target, hunks, drift)) is None:
-        return None
-    lines, end = [], 0
-    for hunk, start in placed:
+        if fitter.is_done(hunk):
+            continue
+        if (start := fitter.place(hunk)) is None or start < end:
+            return None
         lines += [*target[end:start], *hunk.added]
         end = start + len(hunk.removed)
+        rows += _shown(path, base, target, hunk, start)
     lines += target[end:]
-    if not all(line.endswith(b"\n") for line in lines[:-1]):
-        return None
-    return b"".join(lines), [row for each in placed for row in _shown(path, base, target, each)]
+    return (b"".join(lines), rows) if all(line.endswith(b"\n") for line in lines[:-1]) else None
 
 
-def _shown(path: str, base: Sequence[bytes], target: Sequence[bytes], placed: Placed) -> list[str]:
+def _shown(path: str, base: Lines, target: Lines, hunk: Hunk, start: int) -> list[str]:
     """The hunk's neighbours in the source and here, if the nearest ones differ."""
-    hunk, start = placed
     end = start + len(hunk.removed)
     above = base[max(hunk.old_start - _NEIGHBOURS, 0) : hunk.old_start]
     above_here = target[max(start - _NEIGHBOURS, 0) : start]
@@ -103,7 +118,7 @@ def _shown(path: str, base: Sequence[bytes], target: Sequence[bytes], placed: Pl
     if (above[-1:], below[:1]) == (above_here[-1:], below_here[:1]):
         return []
 
-    def compared(there: Sequence[bytes], here: Sequence[bytes]) -> list[bytes]:
+    def compared(there: Lines, here: Lines) -> list[bytes]:
         gone = [b"-" + line for line in there if line not in here]
         return gone + [(b" " if line in there else b"+") + line for line in here]
 

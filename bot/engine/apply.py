@@ -151,7 +151,7 @@ async def check_commit(
     )
     assert not isinstance(plan, BuildsOn)
     if history and isinstance(plan, Conflict) and choices.solve:
-        return replace(plan, limit=NoChain("shallow"))
+        return replace(plan, limit=NoChain("shallow"), collision=None)
     return plan
 
 

@@ -14,7 +14,7 @@ from bot.git.commit import Commit, Span
 from bot.git.diff import edits, patches, readable
 from bot.git.merge import Merged, merge
 from bot.git.repo import Repo
-from bot.history.changes import is_document, is_test
+from bot.history.changes import is_document, is_release_notes, is_test
 from bot.history.sources import Landing, SourceCommit
 
 
@@ -67,11 +67,13 @@ class Attempt:
         return self
 
     async def is_solution(self) -> bool:
-        """Tests and documents are no fix, if the code that they are about is left out."""
+        """Tests and release notes are no fix, if the code that they are about is left out."""
         if self.failed or self.tree == self.start:
             return False
         (made,) = await edits(self.repo, [Span(self.start, self.tree)])
-        return any(map(_is_code, made)) or not any(map(_is_code, self._left_out))
+        if any(map(_is_code, made)) or not any(map(_is_code, self._left_out)):
+            return True
+        return not any(is_test(path) or is_release_notes(path) for path in made)
 
     async def intended(self) -> list[Span]:
         """The changes whose lines it is meant to have."""
@@ -90,18 +92,13 @@ class Attempt:
         sources = [part.landing.span for part in self.parts]
         changed = {path for each in await edits(self.repo, sources) for path in each}
         reasons = dict.fromkeys(self.without & changed, "as asked") | self._left_out
-        rows = list(self._rows)
-        if self.reuse:
+        rows, left_out = list(self._rows), list(reasons)
+        if self.reuse or self._is_adapted:
             kept = [await trimmed(self.repo, span, reasons) for span in sources]
             if wrong := await mismatch(self.repo, Span(self.start, self.tree), kept):
                 rows = [*wrong.difference.split("\n"), *rows]
                 (made,) = await edits(self.repo, [Span(self.start, self.tree)])
-                untouched = (p for p in changed - made.keys() if readable(p) in wrong.missing)
-                left_out = [*reasons, *untouched]
-            else:
-                left_out = list(reasons)
-        else:
-            left_out = list(reasons)
+                left_out += [p for p in changed - made.keys() if readable(p) in wrong.missing]
         for patch in await patches(self.repo, sources, reasons) if reasons else ():
             for path, file in patch.items():
                 rows += [f"@@ {path}: left out, {reasons[path]} @@", *as_text(file.lines)]
@@ -141,7 +138,8 @@ class Attempt:
     async def _merge(self, change: Span, onto: str, *, may_adapt: bool) -> Merged:
         change = await trimmed(self.repo, change, self.without)
         merged = await merge(self.repo, change, onto)
-        if merged.conflicts and may_adapt and (adapted := await adapt(self.repo, change, merged)):
+        may_adapt = may_adapt and bool(merged.conflicts)
+        if may_adapt and (adapted := await adapt(self.repo, change, merged, onto)):
             self._is_adapted = True
             self._left_out |= adapted.left_out
             self._rows += adapted.rows

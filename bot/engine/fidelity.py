@@ -10,7 +10,7 @@ from bot.engine.exact import SHOWN_LINES, as_text, mismatch, shorten
 from bot.engine.plan import in_landing_order, prefetch
 from bot.engine.results import BaseRewritten, Differs, Fidelity, NotOnTrunk, Same, Unresolved
 from bot.engine.target import Target
-from bot.git import limits
+from bot.git import limits, messages
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id
 from bot.git.compare import is_in_place, places_on, shares_lines
 from bot.git.diff import Patch, adds_markers, edits, patches, readable
@@ -96,6 +96,11 @@ async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
     if not found:
         return Checked(None)
     fidelity, watch = await _compare(finder, request, change, found), await finder.watch()
+    altered = tuple(dict.fromkeys(each for c in own for each in messages.alterations(c.message)))
+    if altered and isinstance(fidelity, Same | Differs):
+        # The same lines among other neighbours have not been reviewed.
+        difference = fidelity.difference if isinstance(fidelity, Differs) else ""
+        fidelity = Differs(fidelity.sources, difference, altered)
     if isinstance(fidelity, NotOnTrunk):
         # A source that lands later will edit the same files.
         watch = Watch(paths=await paths_of(repo, [change]), tips=watch.tips)

@@ -246,8 +246,10 @@ class Same:
 @dataclass(frozen=True)
 class Differs:
     sources: tuple[SourceCommit, ...]
-    # A unified diff, cut to a readable length.
+    # A unified diff, cut to a readable length. Empty if it is `altered` and has the same lines.
     difference: str
+    # What its commits say was altered on purpose.
+    altered: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,32 @@
 """The ways past a conflict: the one that was asked for, and all that work."""
 
+import asyncio
 from collections.abc import Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, replace
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from bot.concurrency import both
 from bot.engine.attempt import Attempt
-from bot.engine.prerequisites import find_remedy
-from bot.engine.results import Chain, Choices, Collision, Conflict, Declined, Prerequisite, Solution
+from bot.engine.blame import CommitLine, Failure, contested_regions, in_the_way, regions_on
+from bot.engine.prerequisites import Search
+from bot.engine.results import Choices, Conflict, Declined, NoChain, Prerequisite, Solution
 from bot.engine.reuse import earlier_picks, release_tips
 from bot.engine.target import Remainder
-from bot.git.commit import Span
+from bot.git import limits
+from bot.git.commit import Commit, Span, by_id, first_parents
 from bot.git.diff import size_of
+from bot.git.errors import ShallowHistory, TooLarge
 from bot.git.repo import Divergence
+from bot.history.changes import Change
 from bot.history.sources import Landing, Project
 
 # Prerequisites are much larger with so many times the change's lines, and at least so many lines.
 _MUCH_LARGER_TIMES, _MUCH_LARGER_LINES = 5, 100
+# Past so many commits on one side, no more are looked for.
+_NAMED = 3
+_RECENT = 300
+_BEST_FIRST = ("reuse", "adapt", "prerequisites")
 
 
 @dataclass
@@ -27,6 +37,9 @@ class Solver:
     # The landing that was asked for. The others are its prerequisites.
     source: Landing
     project: Project
+
+    _found: Conflict = field(init=False)
+    _solutions: list[Solution] = field(init=False)
 
     async def as_asked(self, choices: Choices) -> Attempt | Declined | None:
         declined: Declined | None = None
@@ -42,24 +55,83 @@ class Solver:
         return declined
 
     async def solve(self, conflict: Conflict, upstream: Divergence) -> Conflict:
-        repo, solutions = self.plain.repo, []
-        reused = await self._reused(await release_tips(repo, self.project, self.onto), False)
-        if isinstance(reused, Attempt):
-            solutions.append(await self._solution("reuse", reused))
+        """What has been found when the time is up is the answer."""
+        self._found, self._solutions = replace(conflict, limit=NoChain("exhausted")), []
+        try:
+            async with asyncio.timeout(limits.SEARCH_SECONDS):
+                await both(self._fit(), self._trace(upstream))
+        except TimeoutError:
+            self._found = replace(self._found, limit=NoChain("seconds", limits.SEARCH_SECONDS))
+        solutions = sorted(self._solutions, key=lambda each: _BEST_FIRST.index(each.kind))
+        found = replace(self._found, solutions=tuple(solutions))
+        if found.prerequisites:
+            return replace(found, limit=None, collision=None)
+        return replace(found, limit=None) if found.collision else found
+
+    async def _fit(self) -> None:
         if adapted := await self._adapted():
-            solutions.append(await self._solution("adapt", adapted))
-        remedy = await find_remedy(repo, [each.commit for each in conflict.sources], upstream)
-        if isinstance(remedy, Chain):
-            chained = await self._after(remedy.prerequisites, upstream).run()
-            if not chained.failed:
-                solutions.append(
-                    await self._solution("prerequisites", chained, remedy.prerequisites)
-                )
-        elif isinstance(remedy, Collision):
-            conflict = replace(conflict, collision=remedy.commit, on_target=(remedy.commit,))
-        else:
-            conflict = replace(conflict, limit=remedy)
-        return replace(conflict, solutions=tuple(solutions))
+            await self._offer("adapt", adapted)
+        tips = await release_tips(self.plain.repo, self.project, self.onto)
+        # Another branch's history is no reason to fail.
+        with suppress(ShallowHistory, TooLarge):
+            if isinstance(reused := await self._reused(tips, may_adapt=False), Attempt):
+                await self._offer("reuse", reused)
+
+    async def _trace(self, sides: Divergence) -> None:
+        """Name the commits on the contested lines, and only then search for a chain."""
+        assert self.plain.failed
+        repo, (commit, tree, merged) = self.plain.repo, self.plain.failed
+        failure = Failure(commit, tree, frozenset(merged.conflicts))
+        sources, known = [each.commit for each in self.plain.sources], by_id(sides.trunk_only)
+        newest = next((each.id for each in reversed(sources) if each.id in known), sides.trunk)
+        line, regions = first_parents(known, newest), await contested_regions(repo, failure)
+
+        async def on_trunk() -> CommitLine:
+            # To fetch a very long history may take all the time that there is.
+            for part in (line[-_RECENT:], line) if len(line) > 10 * _RECENT else (line,):
+                trunk = await CommitLine.read(repo, part)
+                found = await trunk.blame(regions, commit, passing=sources, enough=_NAMED)
+                self._found = replace(self._found, on_trunk=tuple(found))
+            return trunk
+
+        async def on_target() -> CommitLine:
+            own = await CommitLine.read(repo, first_parents(by_id(sides.branch_only), self.onto))
+            found = await own.blame(await regions_on(repo, failure, self.onto), enough=_NAMED)
+            self._found = replace(self._found, on_target=tuple(found))
+            return own
+
+        own, trunk = await both(on_target(), on_trunk())
+        search = Search(repo, sources, sides, trunk)
+        limit = await search.run(lambda chain: self._offer_chain(chain, sides))
+        if not limit and len(line) > len(trunk.commits):
+            limit = NoChain("commits", limits.SEARCH_COMMITS)
+        self._found = replace(self._found, limit=limit or self._found.limit)
+        if search.best:
+            return
+        in_way = list(self._found.on_target)
+        # If nothing else stopped the search, it is a prerequisite that collides.
+        for failure in () if in_way or limit else search.failures.values():
+            regions = await regions_on(repo, failure, self.onto)
+            if in_way := await own.blame(regions, enough=1):
+                break
+        if in_way:
+            collision = await in_the_way(repo, in_way, trunk.editing(regions)[::-1])
+            self._found = replace(self._found, collision=collision)
+
+    async def _offer_chain(self, chain: Sequence[Commit], sides: Divergence) -> None:
+        """The proof is by the very merges that a pick would make."""
+        changes = list(map(Change, chain))
+        landings = [Landing((each.commit,), "", each.number) for each in changes]
+        parts = [*(Remainder(each, each.sources) for each in landings), *self.plain.parts]
+        place = {commit.id: index for index, commit in enumerate(sides.trunk_only)}
+        parts.sort(key=lambda part: place.get(part.landing.commits[-1].id, len(place)))
+        attempt = await replace(self.plain, parts=parts, draft=False).run()
+        if not attempt.failed:
+            needed = [
+                Prerequisite(c.commit, c.number, c.title, *await size_of(attempt.repo, c.span))
+                for c in changes
+            ]
+            await self._offer("prerequisites", attempt, tuple(needed))
 
     async def _adapted(self) -> Attempt | None:
         attempt = await replace(self.plain, may_adapt=True, draft=False).run()
@@ -77,21 +149,15 @@ class Solver:
                 declined = "pick conflicts"
         return declined
 
-    def _after(self, chain: Sequence[Prerequisite], upstream: Divergence) -> Attempt:
-        landings = [Landing((each.commit,), "", each.number) for each in chain]
-        parts = [*(Remainder(each, each.sources) for each in landings), *self.plain.parts]
-        place = {commit.id: index for index, commit in enumerate(upstream.trunk_only)}
-        parts.sort(key=lambda part: place.get(part.landing.commits[-1].id, len(place)))
-        return replace(self.plain, parts=parts, draft=False)
-
-    async def _solution(
+    async def _offer(
         self,
         kind: Literal["reuse", "adapt", "prerequisites"],
         attempt: Attempt,
         chain: tuple[Prerequisite, ...] = (),
-    ) -> Solution:
+    ) -> None:
         size = await size_of(attempt.repo, Span(attempt.start, attempt.tree))
         own = await size_of(attempt.repo, self.source.span)
         needed = sum(each.additions + each.deletions for each in chain)
         most = max(_MUCH_LARGER_LINES, _MUCH_LARGER_TIMES * (own.additions + own.deletions))
-        return Solution(kind, attempt.tree, *size, await attempt.altered(), chain, needed > most)
+        new = Solution(kind, attempt.tree, *size, await attempt.altered(), chain, needed > most)
+        self._solutions = [*(each for each in self._solutions if each.kind != kind), new]

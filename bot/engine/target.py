@@ -1,15 +1,20 @@
 """The branch to pick onto, and what it is still missing of some changes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from bot.concurrency import paced
 from bot.engine.exact import mismatch
-from bot.git.commit import Span
-from bot.git.diff import edits, line_counts, patches
+from bot.git.commit import Span, by_id, descendants
+from bot.git.compare import telling
+from bot.git.diff import edits, line_counts, net_lines, patches
 from bot.git.merge import merge, would_alter
 from bot.git.repo import Divergence, Repo
 from bot.history.branch import BranchHistory, Presence, Present
+from bot.history.changes import Change, look_alikes
+from bot.history.references import picked_commits
 from bot.history.sources import Landing, SourceCommit
 
 
@@ -36,7 +41,7 @@ class Target:
         return self.sides.branch
 
     async def presence(self, landing: Landing) -> Presence:
-        if await self._is_plainly_missing(landing.span):
+        if await self._is_plainly_missing(landing):
             return None
         self._history = self._history or await BranchHistory.read(
             self.repo, self.sides, self.repository
@@ -76,9 +81,12 @@ class Target:
                 parts.append(Remainder(landing, kept, adds_up))
         return parts, last
 
-    async def _is_plainly_missing(self, change: Span) -> bool:
+    async def _is_plainly_missing(self, landing: Landing) -> bool:
+        change = landing.span
         merged = await merge(self.repo, change, self.tip)
-        if merged.conflicts or await mismatch(self.repo, Span(self.tip, merged.tree), [change]):
+        if merged.conflicts:
+            return not await self._has_sign_of(landing)
+        if await mismatch(self.repo, Span(self.tip, merged.tree), [change]):
             return False
         # If the target has made all of these edits somewhere, git might make them twice.
         drift = Span(change.old, self.tip)
@@ -87,3 +95,27 @@ class Target:
             return True
         wanted, made = await patches(self.repo, [change, drift], theirs)
         return not line_counts(wanted) <= line_counts(made)
+
+    async def _has_sign_of(self, landing: Landing) -> bool:
+        """Whether anything on the branch could be a pick of it. To trace them all takes long."""
+        later = descendants(landing.commits[-1], self.sides.trunk_only)
+        known = by_id(self.sides.trunk_only)
+        # What the trunk has merged from the branch is no longer only the branch's.
+        is_merged = any(sha not in known for commit in later for sha in commit.parents)
+        is_copy = landing.originals or any(picked_commits(c.message) for c in landing.parts)
+        if is_merged or is_copy or not all(commit.id in known for commit in landing.parts):
+            return True
+        changes = [landing.change, *map(Change, landing.parts)]
+        words = {text for c in changes for text in (c.id[:7], c.title, str(c.number or "")) if text}
+        words |= {str(landing.number or ""), landing.title} - {""}
+        named = re.compile("|".join(rf"(?<!\d){re.escape(word.casefold())}" for word in words))
+        async for commit in paced(self.sides.branch_only):
+            if named.search(commit.message.casefold()):
+                return True
+        (wanted,) = await patches(self.repo, [landing.span])
+        (made,) = await patches(self.repo, [Span(landing.span.old, self.tip)], wanted)
+        lines = telling(net_lines(wanted))
+        if (lines & line_counts(made)).total() * 2 > lines.total():
+            return True
+        own = list(map(Change, self.sides.branch_only))
+        return bool(await look_alikes(self.repo, [landing.change], own))

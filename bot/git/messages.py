@@ -27,6 +27,11 @@ def is_altered(message: str) -> bool:
     return f"\n{ALTERED} " in message
 
 
+def alterations(message: str) -> list[str]:
+    """How, in its own words."""
+    return re.findall(rf"\n{ALTERED} (.*)", message)
+
+
 def co_authors(message: str) -> list[tuple[str, str]]:
     return [(name.strip(), email) for name, email in _CO_AUTHOR.findall(message)]
 

@@ -1,11 +1,11 @@
-"""A tree with some of its files replaced, without an index."""
+"""A tree with some of its files replaced, without an index, and the patch that leads to one."""
 
 import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from bot.git.commit import EMPTY_TREE
+from bot.git.commit import EMPTY_TREE, Span
 from bot.git.diff import NO_FILE, Entry
 from bot.git.repo import Repo
 from bot.git.workspace import FOLDER
@@ -20,6 +20,19 @@ async def with_files(repo: Repo, at: str, files: Mapping[str, Entry]) -> str:
         (tree,) = await _replace(repo, [(tree, files)])
         repo.made_tree(tree)
     return tree
+
+
+async def as_patch(repo: Repo, change: Span) -> str:
+    """What `git apply` takes. Its blobs must be on disk."""
+    git, command = repo.workspace.git, ("diff-tree", "-p", "--binary", "--full-index", *change)
+    try:
+        return (await git.run(*command)).decode()
+    except UnicodeDecodeError:
+        # A binary patch is ASCII, so it holds any encoding.
+        attributes = repo.workspace.new_folder() / "attributes"
+        attributes.write_text("* -diff\n")
+        binary = git.configured({"core.attributesFile": str(attributes)})
+        return (await binary.run(*command)).decode()
 
 
 async def _replace(repo: Repo, folders: list[tuple[str, Mapping[str, Entry]]]) -> list[str]:

@@ -44,14 +44,17 @@ def test_any_clone_gives_the_answer_and_is_left_as_it_was(project, tmp_path, kin
     before = files(tmp_path)
 
     clean = {"status": "clean", "tree": project.tree, "conflicts": [], "prerequisites": []}
-    assert answer(tmp_path, "main") == (0, clean)
+    assert answer(tmp_path, "main") == (0, clean | {"solutions": []})
     conflict = {"status": "conflict", "tree": None, "conflicts": ["a"]}
     if kind == "--depth=3":
         conflict |= {"prerequisites": [], "limit": "shallow"}
         assert "--unshallow" in check(tmp_path, "main~2").stderr
     else:
         conflict |= {"prerequisites": [project.id("main~2")]}
-    assert answer(tmp_path, "main~1") == (1, conflict)
+    code, found = answer(tmp_path, "main~1")
+    assert (code, found) == (1, found | conflict)
+    assert found["on_trunk"] == found["prerequisites"]
+    assert all("+second\n" in each["patch"] for each in found["solutions"])
     assert files(tmp_path) == before
 
 
@@ -86,3 +89,29 @@ def test_bad_usage_names_the_cause(project, tmp_path):
     ]:
         assert (result.exit_code, result.stdout) == (2, "")
         assert cause in result.stderr
+
+
+def test_each_solution_has_a_patch_that_git_applies(tmp_path):
+    project = Project(tmp_path / "project", {"a": text(), "é": b"caf\xe9\r\n"})
+    project.git("branch", "rel_1_0")
+    project.git("branch", "rel_1_1")
+    project.commit("Feature (#11)", {"a": text(l4="feature"), "new": "feature\n"})
+    others = {"é": b"th\xe9\r\n", "logo": b"\0\1"}
+    fix = project.commit("Fix (#12)", {"a": text(l4="feature", l5="fixed"), "new": "x\n"} | others)
+    message = f"Fix (#20)\n\n(cherry picked from commit {fix})"
+    project.commit(message, {"a": text(l5="fixed\nthe old way")} | others, "rel_1_1", "ann")
+    project.switch("rel_1_0")
+
+    result = check(project.path, "main", "--json", onto="rel_1_0")
+    said = check(project.path, "main", onto="rel_1_0").stdout
+
+    found = json.loads(result.stdout)
+    assert (result.exit_code, found["status"]) == (1, "conflict")
+    assert [each["kind"] for each in found["solutions"]] == ["reuse", "adapt", "prerequisites"]
+    for solution in found["solutions"]:
+        project.git("apply", "--index", stdin=solution["patch"])
+        assert project.git("write-tree") == solution["tree"]
+        project.git("reset", "--hard")
+    assert "The pick on rel_1_1, by ann, maintainer, applies (files: 3" in said
+    assert f"pickwick pick {fix[:12]} --onto rel_1_0 --reuse rel_1_1\n" in said
+    assert "  Left out: new\n" in said

@@ -113,3 +113,11 @@ async def test_a_conflict_must_be_resolved_in_its_place(project, check, line, ve
     guard = {f"l{line}": f"line {line}\nguard"}
     by_hand(project, {"a": "top\n" * 3 + text(l6="pinned", **guard)})
     assert isinstance(await check(landed), verdict)
+
+
+async def test_an_altered_pick_is_never_the_same(project, plan, check):
+    project.merged(11, {"a": text(l4="feature")})
+    landed = project.merged(12, {"a": text(l4="feature", l5="fixed")})
+    await plan(landed, adapt=True, push="pick")
+    found = await check(landed)
+    assert found == Differs(found.sources, "", ("adapted to this branch",))

@@ -61,6 +61,7 @@ async def test_a_pinned_line_names_the_commit_that_collides(project, plan):
     assert [(p.path, p.kind, p.has_markers) for p in found.paths] == [("a", "content", True)]
     assert isinstance(found.remedy, Collision)
     assert (found.remedy.commit.id, found.draft_head) == (pin, None)
+    assert (found.on_trunk, found.on_target) == ((), (found.collision,))
 
 
 async def test_the_chain_is_minimal_and_solves_the_conflict(project, plan):
@@ -118,7 +119,9 @@ async def test_the_search_says_which_limit_it_reached(
     for step in range(3):
         project.commit(f"Step {step}", {"a": text(l5=f"step {step}")})
     monkeypatch.setattr(limits, limit, value)
-    assert (await plan(project.merged(12, FIX))).remedy == NoChain(name, value)
+    found = await plan(project.merged(12, FIX))
+    assert found.remedy == NoChain(name, value)
+    assert [commit.subject for commit in found.on_trunk] == ["Step 2"] * bool(value)
 
 
 @pytest.mark.parametrize("limit", ["COMMITS_PER_PICK", "MERGED_BLOB_BYTES", "FETCH_BYTES"])

@@ -68,3 +68,16 @@ async def test_files_are_left_out_as_people_name_them(project, plan):
     assert (found.altered.left_out, found.mismatch) == (("b", "docs/deep/x.md"), None)
     assert await plan(landed, without=["b", "doc"]) == NotInChange(("doc",), tuple(files))
     assert await plan(landed, without=["a", "b", "*.md"]) == Present(None, "all left out")
+
+
+async def test_tests_without_their_fix_are_no_solution(project, plan):
+    project.merged(11, {"feature.py": "wrong\n"})
+    landed = project.merged(12, {"feature.py": "right\n", "tests/test_feature.py": "check\n"})
+    assert kinds(await plan(landed)) == ["prerequisites"]
+    assert (await plan(landed, adapt=True)).declined == "does not fit"
+
+
+async def test_large_prerequisites_are_called_so(project, plan):
+    project.merged(11, {"a": text(l5="new"), "big": text() * 4})
+    (solution,) = (await plan(project.merged(12, {"a": text(l5="fixed")}))).solutions
+    assert (solution.is_much_larger, solution.files, solution.additions) == (True, 2, 121)
