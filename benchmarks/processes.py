@@ -46,12 +46,12 @@ class Listener:
 
 @asynccontextmanager
 async def listening(
-    command: Sequence[str | Path], variables: Mapping[str, str], log: Path
+    command: Sequence[str | Path], variables: Mapping[str, str], log: Path, root: Path = ROOT
 ) -> AsyncIterator[Listener]:
     """A server that chooses a port on loopback, and logs it."""
     with log.open("wb") as file:
         process = await asyncio.create_subprocess_exec(
-            *command, cwd=ROOT, env={**_ENVIRONMENT, **variables}, stdout=file, stderr=file
+            *command, cwd=root, env={**_ENVIRONMENT, **variables}, stdout=file, stderr=file
         )
     try:
         async with asyncio.timeout(_START_SECONDS):
@@ -94,9 +94,9 @@ def memory(pid: int) -> Memory:
     return Memory(pss * 1024, rss * 1024)
 
 
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+def cpu_seconds(pid: int, *, children: bool = False) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11 : 15 if children else 13])) / os.sysconf("SC_CLK_TCK")
 
 
 async def disk(folder: Path) -> int:

@@ -93,9 +93,9 @@ class Project:
                 continue
             tree = referee.tree([commit], onto)
             if tree and tree != repo.store.commit(onto).tree:
-                yield Request(self._squashed(int(number), title, commit), commit, tree)
+                yield Request(self.squashed(int(number), title, commit), commit, tree)
 
-    def _squashed(self, number: int, title: str, commit: str) -> Pull:
+    def squashed(self, number: int, title: str, commit: str) -> Pull:
         """As on GitHub, the PR's head is another commit than the one that landed."""
         repo, landed = self.repo, self.repo.store.commit(commit)
         head = repo.store.write_commit(

@@ -13,7 +13,7 @@ from typing import Any
 
 import aiohttp
 
-from benchmarks.processes import CACHE, Listener, listening
+from benchmarks.processes import CACHE, ROOT, Listener, listening
 from benchmarks.project import Project, Request
 from benchmarks.report import require
 from bot.cli.stage import sandbox_environment
@@ -85,13 +85,16 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(gh: Sandbox, program: Sequence[str] = ("bot",)) -> AsyncIterator[Server]:
+async def serving(
+    gh: Sandbox, program: Sequence[str] = ("bot",), root: Path = ROOT
+) -> AsyncIterator[Server]:
     """A healthy server with an empty data folder."""
     folder = Path(tempfile.mkdtemp(dir=gh.root))
     # The search for missed deliveries would bring this server its forerunners' events.
     variables = sandbox_environment(gh, folder / "data") | {"CATCH_UP_SECONDS": "0"} | NO_BUDGET
     start = time.monotonic()
-    async with listening([sys.executable, "-m", *program], variables, folder / "log") as listener:
+    command = [sys.executable, "-m", *program]
+    async with listening(command, variables, folder / "log", root) as listener:
         async with aiohttp.request("GET", f"{listener.url}/healthz") as reply:
             reply.raise_for_status()
         gh.webhook_url = f"{listener.url}/webhook"
