@@ -1,35 +1,74 @@
-"""`audit` on a tracker."""
+"""`audit` and `dismiss` on a tracker."""
 
+import re
+from dataclasses import dataclass
+
+import yaml
+
+from bot.audit import dismissals
+from bot.audit.advice import at_once
 from bot.audit.comparison import BranchComparison
-from bot.audit.report import audit_branch
-from bot.audit.shown import with_fixes
-from bot.audit.unfinished import find_unfinished, milestone_pulls
+from bot.audit.dismissals import Dismissal, Dismissals
+from bot.audit.findings import is_called
+from bot.audit.report import Audit, audit_branch
+from bot.audit.shown import Shown, with_fixes
+from bot.audit.unfinished import Unfinished, find_unfinished, in_milestone
+from bot.commands import reconcile, replies
 from bot.commands.context import CommandContext
-from bot.commands.grammar import Command
+from bot.commands.grammar import Command, Option
+from bot.commands.words import sentence
 from bot.concurrency import both
+from bot.config.audit import FINDING
 from bot.domain.checks import kept_on
+from bot.domain.tasks import Task
+from bot.github.conversations import Conversation
 from bot.github.limits import Priority
+from bot.github.models import seconds
+from bot.history import references
 from bot.jobs.model import Lane
 from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.tracker.answers import branch_for, say, say_at_length, tracker_at
+from bot.tracker.issues import trackers_for
 from bot.tracker.refresh import read_rows
 
 router = Router()
 
+_SAY = "audit/messages:"
+_UNDO = Option(("--undo",), "Let the finding count again.")
 
-async def _ask(call: CommandContext) -> None:
-    call.later(run.task(number=call.number), call.reply_to("audit"), "audit/messages:working")
+Item = Shown | Unfinished
 
 
-@router.job("audit.run", key="audit:{number}", lane=Lane.GIT, priority=Priority.COMMAND)
-async def run(ctx: Context, *, number: int) -> None:
+@dataclass(frozen=True)
+class _Findings:
+    audit: Audit
+    items: list[Item]
+    dismissals: Dismissals
+
+    @property
+    def standing(self) -> list[Item]:
+        return [each for each in self.items if not self.dismissals.of(each.kind, each.names)]
+
+    @property
+    def dismissed(self) -> list[tuple[Item, str, str]]:
+        decided = ((each, self.dismissals.of(each.kind, each.names)) for each in self.items)
+        return [(each, *decision) for each, decision in decided if decision]
+
+    @property
+    def count(self) -> int:
+        return sum(each.needs_fix for each in self.standing)
+
+
+async def _find(ctx: Context, number: int) -> _Findings | None:
+    """None once the reply says why there is no audit."""
     if not (tracker := await tracker_at(ctx, number)):
         return None
     config = await ctx.config()
     async with ctx.git() as repo:
         if not (branch := await branch_for(ctx, repo, tracker)):
-            return await say(ctx, "tracker/messages:no_branch", version=tracker.version)
+            await say(ctx, "tracker/messages:no_branch", version=tracker.version)
+            return None
         tips, tags = await both(repo.branches(), repo.tags())
         sides = await repo.divergence(tips[config.trunk], tips[branch], branch)
         rows, history = await read_rows(ctx, repo, sides, tracker.version, branch)
@@ -38,18 +77,32 @@ async def run(ctx: Context, *, number: int) -> None:
         )
         audit = await audit_branch(comparison, branch, await kept_on(ctx.records, branch))
         releases = list(filter(config.picks.is_release_branch, tips))
-        milestone = await milestone_pulls(ctx, tracker.version, branch, releases)
-        requests, planned = await find_unfinished(ctx, branch, rows, history, milestone)
-    shown = await with_fixes(ctx, audit.findings, config.picks)
-    count = audit.to_fix + len(requests) + len(planned)
-    headline = ctx.render("audit/messages:headline", audit=audit, count=count)
+        planned = await in_milestone(ctx, tracker, branch, releases)
+        unfinished = await find_unfinished(ctx, branch, rows, history, planned)
+    items: list[Item] = [*await with_fixes(ctx, audit.findings, config.picks), *unfinished]
+    if items:
+        # A dismissal holds for the branch's later releases, and may be older than the database.
+        trackers = await trackers_for(ctx, branch, closed_too=True)
+        await reconcile.restore(ctx, *(each.issue.number for each in trackers))
+    return _Findings(audit, items, await Dismissals.read(ctx, branch))
+
+
+async def _ask(call: CommandContext) -> None:
+    call.later(run.task(number=call.number), call.reply_to("audit"), _SAY + "working")
+
+
+@router.job("audit.run", key="audit:{number}", lane=Lane.GIT, priority=Priority.COMMAND)
+async def run(ctx: Context, *, number: int) -> None:
+    if not (found := await _find(ctx, number)):
+        return
+    audit, standing = found.audit, found.standing
+    headline = ctx.render(_SAY + "headline", audit=audit, count=found.count)
     body = ctx.render(
-        "audit/messages:findings",
+        _SAY + "findings",
         trunk=audit.trunk,
-        undone=shown[: len(audit.undone)],
-        missing=shown[len(audit.undone) :],
-        requests=requests,
-        planned=planned,
+        items=standing,
+        dismissed=found.dismissed,
+        line=await at_once(ctx, audit.branch, (each.fix for each in standing if each.fix)),
     )
     await say_at_length(ctx, number, "audit", headline, body)
 
@@ -62,3 +115,83 @@ AUDIT = Command(
     role="write",
     where="issue",
 )
+
+
+def _finding_typed(call: CommandContext) -> str:
+    """`#12` or a commit id. Empty if the line starts with neither."""
+    typed = next((word.text.strip("{}<>[]().:;").lower() for word in call.line.operands), "")
+    if re.fullmatch(FINDING, typed):
+        return f"#{typed}" if typed.isdigit() and len(typed) < 7 else typed
+    return next((f"#{n}" for n in references.numbers(typed, call.ctx.repo.full_name)), "")
+
+
+async def _ask_to_dismiss(call: CommandContext) -> None:
+    finding, undo = _finding_typed(call), call.line.has(_UNDO)
+    reason = sentence(call.line.operands[1:]).lstrip(":-–— ")
+    if not finding or not (reason or undo):
+        return call.explain(_SAY + "how_to_dismiss", finding=finding)
+    origin = call.origin
+    task = dismiss.task(
+        number=call.number,
+        finding=finding,
+        reason=reason,
+        undo=undo,
+        at=seconds(origin.said_at),
+        comment=int(origin.id.rpartition(":")[2]),
+    )
+    call.later(task, call.reply_to(f"dismiss:{finding}"), _SAY + "dismissing")
+
+
+@router.job("audit.dismiss", key="audit:{number}", lane=Lane.GIT, priority=Priority.COMMAND)
+async def dismiss(
+    ctx: Context, *, number: int, finding: str, reason: str, undo: bool, at: float, comment: int
+) -> None:
+    """It audits first: a slip of one digit must not hide a finding that is still to come."""
+    if not ctx.reply_to or not (found := await _find(ctx, number)):
+        return None
+    branch = found.audit.branch
+    if not (meant := [each for each in found.items if is_called(finding, each.names)]):
+        return await say(ctx, _SAY + "no_such_finding", finding=finding, items=found.standing)
+    kinds = tuple(sorted({each.kind for each in meant}))
+    decided = Dismissal(branch, finding, kinds, reason, ctx.reply_to.user, (at, comment), undo)
+    await replies.note(ctx, ctx.reply_to, decided)
+    await dismissals.store(ctx.records, decided)
+    found = _Findings(found.audit, found.items, await Dismissals.read(ctx, branch))
+    await say(
+        ctx,
+        _SAY + "dismissal",
+        decided=decided,
+        meant=meant,
+        counts=any(each in found.standing for each in meant),
+        count=found.count,
+        snippet=_for_config(decided, [each for each in meant if isinstance(each, Shown)]),
+    )
+
+
+def _for_config(decided: Dismissal, in_git: list[Shown]) -> str:
+    """By commit: git does not know every number."""
+    reasons = {each.finding.change.id[:12]: decided.reason for each in in_git}
+    section = {"audit": {"dismissed": {decided.branch: reasons}}}
+    return yaml.safe_dump(section, allow_unicode=True) if reasons else ""
+
+
+DISMISS = Command(
+    "dismiss",
+    "On a tracker: take a finding out of the audit. Name it by its number or commit.",
+    _ask_to_dismiss,
+    who=lambda _: "Write access",
+    role="write",
+    where="issue",
+    operands="FINDING REASON",
+    options=(_UNDO,),
+)
+
+
+@router.on_restore
+async def restore_dismissals(ctx: Context, thread: Conversation) -> list[Task]:
+    for comment, noted in [] if thread.is_pull else await dismissals.lost(ctx, thread.number):
+        calls = await reconcile.confirmed(ctx, thread, comment, noted.user, DISMISS)
+        # To let a finding count again takes no right.
+        if noted.is_undone or noted.finding in map(_finding_typed, calls):
+            await dismissals.store(ctx.records, noted)
+    return []

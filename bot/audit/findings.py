@@ -1,6 +1,6 @@
 """What an audit finds in git, and the command that fixes each finding."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_of
@@ -8,6 +8,9 @@ from bot.config.picks import Picks
 from bot.git.commit import Commit
 from bot.history.changes import Change
 from bot.history.reverts import RevertStatus
+
+# What a person can call a finding by: a PR's or issue's number, or a commit's id.
+Name = int | str
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Undone:
     # If the revert cannot be picked, the commits whose inverse takes only this change away, newest
     # first. There are none if the trunk has kept a part of it.
     to_revert: tuple[Commit, ...] = ()
+    kind = "reverted"
 
     @property
     def is_cleanup(self) -> bool:
@@ -48,11 +52,25 @@ class Missing:
     change: Change
     source: Change | None
     older: str
+    kind = "lacking"
     needs_fix = True
 
     @property
     def to_pick(self) -> list[Commit]:
         return [(self.source or self.change).commit]
+
+
+def names_of(finding: Undone | Missing) -> set[Name]:
+    changes = filter(None, (finding.change, finding.source))
+    return {name for change in changes for name in (change.id, change.number) if name}
+
+
+def is_called(typed: str, names: Collection[Name]) -> bool:
+    """Seven digits can be a number or the start of an id."""
+    number = typed.removeprefix("#")
+    return (number.isdigit() and int(number) in names) or (
+        len(typed) >= 7 and any(isinstance(name, str) and name.startswith(typed) for name in names)
+    )
 
 
 def git_fix(finding: Undone | Missing) -> SuggestedFix | None:

@@ -1,13 +1,14 @@
 """The part of an audit that needs only git, and its forms for a terminal and for programs."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bot.audit.comparison import BranchComparison
-from bot.audit.findings import Missing, Undone, bot_fix, git_fix
+from bot.audit.findings import Missing, Undone, bot_fix, git_fix, is_called, names_of
 from bot.audit.missing import find_missing
 from bot.audit.undone import FromTrunk
+from bot.config.audit import AuditOnly
 from bot.config.picks import Picks
 from bot.domain.clones import open_clone
 from bot.git.commit import Commit
@@ -24,6 +25,8 @@ class Audit:
     commits: list[Change]
     undone: list[Undone]
     missing: list[Missing]
+    # From the config, the reason for each name.
+    dismissals: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     @property
     def findings(self) -> list[Undone | Missing]:
@@ -31,7 +34,11 @@ class Audit:
 
     @property
     def to_fix(self) -> int:
-        return sum(finding.needs_fix for finding in self.findings)
+        return sum(each.needs_fix and not self.dismissal(each) for each in self.findings)
+
+    def dismissal(self, finding: Undone | Missing) -> str | None:
+        names = names_of(finding)
+        return next((why for name, why in self.dismissals.items() if is_called(name, names)), None)
 
     @property
     def matched(self) -> int:
@@ -55,7 +62,9 @@ def as_json(audit: Audit) -> dict[str, object]:
     return {
         "branch": audit.branch,
         "trunk": audit.trunk,
-        "findings": [_finding_json(finding) for finding in audit.findings],
+        "findings": [
+            _finding_json(each) | {"dismissed": audit.dismissal(each)} for each in audit.findings
+        ],
         "commits": [
             {
                 "commit": change.id,
@@ -100,6 +109,9 @@ def as_text(audit: Audit) -> str:
     ]
     for finding in audit.findings:
         rows += ["", *_finding_rows(finding, audit.trunk)]
+        if reason := audit.dismissal(finding):
+            rows.append(f"  Dismissed: {reason}")
+            continue
         if shell := git_fix(finding):
             rows.append(f"  On {finding.branch}, run: {shell.line}")
         if comment := bot_fix(finding, {}, Picks()):
@@ -143,4 +155,7 @@ def _name(commit: Commit) -> str:
 async def audit_clone(directory: Path, branch: str, trunk: str | None) -> Audit:
     async with open_clone(directory) as clone:
         branch = clone.branch(branch)
-        return await audit_branch(await BranchComparison.in_clone(clone, branch, trunk), branch)
+        audit = await audit_branch(await BranchComparison.in_clone(clone, branch, trunk), branch)
+        # With --trunk, a broken config stops only an audit that has something to dismiss.
+        rules = await clone.config(AuditOnly) if audit.to_fix else AuditOnly()
+        return replace(audit, dismissals=rules.audit.dismissed.get(branch, {}))

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.audit.findings import Missing, Undone, bot_fix, git_fix
+from bot.audit.advice import asking
+from bot.audit.findings import Missing, Name, Undone, bot_fix, git_fix, names_of
 from bot.commands.pick_line import SuggestedFix
 from bot.config.picks import Picks
 from bot.github.pulls import PullLookup
@@ -18,6 +19,27 @@ class Shown:
     source: int | None
     fix: SuggestedFix | None
 
+    @property
+    def kind(self) -> str:
+        return self.finding.kind
+
+    @property
+    def needs_fix(self) -> bool:
+        return self.finding.needs_fix
+
+    @property
+    def names(self) -> set[Name]:
+        return {*names_of(self.finding), *filter(None, (self.pull, self.source))}
+
+    @property
+    def title(self) -> str:
+        return (self.finding.source or self.finding.change).title
+
+    @property
+    def ref(self) -> str:
+        commit = (self.finding.source or self.finding.change).id
+        return f"#{self.source}" if self.source else commit[:10]
+
 
 async def with_fixes(
     ctx: Context, findings: Sequence[Undone | Missing], rules: Picks
@@ -31,5 +53,7 @@ async def with_fixes(
         change, original = finding.change, finding.source or finding.change
         pull, source = (numbers.get(each.id, each.number) for each in (change, original))
         fix = bot_fix(finding, numbers, rules) or git_fix(finding)
+        if fix and fix.pull and fix.request:
+            fix = await asking(ctx, fix.request, fix.target, fix.pull)
         shown.append(Shown(finding, pull, source, fix))
     return shown

@@ -2,46 +2,74 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec.structs import replace
-from packaging.version import Version
 
-from bot.audit.findings import category_or_first
-from bot.commands.pick_line import SuggestedFix, pick_command
+from bot.audit.advice import asking
+from bot.audit.findings import Name, category_or_first
+from bot.commands.pick_line import SuggestedFix
 from bot.commands.words import quote
 from bot.domain.checks import CHECKED
 from bot.domain.picks import PICKS, Pick, Request, State
 from bot.domain.releases import is_title_of
-from bot.git.commit import by_id
+from bot.git.commit import Span, by_id, first_parents
+from bot.git.merge import would_alter
 from bot.github.models import Issue, Milestone
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history.branch import BranchHistory, Removed
 from bot.history.changes import Change
 from bot.runtime.context import Context
+from bot.tracker.issues import Tracker, as_tracker
 from bot.tracker.rows import Row
+
+# As many commits as a rebased pull request is looked for in.
+_LONGEST_REBASE = 50
+
+_OfPull = Literal["unchecked", "undone", "failing", "stuck", "stale"]
+_OfRequest = Literal["applies", "admitted"]
+_OfMilestone = Literal["missed", "removed", "unmerged", "issue"]
 
 
 @dataclass(frozen=True)
 class Unfinished:
-    """A pull request that was meant for the branch and is not on it."""
+    """A pull request that was meant for the branch and is not on it, or an issue still to fix."""
 
     number: int
     title: str
-    state: State | Literal["unchecked", "undone", "missed", "removed", "unmerged"]
-    fix: SuggestedFix
-    pick_pull: int | None = None
+    state: State | _OfPull | _OfRequest | _OfMilestone
+    fix: SuggestedFix | None
+    # The other side of a pick: its PR, or for that its sources.
+    related: Sequence[int] = ()
+    needs_fix = True
+
+    @property
+    def kind(self) -> str:
+        if self.state == "issue":
+            return "issue"
+        return "planned" if self.state in get_args(_OfMilestone) else "request"
+
+    @property
+    def names(self) -> set[Name]:
+        return {self.number, *self.related}
+
+    @property
+    def ref(self) -> str:
+        return f"#{self.number}"
 
 
 async def find_unfinished(
-    ctx: Context, branch: str, rows: Sequence[Row], history: BranchHistory, planned: Sequence[int]
-) -> tuple[list[Unfinished], list[Unfinished]]:
-    """From the board's rows: the requests, and then the milestone's other pull requests."""
+    ctx: Context,
+    branch: str,
+    rows: Sequence[Row],
+    history: BranchHistory,
+    milestone: Sequence[Issue],
+) -> list[Unfinished]:
+    """From the board's rows: the requests, and then the rest of the milestone."""
     config = await ctx.config()
     plain = Request("", category_or_first("critical", config.picks))
     picks = {pick.source: pick for pick in await ctx.records.all(PICKS, bucket=branch)}
-    is_open = [row for row in rows if row.is_open]
-    requests = [await _open(ctx, row) for row in is_open]
+    found = [await _open(ctx, row, plain) for row in rows if row.is_open]
     covered = {number for row in rows if row.delivers for number in row.sources}
     stalled = {
         number: row
@@ -50,6 +78,7 @@ async def find_unfinished(
         for number in row.sources
         if number not in covered
     }
+    planned = [each.number for each in milestone if each.pull_request]
     facts = await PullLookup(ctx.github, ctx.repo.full_name).by_number([*stalled, *planned])
     for number, row in sorted(stalled.items()):
         pick = picks.get(number)
@@ -60,45 +89,52 @@ async def find_unfinished(
             and await _is_wanted(history, facts[number]) is not False
         ):
             request = pick.request if pick else replace(plain, category=row.category)
-            requests.append(_stalled(row, facts[number], request, plain, branch))
+            request = replace(request, category=request.category or plain.category)
+            found.append(await _stalled(ctx, history, row, facts[number], request, branch))
     undone = [row for row in rows if row.why in ("here", "lost")]
-    others, removed = [], await _removed(history, [facts[n] for n in planned if n in facts])
+    removed = await _removed(history, [facts[n] for n in planned if n in facts])
     for pull in (facts[n] for n in planned if n in facts and n not in {*covered, *stalled}):
-        fix = SuggestedFix(pick_command(plain, branch), pull.number)
+        state: _OfMilestone = "unmerged"
         if pull.number in removed or await _is_wanted(history, pull):
             was_there = pull.number in removed or any(pull.number in row.sources for row in undone)
-            others.append(
-                Unfinished(pull.number, pull.title, "removed" if was_there else "missed", fix)
-            )
-        elif pull.state == "OPEN" and pull.base_ref_name == config.trunk:
-            others.append(Unfinished(pull.number, pull.title, "unmerged", fix))
-    return requests, others
+            state = "removed" if was_there else "missed"
+        elif pull.state != "OPEN" or pull.base_ref_name != config.trunk:
+            continue
+        fix = await asking(ctx, plain, branch, pull.number)
+        found.append(Unfinished(pull.number, pull.title, state, fix))
+    issues = (each for each in milestone if each.is_open and not each.pull_request)
+    return [*found, *(Unfinished(each.number, each.title, "issue", None) for each in issues)]
 
 
-async def milestone_pulls(
-    ctx: Context, version: Version, branch: str, releases: list[str]
-) -> list[int]:
+async def in_milestone(
+    ctx: Context, tracker: Tracker, branch: str, releases: list[str]
+) -> list[Issue]:
+    """Its issues and pull requests. A tracker is often in it, and stays open until the end."""
+    label = (await ctx.config()).releases.tracker_label
     milestones = await ctx.github.all("milestones{?state}", Milestone, state="all")
-    return sorted(
-        [
-            issue.number
-            for milestone in milestones
-            if is_title_of(milestone.title, version, branch, releases)
-            for issue in await ctx.github.all(
-                "issues{?milestone,state}", Issue, milestone=milestone.number, state="all"
-            )
-            if issue.pull_request
-        ]
-    )
+    found = [
+        issue
+        for milestone in milestones
+        if is_title_of(milestone.title, tracker.version, branch, releases)
+        for issue in await ctx.github.all(
+            "issues{?milestone,state}", Issue, milestone=milestone.number, state="all"
+        )
+        if not as_tracker(issue, label)
+    ]
+    return sorted(found, key=lambda issue: issue.number)
+
+
+def _landing(history: BranchHistory, pull: PullFacts) -> Change | None:
+    """None unless it landed after the cut."""
+    merged = [pull.merge_commit.oid] if pull.merge_commit else []
+    landings = history.tracer.numbered([pull.number]) or history.tracer.with_ids(merged)
+    return next(reversed(landings), None)
 
 
 async def _is_wanted(history: BranchHistory, pull: PullFacts) -> bool | None:
     """Whether the trunk has it and the branch has not. None unless it landed after the cut."""
-    merged = [pull.merge_commit.oid] if pull.merge_commit else []
-    landings = history.tracer.numbered([pull.number]) or history.tracer.with_ids(merged)
-    if not landings:
+    if not (landing := _landing(history, pull)):
         return None
-    landing = landings[-1]
     parts = [change.commit for change in history.ahead if change.merge is landing.commit]
     if not (await history.on_trunk([landing]))[landing].in_effect:
         return False
@@ -120,33 +156,55 @@ async def _removed(history: BranchHistory, pulls: Sequence[PullFacts]) -> set[in
     }
 
 
-async def _open(ctx: Context, row: Row) -> Unfinished:
-    number = row.pull or 0
+async def _open(ctx: Context, row: Row, plain: Request) -> Unfinished:
+    number, pick = row.pull or 0, row.pick
     checked, address = await ctx.records.get(CHECKED, number), ctx.pull_url(number)
     result = checked.verdict.conclusion if checked and checked.verdict else None
+
+    def advised(state: State | _OfPull, verb: str) -> Unfinished:
+        fix = SuggestedFix(f"gh pr {verb} {address}")
+        return Unfinished(number, row.title, state, fix, row.sources)
+
     if row.state == "reverted":
-        return Unfinished(number, row.title, "undone", SuggestedFix(f"gh pr close {address}"))
+        return advised("undone", "close")
+    # A repeat replaces a PR that conflicts, unless someone has pushed to it.
+    if row.why == "conflicts" and pick and checked and checked.sha in pick.pushed:
+        request = replace(pick.request, category=pick.request.category or plain.category)
+        fix = await asking(ctx, request, pick.target, pick.source)
+        return Unfinished(number, row.title, "stale", fix, row.sources)
     if row.state == "conflict":
-        return Unfinished(number, row.title, "open", SuggestedFix(f"gh pr checkout {address}"))
-    if result == "success" or (row.pick and not result):
-        return Unfinished(number, row.title, "open", SuggestedFix(f"gh pr merge {address}"))
-    return Unfinished(number, row.title, "unchecked", SuggestedFix(f"gh pr diff {address}"))
+        return advised("stuck", "checkout")
+    if row.ci == "failing":
+        return advised("failing", "checks")
+    if result == "success" or (pick and not result):
+        return advised("open", "merge")
+    return advised("unchecked", "diff")
 
 
-def _stalled(
-    row: Row, source: PullFacts, request: Request, plain: Request, branch: str
+async def _stalled(
+    ctx: Context, history: BranchHistory, row: Row, source: PullFacts, request: Request, branch: str
 ) -> Unfinished:
-    request = replace(
-        request,
-        category=request.category or plain.category,
-        draft=row.state == "conflict",
-        exception=row.state == "refused",
-    )
-    line = (
-        f"cancel --onto {quote(branch)}"
-        if row.state == "waiting"
-        else pick_command(request, branch)
-    )
-    return Unfinished(
-        source.number, source.title, row.state, SuggestedFix(line, source.number), row.pull
-    )
+    """The row says what stopped the request then. The advice is for the branch as it is now."""
+    state: State | _OfRequest = row.state
+    if state == "conflict" and await _applies(ctx, history, source):
+        state = "applies"
+    fix = await asking(ctx, replace(request, draft=state == "conflict"), branch, source.number)
+    if state == "waiting":
+        fix = SuggestedFix(f"cancel --onto {quote(branch)}", source.number)
+    elif state == "refused" and fix.request and not fix.request.exception:
+        state = "admitted"
+    return Unfinished(source.number, source.title, state, fix, [row.pull] if row.pull else [])
+
+
+async def _applies(ctx: Context, history: BranchHistory, pull: PullFacts) -> bool:
+    if not (landing := _landing(history, pull)):
+        return False
+    start = landing.commit
+    if landing.number != pull.number and not start.is_merge:
+        # It may have been rebased, and only GitHub knows where it starts.
+        line = first_parents(by_id(history.trunk_commits), start.id)[-_LONGEST_REBASE:]
+        owners = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(by_id(line))
+        own = (c for c in line if c.id in owners and owners[c.id].number == pull.number)
+        start = next(own, start)
+    span = Span(start.span.old, landing.id)
+    return await would_alter(history.repo, span, history.tip) is not None

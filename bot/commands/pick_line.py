@@ -57,6 +57,9 @@ class SuggestedFix:
 
     line: str
     pull: int | None = None
+    # If it asks for a pick.
+    request: Request | None = None
+    target: str = ""
 
 
 def git_command(verb: str, commits: Sequence[Commit]) -> SuggestedFix:
@@ -67,4 +70,4 @@ def git_command(verb: str, commits: Sequence[Commit]) -> SuggestedFix:
 def pick_of(commits: Sequence[Commit], number: int, branch: str, category: str) -> SuggestedFix:
     """`number` is the PR of the last commit."""
     request = Request("", category, prerequisites=tuple(c.id[:12] for c in commits[:-1]))
-    return SuggestedFix(pick_command(request, branch), number)
+    return SuggestedFix(pick_command(request, branch), number, request, branch)

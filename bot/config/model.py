@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from bot.config import globs
+from bot.config.audit import Audit
 from bot.config.ci import CI
 from bot.config.labels import Labels
 from bot.config.picks import Category, Picks
@@ -78,6 +79,7 @@ class Config(Section, frozen=True):
     labels: Annotated[Labels, Meta(description="The label gate.")] = Labels()
     picks: Annotated[Picks, Meta(description="Cherry-picks.")] = Picks()
     releases: Annotated[Releases, Meta(description="Trackers and phases.")] = Releases()
+    audit: Annotated[Audit, Meta(description="The audit.")] = Audit()
     ci: Annotated[CI, Meta(description="The CI summary.")] = CI()
 
     def for_repository(self, default_branch: str) -> "Config":

@@ -46,7 +46,8 @@ from bot.tracker import routes as tracker_routes
 COMMANDS = [
     *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, check.KEEP, status.STATUS),
     *(LABEL, UNLABEL),
-    *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, notes.NOTES, summary.CI_COMMAND),
+    *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, audit.DISMISS),
+    *(notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (
     *(lifecycle, sweep, by_label, restore, run, status, check, gate, auto, inherit),

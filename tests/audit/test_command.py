@@ -94,7 +94,7 @@ async def test_a_milestone_pull_is_reported_only_if_the_branch_lacks_it(bot, gh,
         thread.set_milestone("v1.0")
 
     reply = await bot.ask(open_tracker(repo), "@bot audit")
-    assert "2 findings to fix" in reply
+    assert "3 findings to fix" in reply
     assert f"Missed (#{missed.number}) has landed, but" in reply
     assert f"Unmerged (#{unmerged.number}) has not merged yet" in reply
 
