@@ -20,6 +20,7 @@ from bot.commands.words import sentence
 from bot.concurrency import both
 from bot.config.audit import FINDING
 from bot.domain.checks import kept_on
+from bot.domain.decisions import rejected_on
 from bot.domain.tasks import Task
 from bot.github.conversations import Conversation
 from bot.github.limits import Priority
@@ -84,6 +85,8 @@ async def _find(ctx: Context, number: int) -> _Findings | None:
         # A dismissal holds for the branch's later releases, and may be older than the database.
         trackers = await trackers_for(ctx, branch, closed_too=True)
         await reconcile.restore(ctx, *(each.issue.number for each in trackers))
+    rejected = await rejected_on(ctx.records, branch)
+    items = [it for it in items if not (it.fix and it.fix.request and it.fix.pull in rejected)]
     return _Findings(audit, items, await Dismissals.read(ctx, branch))
 
 

@@ -70,7 +70,7 @@ async def find_unfinished(
     plain = Request("", category_or_first("critical", config.picks))
     picks = {pick.source: pick for pick in await ctx.records.all(PICKS, bucket=branch)}
     found = [await _open(ctx, row, plain) for row in rows if row.is_open]
-    covered = {number for row in rows if row.delivers for number in row.sources}
+    covered = {number for row in rows if row.delivers or row.rejection for number in row.sources}
     stalled = {
         number: row
         for row in sorted(rows, key=lambda row: row.state != "closed")

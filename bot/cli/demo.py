@@ -21,7 +21,11 @@ from bot.sandbox.model.pulls import Pull
 from bot.sandbox.model.repo import Repo
 from bot.sandbox.server import Sandbox
 
-_FILES = {"runtime/loader.py": "def load(path):\n    return open(path)\n", "README.md": "Widgets\n"}
+_FILES = {
+    "runtime/loader.py": "def load(path):\n    return open(path)\n",
+    "runtime/limits.py": "THREADS = 4\nTIMEOUT = 0\n",
+    "README.md": "Widgets\n",
+}
 _COLOURS = {"success": "green", "neutral": "yellow", "failure": "red"}
 
 
@@ -76,6 +80,7 @@ async def play() -> None:
                 tracker = _cut_release(repo)
                 await _label_and_pick(audience, tracker)
                 await _conflict(audience)
+                await _adapt(audience)
                 await _release(audience, tracker)
             finally:
                 await stage.stop()
@@ -140,14 +145,33 @@ async def _conflict(audience: Audience) -> None:
     pick.merge("rebase")
 
 
+async def _adapt(audience: Audience) -> None:
+    repo = audience.repo
+    audience.scene("6. A fix conflicts only because the line next to it differs")
+    for title, timeout in (("Use more threads", 0), ("Stop waiting for ever", 30)):
+        files = {"runtime/limits.py": f"THREADS = 16\nTIMEOUT = {timeout}\n"}
+        fix = repo.open_pull(title, files=files, labels=["release notes: runtime"])
+        fix.merge()
+    line = '@bot cherry-pick --onto release/1.0 -c critical --fixes "a hang"'
+    await audience.comment(fix, line, "maintainer")
+
+    audience.scene("7. The maintainer has it adapted, and reviews the result")
+    (offered,) = re.findall(r"(?m)^@bot .*--adapt.*$", fix.bot_comments[-1].body)
+    await audience.comment(fix, offered, "maintainer")
+    (pick,) = repo.open_pulls
+    audience.show(pick.body or "", f"#{pick.number} {pick.title}")
+    audience.check(pick, FIDELITY, "neutral")
+    pick.merge()
+
+
 async def _release(audience: Audience, tracker: Issue) -> None:
-    audience.scene("6. The tracker's board has kept up by itself")
+    audience.scene("8. The tracker's board has kept up by itself")
     pending = audience.repo.open_pull("Pin the compiler", labels=["release notes: build"])
     pending.comment("@bot cherry-pick --onto release/1.0 -c release")
     await audience.stage.settle()
     audience.show_comments(tracker, filterfalse(_is_entry, tracker.bot_comments))
 
-    audience.scene("7. The release notes")
+    audience.scene("9. The release notes")
     await audience.comment(tracker, "@bot notes", "maintainer")
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import TYPE_CHECKING, Literal
 
 from bot.commands.words import Word, plain_dashes, quote, sentence, split
@@ -51,7 +52,13 @@ class Command:
     aliases: tuple[str, ...] = ()
     # What help calls the words before any option. Without it, there may be none.
     operands: str = ""
+    # Which leading words are operands, if not all.
+    is_operand: Callable[[str], bool] | None = None
+    # Its operands are a sentence, which goes on after an option and may have words with dashes.
+    has_free_text: bool = False
     options: tuple[Option, ...] = ()
+    # The values that make a wrong line work, for the reply to offer.
+    correct: Callable[["CommandContext"], Awaitable[dict[Option, list[str]]]] | None = None
     # It stops earlier commands that have not run yet, so it need not wait for them.
     may_overtake: bool = False
 
@@ -122,21 +129,31 @@ def parse(text: str, commands: Sequence[Command]) -> CommandLine | None:
         return line
     words = split(rest)
     line.unbalanced = words.unbalanced
+    command = line.command
     groups: list[list[Word]] = [[]]
     for word in words.words:
+        if command.has_free_text and word.is_flag and not _is_known(command, word.text):
+            word = Word(f"--{word.text}")
         if word.is_flag:
             groups.append([])
-        groups[-1].append(word)
-    if line.command.operands:
-        line.operands = groups[0]
-    else:
-        _refuse_extra(line, groups[0])
+        is_text = command.has_free_text and len(groups[-1]) > 1
+        groups[0 if is_text else -1].append(word)
+    leading = groups[0] if command.operands else []
+    if accepts := command.is_operand:
+        leading = list(takewhile(lambda word: word.is_filler or accepts(word.text), leading))
+    line.operands = _meaningful(leading) if accepts else leading
+    _refuse_extra(line, extra := groups[0][len(leading) :])
     for flag, *values in groups[1:]:
         if len(line.problems) < _MAX_PROBLEMS:
             _take_option(line, flag.text, values)
-    if line.problems and not line.command.operands:
-        _guess_first_option(line, groups[0])
+    if line.problems:
+        _guess_first_option(line, extra)
     return line
+
+
+def _is_known(command: Command, flag: str) -> bool:
+    names = ("help", *(name for option in command.options for name in option.flags))
+    return _squeeze(flag) in map(_squeeze, names)
 
 
 def _guess_first_option(line: CommandLine, leading: list[Word]) -> None:

@@ -11,6 +11,9 @@ from bot.config.picks import Picks
 from bot.domain.picks import Request
 from bot.git.commit import Commit
 
+# In one line on a tracker. Each has a row and a note in the one reply.
+MAX_SOURCES = 50
+
 
 class _Guess(str):
     """A category that nobody gave. It has the long flag, by which a message knows to say so."""
@@ -22,9 +25,10 @@ def with_category(request: Request, rules: Picks) -> Request:
     return replace(request, category=_Guess(rules.categories[0])) if is_missing else request
 
 
-def pick_command(request: Request, *targets: str) -> str:
-    """The command that makes a request."""
-    words = ["cherry-pick", "--onto", *map(quote, targets)]
+def pick_command(request: Request, *targets: str, sources: Sequence[int] = ()) -> str:
+    """The command that makes a request. With `sources` it is for a tracker, else for the source."""
+    words = ["cherry-pick", *(f"#{number}" for number in sources)]
+    words += ["--onto", *map(quote, targets)] if targets else []
     short = [re.sub(r"^#(?=[0-9]{1,6}$)", "", each) for each in request.prerequisites]
     for flag, values in (
         ("--category" if isinstance(request.category, _Guess) else "-c", [request.category]),
@@ -47,8 +51,7 @@ def pick_command(request: Request, *targets: str) -> str:
 
 def many_command(numbers: Sequence[int], request: Request) -> str:
     """For a tracker, whose branch is the target."""
-    pulls = " ".join(f"#{number}" for number in numbers)
-    return pick_command(request).replace("--onto", pulls, 1)
+    return pick_command(request, sources=numbers[:MAX_SOURCES])
 
 
 @dataclass(frozen=True)

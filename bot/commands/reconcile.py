@@ -92,6 +92,13 @@ async def restore(ctx: Context, *numbers: int) -> bool:
     return any([await read(ctx, n) and await ctx.records.get(_RESTORED, n) for n in unread])
 
 
+async def thread(ctx: Context, number: int, at_hand: Conversation) -> Conversation:
+    """One that a marker points to. Nothing is restored from it, so no markers lead in a circle."""
+    if number == at_hand.number:
+        return at_hand
+    return await read_conversation(ctx.github, ctx.repo.full_name, number) or Conversation(number)
+
+
 def reply_id_of(ctx: Context, comment: Comment) -> str:
     """Empty unless it is one of the bot's own replies."""
     marker = markers.read(comment.body) if ctx.me.is_me(comment.user) else None

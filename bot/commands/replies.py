@@ -62,8 +62,11 @@ class Reply(Struct, omit_defaults=True):
 
     @property
     def text(self) -> str:
-        texts = (part.text.strip() for part in self.parts.values())
-        return _RULE.join(filter(None, dict.fromkeys(texts)))
+        text = ""
+        for each in filter(None, dict.fromkeys(part.text.strip() for part in self.parts.values())):
+            is_next_row = each.startswith("- ") and text.rpartition("\n")[2].startswith("- ")
+            text += ("" if not text else "\n" if is_next_row else _RULE) + each
+        return text
 
 
 class _Marked(Struct, omit_defaults=True):
@@ -82,6 +85,9 @@ REPLIES = Kind("reply", Reply, bucket=lambda reply: str(reply.number), keep_days
 UNPOSTED = Kind("reply-unposted", int, bucket=str, keep_days=30)
 SUBJECT = "reply:"
 _FORMAT_1_PENDING = re.compile(r"^\*\*(?:Waiting for|Picking onto)", re.MULTILINE)
+_FORWARDED = re.compile(r"([^+]+)\+from:([0-9]+):[0-9]+")
+# Every message starts with its outcome, in bold.
+_OUTCOME = re.compile(r"\*\*(.+?)[:.]?\*\*(?: (https?://\S+)$)?", re.MULTILINE)
 _RULE = "\n\n---\n\n"
 
 
@@ -145,6 +151,32 @@ def from_marker(number: int, marker: Marker, body: str) -> Reply:
     return Reply(number, marked.user, parts, lines=marked.lines, notes=marked.notes)
 
 
+async def forward(ctx: Context, reply_to: ReplyTarget, number: int, part: str) -> ReplyTarget:
+    """A place on another thread for an answer. The first reply gets a line with its outcome."""
+    key = f"{reply_to.reply}+from:{reply_to.number}:{number}"
+    line = _summary(ctx, number, "Not done yet", None, has_more=False)
+
+    def edit(stored: Reply | None) -> Reply:
+        reply = stored or Reply(reply_to.number, reply_to.user)
+        shown = any(each.shown for each in reply.parts.values())
+        reply.parts[f"{part}:{number}"] = Part(line, pending=True, shown=shown)
+        return reply
+
+    await ctx.records.change(REPLIES, reply_to.reply, edit)
+    return ReplyTarget(number, reply_to.user, key, part)
+
+
+def forwarded_from(target: ReplyTarget) -> ReplyTarget | None:
+    found = _FORWARDED.fullmatch(target.reply)
+    part = f"{target.part}:{target.number}"
+    return ReplyTarget(int(found[2]), target.user, found[1], part) if found else None
+
+
+def _summary(ctx: Context, number: int, outcome: str, address: str | None, has_more: bool) -> str:
+    values = {"outcome": outcome, "address": address, "has_more": has_more}
+    return ctx.render("commands/messages:forwarded", number=number, **values)
+
+
 async def answer(
     ctx: Context, reply_to: ReplyTarget, text: str, *, needs_person: bool = False
 ) -> None:
@@ -152,16 +184,27 @@ async def answer(
 
 
 async def answer_all(
-    ctx: Context, targets: Sequence[ReplyTarget], text: str, *, needs_person: bool = False
+    ctx: Context,
+    targets: Sequence[ReplyTarget],
+    text: str,
+    *,
+    needs_person: bool = False,
+    is_plain: bool = False,
 ) -> None:
-    """Fill in parts. Edits notify nobody, so late news that `needs_person` is one new comment."""
+    """Fill in parts. Edits notify nobody, so late news that `needs_person` is one new comment.
+
+    If it `is_plain`, its first line says all, so a forwarded answer needs no comment of its own.
+    """
     superseded = ctx.render("commands/messages:superseded") if needs_person else ""
 
     def edit(reply_to: ReplyTarget, stored: Reply | None) -> Reply:
         reply = stored or Reply(reply_to.number, reply_to.user)
         part = reply.parts.get(reply_to.part, Part(""))
-        is_late = needs_person and part.shown and part.text != text
-        reply.parts[reply_to.part] = Part(superseded if is_late else text, shown=part.shown)
+        was_read = part.shown and not part.quiet
+        is_late = needs_person and was_read and part.text != text
+        quiet = is_plain and not was_read and forwarded_from(reply_to) is not None
+        new = Part(superseded if is_late else text, quiet=quiet, shown=part.shown)
+        reply.parts[reply_to.part] = new
         return reply
 
     texts = []
@@ -175,6 +218,10 @@ async def answer_all(
         await begin(ctx, late, Reply(last.number, last.user, {last.part: Part(text)}))
         tasks.append(post.task(reply=late))
     await ctx.enqueue(*tasks)
+    for target in targets:
+        if (first := forwarded_from(target)) and (found := _OUTCOME.match(text)):
+            outcome = f"**{found[1]}**" if needs_person else found[1]
+            await answer(ctx, first, _summary(ctx, target.number, outcome, found[2], not is_plain))
 
 
 async def answer_failure(ctx: Context, reply_to: ReplyTarget, error: Exception, job: int) -> None:
@@ -210,7 +257,7 @@ def awaited_by(targets: Callable[[], Sequence[ReplyTarget]]) -> Iterator[None]:
     try:
         yield
     except RetryAfter as wait:
-        wait.waiting = targets()
+        wait.waiting = [forwarded_from(each) or each for each in targets()]
         raise
 
 

@@ -208,6 +208,7 @@ async def _run_line(caller: CommandContext) -> None:
     elif command.role and not caller.rights.at_least(command.role):
         caller.explain("commands/messages:not_allowed", line=line, user=caller.user)
     elif line.problems:
-        caller.explain("commands/messages:problems", line=line)
+        changes = await command.correct(caller) if command.correct else None
+        caller.explain("commands/messages:problems", line=line, corrected=line.written(changes))
     else:
         await command.run(caller)

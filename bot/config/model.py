@@ -24,7 +24,9 @@ class Phase(Section, frozen=True):
     categories: Annotated[
         tuple[Category, ...], Meta(description="The only categories accepted. Empty means all.")
     ] = ()
-    require_fixes: Annotated[bool, Meta(description="Whether `--fixes` must be given.")] = False
+    require_fixes: Annotated[
+        bool, Meta(description="Whether `--fixes`, or the PR's description, must name an issue.")
+    ] = False
     require_approval: Annotated[
         bool, Meta(description="Whether someone with write access must approve each change.")
     ] = False
@@ -64,6 +66,10 @@ class Releases(Section, frozen=True):
         dict[Category, Phase],
         Meta(min_length=1, description="The phases, by name. A release starts in the first."),
     ] = field(default_factory=_default_phases)
+
+    @property
+    def uses_approval(self) -> bool:
+        return any(phase.require_approval for phase in self.phases.values())
 
 
 class Config(Section, frozen=True):

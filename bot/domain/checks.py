@@ -11,9 +11,10 @@ from bot.store.records import Kind, Records
 
 GATE_CHECK = "Release notes label"
 FIDELITY_CHECK = "Cherry-pick fidelity"
+APPROVAL_CHECK = "Release approval"
 CONFIG_CHECK = "Pickwick config"
 REPLY_CHECK = "Pickwick reply"
-_OWN_CHECKS = (GATE_CHECK, FIDELITY_CHECK, CONFIG_CHECK, REPLY_CHECK)
+_OWN_CHECKS = (GATE_CHECK, FIDELITY_CHECK, APPROVAL_CHECK, CONFIG_CHECK, REPLY_CHECK)
 
 
 def is_own_check(me: Identity, name: str | None, app_id: int | None) -> bool:
@@ -40,6 +41,10 @@ class CheckedPull(Struct, frozen=True, omit_defaults=True):
     is_base_rewritten: bool = False
     # It cannot be merged into its base as that is now.
     has_conflict: bool = False
+    # Its source PRs, if it is one of ours or makes exactly their change.
+    numbers: tuple[int, ...] = ()
+    # Its approval check, where a phase uses that.
+    approval: CheckResult | None = None
 
 
 class Released(Struct, frozen=True):

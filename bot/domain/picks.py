@@ -31,6 +31,7 @@ State = Literal[
     "merged",
     "closed",
     "cancelled",
+    "rejected",  # by someone with write access, until it is approved
     "present",  # the branch has the change without this pick
     "reverted",  # the source was, before it could be picked
 ]
@@ -65,6 +66,11 @@ class Request(Struct, frozen=True, omit_defaults=True):
     adapt: bool = False
     reuse: str = ""
     without: tuple[str, ...] = ()
+
+    @property
+    def names_issue(self) -> bool:
+        """By a number, an address, or a key such as `CVE-2026-1`."""
+        return bool(re.search(r"^[0-9][0-9,\s]*$|#[0-9]|https?://|\b[A-Z]{2}\w*-[0-9]", self.fixes))
 
     @property
     def contents(self) -> tuple[object, ...]:
@@ -267,7 +273,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     def may_retry(self) -> bool:
         """It was stopped by something that can pass."""
         is_stuck = self.state == "open" and (self.is_unfinished or self.is_outdated)
-        return is_stuck or (self.state in ("conflict", "refused") and not self.is_unconfirmed)
+        is_stopped = self.state in ("conflict", "refused", "rejected")
+        return is_stuck or (is_stopped and not self.is_unconfirmed)
 
     def note(self, at: float, asked: PendingRequest | None = None) -> Note:
         return Note(
@@ -335,6 +342,18 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             cancels=[each for each in self.cancels if each not in answered],
         )
 
+    def rejected(self, answered: Sequence[PendingRequest], at: float) -> Self:
+        """It keeps its request, which an approval runs."""
+        pick = self._started_over(deciding(answered), self.title) if answered else self
+        return replace(
+            self if self.pull else pick,
+            state="rejected",
+            opening=False,
+            pending=self._pending_without(answered),
+            wanted_by=self.requesters or self.wanted_by,
+            waits_for=[],
+        ).heard(at)
+
     def pushing(
         self, asked: PendingRequest, title: str, branch: str, head: str, contents: Contents
     ) -> Self:
@@ -401,7 +420,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         if state == "open":
             return replace(pick, state="open")
         # A repeat that came to nothing leaves the earlier PR, and its requester, on the record.
-        is_undone = self.state == "merged" and state in ("conflict", "refused")
+        is_undone = self.state == "merged" and state in ("conflict", "refused", "rejected")
         if self._has_pull and not is_undone:
             return pick
         return replace(pick._started_over(deciding(requests), title), state=state)
@@ -486,7 +505,8 @@ def from_board(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
         own = newest.get(pick.key)
         if own and own.pull == pick.pull:
             # With nothing left to run, the PR knows better whether it is still open.
-            state = pick.state if pick.pending or pick.state == "cancelled" else own.state
+            is_ended = pick.state in ("cancelled", "rejected")
+            state = pick.state if pick.pending or is_ended else own.state
             picks[pick.key] = replace(own, state=state, wanted_by=pick.wanted_by)
         # Otherwise it got its PR after the board was last written.
         elif pick.state != "waiting" and (own is None or own.requested_at < pick.requested_at):

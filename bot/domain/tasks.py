@@ -67,11 +67,21 @@ def open_next_tracker(*, branch: str) -> None: ...
 
 
 @_job("pick.run")
-def run_pick(*, source: int, target: str, pull: int | None = None) -> None: ...
+def run_pick(
+    *, source: int, target: str, pull: int | None = None, then: Sequence[int] = ()
+) -> None: ...
 
 
 @_job("pick.retry")
 def retry_pick(*, source: int, target: str, pushed: str = "", since: str = "") -> None: ...
+
+
+@_job("release.review")
+def review_release(*, branch: str = "", number: int = 0) -> None: ...
+
+
+@_job("approval.check")
+def check_approval(*, sha: str, number: int, rerun: bool = False) -> None: ...
 
 
 @_job("pick.label")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from bot.commands.pick_line import pick_command, with_category
+from bot.commands.replies import forwarded_from
 from bot.concurrency import both, each
 from bot.config.model import Config
 from bot.config.picks import Picks
@@ -18,6 +19,8 @@ from bot.github.pulls import enable_auto_merge
 from bot.github.reviewers import request_reviews
 from bot.github.writes import once
 from bot.jobs.model import Permanent
+from bot.picks.admission import issues_closed_by
+from bot.picks.approval import is_held
 from bot.picks.check import check_pull, passes
 from bot.picks.labelling import label_and_assign
 from bot.picks.planning import plan
@@ -37,6 +40,7 @@ async def announce(
     """Finish the PR, enter it on the tracker, and give the reply's text."""
     await ctx.opened(pull)
     problems: dict[str, str] = {}
+    awaits_approval = await is_held(ctx, config, pick, pull)
 
     async def attempt(what: str, step: Awaitable[object]) -> None:
         try:
@@ -47,7 +51,7 @@ async def announce(
     steps: dict[str, Awaitable[object]] = {
         "label and assign it": label_and_assign(ctx, config, source, pull, pick.request),
         "ask for reviews": _ask_for_reviews(ctx, config, pull),
-        "turn on auto-merge": _auto_merge_and_check(ctx, config, pick, pull),
+        "turn on auto-merge": _auto_merge_and_check(ctx, config, pick, pull, awaits_approval),
     }
     if tracker:
         steps["add it to the tracker"] = post_entry(ctx, tracker, pick, brand_new=pick.opening)
@@ -58,6 +62,9 @@ async def announce(
     request = pick.request
     # An exception is made for one release.
     elsewhere = replace(_plain(with_category(request, config.picks)), exception=False)
+    # One line for many PRs cannot name the issue of each.
+    is_one_of_many = pick.asked_in and forwarded_from(pick.asked_in)
+    has_issue = request.fixes or is_one_of_many or issues_closed_by(source)
     return ctx.render(
         "picks/replies:opened",
         pick=pick,
@@ -65,7 +72,8 @@ async def announce(
         tracker=tracker and tracker.issue,
         entered="add it to the tracker" not in problems,
         can_track=not tracker and await needs_tracking(ctx, pick.target),
-        wants_fixes=request.category in config.picks.recommend_fixes and not request.fixes,
+        wants_fixes=request.category in config.picks.recommend_fixes and not has_issue,
+        awaits_approval=awaits_approval,
         problems=sorted(problems.items()),
         missing=missing,
         missing_line=pick_command(elsewhere, *missing),
@@ -84,9 +92,11 @@ async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
         await once(ctx.records, step, lambda: request_reviews(ctx.github, pull.number, names))
 
 
-async def _auto_merge_and_check(ctx: Context, config: Config, pick: Pick, pull: Pull) -> None:
+async def _auto_merge_and_check(
+    ctx: Context, config: Config, pick: Pick, pull: Pull, awaits_approval: bool
+) -> None:
     """In that order, so that a verdict which ends auto-merge always comes after it."""
-    wanted = config.picks.auto_merge != "off" and pick.request.trusted
+    wanted = config.picks.auto_merge != "off" and pick.request.trusted and not awaits_approval
     try:
         is_due = wanted and pull.is_open and not pull.auto_merge
         if is_due and await passes(ctx, config.picks, pick, pull):

@@ -18,10 +18,11 @@ from bot.history.landing import NotLanded
 from bot.history.sources import NoSuchBranch
 from bot.jobs.model import RetryAfter
 from bot.picks import own_pull
+from bot.picks.admission import phase_refusal, rejection
 from bot.picks.announce import announce, announcing_writes
 from bot.picks.check import check_pull
-from bot.picks.description import Publication, stored
-from bot.picks.outcomes import Outcome, outcome_of, phase_refusal
+from bot.picks.description import Publication, numbers_of, stored
+from bot.picks.outcomes import Outcome, outcome_of
 from bot.picks.own_pull import Record
 from bot.picks.planning import PlanOrMissing, plan
 from bot.picks.publish import publish, publishing_writes
@@ -60,6 +61,9 @@ class Attempt:
         ctx, pick, source = self.record.ctx, self.record.pick, self.source
         if pull and pick.opening:
             return await self._opened(pull)
+        if rejected := await rejection(ctx, pick.source, (), pick.target, self._users()):
+            await own_pull.take_off_label(ctx, source, pick.target)
+            return rejected
         if source.closed_at and not ctx.services.was_running_at(source.closed_at):
             # A pick that holds it, or that it builds on, can be older than the database.
             await own_pull.restore_open(ctx, pick.target)
@@ -85,7 +89,7 @@ class Attempt:
         async with ctx.git() as repo:
             found, refusal = await both(
                 plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at),
-                phase_refusal(ctx, pick.target, self._to_repeat(), self._users()),
+                phase_refusal(ctx, self.source, pick.target, asked.request, self._users()),
             )
             if isinstance(found, Conflict):
                 await watch_conflict(ctx, repo, pick, found)
@@ -98,7 +102,13 @@ class Attempt:
                 if carried := await self._carried(lambda other: commits <= set(other.commits)):
                     return carried
             pull = None
-            if not refusal and (change := await self._change(repo, found)):
+            change = None if refusal else await self._change(repo, found)
+            if change:
+                carried_numbers = numbers_of(change.sources)
+                refusal = await rejection(
+                    ctx, pick.source, carried_numbers, pick.target, self._users()
+                )
+            if change and not refusal:
                 writes = publishing_writes(rules, change) + announcing_writes(rules, self.tracker)
                 await ctx.limiter.reserve(writes + bool(stale))
                 if stale:
@@ -213,7 +223,11 @@ class Attempt:
         if isinstance(found, Clean | Conflict) and (partly := found.partly):
             note = ctx.render("picks/outcomes:partly_there", target=pick.target, partly=partly)
             text = f"{text}\n\n{note}"
-        return Outcome("open", text, urgent=pick.is_unfinished or bool(pick.inexact_paths))
+        # Someone who asks on the tracker needs no link to it.
+        _, *more = filter(None, text.splitlines())
+        is_plain = all(self.tracker and row.endswith(self.tracker.issue.html_url) for row in more)
+        is_urgent = pick.is_unfinished or bool(pick.inexact_paths)
+        return Outcome("open", text, urgent=is_urgent, is_plain=is_plain)
 
     async def _existing(self, pull: Pull) -> Outcome:
         pick, request = self.record.pick, self.asked.request

@@ -16,6 +16,7 @@ from bot.domain.checks import CHECKED, FIDELITY_CHECK, RELEASED, CheckedPull, ke
 from bot.domain.picks import PICKS, Pick, is_own_pick, recover
 from bot.domain.tasks import (
     Task,
+    check_approval,
     check_releases,
     inherit_labels,
     run_pick,
@@ -75,6 +76,13 @@ async def on_rerun(event: Event, ctx: RouteContext) -> list[Task]:
     if run is None or run.name != CHECK_NAME or not run.number:
         return []
     return [check_pull.task(sha=run.head_sha, number=run.number, rerun=True)]
+
+
+@router.on("check_suite", "rerequested")
+async def on_rerun_all(event: Event, ctx: RouteContext) -> list[Task]:
+    sha = event.check_suite.head_sha if event.check_suite else ""
+    known = await ctx.records.all(CHECKED, bucket=sha)
+    return [check_pull.task(sha=sha, number=each.number, rerun=True) for each in known]
 
 
 @router.on("push")
@@ -174,6 +182,8 @@ async def check_queued(ctx: Context, *, sha: str, number: int | None) -> None:
     else:
         return
     await ctx.checks.report(sha, CHECK_NAME, verdict, number=number or 0)
+    if number:
+        await _check_approval(ctx, sha, number)
 
 
 @router.job("fidelity.rejudge_all", key="fidelity-all", lane=Lane.GIT)
@@ -268,7 +278,14 @@ async def _report(ctx: Context, checked: CheckedPull, *, rerun: bool) -> None:
     verdicts = [s.verdict for s in sharers if s.number != checked.number] + [checked.verdict]
     worst = min(filter(None, verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.conclusion))
     await ctx.checks.report(checked.sha, CHECK_NAME, worst, number=checked.number, rerun=rerun)
-    await ctx.records.put(CHECKED, checked.number, checked)
+    old = next((each.approval for each in sharers if each.number == checked.number), None)
+    await ctx.records.put(CHECKED, checked.number, replace(checked, approval=old))
+    await _check_approval(ctx, checked.sha, checked.number, rerun=rerun)
+
+
+async def _check_approval(ctx: Context, sha: str, number: int, *, rerun: bool = False) -> None:
+    if (await ctx.config_or_defaults()).releases.uses_approval:
+        await ctx.enqueue(check_approval.task(sha=sha, number=number, rerun=rerun))
 
 
 class KeepNote(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """`cherry-pick` and `cancel`: check the request, and hand it to the pick's job."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 
@@ -8,12 +9,13 @@ from msgspec import Struct
 
 from bot.commands.context import Caller, CommandContext, CommandSource
 from bot.commands.grammar import Command, Option
-from bot.commands.pick_line import pick_command, with_category
+from bot.commands.pick_line import MAX_SOURCES, pick_command, with_category
 from bot.commands.words import branch_typed
 from bot.config.model import Config
 from bot.domain.picks import LABEL_REPLY, PICKS, PendingRequest, Pick, Request
-from bot.domain.releases import branch_guess, branch_named, newest_first
+from bot.domain.releases import branch_guess, branch_named
 from bot.picks import options
+from bot.picks.many import request_many
 from bot.picks.options import (
     ADAPT,
     ALLOW_REVERTED,
@@ -31,13 +33,14 @@ from bot.picks.options import (
 from bot.picks.overtaken import ended_pull, was_asked_again
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.run import dry_run, run
+from bot.picks.targets import look_up, release_branches_of, tracked_branches, tracker_branches
 from bot.spelling import nearest
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
-from bot.tracker.issues import release_branches
 
 _ONTO = Option(ONTO.flags, "Only the requests for these branches.", "BRANCH", "many")
 
+ALL = "all"
 MAX_TARGETS = 20
 MAX_PREREQUISITES = 20
 MAX_EARLY_CANCELS = 20
@@ -90,7 +93,7 @@ async def cancel_targets(call: Caller, wanted: set[str]) -> None:
     for pick in chosen:
         if await was_asked_again(call, pick):
             call.explain("picks/replies:asked_again", target=pick.target)
-        elif is_triager or pick.requesters == [call.user]:
+        elif is_triager or (pick.requesters or [pick.request.user]) == [call.user]:
             _withdraw(call, pick, call.reply_to(f"cancel:{pick.target}"))
         else:
             call.explain("picks/refusals:may_not_cancel", call=call, pick=pick)
@@ -109,9 +112,17 @@ async def _live_picks(call: Caller) -> list[Pick]:
     if call.origin.thread_author == ctx.me.login:
         pull = await ctx.pull(call.number)
         # An older PR of the same pick must not cancel the present one.
-        if pull.is_open and (own := await pick_behind(ctx, pull)):
+        own = await pick_behind(ctx, pull)
+        present = own and await ctx.records.get(PICKS, own.key)
+        if own and (pull.is_open or own == present):
             picks.append(own)
-    return [pick for pick in picks if pick.requesters]
+    return [pick for pick in picks if pick.requesters or (pick.state == "closed" and pick.pull)]
+
+
+async def _corrected_cancel(call: CommandContext) -> dict[Option, list[str]]:
+    live = [pick.target for pick in await _live_picks(call)]
+    guesses = (branch_named(name, live) or branch_guess(name, live) for name in _to_cancel(call))
+    return {_ONTO: sorted(set(filter(None, guesses)))}
 
 
 CANCEL = Command(
@@ -121,6 +132,7 @@ CANCEL = Command(
     who=lambda _: "The requester; triage access or more",
     where="pull",
     options=(_ONTO,),
+    correct=_corrected_cancel,
     may_overtake=True,
 )
 
@@ -129,30 +141,86 @@ async def _cherry_pick(call: CommandContext) -> None:
     trusted = call.rights.at_least(call.config.picks.role)
     if refusal := _refusal(call, trusted):
         return call.explain(f"picks/refusals:{refusal}", call=call, line=call.line.written())
-    typed = list(dict.fromkeys(map(branch_typed, call.line.many(ONTO))))
+    if (numbers := _sources(call)) is None or (typed := await _targets_typed(call)) is None:
+        return None
     if len(typed) + len(call.outcome.tasks) > MAX_TARGETS:
         return call.explain("picks/refusals:too_many", limit=MAX_TARGETS, what="targets")
+    asked = sum(len(task.args.get("numbers", ())) for task in call.outcome.tasks)
+    if len(numbers) * len(typed) + asked > MAX_SOURCES:
+        return call.explain("picks/refusals:too_many", limit=MAX_SOURCES, what="picks")
     if len(call.line.many(WITH)) > MAX_PREREQUISITES:
         return call.explain(
             "picks/refusals:too_many", limit=MAX_PREREQUISITES, what="prerequisites"
         )
     request, faults = _read(call, trusted)
-    found, branches = await _look_up(call, typed, list_all=bool(faults) or not typed)
+    found, branches = await look_up(call, typed, list_all=bool(faults) or not typed)
     targets = [] if faults else list(dict.fromkeys(filter(None, found.values())))
     for target in targets:
-        if call.line.has(DRY_RUN):
-            as_json = msgspec.to_builtins(request)
-            task = dry_run.task(source=call.number, target=target, request=as_json)
-            call.later(
-                task, call.reply_to(f"dry-run:{target}"), "picks/replies:trying", target=target
-            )
-        else:
-            await _accept(call, request, target)
+        await _hand_on(call, request, target, numbers)
     if call.replaced and targets:
         await _withdraw_corrected(call)
     unknown = {name: branch for name, branch in found.items() if branch is None}
     if faults or unknown or not typed:
         _correct(call, faults, found if faults else dict(unknown), branches, call.line.written)
+
+
+def _sources(call: CommandContext) -> list[int] | None:
+    """The PRs that a line on a tracker names. None once the caller has been told what is wrong."""
+    line, repository = call.line, call.ctx.repo.full_name
+    typed = {word.text: options.pull_typed(word.text, repository) for word in line.operands}
+    numbers = list(dict.fromkeys(filter(None, typed.values())))
+    if call.origin.on_pull and set(typed.values()) <= {call.number}:
+        return []
+    if call.origin.on_pull:
+        alone = dataclasses.replace(line, operands=[]).written()
+        call.explain("picks/refusals:numbers_on_a_pull", line=alone)
+    elif foreign := [text for text, number in typed.items() if number is None]:
+        call.explain("picks/refusals:foreign_pulls", typed=foreign)
+    elif not numbers:
+        call.explain("picks/refusals:no_numbers")
+    elif numbers[1:] and any(map(line.has, (WITH, COMMIT))):
+        call.explain("picks/refusals:only_for_one")
+    else:
+        return numbers
+    return None
+
+
+async def _targets_typed(call: CommandContext) -> list[str] | None:
+    """Empty if it is not clear. None once the caller has been told why there is none."""
+    typed = list(dict.fromkeys(map(branch_typed, call.line.many(ONTO))))
+    own = [] if call.origin.on_pull else await tracker_branches(call)
+    if not (own or call.origin.on_pull):
+        return None
+    if not typed:
+        only = own or await tracked_branches(call)
+        return [] if only[1:] else only
+    named = [name for name in typed if name.casefold() != ALL]
+    if named == typed:
+        return typed
+    if tracked := await tracked_branches(call):
+        return list(dict.fromkeys([*named, *tracked]))
+    line = call.line.written({ONTO: named or (await release_branches_of(call))[:1]})
+    call.explain("picks/refusals:no_trackers", line=line)
+    return None
+
+
+async def _hand_on(call: CommandContext, request: Request, target: str, numbers: list[int]) -> None:
+    as_json, is_dry_run = msgspec.to_builtins(request), call.line.has(DRY_RUN)
+    message = f"picks/replies:{'trying' if is_dry_run else 'picking'}"
+    if numbers:
+        task = request_many.task(
+            target=target,
+            numbers=numbers,
+            request=as_json,
+            at=call.ctx.now(),
+            is_dry_run=is_dry_run,
+        )
+        call.later(task, call.reply_to(f"many:{target}:{call.line.digest}"), message, target=target)
+    elif is_dry_run:
+        task = dry_run.task(source=call.number, target=target, request=as_json)
+        call.later(task, call.reply_to(f"dry-run:{target}"), message, target=target)
+    else:
+        await _accept(call, request, target)
 
 
 def _may_request(call: Caller) -> bool:
@@ -211,27 +279,6 @@ def _read(call: CommandContext, trusted: bool) -> tuple[Request, dict[Option, st
     return request, faults
 
 
-async def _look_up(
-    call: Caller, typed: list[str], *, list_all: bool = False
-) -> tuple[dict[str, str | None], list[str]]:
-    """The release branch that each name means, and all release branches if they were read."""
-    # The job finds out whether a branch exists, so a clean request needs no list of them.
-    if not list_all and all(_is_plain_target(call, name) for name in typed):
-        return {name: name for name in typed}, []
-    branches = await _release_branches(call)
-    return {name: branch_named(name, branches) for name in typed}, branches
-
-
-def _is_plain_target(call: Caller, name: str) -> bool:
-    is_tame = name == name.lower() and name.isprintable() and len(name) < 200
-    return is_tame and call.config.picks.is_release_branch(name)
-
-
-async def _release_branches(call: Caller) -> list[str]:
-    async with call.ctx.git() as repo:
-        return newest_first(await release_branches(repo, call.config))
-
-
 def _correct(
     call: Caller,
     faults: dict[Option, str],
@@ -239,12 +286,6 @@ def _correct(
     branches: list[str],
     write: Callable[[dict[Option, list[str]]], str],
 ) -> None:
-    targets = [branch or branch_guess(name, branches) for name, branch in found.items()]
-    changes = {ONTO: list(dict.fromkeys(filter(None, targets))) or branches[:1] or ["BRANCH"]}
-    categories = call.config.picks.categories
-    if CATEGORY in faults:
-        changes[CATEGORY] = nearest(faults[CATEGORY], categories) or [categories[0]]
-    changes |= {option: [] for option in (WITH, COMMIT) if option in faults}
     call.explain(
         "picks/refusals:correction",
         faults={option.flags[0]: typed for option, typed in faults.items()},
@@ -252,8 +293,29 @@ def _correct(
         no_target=not found,
         branches=branches,
         picks=call.config.picks,
-        line=write(changes),
+        line=write(_corrections(call, faults, found, branches)),
     )
+
+
+def _corrections(
+    call: Caller, faults: dict[Option, str], found: dict[str, str | None], branches: list[str]
+) -> dict[Option, list[str]]:
+    targets = [branch or branch_guess(name, branches) for name, branch in found.items()]
+    changes = {ONTO: list(dict.fromkeys(filter(None, targets))) or branches[:1] or ["BRANCH"]}
+    categories = call.config.picks.categories
+    if CATEGORY in faults:
+        changes[CATEGORY] = nearest(faults[CATEGORY], categories) or [categories[0]]
+    return changes | {option: [] for option in (WITH, COMMIT) if option in faults}
+
+
+async def _corrected(call: CommandContext) -> dict[Option, list[str]]:
+    typed = list(map(branch_typed, call.line.many(ONTO)))
+    found, branches = await look_up(call, typed, list_all=True)
+    changes = _corrections(call, _read(call, True)[1], found, branches)
+    is_left_out = not typed and not call.origin.on_pull
+    if is_left_out or ALL in map(str.casefold, typed):
+        del changes[ONTO]
+    return changes
 
 
 async def _accept(call: Caller, request: Request, target: str) -> None:
@@ -288,20 +350,29 @@ def _who(config: Config) -> str:
 
 CHERRY_PICK = Command(
     "cherry-pick",
-    "Open a PR with this PR's change on a release branch. On an open PR, it waits for the merge.",
+    "Open a PR with this PR's change on a release branch. On an open PR, it waits for the merge."
+    " On a tracker, name the PRs.",
     _cherry_pick,
     who=_who,
-    where="pull",
     aliases=("backport",),
+    operands="[PR…]",
+    is_operand=lambda word: options.pull_typed(word) is not None,
+    correct=_corrected,
     options=options.OPTIONS,
 )
 
 
-def request_in(call: CommandContext, target: str) -> Request | None:
-    """What a line asks for this target, if its author may."""
+def request_in(call: CommandContext, source: int, target: str) -> Request | None:
+    """What a line asks for this source and target, if its author may."""
     trusted = call.rights.at_least(call.config.picks.role)
     request, faults = _read(call, trusted)
-    is_named = any(branch_named(branch_typed(name), [target]) for name in call.line.many(ONTO))
+    # Which trackers were open then can no longer be checked.
+    typed = [branch_typed(name) for name in call.line.many(ONTO)] or [ALL]
+    is_named = any(name.casefold() == ALL or branch_named(name, [target]) for name in typed)
+    sources = [
+        options.pull_typed(word.text, call.ctx.repo.full_name) for word in call.line.operands
+    ]
+    is_named = is_named and source in (sources or [call.number])
     is_refused = faults or _refusal(call, trusted) or call.line.has(DRY_RUN)
     return request if is_named and not is_refused else None
 
@@ -315,7 +386,7 @@ async def request_by_label(call: Caller, branch: str) -> None:
     if (request := label_request(call)) is None:
         line = pick_command(Request(call.user), branch)
         return call.explain("picks/refusals:not_allowed", call=call, line=line)
-    found, branches = await _look_up(call, [branch])
+    found, branches = await look_up(call, [branch])
     if target := found[branch]:
         await _accept(call, request, target)
     else:

@@ -85,6 +85,11 @@ def stored(sources: Iterable[SourceCommit]) -> list[Source]:
     ]
 
 
+def numbers_of(sources: Iterable[SourceCommit]) -> list[int | None]:
+    """Their PRs, and for a pick its original's too."""
+    return [each.number for source in stored(sources) for each in (source, *source.originals)]
+
+
 def alteration_of(altered: Altered | None) -> Alteration | None:
     if altered is None:
         return None

@@ -24,6 +24,7 @@ from bot.history import references
 from bot.history.landing import Ambiguous, PullRequestInfo
 from bot.history.references import Claim
 from bot.history.sources import NoSuchBranch, Reverted
+from bot.picks.description import stored
 from bot.picks.own_pull import pick_behind
 from bot.picks.planning import NoSuchPull, project_of, source_named
 from bot.runtime.context import Context
@@ -91,7 +92,16 @@ async def checked_pull(ctx: Context, rules: Picks, pull: Pull) -> CheckedPull:
         is_pick=found.fidelity is not None,
         is_base_rewritten=isinstance(found.fidelity, BaseRewritten),
         has_conflict=found.has_conflict,
+        numbers=_numbers(found, own),
     )
+
+
+def _numbers(found: Checked, own: Pick | None) -> tuple[int, ...]:
+    if own:
+        return own.source, *own.numbers
+    sources = stored(found.fidelity.sources) if isinstance(found.fidelity, Same) else []
+    numbers = dict.fromkeys(each.number for source in sources for each in source.on_trunk)
+    return () if None in numbers else tuple(filter(None, numbers))
 
 
 def as_planned(ctx: Context, pick: Pick | None, number: int, sha: str) -> CheckedPull | None:
@@ -100,7 +110,14 @@ def as_planned(ctx: Context, pick: Pick | None, number: int, sha: str) -> Checke
         return None
     verdict = _same(ctx, [source.commit for source in pick.sources])
     return CheckedPull(
-        number, sha, verdict, pick.target, pick.onto, tuple(pick.commits), pick.watch
+        number,
+        sha,
+        verdict,
+        pick.target,
+        pick.onto,
+        tuple(pick.commits),
+        pick.watch,
+        numbers=(pick.source, *pick.numbers),
     )
 
 

@@ -8,10 +8,10 @@ from bot.history import references
 
 ONTO = Option(
     ("--onto", "--into", "--to"),
-    "The release branches. Each gets a PR of its own.",
+    "The release branches, or `all` that have an open tracker. Each gets a PR of its own."
+    " By default, the branch of this tracker, or of the only open one.",
     "BRANCH",
     "many",
-    required=lambda _: True,
 )
 CATEGORY = Option(
     ("-c", "--classification", "--category"),
@@ -60,10 +60,15 @@ def commit_typed(typed: str) -> str | None:
 
 def prerequisite_typed(typed: str, repository: str) -> str | None:
     """`#12` for a PR of this repository, or a commit id."""
-    if re.fullmatch("[0-9]{1,6}", typed):
-        return f"#{int(typed)}"
+    number = pull_typed(typed, repository)
+    return commit_typed(typed) or (f"#{number}" if number else None)
+
+
+def pull_typed(typed: str, repository: str | None = None) -> int | None:
+    if re.fullmatch("[0-9]{1,6}[.;:]?", typed):
+        return int(typed.rstrip(".;:")) or None
     linked = references.numbers(typed, repository)
-    return commit_typed(typed) or (f"#{linked[0]}" if len(linked) == 1 else None)
+    return linked[0] if len(linked) == 1 else None
 
 
 def _letters(word: str) -> str:

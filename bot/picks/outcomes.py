@@ -24,7 +24,6 @@ from bot.picks.description import alteration_of
 from bot.picks.planning import NoSuchPull, PlanOrMissing
 from bot.picks.solutions import describe_conflict
 from bot.runtime.context import Context
-from bot.tracker.phase import phase_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Outcome:
     text: str
     urgent: bool = False
     waits_for: tuple[int, ...] = ()
+    # Its first line says all that the requester needs.
+    is_plain: bool = False
 
     @property
     def needs_person(self) -> bool:
@@ -59,7 +60,7 @@ async def outcome_of(
         case Present(reason="all left out"):
             return say("failed", "all_left_out")
         case Present():
-            return say("present", "present", plan=plan)
+            return Outcome("present", say(None, "present", plan=plan).text, is_plain=True)
         case Reverted():
             removal = await _removal(ctx, plan, target, request) if plan.is_on_target else None
             line = pick_command(replace(request, allow_reverted=True), target)
@@ -88,17 +89,6 @@ async def outcome_of(
         case NoSuchPull():
             return say("failed", "no_such_pull", number=plan.number)
     assert_never(plan)
-
-
-async def phase_refusal(
-    ctx: Context, target: str, request: Request, users: list[str]
-) -> Outcome | None:
-    phase = await phase_of(ctx, target)
-    if phase.admits(request):
-        return None
-    line = pick_command(replace(request, exception=True), target)
-    about = {"target": target, "users": users, "phase": phase}
-    return Outcome("refused", ctx.render("picks/outcomes:phase", line=line, **about))
 
 
 async def _removal(ctx: Context, plan: Reverted, target: str, request: Request) -> SuggestedFix:

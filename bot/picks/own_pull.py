@@ -9,10 +9,13 @@ from typing import Concatenate, ParamSpec
 from bot.commands import reconcile
 from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all, note
+from bot.commands.words import branch_typed
 from bot.concurrency import both
 from bot.domain.picks import PICKS, Pick, branch_address, pick_key, recover, state_of
+from bot.domain.releases import branch_named
 from bot.git.errors import PushRefused
 from bot.git.repo import Repo
+from bot.github.labels import remove_label
 from bot.github.models import Pull
 from bot.github.pulls import disable_auto_merge
 from bot.github.writes import PendingWrite
@@ -69,7 +72,9 @@ async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:
     return stored if stored and stored.pull == pull.number else recover(pull, ctx.me)
 
 
-async def current_pull(record: Record, ended: int | None = None) -> Pull | None:
+async def current_pull(
+    record: Record, ended: int | None = None, *, quietly: bool = False
+) -> Pull | None:
     """The pick's PR as it is now, with the record brought up to date.
 
     `ended` is the number of the PR that woke the job, if one did.
@@ -80,7 +85,7 @@ async def current_pull(record: Record, ended: int | None = None) -> Pull | None:
     else:
         pull = await find_own_pull(record) if pick.opening else None
     if pull and not record.pick.opening:
-        await _follow(record, pull, pull.number == ended)
+        await _follow(record, pull, pull.number == ended, quietly)
     return pull
 
 
@@ -131,7 +136,15 @@ def is_untouched(record: Record, pull: Pull) -> bool:
 
 async def close(record: Record, pull: Pull) -> None:
     await record.ctx.github.send("PATCH", "pulls/{n}", {"state": "closed"}, n=pull.number)
-    await _delete_branch(record, pull)
+    if is_untouched(record, pull):
+        await _delete_branch(record, pull)
+
+
+async def take_off_label(ctx: Context, source: Pull, branch: str) -> None:
+    rules = await rules_or_defaults(ctx)
+    for name in source.label_names:
+        if branch_named(branch_typed(rules.requested_branch(name)), [branch]):
+            await remove_label(ctx.github, ctx.records, source.number, name)
 
 
 async def cancel(record: Record, pull: Pull | None) -> None:
@@ -164,14 +177,14 @@ async def cancel(record: Record, pull: Pull | None) -> None:
     await record.apply(Pick.cancelled, replies)
 
 
-async def _follow(record: Record, pull: Pull, has_ended: bool) -> None:
+async def _follow(record: Record, pull: Pull, has_ended: bool, quietly: bool) -> None:
     ctx, pick, state = record.ctx, record.pick, state_of(pull)
     # A restored record knows of a merge that has not been followed up.
     if pick.pull_became(state).state == pick.state and not (has_ended and state == "merged"):
         return
     if state == "merged" or (state == "closed" and is_untouched(record, pull)):
         await _delete_branch(record, pull)
-    if state == "closed" and not pick.pending and not pick.cancels:
+    if state == "closed" and not (pick.pending or pick.cancels or quietly):
         request = with_category(pick.request, await rules_or_defaults(ctx))
         again = pick_command(request, pick.target)
         text = ctx.render("picks/replies:closed_unmerged", pick=pick, again=again)

@@ -131,9 +131,11 @@ async def _confirmed(
     """The request that a note points to, if its comment or label still says so."""
     if reply_to.reply.startswith(LABEL_REPLY):
         return await _confirmed_label(ctx, conversation, note)
-    comment = reply_to.reply.partition(AGAIN)[0]
-    calls = await reconcile.confirmed(ctx, conversation, comment, note.user, CHERRY_PICK)
-    requests = (request_in(call, note.target) for call in calls)
+    first = replace(reply_to, reply=reply_to.reply.partition(AGAIN)[0])
+    first = replies.forwarded_from(first) or first
+    thread = await reconcile.thread(ctx, first.number, conversation)
+    calls = await reconcile.confirmed(ctx, thread, first.reply, note.user, CHERRY_PICK)
+    requests = (request_in(call, note.source, note.target) for call in calls)
     return next((each for each in requests if each and each.digest == note.request), None)
 
 

@@ -4,7 +4,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.commands.pick_line import with_category
-from bot.concurrency import both
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED
 from bot.domain.picks import PICKS, Pick, pick_key
@@ -16,7 +15,8 @@ from bot.github.models import Pull
 from bot.history.branch import Present
 from bot.history.watch import Watch, paths_of
 from bot.jobs.model import Lane
-from bot.picks.outcomes import phase_refusal
+from bot.picks.admission import phase_refusal, rejection
+from bot.picks.description import numbers_of
 from bot.picks.own_pull import Record, is_untouched, stored_pick
 from bot.picks.planning import PlanOrMissing, plan
 from bot.picks.solutions import offer, reuse_of
@@ -81,12 +81,16 @@ async def retry(
             if await repo.tip(target) == since:
                 return None
     record = Record(ctx, pick)
-    if await _is_taken_over(record) or await phase_refusal(ctx, target, pick.request, []):
+    if await rejection(ctx, source, (), target, []) or await _is_taken_over(record):
         return None
-    found = None if pick.state == "refused" else await _try(record, pushed)
+    pull = await ctx.pull(source)
+    if not pull.is_open and await phase_refusal(ctx, pull, target, pick.request, []):
+        return None
+    found = await _try(record, pull, pushed)
+    is_admitted = found is not None and pick.state in ("refused", "rejected")
     # Where a person has brought the change, the request only has to end.
-    is_done = isinstance(found, Present) and not pick.pull
-    if pick.state == "refused" or is_done or (isinstance(found, Clean) and not found.mismatch):
+    is_done = isinstance(found, Present) and pick.state != "open"
+    if is_admitted or is_done or (isinstance(found, Clean) and not found.mismatch):
         # It shares this job's key, so it starts after the record has changed.
         await ctx.enqueue(run_pick.task(source=source, target=target))
         await record.apply(Pick.retried, ctx.now(), quietly=is_done)
@@ -95,25 +99,29 @@ async def retry(
 async def _is_taken_over(record: Record) -> bool:
     """Whether a person has pushed to its PR, or has accepted the solution in its draft."""
     ctx, pick = record.ctx, record.pick
-    if pick.pull is None:
+    if pick.pull is None or pick.state != "open":
         return False
     pull = await ctx.pull(pick.pull)
     is_accepted = pick.chosen and not pull.draft and not pick.is_outdated
     return bool(is_accepted) or not pull.is_open or not is_untouched(record, pull)
 
 
-async def _try(record: Record, pushed: str) -> PlanOrMissing | None:
-    """None where someone's own PR has the change."""
+async def _try(record: Record, source: Pull, pushed: str) -> PlanOrMissing | None:
+    """None where someone's own PR has the change, or it would bring one that is rejected."""
     ctx, pick = record.ctx, record.pick
-    config, source = await both(ctx.config(), ctx.pull(pick.source))
+    config = await ctx.config()
     asked = replace(pick.request, draft=False, allow_reverted=False)
     async with ctx.git() as repo:
         found = await plan(ctx, repo, config.picks, source, pick.target, asked, 0, solve=False)
         if isinstance(found, Conflict):
             await watch_conflict(ctx, repo, pick, found)
-        if isinstance(found, Clean | Conflict) and await _is_made_by_hand(ctx, pick, found):
+        if isinstance(found, Clean | Conflict) and (
+            await _is_made_by_hand(ctx, pick, found)
+            or await rejection(ctx, pick.source, numbers_of(found.sources), pick.target, [])
+        ):
             return None
-        if isinstance(found, Conflict) and pushed != pick.target and not pick.knows_reuse:
+        may_reuse = pick.state in ("conflict", "open") and not pick.knows_reuse
+        if isinstance(found, Conflict) and may_reuse and pushed != pick.target:
             await _offer_reuse(record, repo, config.picks, source, pushed)
     return found
 

@@ -30,8 +30,9 @@ from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.logs import redact
 from bot.picks import labelling, own_pull, retry
+from bot.picks.admission import phase_refusal, rejection
 from bot.picks.attempt import STACKED, Attempt
-from bot.picks.outcomes import outcome_of, phase_refusal
+from bot.picks.outcomes import outcome_of
 from bot.picks.own_pull import Record
 from bot.picks.planning import pending_picks, plan, tracker_if_any, waiting_for
 from bot.picks.publish import PushBlocked
@@ -45,8 +46,23 @@ router = Router(labelling.router, retry.router)
 
 
 @router.job(run_pick, key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
-async def run(ctx: Context, *, source: int, target: str, pull: int | None = None) -> None:
-    """`pull` is the pick PR whose event woke the job, in case the database has lost it."""
+async def run(
+    ctx: Context, *, source: int, target: str, pull: int | None = None, then: Sequence[int] = ()
+) -> None:
+    """`pull` is the pick PR whose event woke the job, in case the database has lost it.
+
+    `then` are the sources whose picks follow this one.
+    """
+    await _run(ctx, source, target, pull)
+    await _start_next(ctx, target, then)
+
+
+async def _start_next(ctx: Context, target: str, then: Sequence[int]) -> None:
+    if then:
+        await ctx.enqueue(run.task(source=then[0], target=target, then=then[1:]))
+
+
+async def _run(ctx: Context, source: int, target: str, pull: int | None) -> None:
     pick = await own_pull.stored_pick(ctx, source, target)
     if pick is None and pull and (marked := recover(await ctx.pull(pull), ctx.me)):
         # As it was before the event, so that a close or a merge is still followed up.
@@ -101,7 +117,9 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
     if deciding(requests).is_again:
         why = ctx.render("picks/outcomes:tried_again", pick=pick, users=pick.requesters)
         text = f"{text}\n\n{why}"
-    await answer_all(ctx, replies, text, needs_person=outcome.needs_person)
+    await answer_all(
+        ctx, replies, text, needs_person=outcome.needs_person, is_plain=outcome.is_plain
+    )
     if outcome.state is None:
         await record.apply(Pick.dropped, requests)
     else:
@@ -135,9 +153,17 @@ async def _note(ctx: Context, pick: Pick | None, requests: Sequence[PendingReque
 
 @run.on_failure
 async def report_failure(
-    ctx: Context, error: Exception, job: int, *, source: int, target: str, pull: int | None = None
+    ctx: Context,
+    error: Exception,
+    job: int,
+    *,
+    source: int,
+    target: str,
+    pull: int | None = None,
+    then: Sequence[int] = (),
 ) -> None:
     """The requests stay on the record, so that `pickwick jobs retry` can still answer them."""
+    await _start_next(ctx, target, then)
     pick = await ctx.records.get(PICKS, pick_key(source, target))
     if pick is None:
         return
@@ -173,11 +199,12 @@ async def dry_run(ctx: Context, *, source: int, target: str, request: dict[str, 
     asked = replace(msgspec.convert(request, Request), draft=False)
     async with ctx.git() as repo:
         found = await plan(ctx, repo, config.picks, pull, target, asked, ctx.now(), dry_run=True)
-    asked = with_category(asked, config.picks)
-    outcome = await outcome_of(ctx, found, pull, target, asked, [asked.user])
+    users = [asked.user]
+    outcome = await outcome_of(ctx, found, pull, target, with_category(asked, config.picks), users)
     texts = [outcome.text, ctx.render("picks/outcomes:dry_run_note", unmerged=pull.is_open)]
     if outcome.state in ("open", "conflict"):
-        refusal = await phase_refusal(ctx, target, asked, [asked.user])
+        refusal = await rejection(ctx, source, (), target, users)
+        refusal = refusal or await phase_refusal(ctx, pull, target, asked, users)
         texts += [refusal.text] if refusal else []
     if ctx.reply_to:
         await answer(ctx, ctx.reply_to, "\n\n".join(texts))

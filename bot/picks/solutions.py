@@ -87,6 +87,7 @@ def _by_hand(
     title = pull_title(target, source.title, source.base.ref, plan.sources)
     options = [
         *(["-c", request.category] if request.category else []),
+        *(["--fixes", request.fixes] if request.fixes else []),
         *(["--commit", request.commit] if request.commit else []),
         *(["--allow-reverted"] if request.allow_reverted else []),
         *(word for name in request.prerequisites for word in ("--with", name.removeprefix("#"))),

@@ -7,6 +7,7 @@ from bot.domain.checks import CONFIG_CHECK
 from bot.domain.tasks import (
     FULL_CHECKS,
     Task,
+    review_release,
     sweep_repository,
 )
 from bot.github.checks import CheckResult
@@ -68,7 +69,7 @@ async def scan(ctx: Context, *, only: list[int]) -> None:
     repos = [each for each in await repositories_in_use(ctx) if not only or each.id in only]
     for repo in repos:
         await Records(ctx.services.database, repo).put(SCANNED, "", True)
-    tasks = (*FULL_CHECKS, sweep_repository.task())
+    tasks = (*FULL_CHECKS, sweep_repository.task(), review_release.task(branch=""))
     await ctx.enqueue(*(task.within(repo) for repo in repos for task in tasks))
 
 
@@ -94,6 +95,6 @@ async def reread_config(ctx: Context, *, sha: str, misnamed: bool) -> None:
     config = await ctx.config_or_error(fresh=True)
     if isinstance(config, InvalidConfig):
         problem = ctx.render("runtime/messages:invalid", error=config)
-    await ctx.enqueue(*sweeps)
+    await ctx.enqueue(*sweeps, review_release.task(branch=""))
     if problem:
         await ctx.checks.report(sha, CONFIG_CHECK, CheckResult("failure", "Not in force", problem))

@@ -27,7 +27,7 @@ from bot.jobs.queue import Queue
 from bot.labels import auto, gate, inherit
 from bot.labels.commands import LABEL, UNLABEL
 from bot.notes import command as notes
-from bot.picks import by_label, check, restore, run, status
+from bot.picks import approval, by_label, check, decisions, many, restore, run, status
 from bot.picks import commands as picks
 from bot.runtime import lifecycle, sweep
 from bot.runtime.configs import Configs
@@ -45,11 +45,12 @@ from bot.tracker import routes as tracker_routes
 
 COMMANDS = [
     *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, check.KEEP, status.STATUS),
-    *(LABEL, UNLABEL),
+    *(decisions.APPROVE, decisions.REJECT, LABEL, UNLABEL),
     *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, audit.DISMISS),
     *(notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (
+    *(approval, decisions, many),
     *(lifecycle, sweep, by_label, restore, run, status, check, gate, auto, inherit),
     *(tracker_routes, refresh, tracker, phase, ending, audit, notice, notes, ci_routes, summary),
 )

@@ -6,7 +6,7 @@ import structlog
 
 from bot.concurrency import both
 from bot.domain.tags import ending_tag, series_tags, tag_version
-from bot.domain.tasks import Task, freeze_board, open_next_tracker, update_board
+from bot.domain.tasks import Task, freeze_board, open_next_tracker, review_release, update_board
 from bot.github.errors import Refused
 from bot.github.events import Event
 from bot.jobs.model import Lane
@@ -56,7 +56,9 @@ async def finish(ctx: Context, *, tag: str) -> None:
 
 async def _after_release(ctx: Context, branch: str, tag: str) -> None:
     """All that a release starts, with a tracker or without. It can run twice for one tag."""
-    await ctx.enqueue(shipped.find_sources.task(branch=branch, tag=tag))
+    await ctx.enqueue(
+        shipped.find_sources.task(branch=branch, tag=tag), review_release.task(branch=branch)
+    )
 
 
 async def _all_trackers(ctx: Context, branch: str) -> list[Tracker]:

@@ -19,7 +19,7 @@ from bot.config.model import Phase, Releases
 from bot.domain.picks import Request
 from bot.domain.releases import belongs, branch_product, branch_series, title_version
 from bot.domain.tags import ending_tag
-from bot.domain.tasks import Task, find_boards
+from bot.domain.tasks import Task, find_boards, review_release
 from bot.github import markers
 from bot.github.conversations import Conversation, read_conversation
 from bot.github.errors import Refused
@@ -68,7 +68,7 @@ class PhaseInForce:
         return request.exception or (
             rules.accepts
             and (not rules.categories or request.category in rules.categories)
-            and (not rules.require_fixes or bool(request.fixes))
+            and (not rules.require_fixes or request.names_issue)
         )
 
     def admits_no_more_than(self, other: "PhaseInForce") -> bool:
@@ -169,7 +169,8 @@ async def _set(call: CommandContext, name: str, version: Version, branches: Sequ
         once=True,
         brand_new=ctx.services.was_running_at(origin.created_at),
     )
-    await ctx.enqueue(find_boards.task(version=str(version)))
+    reviews = (review_release.task(branch=branch) for branch in branches)
+    await ctx.enqueue(find_boards.task(version=str(version)), *reviews)
     call.done(_SAY + "phase_set", quiet=True, name=name)
 
 

@@ -12,6 +12,7 @@ from bot.commands import reconcile
 from bot.config.model import Config
 from bot.domain.checks import RELEASED, REVERT_WATCHES, Released, kept_on
 from bot.domain.ci import CI_RESULTS
+from bot.domain.decisions import rejected_on
 from bot.domain.picks import PICKS, recover
 from bot.domain.releases import branch_series
 from bot.domain.tags import ending_tag
@@ -37,7 +38,7 @@ from bot.tracker.issues import (
 )
 from bot.tracker.ledger import FROZEN, LEDGERS, WATCHES, BoardWatch, Frozen, Ledger, read_pulls
 from bot.tracker.phase import phase_of
-from bot.tracker.rows import Row, inherited_rows, rows_of, with_requests
+from bot.tracker.rows import Row, inherited_rows, rows_of, with_rejections, with_requests
 from bot.tracker.saved import frozen_at, restore, saved_picks
 from bot.tracker.thread import TrackerComments, adopt, hand_entries, read_thread
 
@@ -166,7 +167,8 @@ async def _rows(ctx: Context, branch: str, ledger: Ledger, history: BoardHistory
     if await reconcile.restore(ctx, *(n for row in undone for n in (row.pull, *row.sources) if n)):
         changes = await read()
     await _add_ci(ctx, ledger, changes)
-    return with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
+    rows = with_requests(changes, await ctx.records.all(PICKS, bucket=branch), history)
+    return with_rejections(rows, await rejected_on(ctx.records, branch), history)
 
 
 async def _watch_sources(ctx: Context, branch: str, watch: Watch) -> None:

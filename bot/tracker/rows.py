@@ -1,10 +1,11 @@
 """The board's rows, from the PRs, the requests and the branch's history."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.domain.checks import InheritedRevert
-from bot.domain.picks import Pick, State
+from bot.domain.decisions import Decision
+from bot.domain.picks import Pick, Request, State
 from bot.git.commit import Commit
 from bot.history import references
 from bot.history.changes import Change
@@ -35,6 +36,7 @@ class Row:
     # A macro that says why it is `reverted` or has come to conflict, and the commit that did it.
     why: str = ""
     revert: str = ""
+    rejection: Decision | None = None
     is_past: bool = False
     is_open: bool = False
     # If the bot made its PR, what that says.
@@ -206,6 +208,38 @@ def with_requests(
     return [row for row in rows if not row.is_past]
 
 
+def with_rejections(
+    rows: Sequence[Row], rejected: Mapping[int, Decision], history: BoardHistory
+) -> list[Row]:
+    """What has landed stays as it is. A change that nobody had asked for gets a row."""
+    for row in rows:
+        if row.is_landed:
+            continue
+        asked = [pick.source for pick in (row.pick, *row.saved) if pick]
+        # A person's open PR is still there, whatever was decided about its source.
+        names = [row.pull or 0, *asked, *([] if row.is_open and not row.pick else row.sources[-1:])]
+        if decision := next((rejected[name] for name in names if name in rejected), None):
+            row.state, row.why, row.rejection = "rejected", "rejected", decision
+            row.delivers, row.is_open, row.ci = False, False, ""
+        elif row.state == "rejected":
+            row.state = "cancelled"
+    shown = {row.rejection.number for row in rows if row.rejection}
+    shown |= {
+        number for row in rows if row.is_landed for number in (row.pull, *row.sources) if number
+    }
+    rows = [*rows, *(_of_rejection(each) for n, each in rejected.items() if n not in shown)]
+    for row in rows:
+        if (decision := row.rejection) and not any(p.state == "rejected" for p in row.saved):
+            # It only tells a new database which thread to read.
+            row.saved.append(Pick(decision.number, decision.branch, Request(""), "rejected"))
+    return [row for row in rows if not (row.rejection and history.is_past(row.rejection.at))]
+
+
+def _of_rejection(decision: Decision) -> Row:
+    sources, why = [decision.number], "rejected"
+    return Row("rejected", decision.title, "", decision.at, sources, why=why, rejection=decision)
+
+
 def _hand_on_category(pick: Pick, carrier: Row | None) -> None:
     """To the PR with which a person has answered the request."""
     if carrier and not carrier.category and pick.request.category:
@@ -220,7 +254,7 @@ def _by_source(rows: Iterable[Row]) -> dict[int, Row]:
 
 def _knows_more_than_its_pull(pick: Pick) -> bool:
     is_shared = bool(set(pick.requesters) - {pick.request.user})
-    return is_shared or bool(pick.pending) or pick.state == "cancelled"
+    return is_shared or bool(pick.pending) or pick.state in ("cancelled", "rejected")
 
 
 def _of_request(pick: Pick, pull: int | None, history: BoardHistory) -> Row:

@@ -21,6 +21,8 @@ from bot.tracker.ledger import BranchPull
 
 MAX_SAVED_REQUESTS = 3
 MAX_TITLE_CHARACTERS = 60
+# Something can still come of these without another request.
+_ONLY_THREADS_CONFIRM = ("waiting", "refused", "rejected")
 
 
 class Saved(Struct, omit_defaults=True):
@@ -81,7 +83,9 @@ def _read(marker: Marker | None) -> Saved:
 
 async def restore(ctx: Context, saved: Sequence[Pick], pulls: Iterable[BranchPull]) -> None:
     """Put back the records that a lost database had. Waiting requests come from their threads."""
-    picks = from_board(saved, (p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick))
+    requests = (pick for pick in saved if pick.request.user)
+    picks = from_board(requests, (p.pick for p in sorted(pulls, key=lambda p: p.number) if p.pick))
     for pick in picks:
         await ctx.records.add(PICKS, pick.key, pick)
-    await reconcile.restore(ctx, *(p.source for p in saved if p.pending or p.state == "waiting"))
+    unsure = (p.source for p in saved if p.pending or p.state in _ONLY_THREADS_CONFIRM)
+    await reconcile.restore(ctx, *unsure)

@@ -10,6 +10,7 @@ def test_the_demo_plays_to_its_end():
         "Picked onto release/1.0",
         "Criteria Category:",
         "It applies cleanly after #5",
+        "It is adapted",
         "Board for release/1.0",
         "Notes for release/1.0",
     ):

@@ -1,0 +1,71 @@
+"""Whether a release takes a change: by what people have decided, and by its phase."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from bot.commands import reconcile
+from bot.commands.pick_line import pick_command, with_category
+from bot.domain.decisions import Decision, decisions_on, rejected_on
+from bot.domain.picks import Request
+from bot.github.models import Pull
+from bot.history import references
+from bot.picks.outcomes import Outcome
+from bot.picks.planning import tracker_if_any
+from bot.runtime.context import Context
+from bot.tracker.phase import PhaseInForce, phase_of
+
+
+async def rejection(
+    ctx: Context, source: int, carried: Iterable[int | None], target: str, users: list[str]
+) -> Outcome | None:
+    """`carried` are the PRs that its pick would bring: prerequisites, and a pick's original."""
+    others = [number for number in dict.fromkeys(carried) if number and number != source]
+    await reconcile.restore(ctx, *others)
+    rejected = await rejected_on(ctx.records, target)
+    for decision in (rejected[number] for number in (source, *others) if number in rejected):
+        text = ctx.render("picks/decisions:repeat", decision=decision, source=source, users=users)
+        return Outcome("rejected" if decision.number == source else "refused", text)
+    return None
+
+
+async def phase_refusal(
+    ctx: Context, source: Pull, target: str, request: Request, users: list[str]
+) -> Outcome | None:
+    phase, closes = await phase_of(ctx, target), issues_closed_by(source)
+    if phase.admits(replace(request, fixes=f"#{closes[0]}") if closes else request):
+        return None
+    approval = (await known_decisions(ctx, target, phase, source.number)).get(source.number)
+    if approval and approval.is_approved and approval.phase == phase.name:
+        return None
+    rules, lacks_issue = phase.rules, not (closes or request.names_issue)
+    is_other = bool(rules.categories) and request.category not in rules.categories
+    plain = with_category(request, (await ctx.config()).picks)
+    fitting = replace(plain, category=rules.categories[0]) if is_other else plain
+    text = ctx.render(
+        "picks/outcomes:phase",
+        target=target,
+        users=users,
+        phase=phase,
+        is_other=is_other,
+        lacks_issue=rules.require_fixes and lacks_issue,
+        fitting=pick_command(
+            fitting if request.names_issue else replace(fitting, fixes=""), target
+        ),
+        line=pick_command(replace(plain, exception=True), target),
+    )
+    return Outcome("refused", text)
+
+
+def issues_closed_by(pull: Pull) -> list[int]:
+    return references.closed_numbers(references.without_comments(pull.body or ""))
+
+
+async def known_decisions(
+    ctx: Context, branch: str, phase: PhaseInForce, *numbers: int
+) -> dict[int, Decision]:
+    """With those that are older than the database. They were made on a PR, or on the tracker."""
+    tracker = await tracker_if_any(ctx, branch)
+    trackers = filter(None, [phase.tracker, tracker.issue.number if tracker else 0])
+    await reconcile.restore(ctx, *numbers, *trackers)
+    return await decisions_on(ctx.records, branch)

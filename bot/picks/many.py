@@ -1,0 +1,73 @@
+"""Several requests in one line on a tracker: one pick each, in the order that they landed."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+
+from bot.commands import reconcile, replies
+from bot.concurrency import both
+from bot.domain.picks import PendingRequest, Pick, Request
+from bot.github.limits import Priority
+from bot.github.pulls import PullFacts, PullLookup
+from bot.history import references
+from bot.jobs.model import Lane
+from bot.picks.own_pull import Record
+from bot.picks.run import dry_run, run
+from bot.runtime.context import Context
+from bot.runtime.router import Router
+
+router = Router()
+
+
+@router.job("pick.many", key="many:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
+async def request_many(
+    ctx: Context,
+    *,
+    target: str,
+    numbers: Sequence[int],
+    request: dict[str, Any],
+    at: float,
+    is_dry_run: bool,
+) -> None:
+    assert ctx.reply_to
+    asked = msgspec.convert(request, Request)
+    pulls, _ = await both(
+        PullLookup(ctx.github, ctx.repo.full_name).by_number(numbers),
+        # They may have requests and decisions that are older than the database.
+        reconcile.restore(ctx, *numbers),
+    )
+    ordered = await _in_landing_order(ctx, pulls.values(), target)
+    part = f"{'dry-run' if is_dry_run else 'pick'}:{target}"
+    targets = [await replies.forward(ctx, ctx.reply_to, number, part) for number in ordered]
+    for reply_to in targets:
+        source = reply_to.number
+        if is_dry_run:
+            task = dry_run.task(source=source, target=target, request=request)
+            await ctx.enqueue(task.answering(reply_to))
+        else:
+            record = Record(ctx, Pick(source, target, asked, requested_at=at))
+            await record.apply(Pick.requested, PendingRequest(asked, reply_to, at))
+    if ordered and not is_dry_run:
+        await ctx.enqueue(run.task(source=ordered[0], target=target, then=ordered[1:]))
+    unknown = [number for number in numbers if number not in pulls]
+    text = ctx.render("picks/refusals:not_pulls", numbers=unknown) if unknown else ""
+    await replies.answer(ctx, ctx.reply_to, text)
+
+
+async def _in_landing_order(ctx: Context, pulls: Collection[PullFacts], target: str) -> list[int]:
+    """Those that have not landed since the cut come last. It decides nothing but the order."""
+    trunk = await ctx.trunk()
+    async with ctx.git() as repo:
+        tips = await repo.tips(trunk, target)
+        sides = await repo.divergence(tips[trunk], tips[target], target) if target in tips else None
+    place: dict[int | str, int] = {}
+    for index, commit in enumerate(sides.trunk_only if sides else ()):
+        numbers = references.landed_numbers(commit.message, ctx.repo.full_name)
+        place |= dict.fromkeys((commit.id, *numbers), index)
+
+    def position(pull: PullFacts) -> tuple[float, int]:
+        names = (pull.merge_commit.oid if pull.merge_commit else "", pull.number)
+        return next((place[name] for name in names if name in place), float("inf")), pull.number
+
+    return [pull.number for pull in sorted(pulls, key=position)]
