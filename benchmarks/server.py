@@ -17,7 +17,7 @@ from benchmarks.processes import CACHE, ROOT, Listener, listening
 from benchmarks.project import Project, Request
 from benchmarks.report import require
 from bot.cli.stage import sandbox_environment
-from bot.domain.picks import branch_name
+from bot.domain.pick_pulls import branch_name
 from bot.sandbox.server import Sandbox
 from bot.sandbox.traffic import Call
 from bot.settings import load_storage

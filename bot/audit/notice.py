@@ -11,7 +11,8 @@ from bot.audit.undone import FromTrunk
 from bot.commands import reconcile
 from bot.concurrency import both
 from bot.domain.checks import REVERT_WATCHES, InheritedRevert, RevertWatch, kept_on
-from bot.domain.picks import PICKS, recover
+from bot.domain.pick_pulls import recover
+from bot.domain.picks import PICKS
 from bot.domain.releases import branch_series, newest_lines
 from bot.domain.tags import is_tag_of
 from bot.domain.tasks import Task, announce_reverts, sweep_reverts, update_board

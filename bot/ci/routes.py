@@ -8,7 +8,7 @@ from bot.ci.summary import KEY, forget, known_config, refresh
 from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, WatchedPull, listen, stop_listening, tag
 from bot.config.model import Config
 from bot.domain.checks import is_own_check
-from bot.domain.picks import is_own_pick
+from bot.domain.pick_pulls import is_own_pick
 from bot.domain.tasks import Task
 from bot.github.events import Event
 from bot.github.limits import Priority

@@ -9,7 +9,8 @@ from bot.clone.checkout import Checkout, Stop
 from bot.clone.remotes import Api, Remote, Site, open_api, push_remote
 from bot.clone.start import Say
 from bot.clone.state import State
-from bot.domain.picks import Pick, Request, claim_of
+from bot.domain.pick_pulls import claim_of
+from bot.domain.picks import Pick, Request
 from bot.git.repo import HEADS
 from bot.github.errors import Refused
 from bot.github.labels import add_labels

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from bot.concurrency import both
 from bot.config.globs import matches
 from bot.config.labels import AutoLabel, Labels
-from bot.domain.picks import is_own_pick
+from bot.domain.pick_pulls import is_own_pick
 from bot.domain.tasks import Task
 from bot.github.events import Event
 from bot.github.labels import add_labels, list_labels, remove_label

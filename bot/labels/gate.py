@@ -10,7 +10,7 @@ from bot.config.globs import matches
 from bot.config.labels import Labels
 from bot.config.model import CONFIG_PATH
 from bot.domain.checks import GATE_CHECK
-from bot.domain.picks import is_own_pick
+from bot.domain.pick_pulls import is_own_pick
 from bot.domain.tasks import Task, sweep_gate
 from bot.github.checks import CheckResult, Conclusion
 from bot.github.credentials import Identity

@@ -2,7 +2,7 @@
 
 from bot.concurrency import both
 from bot.domain.checks import CHECKED
-from bot.domain.picks import claim_of
+from bot.domain.pick_pulls import claim_of
 from bot.domain.tasks import inherit_labels
 from bot.github.pulls import PullLookup
 from bot.labels.auto import add_unless_removed

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from bot.concurrency import paced
-from bot.domain.picks import branch_address
+from bot.domain.pick_pulls import branch_address
 from bot.git.commit import Commit, by_id, first_parents
 from bot.git.diff import line_counts, net_lines, patches
 from bot.git.errors import TooLarge

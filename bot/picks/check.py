@@ -13,7 +13,8 @@ from bot.commands.words import quote, sentence
 from bot.concurrency import both
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, FIDELITY_CHECK, RELEASED, CheckedPull, keep, kept_despite
-from bot.domain.picks import PICKS, Pick, is_own_pick, recover
+from bot.domain.pick_pulls import is_own_pick, recover
+from bot.domain.picks import PICKS, Pick
 from bot.domain.tasks import (
     Task,
     check_approval,

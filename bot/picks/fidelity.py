@@ -11,7 +11,8 @@ from bot.commands.words import quote
 from bot.concurrency import both, each
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, CheckedPull
-from bot.domain.picks import Pick, claim_of
+from bot.domain.pick_pulls import claim_of
+from bot.domain.picks import Pick
 from bot.engine.fidelity import Checked, FidelityRequest, check_fidelity, conflicts_with
 from bot.engine.results import BaseRewritten, Differs, NotOnTrunk, Same, Unresolved
 from bot.git import limits, messages

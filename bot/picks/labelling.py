@@ -2,7 +2,8 @@
 
 from bot.config.globs import matches
 from bot.config.model import Config
-from bot.domain.picks import Request, branch_address
+from bot.domain.pick_pulls import branch_address
+from bot.domain.picks import Request
 from bot.domain.tasks import Task
 from bot.github.client import GitHub
 from bot.github.credentials import Identity

@@ -5,7 +5,8 @@ from itertools import count
 
 from bot.commands import reconcile, replies
 from bot.commands.context import Caller
-from bot.domain.picks import LABEL_REPLY, Note, Pick, Request, branch_name, recover
+from bot.domain.pick_pulls import branch_name, recover
+from bot.domain.picks import LABEL_REPLY, Note, Pick, Request
 from bot.github.conversations import read_conversation
 from bot.github.models import Pull
 from bot.runtime.context import Context

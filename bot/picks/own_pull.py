@@ -11,7 +11,8 @@ from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all, note
 from bot.commands.words import branch_typed
 from bot.concurrency import both
-from bot.domain.picks import PICKS, Pick, branch_address, pick_key, recover, state_of
+from bot.domain.pick_pulls import branch_address, recover, state_of
+from bot.domain.picks import PICKS, Pick, pick_key
 from bot.domain.releases import branch_named
 from bot.git.errors import PushRefused
 from bot.git.repo import Repo

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from bot.concurrency import both, each
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, keep, kept_on
-from bot.domain.picks import PICKS, Request, claim_of
+from bot.domain.pick_pulls import claim_of
+from bot.domain.picks import PICKS, Request
 from bot.domain.tasks import Task, run_pick
 from bot.engine.plan import plan_pick
 from bot.engine.results import BuildsOn, PendingPick, PickRequest, Plan

@@ -3,12 +3,8 @@
 from functools import partial
 
 from bot.config.picks import Picks
-from bot.domain.picks import (
-    PendingRequest,
-    Pick,
-    branch_name,
-    marker_line,
-)
+from bot.domain.pick_pulls import branch_name, marker_line
+from bot.domain.picks import PendingRequest, Pick
 from bot.git.commit import Commit
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo

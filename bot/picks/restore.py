@@ -10,6 +10,7 @@ from bot.commands.context import Caller, CommandSource, CommentResult
 from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both
 from bot.domain.checks import CHECKED, keep, kept_on
+from bot.domain.pick_pulls import recover, state_of
 from bot.domain.picks import (
     AGAIN,
     LABEL_REPLY,
@@ -19,8 +20,6 @@ from bot.domain.picks import (
     Pick,
     Request,
     pick_key,
-    recover,
-    state_of,
 )
 from bot.domain.tasks import Task, retry_pick, update_board
 from bot.github.conversations import Conversation

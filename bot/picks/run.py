@@ -12,17 +12,8 @@ from bot.commands.replies import answer, answer_all, answer_failure, awaited_by,
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.checks import kept_despite
-from bot.domain.picks import (
-    PICKS,
-    PendingRequest,
-    Pick,
-    Request,
-    branch_address,
-    deciding,
-    pick_key,
-    recover,
-    state_of,
-)
+from bot.domain.pick_pulls import branch_address, recover, state_of
+from bot.domain.picks import PICKS, PendingRequest, Pick, Request, deciding, pick_key
 from bot.domain.tasks import Task, open_next_tracker, reconcile_thread, run_pick, update_board
 from bot.github.events import Event
 from bot.github.limits import Priority

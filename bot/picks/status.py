@@ -7,7 +7,8 @@ from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
 from bot.concurrency import both
 from bot.domain.checks import CHECKED
-from bot.domain.picks import PICKS, Pick, recover
+from bot.domain.pick_pulls import recover
+from bot.domain.picks import PICKS, Pick
 from bot.domain.releases import newest_first, newest_lines
 from bot.git.commit import by_id
 from bot.github.limits import Priority

@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.domain.picks import Pick, claim_of, recover
+from bot.domain.pick_pulls import claim_of, recover
+from bot.domain.picks import Pick
 from bot.github.changes import changed_pulls
 from bot.github.models import Pull, seconds
 from bot.history.origin import Evidence

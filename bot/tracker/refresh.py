@@ -13,7 +13,8 @@ from bot.config.model import Config
 from bot.domain.checks import RELEASED, REVERT_WATCHES, Released, kept_on
 from bot.domain.ci import CI_RESULTS
 from bot.domain.decisions import rejected_on
-from bot.domain.picks import PICKS, recover
+from bot.domain.pick_pulls import recover
+from bot.domain.picks import PICKS
 from bot.domain.releases import branch_series
 from bot.domain.tags import ending_tag
 from bot.domain.tasks import announce_reverts, check_releases, freeze_board

@@ -15,7 +15,7 @@ from msgspec import Struct
 from bot.admin.report import Report
 from bot.admin.selftest.plan import Plan
 from bot.admin.selftest.waiting import Failed, Waiter
-from bot.domain.picks import branch_address
+from bot.domain.pick_pulls import branch_address
 from bot.github.client import GitHub
 from bot.github.errors import Refused, Unauthorized, Unreachable
 from bot.github.models import GitObject, Issue, Pull

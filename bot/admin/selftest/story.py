@@ -13,7 +13,8 @@ from bot.admin.selftest.waiting import Failed, NotYet, Waiter
 from bot.commands.pick_line import pick_command
 from bot.commands.words import quote
 from bot.domain.checks import FIDELITY_CHECK, GATE_CHECK
-from bot.domain.picks import Request, branch_address
+from bot.domain.pick_pulls import branch_address
+from bot.domain.picks import Request
 from bot.github import markers
 from bot.github.client import GitHub
 from bot.github.credentials import Identity
