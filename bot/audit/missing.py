@@ -14,7 +14,8 @@ from bot.git.diff import Patch, edits, line_counts, net_lines, opposite, patches
 from bot.git.merge import merge, would_alter
 from bot.history import references
 from bot.history.branch import BranchHistory
-from bot.history.changes import Change, is_code, is_release_notes
+from bot.history.changes import Change, is_code, is_document, is_release_notes
+from bot.history.parts import missing_from
 from bot.history.reverts import Timeline
 
 
@@ -65,9 +66,8 @@ async def _missing(
         fixes += [(change, source) for source in old.sources(change) if source.id in after]
         if is_next and not old.sources(change) and change.merge not in pick_pulls:
             fixes.append((change, None))
-    # Each release has notes of its own.
     changed = await edits(repo, [(source or change).span for change, source in fixes])
-    fixes = list(compress(fixes, (not all(map(is_release_notes, each)) for each in changed)))
+    fixes = list(compress(fixes, (any(map(_reaches_users, each)) for each in changed)))
     # One with no source that conflicts is most likely a version number or a pinned dependency.
     colliding = await collide(repo, [c.span for c, source in fixes if not source], tip)
     fixes = [(change, source) for change, source in fixes if source or change.span not in colliding]
@@ -87,7 +87,7 @@ async def _missing(
             continue
         if source is None and not await _is_fix(comparison, change, older, tip):
             continue
-        if await new.presence(source or change) is None:
+        if await new.presence(source or change) is None and not await _has(new, source or change):
             found.append(Missing(name, change, source, older))
     # A revert holds something back from the older release. That is no fix.
     whole = Timeline(repo, await old.with_earlier() if found else [], comparison.repository)
@@ -96,6 +96,23 @@ async def _missing(
         for each in found
         if not any([await whole.is_revert(c) for c in (each.change, *old.sources(each.change))])
     ]
+
+
+def _reaches_users(path: str) -> bool:
+    """Each release has notes, tests and CI of its own. An upgrade loses nothing with those."""
+    return is_code(path) or (is_document(path) and not is_release_notes(path))
+
+
+async def _has(history: BranchHistory, change: Change) -> bool:
+    """Whether commits that name no source have brought its lines, where it would have put them."""
+    repo = history.repo
+    (wanted,) = await patches(repo, [change.span])
+    (made,) = await patches(repo, [Span(history.cut, history.tip)], wanted)
+    if any(map(_reaches_users, missing_from(wanted, [made]))):
+        return False
+    merged = await merge(repo, change.span, history.tip)
+    (changed,) = await edits(repo, [Span(history.tip, merged.tree)])
+    return not any(map(_reaches_users, changed.keys() - merged.conflicts.keys()))
 
 
 async def _is_fix(comparison: BranchComparison, change: Change, branch: str, newer: str) -> bool:
@@ -108,10 +125,6 @@ async def _is_fix(comparison: BranchComparison, change: Change, branch: str, new
     # To pick a partial revert would take from the newer release what it has shipped.
     if references.speaks_of_reverts(change.commit.message):
         return False
-    (changed,) = await edits(comparison.repo, [change.span])
-    # Each branch has its own repairs to tests, documents and `.github`.
-    if not any(map(is_code, changed)):
-        return False
     (patch,) = await patches(comparison.repo, [change.span])
     # Every release branch has links that point at itself.
     if any(line.startswith(b"+") and os.fsencode(branch) in line for line in line_counts(patch)):
@@ -120,6 +133,7 @@ async def _is_fix(comparison: BranchComparison, change: Change, branch: str, new
         return False
     if await _repairs_a_pick(await comparison.history(branch), change, patch):
         return False
+    # Each branch has its own repairs to documents too.
     merged = await merge(comparison.repo, change.span, newer)
     (changed,) = await edits(comparison.repo, [Span(newer, merged.tree)])
     return any(map(is_code, changed))

@@ -70,15 +70,27 @@ async def test_a_change_that_the_previous_release_shipped_as_a_pick_is_left_alon
         ("doc/source/release/1.0.1-notes.rst", []),
         ("newsfragments/12.bugfix.rst", []),
         ("NEWS", []),
+        ("tests/test_a.py", []),
+        (".github/workflows/ci.yml", []),
         ("docs/install.md", ["lacking"]),
         ("src/history/changes.py", ["lacking"]),
         ("release/requirements.txt", ["lacking"]),
     ],
 )
-async def test_one_releases_notes_are_no_fix_for_the_next(repo, path, found):
+async def test_one_releases_notes_tests_and_ci_are_no_fix_for_the_next(repo, path, found):
     repo.branch(NEWER, "main")
     source = land(repo, "Write it down", {path: "Some words\n"})
     repo.commit(RELEASE, {path: "Some words\n"}, origin(source))
+    assert await kinds(repo, NEWER) == found
+
+
+@pytest.mark.parametrize(("theirs", "found"), [("fixed", []), ("pinned", ["lacking"])])
+async def test_a_fix_is_not_missing_where_its_lines_came_under_another_title(repo, theirs, found):
+    repo.branch(NEWER, "main")
+    repo.commit("main", edit(repo, l2="reworked"), "Rework")
+    source = land(repo, TITLE, edit(repo, l2="fixed") | {"NEWS": "Fixed\n"})
+    repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed"), origin(source))
+    repo.commit(NEWER, edit(repo, NEWER, l2=theirs), "Security update")
     assert await kinds(repo, NEWER) == found
 
 
