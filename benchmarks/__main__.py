@@ -8,7 +8,18 @@ import traceback
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 
-from benchmarks import bounds, burst, calls, features, footprint, picks, releases, replay, webhooks
+from benchmarks import (
+    bounds,
+    burst,
+    calls,
+    candidates,
+    features,
+    footprint,
+    picks,
+    releases,
+    replay,
+    webhooks,
+)
 from benchmarks.options import Options
 from benchmarks.report import hardware
 
@@ -22,6 +33,7 @@ PARTS: dict[str, Callable[[Options], Coroutine[None, None, str]]] = {
     "start": footprint.measure_start,
     "features": features.measure,
     "releases": releases.measure,
+    "candidates": candidates.measure,
     "replay": replay.measure,
 }
 

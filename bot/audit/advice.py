@@ -40,5 +40,4 @@ def _is_plain(request: Request) -> bool:
 
 
 async def _admitted(ctx: Context, request: Request, branch: str) -> Request:
-    usual = replace(request, exception=False)
-    return replace(usual, exception=not (await phase_of(ctx, branch)).admits(usual))
+    return (await phase_of(ctx, branch)).admitting(request)

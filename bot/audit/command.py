@@ -10,6 +10,7 @@ from bot.audit.advice import at_once
 from bot.audit.comparison import BranchComparison
 from bot.audit.dismissals import Dismissal, Dismissals
 from bot.audit.findings import is_called
+from bot.audit.follow_ups import without_decided
 from bot.audit.report import Audit, audit_branch
 from bot.audit.shown import Shown, with_fixes
 from bot.audit.unfinished import Unfinished, find_unfinished, in_milestone
@@ -32,6 +33,7 @@ from bot.runtime.router import Router
 from bot.tracker.answers import branch_for, say, say_at_length, tracker_at
 from bot.tracker.issues import trackers_for
 from bot.tracker.refresh import read_rows
+from bot.tracker.suggestions import described
 
 router = Router()
 
@@ -76,7 +78,8 @@ async def _find(ctx: Context, number: int) -> _Findings | None:
         comparison = BranchComparison(
             repo, config.trunk, tips, tags, ctx.repo.full_name, {branch: history}
         )
-        audit = await audit_branch(comparison, branch, await kept_on(ctx.records, branch))
+        kept, blames = await kept_on(ctx.records, branch), await described(ctx, branch, history)
+        audit = await without_decided(ctx, await audit_branch(comparison, branch, kept, blames))
         releases = list(filter(config.picks.is_release_branch, tips))
         planned = await in_milestone(ctx, tracker, branch, releases)
         unfinished = await find_unfinished(ctx, branch, rows, history, planned)

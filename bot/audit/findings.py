@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_of
 from bot.config.picks import Picks
+from bot.domain.suggestions import Suggestion
 from bot.git.commit import Commit
 from bot.history.changes import Change
+from bot.history.fixes import Fix
 from bot.history.reverts import RevertStatus
 
 # What a person can call a finding by: a PR's or issue's number, or a commit's id.
@@ -60,7 +62,30 @@ class Missing:
         return [(self.source or self.change).commit]
 
 
-def names_of(finding: Undone | Missing) -> set[Name]:
+@dataclass(frozen=True)
+class FollowUp:
+    """A later change of the trunk fixes one that the branch has."""
+
+    branch: str
+    fix: Fix
+    suggestion: Suggestion
+    kind = "follow-up"
+    source = None
+    needs_fix = True
+
+    @property
+    def change(self) -> Change:
+        return self.fix.change
+
+    @property
+    def to_pick(self) -> list[Commit]:
+        return [self.change.commit]
+
+
+Finding = Undone | Missing | FollowUp
+
+
+def names_of(finding: Finding) -> set[Name]:
     changes = filter(None, (finding.change, finding.source))
     return {name for change in changes for name in (change.id, change.number) if name}
 
@@ -73,7 +98,7 @@ def is_called(typed: str, names: Collection[Name]) -> bool:
     )
 
 
-def git_fix(finding: Undone | Missing) -> SuggestedFix | None:
+def git_fix(finding: Finding) -> SuggestedFix | None:
     if finding.to_pick:
         return git_command("cherry-pick -x", finding.to_pick)
     if not (isinstance(finding, Undone) and finding.needs_fix):
@@ -83,9 +108,7 @@ def git_fix(finding: Undone | Missing) -> SuggestedFix | None:
     return SuggestedFix(f"git show {' '.join(each.id[:12] for each in finding.status.reverts)}")
 
 
-def bot_fix(
-    finding: Undone | Missing, numbers: Mapping[str, int], rules: Picks
-) -> SuggestedFix | None:
+def bot_fix(finding: Finding, numbers: Mapping[str, int], rules: Picks) -> SuggestedFix | None:
     """None if there is no PR to ask on. `numbers` has those that GitHub gives for commits."""
     if not finding.to_pick:
         return None

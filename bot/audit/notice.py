@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from bot.audit import follow_ups
 from bot.audit.comparison import BranchComparison
 from bot.audit.findings import Undone
 from bot.audit.shown import Shown, with_fixes
@@ -28,7 +29,7 @@ from bot.runtime.router import Router
 from bot.store.records import DAY, Kind
 from bot.tracker.issues import branches_among, find_tracker, open_trackers, release_branches
 
-router = Router()
+router = Router(follow_ups.router)
 
 # Beside the branches with an open tracker, these are taken to be still in use.
 NEWEST_SERIES = 2
@@ -90,6 +91,7 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
         comparison = BranchComparison(repo, config.trunk, tips, tags, ctx.repo.full_name)
         has = await FromTrunk.read(comparison, branch)
         found = await has.undone(await kept_on(ctx.records, branch))
+        later = await follow_ups.find(ctx, has)
         await _keep_watch(ctx, has, found)
     news: dict[tuple[str, ...], list[Undone]] = defaultdict(list)
     old: set[str] = set()
@@ -114,6 +116,8 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
             if await reconcile.restore(ctx, *filter(None, picked)):
                 return await ctx.enqueue(post_notice.task(branch=branch, reverts=reverts))
             await _tell(ctx, subjects[0], config.trunk, branch, findings)
+    recent = [each for each in later if each.landed_at > ctx.now() - NEWS_SECONDS]
+    await follow_ups.announce(ctx, branch, recent)
 
 
 async def _keep_watch(ctx: Context, has: FromTrunk, found: Sequence[Undone]) -> None:

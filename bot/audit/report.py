@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bot.audit.comparison import BranchComparison
-from bot.audit.findings import Missing, Undone, bot_fix, git_fix, is_called, names_of
+from bot.audit.findings import Finding, FollowUp, Missing, Undone, bot_fix, git_fix, is_called, names_of
 from bot.audit.missing import find_missing
 from bot.audit.undone import FromTrunk
 from bot.config.audit import AuditOnly
 from bot.config.picks import Picks
 from bot.domain.clones import open_clone
+from bot.domain.suggestions import Suggestion
 from bot.git.commit import Commit
 from bot.history.branch import BranchHistory
+from bot.history.causes import Causes
 from bot.history.changes import Change
 from bot.markdown import one_line, plural
 
@@ -25,18 +27,19 @@ class Audit:
     commits: list[Change]
     undone: list[Undone]
     missing: list[Missing]
+    follow_ups: list[FollowUp]
     # From the config, the reason for each name.
     dismissals: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     @property
-    def findings(self) -> list[Undone | Missing]:
-        return [*self.undone, *self.missing]
+    def findings(self) -> list[Finding]:
+        return [*self.undone, *self.missing, *self.follow_ups]
 
     @property
     def to_fix(self) -> int:
         return sum(each.needs_fix and not self.dismissal(each) for each in self.findings)
 
-    def dismissal(self, finding: Undone | Missing) -> str | None:
+    def dismissal(self, finding: Finding) -> str | None:
         names = names_of(finding)
         return next((why for name, why in self.dismissals.items() if is_called(name, names)), None)
 
@@ -46,15 +49,23 @@ class Audit:
 
 
 async def audit_branch(
-    comparison: BranchComparison, branch: str, kept: Collection[tuple[str, str]] = ()
+    comparison: BranchComparison,
+    branch: str,
+    kept: Collection[tuple[str, str]] = (),
+    described: Mapping[str, Causes] | None = None,
 ) -> Audit:
     history = await comparison.history(branch)
     commits = await comparison.own_commits(branch)
     await history.trace(commits)
-    undone = await (await FromTrunk.read(comparison, branch)).undone(kept)
-    return Audit(
-        branch, comparison.trunk, history, commits, undone, await find_missing(comparison, branch)
-    )
+    has = await FromTrunk.read(comparison, branch)
+    undone, missing = await has.undone(kept), await find_missing(comparison, branch)
+    advised = {c for each in undone + missing if each.branch == branch for c in each.to_pick}
+    follow_ups = [
+        FollowUp(branch, fix, Suggestion.of(fix, history))
+        for fix in await has.follow_ups(described)
+        if fix.change.commit not in advised
+    ]
+    return Audit(branch, comparison.trunk, history, commits, undone, missing, follow_ups)
 
 
 def as_json(audit: Audit) -> dict[str, object]:
@@ -78,7 +89,7 @@ def as_json(audit: Audit) -> dict[str, object]:
     }
 
 
-def _finding_json(finding: Undone | Missing) -> dict[str, object]:
+def _finding_json(finding: Finding) -> dict[str, object]:
     change, shell, comment = finding.change, git_fix(finding), bot_fix(finding, {}, Picks())
     particular: dict[str, object]
     if isinstance(finding, Undone):
@@ -88,6 +99,8 @@ def _finding_json(finding: Undone | Missing) -> dict[str, object]:
             "reland": next((commit.id for commit in reversed(finding.status.relands)), None),
             "shipped_in": finding.shipped_in,
         }
+    elif isinstance(finding, FollowUp):
+        particular = {"kind": "follow-up", **finding.suggestion.facts}
     else:
         particular = {"kind": "lacking", "older": finding.older}
     return particular | {
@@ -120,8 +133,10 @@ def as_text(audit: Audit) -> str:
     return "\n".join(map(one_line, rows))
 
 
-def _finding_rows(finding: Undone | Missing, trunk: str) -> list[str]:
+def _finding_rows(finding: Finding, trunk: str) -> list[str]:
     name = _name(finding.change.commit)
+    if isinstance(finding, FollowUp):
+        return [f"A follow-up on {trunk}: {name}", f"  {finding.suggestion.in_words}"]
     source = [f"  Picked from {_name(finding.source.commit)}"] if finding.source else []
     source = ["  It was made on the branch."] if finding.source is finding.change else source
     if isinstance(finding, Missing):

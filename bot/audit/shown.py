@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.audit.advice import asking
-from bot.audit.findings import Missing, Name, Undone, bot_fix, git_fix, names_of
+from bot.audit.findings import Finding, Name, bot_fix, git_fix, names_of
 from bot.commands.pick_line import SuggestedFix
 from bot.config.picks import Picks
 from bot.github.pulls import PullLookup
@@ -13,7 +13,7 @@ from bot.runtime.context import Context
 
 @dataclass(frozen=True)
 class Shown:
-    finding: Undone | Missing
+    finding: Finding
     # The pull requests of the branch's commit and of its original.
     pull: int | None
     source: int | None
@@ -41,9 +41,7 @@ class Shown:
         return f"#{self.source}" if self.source else commit[:10]
 
 
-async def with_fixes(
-    ctx: Context, findings: Sequence[Undone | Missing], rules: Picks
-) -> list[Shown]:
+async def with_fixes(ctx: Context, findings: Sequence[Finding], rules: Picks) -> list[Shown]:
     changes = [c.id for f in findings for c in (f.change, f.source, *f.to_pick) if c]
     # A subject may name no pull request, or an issue.
     pulls = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(changes)

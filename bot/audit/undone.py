@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
@@ -18,7 +18,10 @@ from bot.git.diff import net_lines, patches
 from bot.git.merge import merge, would_alter
 from bot.history import references
 from bot.history.branch import BranchHistory
+from bot.history.causes import Causes
 from bot.history.changes import Change, changes_of
+from bot.history.fixes import Fix, LaterChanges
+from bot.history.origin import FORWARD_PORT
 from bot.history.reverts import is_kept
 from bot.history.watch import Watch
 
@@ -58,6 +61,27 @@ class FromTrunk:
         """What a push to the trunk must edit to undo one of them without words."""
         changes = [*self.inherited, *self.picks]
         return await Watch.of_files(self.history.repo, self.history.trunk, changes)
+
+    def later(self, described: Mapping[str, Causes] | None = None) -> LaterChanges:
+        """A branch that was cut from the one before it leaves that one's time to that one."""
+        own, latest, since = self.history.own, by_id(self.latest), None
+        if any(change.id not in latest for change in own):
+            first = next((change for change in own if change.id in latest), own[-1])
+            since = first.commit.committed_at - FORWARD_PORT
+        return LaterChanges(self.history, dict(described or {}), since)
+
+    @property
+    def descended_from(self) -> Iterator[Change]:
+        """The trunk's changes that are new in it without a pick. They are read on demand."""
+        own = {change.id for change in self.history.own}
+        yield from (change for change in changes_of(self.latest) if change.id not in own)
+
+    async def follow_ups(
+        self, described: Mapping[str, Causes] | None = None, coming: Iterable[str] = ()
+    ) -> list[Fix]:
+        """`coming` are the sources of open picks."""
+        later = self.later(described)
+        return await later.follow_ups(later.coming(coming) | self.picks, self.descended_from)
 
     async def undone(self, kept: Collection[tuple[str, str]] = ()) -> list[Undone]:
         history, name = self.history, self.name

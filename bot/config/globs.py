@@ -8,6 +8,7 @@ https://en.wikipedia.org/wiki/Glushkov%27s_construction_algorithm
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -36,6 +37,11 @@ _NAMED_SETS = {
 def matches(name: str, patterns: tuple[str, ...], *, ignore_case: bool = False) -> bool:
     """Whether a branch, path or label fits: `*` stops at `/`, `**` does not, `!` excludes."""
     return bool(patterns) and _matcher(patterns, ignore_case).matches(name)
+
+
+def title_fits(title: str, pattern: str) -> bool:
+    """In any letter case. Brackets are plain text: titles are full of tags such as `[Vulkan]`."""
+    return fnmatchcase(title.casefold(), pattern.casefold().replace("[", "[[]"))
 
 
 def escape(name: str) -> str:

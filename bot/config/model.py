@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bot.config import globs
 from bot.config.audit import Audit
+from bot.config.candidates import Candidates
 from bot.config.ci import CI
 from bot.config.labels import Labels
 from bot.config.picks import Category, Picks
@@ -86,6 +87,7 @@ class Config(Section, frozen=True):
     picks: Annotated[Picks, Meta(description="Cherry-picks.")] = Picks()
     releases: Annotated[Releases, Meta(description="Trackers and phases.")] = Releases()
     audit: Annotated[Audit, Meta(description="The audit.")] = Audit()
+    candidates: Annotated[Candidates, Meta(description="What counts as a bug fix.")] = Candidates()
     ci: Annotated[CI, Meta(description="The CI summary.")] = CI()
 
     def for_repository(self, default_branch: str) -> "Config":

@@ -136,6 +136,18 @@ class PullLookup:
                 found[sha] = min(merged, key=lambda p: (p.merge_commit != _Oid(sha), p.number))
         return found
 
+    async def of_landings(
+        self, claimed: Mapping[str, Sequence[int]], *, body: bool = False
+    ) -> dict[str, list[PullFacts]]:
+        """By commit, the pull requests that it landed through, given those that it claims."""
+        facts = await self.by_number((n for each in claimed.values() for n in each), body=body)
+        # One that was landed by a push is closed, not merged.
+        ended = {number: pull for number, pull in facts.items() if pull.state != "OPEN"}
+        landed = {sha: [ended[n] for n in each if n in ended] for sha, each in claimed.items()}
+        # A rebase merge leaves no number, and `(#12)` is sometimes an issue.
+        rest = await self.by_commit((sha for sha, pulls in landed.items() if not pulls), body=body)
+        return landed | {sha: [pull] for sha, pull in rest.items()}
+
     async def _ask(self, fields: Mapping[K, str], shape: type[_Reply[T]], more: str) -> dict[K, T]:
         owner, _, name = self.repository.partition("/")
         found: dict[K, T] = {}

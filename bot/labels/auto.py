@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 from bot.concurrency import both
-from bot.config.globs import matches
+from bot.config.globs import matches, title_fits
 from bot.config.labels import AutoLabel, Labels
 from bot.domain.pick_pulls import is_own_pick
 from bot.domain.tasks import Task
@@ -110,8 +109,6 @@ async def _wanted(ctx: Context, pull: Pull, rules: Sequence[AutoLabel]) -> set[s
 
 
 def _fits(rule: AutoLabel, title: str, paths: Sequence[str]) -> bool:
-    # Brackets are plain text here: titles are full of tags such as `[Vulkan]`.
-    patterns = (pattern.casefold().replace("[", "[[]") for pattern in rule.titles)
-    return any(fnmatchcase(title.casefold(), pattern) for pattern in patterns) or any(
+    return any(title_fits(title, pattern) for pattern in rule.titles) or any(
         matches(path, rule.paths) for path in paths
     )

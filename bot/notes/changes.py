@@ -194,17 +194,7 @@ class _Crediting:
 
     async def _look_up(self, changes: Iterable[Change], *, body: bool = False) -> None:
         numbers = {c.id: self._numbers(c) async for c in paced(changes) if c.id not in self.landed}
-        facts = await self.lookup.by_number(
-            (n for each in numbers.values() for n in each), body=body
-        )
-        # One that was landed by a push is closed, not merged.
-        ended = {number: pull for number, pull in facts.items() if pull.state != "OPEN"}
-        landed = {sha: [ended[n] for n in each if n in ended] for sha, each in numbers.items()}
-        # A rebase merge leaves no number, and `(#12)` is sometimes an issue.
-        rest = await self.lookup.by_commit(
-            (s for s, pulls in landed.items() if not pulls), body=body
-        )
-        self.landed |= landed | {sha: [pull] for sha, pull in rest.items()}
+        self.landed |= await self.lookup.of_landings(numbers, body=body)
 
     def _numbers(self, change: Change) -> list[int]:
         """A stacked pull request comes before the one that was opened only to land it."""

@@ -22,6 +22,7 @@ from bot.jobs.model import Permanent
 from bot.picks.admission import issues_closed_by
 from bot.picks.approval import is_held
 from bot.picks.check import check_pull, passes
+from bot.picks.follow_ups import follow_ups_text
 from bot.picks.labelling import label_and_assign
 from bot.picks.planning import plan
 from bot.runtime.context import Context
@@ -55,9 +56,12 @@ async def announce(
     }
     if tracker:
         steps["add it to the tracker"] = post_entry(ctx, tracker, pick, brand_new=pick.opening)
-    _, missing = await both(
+    _, (missing, follow_ups) = await both(
         each(attempt(what, step) for what, step in steps.items()),
-        newer_branches_missing(ctx, config.picks, pick, source),
+        both(
+            newer_branches_missing(ctx, config.picks, pick, source),
+            follow_ups_text(ctx, config, pick),
+        ),
     )
     request = pick.request
     # An exception is made for one release.
@@ -65,7 +69,7 @@ async def announce(
     # One line for many PRs cannot name the issue of each.
     is_one_of_many = pick.asked_in and forwarded_from(pick.asked_in)
     has_issue = request.fixes or is_one_of_many or issues_closed_by(source)
-    return ctx.render(
+    text = ctx.render(
         "picks/replies:opened",
         pick=pick,
         pull=pull,
@@ -78,6 +82,7 @@ async def announce(
         missing=missing,
         missing_line=pick_command(elsewhere, *missing),
     )
+    return f"{text}\n\n{follow_ups}".strip()
 
 
 def _plain(request: Request) -> Request:

@@ -9,8 +9,8 @@ from typing import Literal
 import msgspec
 import structlog
 
+from bot.audit import candidates, notice
 from bot.audit import command as audit
-from bot.audit import notice
 from bot.ci import routes as ci_routes
 from bot.ci import summary
 from bot.clock import Clock
@@ -47,12 +47,13 @@ COMMANDS = [
     *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, check.KEEP, status.STATUS),
     *(decisions.APPROVE, decisions.REJECT, LABEL, UNLABEL),
     *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, audit.DISMISS),
-    *(notes.NOTES, summary.CI_COMMAND),
+    *(candidates.CANDIDATES, notes.NOTES, summary.CI_COMMAND),
 ]
 _MODULES = (
     *(approval, decisions, many),
     *(lifecycle, sweep, by_label, restore, run, status, check, gate, auto, inherit),
     *(tracker_routes, refresh, tracker, phase, ending, audit, notice, notes, ci_routes, summary),
+    candidates,
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
 EVERYTHING = Router(_routed, redelivery_router(_routed.routes))

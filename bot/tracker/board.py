@@ -83,6 +83,7 @@ class Board:
     # The tag at which it starts, if any.
     since: str
     tags: Tags
+    follow_ups: Markup
 
     @property
     def overflow(self) -> dict[str, list[RenderedRow]]:

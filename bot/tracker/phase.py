@@ -71,6 +71,11 @@ class PhaseInForce:
             and (not rules.require_fixes or request.names_issue)
         )
 
+    def admitting(self, request: Request) -> Request:
+        """For advice: the request, as an exception only if it needs to be one."""
+        usual = replace(request, exception=False)
+        return replace(usual, exception=not self.admits(usual))
+
     def admits_no_more_than(self, other: "PhaseInForce") -> bool:
         mine, theirs = self.rules, other.rules
         return not mine.accepts or (

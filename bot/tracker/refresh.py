@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import structlog
+from markupsafe import Markup
 from msgspec.structs import replace
 from packaging.version import Version
 
@@ -41,6 +42,7 @@ from bot.tracker.ledger import FROZEN, LEDGERS, WATCHES, BoardWatch, Frozen, Led
 from bot.tracker.phase import phase_of
 from bot.tracker.rows import Row, inherited_rows, rows_of, with_rejections, with_requests
 from bot.tracker.saved import frozen_at, restore, saved_picks
+from bot.tracker.suggestions import board_section
 from bot.tracker.thread import TrackerComments, adopt, hand_entries, read_thread
 
 # What to read again in full. Otherwise only the PRs that have changed are read.
@@ -140,7 +142,8 @@ async def _compose(
     rows, tags = await _rows(ctx, branch, ledger, history), Tags(history.tags, final)
     trunk, phase = await ctx.trunk(), await phase_of(ctx, branch)
     layout = lay_out([line_of(ctx, row, trunk, tags) for row in rows], ledger.archive)
-    return Board(branch, ledger.tracker, layout, phase, history.since, tags)
+    follow_ups = Markup(await board_section(ctx, branch, rows, phase))
+    return Board(branch, ledger.tracker, layout, phase, history.since, tags, follow_ups)
 
 
 async def read_rows(
