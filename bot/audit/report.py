@@ -5,7 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bot.audit.comparison import BranchComparison
-from bot.audit.findings import Finding, FollowUp, Missing, Undone, bot_fix, git_fix, is_called, names_of
+from bot.audit.findings import (
+    Finding,
+    FollowUp,
+    Missing,
+    Undone,
+    bot_fix,
+    git_fix,
+    is_called,
+    names_of,
+)
 from bot.audit.missing import find_missing
 from bot.audit.undone import FromTrunk
 from bot.config.audit import AuditOnly

@@ -5,13 +5,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
+from msgspec import structs
+
 from bot.concurrency import paced
 from bot.domain.pick_pulls import branch_address
+from bot.domain.tags import tag_version
 from bot.git.commit import Commit, by_id, first_parents
 from bot.git.diff import line_counts, net_lines, patches
 from bot.git.errors import TooLarge
 from bot.git.messages import origins
 from bot.git.repo import Repo
+from bot.github.conversations import Actor
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history import references
 from bot.history.branch import BranchHistory
@@ -19,11 +23,15 @@ from bot.history.changes import Change, changes_of, repeats, runs_of
 from bot.history.origin import FORWARD_PORT, Origin, Tracer
 from bot.history.references import Claim, Name
 from bot.history.reverts import Timeline, only_undoes, plain_reverts
+from bot.jobs.model import Permanent
 from bot.notes.model import Reason
+from bot.notes.wording import note_in
 
 MAX_COMMITS = 25_000
 # To find a revert without words, every later version of a change's files may have to be fetched.
 _FOLLOWED_UNNAMED = 2000
+# Descriptions are long, so no more are held together.
+_DESCRIPTIONS_AT_ONCE = 2000
 # Other work takes away much of what has shipped, sooner or later. After this long, that is no news.
 _SETTLED = timedelta(days=30)
 
@@ -41,6 +49,37 @@ class Range:
     is_tagged: bool = False
 
 
+async def range_between(
+    repo: Repo,
+    names: Sequence[str],
+    ends: Sequence[str],
+    trunk: str,
+    branches: Iterable[str],
+    tags: Mapping[str, str],
+) -> Range:
+    """For the ends that a person has typed. `branches` are the tips of the release branches."""
+    since, until = ends
+    if since != until and await repo.is_ancestor(until, since):
+        raise Permanent(f"{names[1]} comes before {names[0]}. Did you mean {names[1]}..{names[0]}?")
+    released = {sha for tag, sha in tags.items() if tag_version(tag)}
+    return Range(since, until, trunk, released.union(branches), until in released)
+
+
+class NoLookup:
+    """In place of GitHub, where only the commits can speak."""
+
+    repository = ""
+
+    async def by_number(self, numbers: Iterable[int]) -> dict[int, PullFacts]:
+        return {}
+
+    async def merge_commits(self, numbers: Iterable[int]) -> dict[str, int]:
+        return {}
+
+
+Lookup = PullLookup | NoLookup
+
+
 @dataclass(frozen=True)
 class Credit:
     # The original first, then those that stood in for it or carried it.
@@ -56,9 +95,11 @@ class RangeChanges:
     omitted: dict[Change, Reason]
     # The range has these, and the trunk has undone them since.
     undone: dict[Change, Commit]
+    # By pull request, the note that its description gives.
+    notes: dict[int, str]
 
 
-async def read_changes(repo: Repo, lookup: PullLookup, span: Range) -> RangeChanges:
+async def read_changes(repo: Repo, lookup: Lookup, span: Range) -> RangeChanges:
     commits = await repo.commits([span.until], [span.since] if span.since else [])
     if len(commits) > MAX_COMMITS:
         raise TooLarge("commits in one set of notes; start from a later tag", MAX_COMMITS)
@@ -96,7 +137,8 @@ async def read_changes(repo: Repo, lookup: PullLookup, span: Range) -> RangeChan
                 omitted[change] = reason
     omitted |= {change: "merge" for change in changes if change.commit.is_merge}
     listed = [change for change in credits if change not in omitted]
-    return RangeChanges(changes, credits, omitted, await _undone(history, span, commits, listed))
+    undone = await _undone(history, span, commits, listed)
+    return RangeChanges(changes, credits, omitted, undone, crediting.notes)
 
 
 async def _merged_releases(
@@ -117,11 +159,14 @@ async def _merged_releases(
 @dataclass
 class _Crediting:
     repo: Repo
-    lookup: PullLookup
+    lookup: Lookup
     span: Range
     origins: dict[Change, Origin] = field(default_factory=dict)
     # By commit, the pull requests that it landed through.
     landed: dict[str, list[PullFacts]] = field(default_factory=dict)
+    # By pull request, all that is kept of its description.
+    notes: dict[int, str] = field(default_factory=dict)
+    claims: dict[int, Claim] = field(default_factory=dict)
 
     def sources(self, change: Change) -> tuple[Change, ...]:
         """None for a change that the trunk has only copied."""
@@ -133,10 +178,9 @@ class _Crediting:
         changes = [change for change in changes if not change.commit.is_merge]
         await history.trace(changes)
         self.origins |= history.origins
-        # Only an untraced commit's description is of use, and descriptions are long.
         untraced = [change for change in changes if not self.sources(change)]
-        await self._look_up(untraced, body=True)
-        claims = {c: self._claim(self.landed[c.id][0]) for c in untraced if self.landed[c.id]}
+        await self._look_up(untraced, claims=True)
+        claims = {c: self._claim_of(c) for c in untraced}
         claims = {c: claim for c, claim in claims.items() if claim.numbers or claim.commits}
         claims = await history.tracer.with_merge_commits(
             claims, history.numbers, self.lookup.merge_commits
@@ -192,9 +236,26 @@ class _Crediting:
             if pull.merge_commit and pull.merge_commit.oid == landed[number].id
         }
 
-    async def _look_up(self, changes: Iterable[Change], *, body: bool = False) -> None:
-        numbers = {c.id: self._numbers(c) async for c in paced(changes) if c.id not in self.landed}
-        self.landed |= await self.lookup.of_landings(numbers, body=body)
+    async def _look_up(self, changes: Iterable[Change], *, claims: bool = False) -> None:
+        new = list({c.id: c for c in changes if c.id not in self.landed}.values())
+        for start in range(0, len(new), _DESCRIPTIONS_AT_ONCE):
+            found = await self._pulls_of(new[start : start + _DESCRIPTIONS_AT_ONCE])
+            pulls = {pull.number: pull for each in found.values() for pull in each}
+            async for number, pull in paced(pulls.items()):
+                self.notes[number] = self.notes.get(number) or note_in(pull.body)
+                self.claims |= {number: self._claim(pull)} if claims else {}
+            for sha, each in found.items():
+                self.landed[sha] = [structs.replace(pull, body="") for pull in each]
+
+    async def _pulls_of(self, changes: Sequence[Change]) -> dict[str, list[PullFacts]]:
+        numbers = {change.id: self._numbers(change) async for change in paced(changes)}
+        if isinstance(self.lookup, PullLookup):
+            return await self.lookup.of_landings(numbers, body=True)
+        return {c.id: [_as_committed(c, number) for number in numbers[c.id]] for c in changes}
+
+    def _claim_of(self, change: Change) -> Claim:
+        pulls = self.landed[change.id]
+        return (self.claims.get(pulls[0].number) or self._claim(pulls[0])) if pulls else Claim()
 
     def _numbers(self, change: Change) -> list[int]:
         """A stacked pull request comes before the one that was opened only to land it."""
@@ -208,6 +269,13 @@ class _Crediting:
         claim = references.pick_claim(pull.number, pull.title, pull.body, self.lookup.repository)
         address = branch_address(pull.head_ref_name)
         return replace(claim, numbers=claim.numbers or (address[:1] if address else ()))
+
+
+def _as_committed(change: Change, number: int) -> PullFacts:
+    """What the commits say of their pull request. A merge commit has its title."""
+    title, author = Change(change.landing[-1]).title, Actor(change.commit.author.name, "User")
+    body = "\n\n".join(commit.message.partition("\n")[2] for commit in reversed(change.landing))
+    return PullFacts(number, title, "", "MERGED", "", "", author, body=body)
 
 
 async def _shipped(

@@ -4,15 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from bot.git.repo import Repo
-from bot.github.pulls import PullLookup
 from bot.history.changes import Change
-from bot.notes.changes import Credit, Range, RangeChanges, read_changes
+from bot.notes.changes import Credit, Lookup, Range, RangeChanges, read_changes
 from bot.notes.grouping import Aside, Grouping
 from bot.notes.model import LeftOut, Note, NoteGroup, Notes, Reason, RevertedOnTrunk
+from bot.notes.wording import NONE, note_in
 
 
 async def compile_notes(
-    repo: Repo, lookup: PullLookup, span: Range, grouping: Grouping, since: str | None, until: str
+    repo: Repo, lookup: Lookup, span: Range, grouping: Grouping, since: str | None, until: str
 ) -> Notes:
     """`since` and `until` are the names of the range's ends."""
     found = await read_changes(repo, lookup, span)
@@ -60,7 +60,9 @@ def _sort(found: RangeChanges, grouping: Grouping) -> _Pile:
     for change in found.changes:
         for credit in found.credits.get(change, [Credit([])]):
             entry = _entry(change, credit, grouping)
-            place = grouping.place(entry.labels, entry.author) if entry.number else Aside.UNLABELLED
+            note = _note(change, credit, found)
+            entry.note = None if note == NONE else note or None
+            place = _place(entry, note, grouping)
             if change in omitted:
                 pile.leave_out(change, entry.number, omitted[change])
             elif place is Aside.NONE or place is Aside.EXCLUDED:
@@ -68,6 +70,24 @@ def _sort(found: RangeChanges, grouping: Grouping) -> _Pile:
             else:
                 pile.add(change, credit, entry, None if place is Aside.UNLABELLED else place)
     return pile
+
+
+def _note(change: Change, credit: Credit, found: RangeChanges) -> str:
+    """The original's. Where that has none, one that was written for its pick alone counts."""
+    if not credit.pulls:
+        return note_in((credit.source or change).commit.message.partition("\n")[2])
+    is_alone = len(found.credits[change]) == 1
+    pulls = (pull for pull in credit.pulls if is_alone or pull.number != credit.pick)
+    return next(filter(None, (found.notes[pull.number] for pull in pulls)), "")
+
+
+def _place(entry: Note, note: str, grouping: Grouping) -> str | Aside:
+    """A topic label outweighs a note that says "none", as it does the label that says so."""
+    if note == NONE and not grouping.rules.topics(entry.labels):
+        return Aside.NONE
+    if grouping.only:
+        return grouping.only
+    return grouping.place(entry.labels, entry.author) if entry.number else Aside.UNLABELLED
 
 
 def _entry(change: Change, credit: Credit, grouping: Grouping) -> Note:

@@ -56,6 +56,8 @@ class Aside(Enum):
 class Grouping:
     rules: Labels
     changelog: Changelog
+    # The one heading, where labels are not known.
+    only: str = ""
 
     def place(self, labels: list[str], author: str) -> str | Aside:
         topics = sorted(map(self.rules.topic, self.rules.topics(labels)), key=str.casefold)
@@ -75,6 +77,9 @@ class Grouping:
         return sorted(
             headings, key=lambda h: (given.index(h) if h in given else len(given), h.casefold())
         )
+
+
+ONE_LIST = Grouping(Labels(), Changelog(), only="Changes")
 
 
 async def load_grouping(github: GitHub, repository: str, rules: Labels) -> Grouping:

@@ -22,6 +22,8 @@ class Note(Struct):
     commits: list[str]
     # The release branch's pull requests that carried it.
     picks: list[int]
+    # What its description says for users. It is shown in place of the title.
+    note: str | None = None
 
 
 class NoteGroup(Struct):
@@ -55,6 +57,13 @@ class Notes(Struct):
     without_pull: list[Note]
     left_out: list[LeftOut]
     reverted_on_trunk: list[RevertedOnTrunk]
+    # What could not be known without GitHub.
+    unknown: list[str] = []
+
+    @property
+    def reverted(self) -> list[RevertedOnTrunk]:
+        """Once for each pull request."""
+        return list({each.number or each.commit: each for each in self.reverted_on_trunk}.values())
 
     @property
     def announced(self) -> int:

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from bot.commands.words import branch_typed
 from bot.config.model import CONFIG_PATH, no_such_trunk
-from bot.domain.tags import tag_version
 from bot.git.cache import GitCache
 from bot.git.errors import AuthFailed
 from bot.git.limits import FETCH_BYTES
@@ -20,7 +19,7 @@ from bot.github.events import repo_ref
 from bot.github.models import Repository
 from bot.github.pulls import PullLookup
 from bot.jobs.model import Permanent
-from bot.notes.changes import Range
+from bot.notes.changes import range_between
 from bot.notes.compile import compile_notes
 from bot.notes.draft import Drafted, write_draft
 from bot.notes.grouping import load_grouping
@@ -67,14 +66,9 @@ async def fetch_notes(
                 raise Permanent(f"{CONFIG_PATH}: {no_such_trunk(config.trunk)}")
             since = await _resolve(github, name, order.since, tips | tags)
             until = await _resolve(github, name, order.until, tips | tags)
-            if since != until and await repo.is_ancestor(until, since):
-                swapped = f"{order.until}..{order.since}"
-                raise Permanent(
-                    f"{order.until} comes before {order.since}. Did you mean {swapped}?"
-                )
             others = [sha for each, sha in tips.items() if config.picks.is_release_branch(each)]
-            released = [sha for tag, sha in tags.items() if tag_version(tag)]
-            span = Range(since, until, tips[config.trunk], {*others, *released}, until in released)
+            names, trunk = (order.since, order.until), tips[config.trunk]
+            span = await range_between(repo, names, (since, until), trunk, others, tags)
             lookup = PullLookup(github, name, progress)
             notes = await compile_notes(repo, lookup, span, grouping, order.since, order.until)
     if order.draft is None:

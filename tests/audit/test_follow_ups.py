@@ -185,8 +185,17 @@ async def test_candidates_are_the_bug_fixes_whose_faulty_lines_the_branch_has(bo
     text = (await cli("candidates", RELEASE, "-C", str(repo.path))).stdout
     assert text.splitlines()[-1] == found["comment"]
 
+    await bot.ask(tracker, f"@bot reject #{by_title.number} too risky")
+    await bot.restart(wipe=True)
+    (line,) = offered(await bot.ask(tracker, "@bot candidates"))
+    assert line.endswith(f"cherry-pick #{by_label.number} #{moved.number} -c critical")
+    await bot.ask(tracker, line)
+    assert len(picks_of(repo)) == 3
+    assert "**1 candidate for" in await bot.ask(tracker, "@bot candidates")
+
     rules = "candidates: {titles: ['check *']}\npicks: {categories: [bug]}"
     repo.commit("main", {CONFIG: rules}, "Configure the bot")
     assert (await listed(repo))["comment"] == f"@bot cherry-pick #{by_label.number} -c bug"
     await bot.ask(tracker, "@bot phase closed")
+    land(repo, "Check more", edit(repo, l30="more"))
     assert offered(await bot.ask(tracker, "@bot candidates"))[0].endswith("-c bug --exception")

@@ -19,8 +19,9 @@ from tests.support import merged, open_tracker
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
+SECTIONS = "|".join(Config.__struct_fields__)
 CONFIGS = [
-    *re.findall(r"(?ms)^```yaml\n((?:#[^\n]*\n)*(?:labels|picks|releases|ci):.*?)^```", TEXT),
+    *re.findall(rf"(?ms)^```yaml\n((?:#[^\n]*\n)*(?:{SECTIONS}):.*?)^```", TEXT),
     *(path.read_text() for path in (ROOT / "examples").glob("*.yml")),
 ]
 
