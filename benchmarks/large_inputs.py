@@ -277,12 +277,12 @@ async def open_pulls(scene: Scene, times: int) -> str:
 
 async def flood_and_diffs(scene: Scene, times: int) -> str:
     pull = _large_pull(scene, 1)
-    # The server drops a body after 30 s, so the flood is renewed sooner.
-    async with scene.flooding(400 * times, MB, MB - len(_PIECE), every=20):
+    # This many fill the cap on held bodies. Each is dropped after 30 s, so they are renewed sooner.
+    async with scene.flooding(400, MB, MB - len(_PIECE), every=20):
         compared, _ = await asyncio.gather(
             many_pulls(scene, times), scene.ask(pull, PICK, "Picked onto")
         )
-    return f"{400 * times:,} unfinished bodies, a pick of 10 MB, and {compared}"
+    return f"400 unfinished bodies, a pick of 10 MB, and {compared}"
 
 
 _ALL = (
