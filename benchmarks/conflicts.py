@@ -28,7 +28,7 @@ from benchmarks.report import require, table
 from benchmarks.server import sandbox, serving
 
 _TARGET = "release/1.2"
-_ANSWER = "(?i)conflict|already"
+_ANSWER = re.compile("conflict|already", re.IGNORECASE)
 
 
 class Took(NamedTuple):
@@ -61,18 +61,16 @@ async def _on_the_command_line(root: Path, clone: Path, case: Case) -> Took:
 
 
 async def _through_the_server(root: Path, clone: Path, case: Case) -> Took:
-    async with sandbox() as gh:
-        project = Project(gh, clone, 0)
+    async with sandbox() as gh, serving(gh, root=root) as server:
+        # The repository comes after the first sweep, which would fill the cache.
+        await asyncio.sleep(2)
+        await server.settle()
         with gh.silent():
-            pull = project.squashed(999_999, "A fix", case["source"])
-        async with serving(gh, root=root) as server:
-            start = _now(server.listener.process.pid)
-            pull.comment(f"@bot cherry-pick --onto {_TARGET} -c critical")
-            await gh.until(
-                lambda: any(re.search(_ANSWER, each.body) for each in pull.bot_comments),
-                timeout=300,
-            )
-            return _since(start, server.listener.process.pid)
+            pull = Project(gh, clone, 0).squashed(999_999, "A fix", case["source"])
+        start = _now(server.listener.process.pid)
+        pull.comment(f"@bot cherry-pick --onto {_TARGET} -c critical")
+        await gh.until(lambda: any(_ANSWER.search(c.body) for c in pull.bot_comments), timeout=300)
+        return _since(start, server.listener.process.pid)
 
 
 async def compare(other: Path, cases: list[tuple[Path, Case]], ways: list[str]) -> str:

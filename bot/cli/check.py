@@ -22,8 +22,9 @@ app = typer.Typer()
 
 _LIMITS = {
     "seconds": "The search for prerequisites stopped at its limit of {} seconds.",
-    "merges": "The search for prerequisites stopped at its limit of {} trial merges.",
+    "merges": "The search for prerequisites gave up after {} trial merges.",
     "length": "No chain of up to {} prerequisites was found.",
+    "files": "It needs a commit that edits over {} files which differ on the branch.",
     "commits": "No prerequisites were found in the {} commits before it.",
     "shallow": "This clone is too shallow to search for prerequisites: git fetch --unshallow",
     "exhausted": "No earlier commits make it apply cleanly.",

@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from bot.engine.blame import CommitLine, Failure, contested_regions
 from bot.engine.results import NoChain
 from bot.git import limits
-from bot.git.commit import Commit
+from bot.git.commit import Commit, Span
+from bot.git.diff import edits
 from bot.git.errors import TooLarge
-from bot.git.merge import Merged, probe
+from bot.git.merge import Merged, merge, probe
 from bot.git.repo import Divergence, Repo
 from bot.history.changes import Change
 from bot.history.reverts import Timeline
@@ -24,8 +25,9 @@ _SPARE = 4
 _DEAD_ENDS = 2
 
 
-class _OutOfMerges(Exception):
-    pass
+class _Stopped(Exception):
+    def __init__(self, limit: NoChain) -> None:
+        self.limit = limit
 
 
 class Search:
@@ -33,8 +35,8 @@ class Search:
         self, repo: Repo, sources: Sequence[Commit], sides: Divergence, trunk: CommitLine
     ) -> None:
         self.best: list[Commit] = []
-        # The first way in which each commit that was tried has failed.
-        self.failures: dict[Commit, Failure] = {}
+        # Conflicts that no earlier commit of the trunk explains.
+        self.dead_ends: list[Failure] = []
         self._repo, self._sources, self._tip, self._trunk = repo, sources, sides.branch, trunk
         self._timeline = Timeline(repo, sides.trunk_only, None)
         self._merges: dict[tuple[str, str], Merged] = {}
@@ -56,15 +58,15 @@ class Search:
                 if await self._consider(found):
                     await report(self.best)
                     break
-        except _OutOfMerges:
-            return NoChain("merges", len(self._merges))
+        except _Stopped as stopped:
+            return stopped.limit
         return NoChain("length", limits.CHAIN_LENGTH) if self._is_cut_short else None
 
     async def _grow(self) -> Trial | None:
         """Keep adding the likeliest causes of the first conflict. It may add too many."""
         trial: Trial = frozenset()
-        hopeless: set[Commit] = set()
         while failure := await self._try(trial):
+            hopeless = (each.commit for each in self.dead_ends)
             taken = trial.union(hopeless, self._undone, self._sources)
             room = limits.CHAIN_LENGTH + _SPARE - len(trial)
             # To follow the lines of a sweeping change takes long, and its files tell enough.
@@ -78,11 +80,11 @@ class Search:
                 return None
             if causes:
                 trial = trial.union(causes)
-            elif failure.commit in trial and len(hopeless) < _DEAD_ENDS:
-                hopeless.add(failure.commit)
-                trial -= {failure.commit}
-            else:
+                continue
+            self.dead_ends.append(failure)
+            if failure.commit not in trial or len(self.dead_ends) > _DEAD_ENDS:
                 return None
+            trial -= {failure.commit}
         return trial
 
     async def _consider(self, trial: Trial) -> bool:
@@ -102,7 +104,7 @@ class Search:
 
     async def _spare(self, trial: Trial) -> Commit | None:
         for commit in sorted(trial, key=self._trunk.place, reverse=True):
-            if not await self._try(trial - {commit}):
+            if not await self._try(trial - {commit}, thorough=True):
                 return commit
         return None
 
@@ -119,6 +121,8 @@ class Search:
                 self._is_cut_short = True
                 continue
             options = self._trunk.editing(failure.paths, failure.commit)
+            if not self.best and len(options) > _BLIND_MERGES:
+                raise _Stopped(NoChain("merges", len(self._merges)))
             options.sort(key=lambda commit: commit not in self.best)
             longer = [trial | {c} for c in options if c not in (*self._undone, *self._sources)]
             queue.extend(each for each in longer if each not in seen)
@@ -126,19 +130,30 @@ class Search:
             await asyncio.sleep(0)  # Cached merges never wait, and the time-out needs a turn.
         return None
 
-    async def _try(self, trial: Trial) -> Failure | None:
+    async def _try(self, trial: Trial, *, thorough: bool = False) -> Failure | None:
         tree = start = (await self._repo.trees([self._tip]))[self._tip]
         for commit in sorted([*trial, *self._sources], key=self._trunk.place):
             if (key := (commit.id, tree)) not in self._merges:
-                if len(self._merges) >= self._budget:
-                    raise _OutOfMerges
-                try:
+                await self._check_limits(commit, tree)
+            try:
+                if key not in self._merges:
                     self._merges[key] = await probe(self._repo, commit.span, tree, like=start)
-                except TooLarge:
-                    return Failure(commit, tree, frozenset())
+                may_be_renamed = set(self._merges[key].conflicts.values()) - {"content"}
+                if may_be_renamed and (thorough or commit in self._sources):
+                    self._merges[key] = await merge(self._repo, commit.span, tree)
+            except TooLarge:
+                return Failure(commit, tree, frozenset())
             if conflicts := self._merges[key].conflicts:
-                failure = Failure(commit, tree, frozenset(conflicts))
-                self.failures.setdefault(commit, failure)
-                return failure
+                return Failure(commit, tree, frozenset(conflicts))
             tree = self._merges[key].tree
         return None
+
+    async def _check_limits(self, commit: Commit, onto: str) -> None:
+        if len(self._merges) >= self._budget:
+            raise _Stopped(NoChain("merges", len(self._merges)))
+        (changed,) = await edits(self._repo, [commit.span])
+        if len(changed) > limits.SEARCH_FILES and commit not in self._sources:
+            # Such as new formatting. It takes seconds to merge, and hardly ever applies.
+            (drift,) = await edits(self._repo, [Span(commit.span.old, onto)])
+            if len(changed.keys() & drift.keys()) > limits.SEARCH_FILES:
+                raise _Stopped(NoChain("files", limits.SEARCH_FILES))

@@ -153,7 +153,7 @@ class Collision:
 class NoChain:
     """The limit that ended the search, with its value. `exhausted`: all there is was tried."""
 
-    limit: Literal["seconds", "merges", "length", "commits", "shallow", "exhausted"]
+    limit: Literal["seconds", "merges", "length", "files", "commits", "shallow", "exhausted"]
     value: int | None = None
 
 

@@ -109,8 +109,8 @@ class Solver:
         if search.best:
             return
         in_way = list(self._found.on_target)
-        # If nothing else stopped the search, it is a prerequisite that collides.
-        for failure in () if in_way or limit else search.failures.values():
+        # It may be a prerequisite that collides.
+        for failure in () if in_way else search.dead_ends:
             regions = await regions_on(repo, failure, self.onto)
             if in_way := await own.blame(regions, enough=1):
                 break

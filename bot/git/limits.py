@@ -34,3 +34,5 @@ CHAIN_LENGTH = 10
 SEARCH_COMMITS = 5_000
 SEARCH_SECONDS = 10
 SEARCH_MERGES = 100
+# Of one prerequisite, that are different on the target.
+SEARCH_FILES = 100

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from bot.concurrency import both
@@ -14,7 +14,7 @@ from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
 from bot.git.diff import NO_FILE, Edits, Entry, blobs_of, edits
 from bot.git.errors import CommandFailed, TooLarge
-from bot.git.process import Finished
+from bot.git.process import Finished, Git
 from bot.git.repo import Repo
 
 _NOBODY = "Pickwick <> 0 +0000"
@@ -62,19 +62,15 @@ async def _merge(repo: Repo, change: Span, tree: str) -> Merged:
     (theirs, ours), attributes = await both(
         edits(repo, [change, Span(change.old, tree)]), _attribute_files(repo, tree)
     )
-    contested = blobs_of(
-        side for path in theirs.keys() & ours.keys() for side in (*theirs[path], ours[path].new)
-    )
     # A push needs the new blobs, so they come in the same fetch.
     pushed = blobs_of(edit.new for edit in theirs.values())
-    sizes = await repo.blobs(contested | pushed | blobs_of(attributes.values()))
-    if any(sizes.get(blob, 0) > limits.MERGED_BLOB_BYTES for blob in contested):
-        raise TooLarge("bytes in a file that both sides changed", limits.MERGED_BLOB_BYTES)
+    await _fetch_contested(repo, theirs, ours, pushed | blobs_of(attributes.values()))
     if tree not in repo.attribute_folders:
         repo.attribute_folders[tree] = await _write_attributes(repo, attributes)
+    git = repo.workspace.git.inside(repo.attribute_folders[tree])
     # Git stops if it needs a blob that is absent, which here means that it is looking for renames.
     widenings = _rename_candidates(theirs, ours)
-    while not (finished := await _merge_trees(repo, change, tree, tree)).output:
+    while not (finished := await _merge_trees(repo, git, change, tree)).output:
         if (wider := next(widenings, None)) is None:
             raise CommandFailed(f"git merge-tree failed: {finished.errors}")
         await repo.blobs(wider)
@@ -82,21 +78,38 @@ async def _merge(repo: Repo, change: Span, tree: str) -> Merged:
 
 
 async def probe(repo: Repo, change: Span, onto: str, like: str) -> Merged:
-    """A quicker `merge` for searches. It takes `.gitattributes` from a tree merged onto before."""
-    finished = await _merge_trees(repo, change, onto, like)
+    """A quicker `merge` for searches. It takes `.gitattributes` from a tree merged onto before.
+
+    It sees a rename only if the file kept its content or its name. To find others, git would
+    read every file that either side has added.
+    """
+    git = repo.workspace.git.inside(repo.attribute_folders[like])
+    git = git.configured({"merge.renameLimit": "1"})
+    if not (finished := await _merge_trees(repo, git, change, onto)).output:
+        theirs, ours = await edits(repo, [change, Span(change.old, onto)])
+        await _fetch_contested(repo, theirs, ours, _same_names(theirs, ours))
+        finished = await _merge_trees(repo, git, change, onto)
     return _parse(repo, finished) if finished.output else await merge(repo, change, onto)
 
 
-async def _merge_trees(repo: Repo, change: Span, onto: str, attributes_of: str) -> Finished:
+async def _fetch_contested(repo: Repo, theirs: Edits, ours: Edits, others: set[str]) -> None:
+    contested = blobs_of(
+        side for path in theirs.keys() & ours.keys() for side in (*theirs[path], ours[path].new)
+    )
+    sizes = await repo.blobs(contested | others)
+    if any(sizes.get(blob, 0) > limits.MERGED_BLOB_BYTES for blob in contested):
+        raise TooLarge("bytes in a file that both sides changed", limits.MERGED_BLOB_BYTES)
+
+
+async def _merge_trees(repo: Repo, git: Git, change: Span, onto: str) -> Finished:
     trees = await repo.trees([*change, onto])
-    workspace, folder = repo.workspace, repo.attribute_folders[attributes_of]
+    workspace = repo.workspace
     # Git 2.39 cannot be told the merge base, so give it a history in which there is just one.
     base = workspace.write_commit(trees[change.old], [], _NOBODY, _NOBODY, "base\n")
     async with repo.merging:
         for name, side in (("target", onto), ("source", change.new)):
             commit = workspace.write_commit(trees[side], [base.id], _NOBODY, _NOBODY, name)
             (workspace.path / "refs/heads" / name).write_text(commit.id + "\n")
-        git = workspace.git.inside(folder)
         return await git.attempt("merge-tree", "--write-tree", "-z", "target", "source")
 
 
@@ -127,14 +140,20 @@ async def _write_attributes(repo: Repo, files: dict[str, Entry]) -> Path:
 
 def _rename_candidates(theirs: Edits, ours: Edits) -> Iterator[set[str]]:
     """Most moved files keep their names, so try those before every added and deleted file."""
-    names = {PurePosixPath(path).name for path in theirs}
-    own = blobs_of(side for edit in theirs.values() for side in edit)
-    moved = {path: edit for path, edit in ours.items() if not (edit.old.exists and edit.new.exists)}
-    yield own | blobs_of(
-        side for path, edit in moved.items() if PurePosixPath(path).name in names for side in edit
-    )
-    yield blobs_of(edit.new for edit in moved.values())
+    yield blobs_of(side for edit in theirs.values() for side in edit) | _same_names(theirs, ours)
+    yield blobs_of(edit.new for edit in ours.values() if not edit.old.exists)
     yield blobs_of(side for edit in ours.values() for side in edit)
+
+
+def _same_names(theirs: Edits, ours: Edits) -> set[str]:
+    """The added and deleted files that have the name of one that the change edits."""
+    names = {path.rpartition("/")[2] for path in theirs}
+    return blobs_of(
+        side
+        for path, edit in (*theirs.items(), *ours.items())
+        if NO_FILE in edit and path.rpartition("/")[2] in names
+        for side in edit
+    )
 
 
 def _parse(repo: Repo, finished: Finished) -> Merged:

@@ -33,6 +33,7 @@ HEADS = "refs/heads/"
 TAGS = "refs/tags/"
 
 _KEPT_LINES = 300_000
+_MANY_COMMITS = 200
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,13 @@ class Repo(ABC):
     async def _absent_trees(self, ids: Sequence[str]) -> list[str]:
         # Trees arrive whole, so the root stands for all that is under it.
         roots = {sha: f"{sha}^{{tree}}" for sha in ids if sha not in self._trees}
-        found = await self.workspace.look_up([*roots, *roots.values()])
+        if len(roots) > _MANY_COMMITS:
+            # Git looks for new packs at each miss, so it is asked for fewer of those.
+            there = await self.workspace.look_up(roots)
+            roots = {sha: root for sha, root in roots.items() if sha in there}
+            found = there | await self.workspace.look_up(roots.values())
+        else:
+            found = await self.workspace.look_up([*roots, *roots.values()])
         for sha, root in roots.items():
             if root in found and found[sha].kind == "commit":
                 self._trees[sha] = found[root].id

@@ -110,6 +110,7 @@ async def test_a_reverted_commit_is_never_advised(project, plan):
         ("CHAIN_LENGTH", 2, "length"),
         ("SEARCH_MERGES", 2, "merges"),
         ("SEARCH_COMMITS", 2, "commits"),
+        ("SEARCH_FILES", 0, "files"),
         ("SEARCH_SECONDS", 0, "seconds"),
     ],
 )
@@ -121,7 +122,7 @@ async def test_the_search_says_which_limit_it_reached(
     monkeypatch.setattr(limits, limit, value)
     found = await plan(project.merged(12, FIX))
     assert found.remedy == NoChain(name, value)
-    assert [commit.subject for commit in found.on_trunk] == ["Step 2"] * bool(value)
+    assert [commit.subject for commit in found.on_trunk] == ["Step 2"] * (name != "seconds")
 
 
 @pytest.mark.parametrize("limit", ["COMMITS_PER_PICK", "MERGED_BLOB_BYTES", "FETCH_BYTES"])
