@@ -150,7 +150,7 @@ class Stretch:
         # In one fetch.
         await self.repo.trees([span.new for span in spans] + [span.old for span in spans[:1]])
         changed = []
-        for first in range(0, len(spans), _AT_ONCE):
+        async for first in paced(range(0, len(spans), _AT_ONCE)):
             changed += await self.edits_of(spans[first : first + _AT_ONCE])
         async for index, paths in paced(zip(positions[::-1], changed[::-1], strict=True)):
             if index < self._read_from:

@@ -331,18 +331,18 @@ async def _omit_reverts(
     }
     relands = {commit for status in undone.values() for commit in status.relands}
     # By commit, what it or the merge that brought it has undone.
-    targets: dict[Commit, list[Change]] = defaultdict(list)
+    targets: dict[Commit, set[Change]] = defaultdict(set)
     for change, status in undone.items():
         for revert in {*status.reverts, *status.earlier_reverts} - relands:
             brought = await repo.commits(revert.parents[1:], revert.parents[:1])
             for commit in brought or [revert]:
-                targets[commit].append(change)
+                targets[commit].add(change)
     # Both sides of a merge may have undone it.
     on_line = {commit for commit, _ in runs_of(commits)}
     merged = [c for c in named.values() if c.commit not in on_line and c.commit not in relands]
     for change, reverts in (await plain_reverts(repo, undone, merged, commits)).items():
         for each in reverts:
-            targets[each.commit] = targets[each.commit] or [change]
+            targets[each.commit].add(change)
     for change in named.values():
         if its := targets.get(change.commit):
             own, *others = await patches(repo, [c.span for c in (change, *its)], renames=True)

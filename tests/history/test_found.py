@@ -442,11 +442,12 @@ async def test_a_retitled_squash_of_a_rebased_pull_is_traced(repo):
 
 
 async def test_a_change_that_both_sides_of_a_merge_undid_has_not_landed_again(bot, repo):
-    fix = land(repo, "Fix", l5="fixed")
+    land(repo, "Other", l15="other")
+    fix = land(repo, "Fix", l5="fixed", l15="other")
     repo.branch(BRANCH, "main")
-    land(repo, "Feature", l30="feature")
-    land(repo, f"Roll back #{fix.number}", BRANCH)
-    land(repo, "Pin", BRANCH, l20="pinned")
+    land(repo, "Feature", l15="other", l30="feature")
+    land(repo, f"Roll back #{fix.number}", BRANCH, l15="other")
+    land(repo, "Pin instead", BRANCH, l20="pinned")
     merge_into(repo, BRANCH, "main")
     assert await dry_run(bot, fix) == "reverted"
-    assert await listed(repo, "main") == ["Feature", "Pin"]
+    assert await listed(repo, "main") == ["Feature", "Pin instead"]
