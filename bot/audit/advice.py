@@ -4,40 +4,34 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from bot.audit.findings import category_or_first
 from bot.commands.pick_line import SuggestedFix, many_command, pick_command
 from bot.domain.picks import Request
 from bot.runtime.context import Context
 from bot.tracker.phase import phase_of
 
-# As many as one command takes.
-MAX_AT_ONCE = 20
 
-
-async def asking(ctx: Context, request: Request, branch: str, pull: int) -> SuggestedFix:
-    request = await _admitted(ctx, request, branch)
+async def asking(
+    ctx: Context, request: Request, branch: str, pull: int, description: str = ""
+) -> SuggestedFix:
+    request = (await phase_of(ctx, branch)).admitting(request, description)
     return SuggestedFix(pick_command(request, branch), pull, request, branch)
 
 
-async def at_once(ctx: Context, branch: str, fixes: Iterable[SuggestedFix]) -> str:
+def at_once(branch: str, fixes: Iterable[SuggestedFix]) -> str:
     """For the tracker, in place of plain picks onto its branch. Empty for fewer than two."""
     plain = {
-        fix.pull: fix.request.category
+        fix.pull: fix.request
         for fix in fixes
         if fix.pull and fix.request and fix.target == branch and _is_plain(fix.request)
     }
     if len(plain) < 2:
         return ""
-    category, *others = set(plain.values())
-    if others:
-        category = category_or_first("critical", (await ctx.config()).picks)
-    request = await _admitted(ctx, Request("", category), branch)
-    return many_command(sorted(plain)[:MAX_AT_ONCE], request)
+    # Whatever the phase admits of each, it admits of all under the category of any.
+    categories = [request.category for request in plain.values()]
+    category = "critical" if "critical" in categories else categories[0]
+    exception = any(request.exception for request in plain.values())
+    return many_command(sorted(plain), Request("", category, exception=exception))
 
 
 def _is_plain(request: Request) -> bool:
     return replace(request, user="", category="", trusted=True, exception=False) == Request("")
-
-
-async def _admitted(ctx: Context, request: Request, branch: str) -> Request:
-    return (await phase_of(ctx, branch)).admitting(request)

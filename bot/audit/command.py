@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 import yaml
+from packaging.utils import canonicalize_version
 
 from bot.audit import dismissals
 from bot.audit.advice import at_once
@@ -90,7 +91,7 @@ async def _find(ctx: Context, number: int) -> _Findings | None:
         await reconcile.restore(ctx, *(each.issue.number for each in trackers))
     rejected = await rejected_on(ctx.records, branch)
     items = [it for it in items if not (it.fix and it.fix.request and it.fix.pull in rejected)]
-    return _Findings(audit, items, await Dismissals.read(ctx, branch))
+    return _Findings(audit, items, await Dismissals.read(ctx, branch, tracker.version))
 
 
 async def _ask(call: CommandContext) -> None:
@@ -108,7 +109,7 @@ async def run(ctx: Context, *, number: int) -> None:
         trunk=audit.trunk,
         items=standing,
         dismissed=found.dismissed,
-        line=await at_once(ctx, audit.branch, (each.fix for each in standing if each.fix)),
+        line=at_once(audit.branch, (each.fix for each in standing if each.fix)),
     )
     await say_at_length(ctx, number, "audit", headline, body)
 
@@ -155,14 +156,15 @@ async def dismiss(
     """It audits first: a slip of one digit must not hide a finding that is still to come."""
     if not ctx.reply_to or not (found := await _find(ctx, number)):
         return None
-    branch = found.audit.branch
+    branch, version = found.audit.branch, found.dismissals.version
     if not (meant := [each for each in found.items if is_called(finding, each.names)]):
         return await say(ctx, _SAY + "no_such_finding", finding=finding, items=found.standing)
     kinds = tuple(sorted({each.kind for each in meant}))
-    decided = Dismissal(branch, finding, kinds, reason, ctx.reply_to.user, (at, comment), undo)
+    user, release = ctx.reply_to.user, canonicalize_version(version)
+    decided = Dismissal(branch, finding, kinds, reason, user, (at, comment), undo, release)
     await replies.note(ctx, ctx.reply_to, decided)
     await dismissals.store(ctx.records, decided)
-    found = _Findings(found.audit, found.items, await Dismissals.read(ctx, branch))
+    found = _Findings(found.audit, found.items, await Dismissals.read(ctx, branch, version))
     await say(
         ctx,
         _SAY + "dismissal",

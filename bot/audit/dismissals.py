@@ -4,11 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
+from packaging.utils import canonicalize_version
+from packaging.version import Version
 
 from bot.audit.findings import Name, is_called
 from bot.commands import replies
 from bot.runtime.context import Context
 from bot.store.records import Kind, Records
+
+# What one release can do without, the next may be waiting for.
+_OF_ONE_RELEASE = ("request", "planned", "issue")
 
 
 class Dismissal(Struct, frozen=True):
@@ -24,6 +29,12 @@ class Dismissal(Struct, frozen=True):
     # When it was asked for, by GitHub's clock, and the comment's id, which counts up.
     order: tuple[float, int]
     is_undone: bool = False
+    # Of the tracker that it was made on.
+    version: str = ""
+
+    def covers(self, kind: str, version: Version) -> bool:
+        is_for_it = kind not in _OF_ONE_RELEASE or self.version == canonicalize_version(version)
+        return kind in self.kinds and is_for_it
 
 
 _DISMISSALS = Kind("dismissal", Dismissal, bucket=lambda each: each.branch)
@@ -33,15 +44,20 @@ _DISMISSALS = Kind("dismissal", Dismissal, bucket=lambda each: each.branch)
 class Dismissals:
     by_comment: Sequence[Dismissal]
     in_config: Mapping[str, str]
+    version: Version
 
     @classmethod
-    async def read(cls, ctx: Context, branch: str) -> "Dismissals":
+    async def read(cls, ctx: Context, branch: str, version: Version) -> "Dismissals":
         said = sorted(await ctx.records.all(_DISMISSALS, bucket=branch), key=lambda d: d.order)
-        return cls(said, (await ctx.config()).audit.dismissed.get(branch, {}))
+        return cls(said, (await ctx.config()).audit.dismissed.get(branch, {}), version)
 
     def of(self, kind: str, names: Collection[Name]) -> tuple[str, str] | None:
         """The reason, and who gave it. That is nobody for the config's."""
-        said = [d for d in self.by_comment if kind in d.kinds and is_called(d.finding, names)]
+        said = [
+            d
+            for d in self.by_comment
+            if d.covers(kind, self.version) and is_called(d.finding, names)
+        ]
         if said and not said[-1].is_undone:
             return said[-1].reason, said[-1].user
         return next(((why, "") for n, why in self.in_config.items() if is_called(n, names)), None)
@@ -65,4 +81,4 @@ async def lost(ctx: Context, number: int) -> list[tuple[str, Dismissal]]:
 
 
 def _key(dismissal: Dismissal) -> str:
-    return f"{dismissal.branch}:{dismissal.finding}:{','.join(dismissal.kinds)}"
+    return ":".join([dismissal.branch, dismissal.version, dismissal.finding, *dismissal.kinds])

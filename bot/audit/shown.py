@@ -44,7 +44,8 @@ class Shown:
 async def with_fixes(ctx: Context, findings: Sequence[Finding], rules: Picks) -> list[Shown]:
     changes = [c.id for f in findings for c in (f.change, f.source, *f.to_pick) if c]
     # A subject may name no pull request, or an issue.
-    pulls = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(changes)
+    pulls = await PullLookup(ctx.github, ctx.repo.full_name).by_commit(changes, body=True)
+    descriptions = {pull.number: pull.body for pull in pulls.values()}
     numbers = {sha: pull.number for sha, pull in pulls.items()}
     shown = []
     for finding in findings:
@@ -52,6 +53,8 @@ async def with_fixes(ctx: Context, findings: Sequence[Finding], rules: Picks) ->
         pull, source = (numbers.get(each.id, each.number) for each in (change, original))
         fix = bot_fix(finding, numbers, rules) or git_fix(finding)
         if fix and fix.pull and fix.request:
-            fix = await asking(ctx, fix.request, fix.target, fix.pull)
+            fix = await asking(
+                ctx, fix.request, fix.target, fix.pull, descriptions.get(fix.pull, "")
+            )
         shown.append(Shown(finding, pull, source, fix))
     return shown

@@ -26,7 +26,7 @@ from bot.tracker.rows import Row
 # As many commits as a rebased pull request is looked for in.
 _LONGEST_REBASE = 50
 
-_OfPull = Literal["unchecked", "undone", "failing", "stuck", "stale"]
+_OfPull = Literal["unchecked", "undone", "failing", "stuck", "stale", "unapproved"]
 _OfRequest = Literal["applies", "admitted"]
 _OfMilestone = Literal["missed", "removed", "unmerged", "issue"]
 
@@ -79,7 +79,8 @@ async def find_unfinished(
         if number not in covered
     }
     planned = [each.number for each in milestone if each.pull_request]
-    facts = await PullLookup(ctx.github, ctx.repo.full_name).by_number([*stalled, *planned])
+    lookup = PullLookup(ctx.github, ctx.repo.full_name)
+    facts = await lookup.by_number([*stalled, *planned], body=True)
     for number, row in sorted(stalled.items()):
         pick = picks.get(number)
         is_cancelled = pick is not None and pick.state == "cancelled"
@@ -100,7 +101,7 @@ async def find_unfinished(
             state = "removed" if was_there else "missed"
         elif pull.state != "OPEN" or pull.base_ref_name != config.trunk:
             continue
-        fix = await asking(ctx, plain, branch, pull.number)
+        fix = await asking(ctx, plain, branch, pull.number, pull.body)
         found.append(Unfinished(pull.number, pull.title, state, fix))
     issues = (each for each in milestone if each.is_open and not each.pull_request)
     return [*found, *(Unfinished(each.number, each.title, "issue", None) for each in issues)]
@@ -176,9 +177,12 @@ async def _open(ctx: Context, row: Row, plain: Request) -> Unfinished:
         return advised("stuck", "checkout")
     if row.ci == "failing":
         return advised("failing", "checks")
-    if result == "success" or (pick and not result):
-        return advised("open", "merge")
-    return advised("unchecked", "diff")
+    if not (result == "success" or (pick and not result)):
+        return advised("unchecked", "diff")
+    if checked and checked.approval and checked.approval.conclusion != "success":
+        fix = SuggestedFix("approve", number)
+        return Unfinished(number, row.title, "unapproved", fix, row.sources)
+    return advised("open", "merge")
 
 
 async def _stalled(
@@ -188,7 +192,8 @@ async def _stalled(
     state: State | _OfRequest = row.state
     if state == "conflict" and await _applies(ctx, history, source):
         state = "applies"
-    fix = await asking(ctx, replace(request, draft=state == "conflict"), branch, source.number)
+    request = replace(request, draft=state == "conflict")
+    fix = await asking(ctx, request, branch, source.number, source.body)
     if state == "waiting":
         fix = SuggestedFix(f"cancel --onto {quote(branch)}", source.number)
     elif state == "refused" and fix.request and not fix.request.exception:

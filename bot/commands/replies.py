@@ -296,11 +296,12 @@ async def end_wait(ctx: Context, reply_to: ReplyTarget) -> None:
 
 
 async def texts_of(ctx: Context, number: int, part: str) -> dict[str, str]:
-    """By reply, what a thread's finished parts of this name say."""
+    """By reply, what a thread's finished, visible parts of this name say."""
     known = await ctx.records.by_key(REPLIES, bucket=str(number))
     found = {key: reply.parts[part] for key, reply in known.items() if part in reply.parts}
     nothing = ("", ctx.render("commands/messages:superseded"))
-    return {key: p.text for key, p in found.items() if p.text not in nothing and not p.pending}
+    shown = {key: p.text for key, p in found.items() if not (p.pending or p.quiet)}
+    return {key: text for key, text in shown.items() if text not in nothing}
 
 
 async def add_afterword(ctx: Context, reply: str, part: str, text: str) -> None:

@@ -59,7 +59,7 @@ def find_boards(*, version: str, reread: Sequence[Literal["pulls", "comments"]] 
 
 
 @_job("board.freeze")
-def freeze_board(*, branch: str, number: int) -> None: ...
+def freeze_board(*, branch: str, number: int, is_news: bool = False) -> None: ...
 
 
 @_job("tracker.follow")

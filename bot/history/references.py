@@ -153,6 +153,10 @@ def closed_numbers(message: str, repository: str | None = None) -> list[int]:
     return _after(_CLOSES, message, repository)
 
 
+def issues_closed(description: str | None) -> list[int]:
+    return closed_numbers(without_comments(description or ""))
+
+
 def pick_claim(number: int, heading: str, body: str | None, repository: str) -> Claim:
     """From a pull request's number, title and description."""
     text = f"{heading}\n{without_comments(body or '')}"

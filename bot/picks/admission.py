@@ -9,7 +9,7 @@ from bot.commands.pick_line import pick_command, with_category
 from bot.domain.decisions import Decision, decisions_on, rejected_on
 from bot.domain.picks import Request
 from bot.github.models import Pull
-from bot.history import references
+from bot.history.references import issues_closed
 from bot.picks.outcomes import Outcome
 from bot.picks.planning import tracker_if_any
 from bot.runtime.context import Context
@@ -32,8 +32,8 @@ async def rejection(
 async def phase_refusal(
     ctx: Context, source: Pull, target: str, request: Request, users: list[str]
 ) -> Outcome | None:
-    phase, closes = await phase_of(ctx, target), issues_closed_by(source)
-    if phase.admits(replace(request, fixes=f"#{closes[0]}") if closes else request):
+    phase, closes = await phase_of(ctx, target), issues_closed(source.body)
+    if phase.admits(request, source.body):
         return None
     approval = (await known_decisions(ctx, target, phase, source.number)).get(source.number)
     if approval and approval.is_approved and approval.phase == phase.name:
@@ -55,10 +55,6 @@ async def phase_refusal(
         line=pick_command(replace(plain, exception=True), target),
     )
     return Outcome("refused", text)
-
-
-def issues_closed_by(pull: Pull) -> list[int]:
-    return references.closed_numbers(references.without_comments(pull.body or ""))
 
 
 async def known_decisions(

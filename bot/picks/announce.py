@@ -18,8 +18,8 @@ from bot.github.models import Pull
 from bot.github.pulls import enable_auto_merge
 from bot.github.reviewers import request_reviews
 from bot.github.writes import once
+from bot.history.references import issues_closed
 from bot.jobs.model import Permanent
-from bot.picks.admission import issues_closed_by
 from bot.picks.approval import is_held
 from bot.picks.check import check_pull, passes
 from bot.picks.follow_ups import follow_ups_text
@@ -68,7 +68,7 @@ async def announce(
     elsewhere = replace(_plain(with_category(request, config.picks)), exception=False)
     # One line for many PRs cannot name the issue of each.
     is_one_of_many = pick.asked_in and forwarded_from(pick.asked_in)
-    has_issue = request.fixes or is_one_of_many or issues_closed_by(source)
+    has_issue = request.fixes or is_one_of_many or issues_closed(source.body)
     text = ctx.render(
         "picks/replies:opened",
         pick=pick,

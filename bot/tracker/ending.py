@@ -46,12 +46,16 @@ async def finish(ctx: Context, *, tag: str) -> None:
         async with ctx.git() as repo:
             branches, tags = await both(release_branches(repo, await ctx.config()), repo.tags())
         for branch in branches:
-            if tag in series_tags(branch, tags).values():
+            if tag not in series_tags(branch, tags).values():
+                continue
+            trackers = await _all_trackers(ctx, branch)
+            ended = [t.issue.number for t in trackers if ending_tag(branch, t.version, tags) == tag]
+            # The freeze comes first, so that the requests which the tag lets in are the next's.
+            await ctx.enqueue(
+                *(freeze_board.task(branch=branch, number=n, is_news=True) for n in ended)
+            )
+            if not ended:
                 await _after_release(ctx, branch, tag)
-                for tracker in await _all_trackers(ctx, branch):
-                    if ending_tag(branch, tracker.version, tags) == tag:
-                        number = tracker.issue.number
-                        await ctx.enqueue(freeze_board.task(branch=branch, number=number))
 
 
 async def _after_release(ctx: Context, branch: str, tag: str) -> None:
@@ -72,7 +76,7 @@ async def _all_trackers(ctx: Context, branch: str) -> list[Tracker]:
 
 
 @router.job(freeze_board, key="board:{branch}", lane=Lane.BACKGROUND, silent=True)
-async def freeze(ctx: Context, *, branch: str, number: int) -> None:
+async def freeze(ctx: Context, *, branch: str, number: int, is_news: bool = False) -> None:
     with suppress(InvalidConfig):
         trackers = [t for t in await _all_trackers(ctx, branch) if t.issue.number == number]
         async with ctx.git() as repo:
@@ -87,7 +91,7 @@ async def freeze(ctx: Context, *, branch: str, number: int) -> None:
             log.warning("board not frozen", branch=branch, reason=str(refusal))
             was_live = False
         await ctx.records.put(FROZEN, f"{branch}:{number}", Frozen(branch, tagged.id))
-        if was_live and tagged.committed_at.timestamp() > ctx.now() - NEWS_SECONDS:
+        if is_news or (was_live and tagged.committed_at.timestamp() > ctx.now() - NEWS_SECONDS):
             await _after_release(ctx, branch, tag)
         await ctx.enqueue(update_board.task(branch=branch))
 

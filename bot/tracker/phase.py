@@ -25,6 +25,7 @@ from bot.github.conversations import Conversation, read_conversation
 from bot.github.errors import Refused
 from bot.github.markers import Marker
 from bot.github.models import Issue, seconds
+from bot.history.references import issues_closed
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
 from bot.runtime.router import Router
@@ -63,18 +64,19 @@ class PhaseInForce:
     # The issue on which it was set. 0 for a first phase that nobody has set.
     tracker: int = 0
 
-    def admits(self, request: Request) -> bool:
+    def admits(self, request: Request, description: str | None = "") -> bool:
+        """An issue that the source's `description` closes stands for `--fixes`."""
         rules = self.rules
         return request.exception or (
             rules.accepts
             and (not rules.categories or request.category in rules.categories)
-            and (not rules.require_fixes or request.names_issue)
+            and (not rules.require_fixes or request.names_issue or bool(issues_closed(description)))
         )
 
-    def admitting(self, request: Request) -> Request:
+    def admitting(self, request: Request, description: str = "") -> Request:
         """For advice: the request, as an exception only if it needs to be one."""
         usual = replace(request, exception=False)
-        return replace(usual, exception=not self.admits(usual))
+        return replace(usual, exception=not self.admits(usual, description))
 
     def admits_no_more_than(self, other: "PhaseInForce") -> bool:
         mine, theirs = self.rules, other.rules

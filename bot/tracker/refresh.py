@@ -140,6 +140,8 @@ async def _compose(
     ctx: Context, branch: str, ledger: Ledger, history: BoardHistory, final: str = ""
 ) -> Board:
     rows, tags = await _rows(ctx, branch, ledger, history), Tags(history.tags, final)
+    # What a release has shipped from before its cut is no longer for anyone to undo.
+    rows = [row for row in rows if not (final and row.why == "inherited")]
     trunk, phase = await ctx.trunk(), await phase_of(ctx, branch)
     layout = lay_out([line_of(ctx, row, trunk, tags) for row in rows], ledger.archive)
     follow_ups = Markup(await board_section(ctx, branch, rows, phase))

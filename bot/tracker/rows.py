@@ -64,8 +64,7 @@ class Row:
     @property
     def is_left(self) -> bool:
         """No tag of the release has it, and it has not been given up."""
-        is_inherited = self.why == "inherited"
-        return not (self.tag or is_inherited) and (self.is_landed or not self.is_finished)
+        return not self.tag and (self.is_landed or not self.is_finished)
 
 
 def rows_of(ledger: Ledger, history: BoardHistory, kept: Collection[tuple[str, str]]) -> list[Row]:

@@ -151,13 +151,14 @@ async def test_tracker_titles(bot, repo, title, branch):
     assert len(entries(tracker)) == 1
 
 
-@pytest.mark.parametrize(("tags", "chosen"), [([], 0), (["v1.0.0"], 1), (["v1.0.0", "1.0.1"], 1)])
+@pytest.mark.parametrize(("tags", "chosen"), [([], 0), (["v1.0.0"], 1), (["v1.0.0", "1.0.1"], 2)])
 async def test_of_several_trackers_the_lowest_without_a_tag(bot, repo, tags, chosen):
     trackers = [open_tracker(repo, f"[v1.0.{patch}] Release Tracker") for patch in (1, 0)][::-1]
-    for tag in [*tags, "v1.0.0-rc1", "v1.0.10"]:
+    for tag in [*tags, "v1.0.0-rc1", "v1.10.0"]:
         repo.tag(tag, "release/1.0")
     await bot.ask(merged(repo), PICK)
-    assert [len(entries(tracker)) for tracker in trackers] == [1 - chosen, chosen]
+    trackers += [issue for issue in repo.issues if issue not in trackers]
+    assert [tracker for tracker in trackers if entries(tracker)] == [trackers[chosen]]
 
 
 async def test_without_a_tracker_the_pick_goes_ahead(bot, repo):
