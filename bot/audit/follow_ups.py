@@ -123,8 +123,8 @@ async def announce(ctx: Context, branch: str, recent: Sequence[Suggestion]) -> N
 
 
 def _fixed_by(follow_up: Suggestion, picks: Sequence[Pick]) -> list[Pick]:
-    cause = follow_up.cause
-    return [p for p in picks if cause and (cause.commit in p.commits or cause.number in p.numbers)]
+    cause, made = follow_up.cause, (pick for pick in picks if pick.state in ("open", "merged"))
+    return [p for p in made if cause and (cause.commit in p.commits or cause.number in p.numbers)]
 
 
 def _has_own_reply(ctx: Context, pick: Pick, follow_up: Suggestion) -> bool:

@@ -242,6 +242,9 @@ class Referee:
             if finding["kind"] == "lacking":
                 missing |= set(landing.adds)
                 self.expect(what, self.may_be_missing(landing), [True], finding)
+            elif finding["kind"] == "follow-up":
+                # Nobody here names a cause, so it must take back a part of what the branch has.
+                self.expect(what, bool(has.intersection(landing.removes)), [True], finding)
             elif landing.removes:
                 # The branch has a revert, which the trunk has undone by landing the change again.
                 is_true = set(landing.removes) <= world.state(TRUNK).has - has
