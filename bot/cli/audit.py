@@ -1,24 +1,20 @@
 """`pickwick audit`: look over a release branch in any clone, changing nothing."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from bot.cli.common import failing_on
+from bot.cli.common import AsJson, CloneFolder, ReleaseBranch, Trunk, failing_on
 
 app = typer.Typer()
 
 
 @app.command()
 def audit(
-    branch: Annotated[str, typer.Argument(metavar="BRANCH", help="The release branch.")],
-    directory: Annotated[Path, typer.Option("-C", metavar="DIR", help="The clone.")] = Path(),
-    trunk: Annotated[
-        str | None,
-        typer.Option(metavar="BRANCH", help="The trunk, in place of the config's."),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    branch: ReleaseBranch,
+    directory: CloneFolder = Path(),
+    trunk: Trunk = None,
+    as_json: AsJson = False,
 ) -> None:
     """Find missed reverts, and fixes that an upgrade loses. Exits 1 if there are any."""
     import asyncio

@@ -13,6 +13,12 @@ EnvFile = Annotated[
     Path | None,
     typer.Option(exists=True, dir_okay=False, help="Variables to add, as `setup` writes them."),
 ]
+ReleaseBranch = Annotated[str, typer.Argument(metavar="BRANCH", help="The release branch.")]
+CloneFolder = Annotated[Path, typer.Option("-C", metavar="DIR", help="The clone.")]
+Trunk = Annotated[
+    str | None, typer.Option(metavar="BRANCH", help="The trunk, in place of the config's.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 # Also the address of the repository's page, or of its clone.
 _REPOSITORY = r"(?:https?://[^/]+/|git@[^:]+:)?(\w[\w-]*/(?!\.+/?$)[\w.-]+?)(?:\.git)?/?"
 _NETWORK = re.compile(r"(?i:(https|no)_proxy)|SSL_CERT_FILE")

@@ -19,7 +19,7 @@ _LINE = re.compile(
     r"^[*_]{0,2}(?i:notes|release[ -]notes?)(?::[*_]{0,2}|[*_]{1,2}:)[^\S\n]*(\S.*(?:\n[a-z].*)*)",
     re.MULTILINE,
 )
-_BULLET = re.compile(r"^\s*[-*] ", re.MULTILINE)
+_BULLET = re.compile(r"^[ \t]*[-*] ", re.MULTILINE)
 _SAYS_NONE = re.compile(r"\W*(?:none|no[ -]notes?|n/?a)\W*", re.IGNORECASE)
 
 

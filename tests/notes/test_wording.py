@@ -29,8 +29,9 @@ BLOCK = "Why it broke.\r\n\r\n```release-note\r\n`load()` takes bytes,\r\nsays @
         ("> Notes: quoted\n\n- Notes: listed\n\n```\nNotes: code\n```\nMy notes: mine", ""),
         ("Notes:\n- for the reviewer\n\nNote: one thing", ""),
         ("Notes: " + "x" * 2000, "x" * 999 + "…"),
+        ("```release-note\n" + "\n" * 60_000 + "Far down", "Far down"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_the_note_in_a_description(description, note):
     assert note_in(description) == note
