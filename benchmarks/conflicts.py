@@ -66,7 +66,9 @@ async def _through_the_server(root: Path, clone: Path, case: Case) -> Took:
         await asyncio.sleep(2)
         await server.settle()
         with gh.silent():
-            pull = Project(gh, clone, 0).squashed(999_999, "A fix", case["source"])
+            project = Project(gh, clone, 0)
+            title = project.repo.git("log", "-1", "--format=%s", case["source"])
+            pull = project.squashed(999_999, title, case["source"])
         start = _now(server.listener.process.pid)
         pull.comment(f"@bot cherry-pick --onto {_TARGET} -c critical")
         await gh.until(lambda: any(_ANSWER.search(c.body) for c in pull.bot_comments), timeout=300)

@@ -28,7 +28,7 @@ from benchmarks.options import Options
 from benchmarks.referee import Referee
 from benchmarks.report import require, table
 from bot.engine.apply import check_commit
-from bot.engine.results import Chain, Clean, Conflict, NoChain, NotInChange
+from bot.engine.results import Clean, Conflict, NotInChange
 from bot.git.diff import blobs_of, files
 from bot.git.local import open_local
 from bot.git.repo import Repo
@@ -47,8 +47,8 @@ def grade(case: Case, plan: Clean | Conflict | Present, referee: Referee) -> str
     if isinstance(plan, Clean):
         return "WRONG: a conflict was forced"
     known = None if case["prerequisites"] == "-" else int(case["prerequisites"])
-    if isinstance(plan, Conflict) and isinstance(plan.remedy, Chain):
-        chain = [each.commit.id for each in plan.remedy.prerequisites]
+    if isinstance(plan, Conflict) and plan.prerequisites:
+        chain = [each.commit.id for each in plan.prerequisites]
         if not referee.is_minimal(chain, case["source"], case["onto"]):
             return "WRONG: the chain fails, or has a commit to spare"
         if known is None:
@@ -58,8 +58,8 @@ def grade(case: Case, plan: Clean | Conflict | Present, referee: Referee) -> str
         return "WRONG: a known chain was missed"
     if isinstance(plan, Present):
         return "conflict: already present"
-    if isinstance(plan.remedy, NoChain):
-        return f"conflict: search ended ({plan.remedy.limit})"
+    if plan.limit:
+        return f"conflict: search ended ({plan.limit.limit})"
     return "conflict: the colliding commit named"
 
 

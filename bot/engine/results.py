@@ -136,28 +136,11 @@ class Prerequisite:
 
 
 @dataclass(frozen=True)
-class Chain:
-    """After these, in this order, the pick is clean. With any one left out, it is not."""
-
-    prerequisites: tuple[Prerequisite, ...]
-
-
-@dataclass(frozen=True)
-class Collision:
-    """No chain was found, and this commit, which only the target has, is in the way."""
-
-    commit: Commit
-
-
-@dataclass(frozen=True)
 class NoChain:
     """The limit that ended the search, with its value. `exhausted`: all there is was tried."""
 
     limit: Literal["seconds", "merges", "length", "files", "commits", "shallow", "exhausted"]
     value: int | None = None
-
-
-Remedy = Chain | Collision | NoChain
 
 
 @dataclass(frozen=True)
@@ -175,6 +158,7 @@ class Solution:
     additions: int
     deletions: int
     altered: Altered | None = None
+    # After these, in this order, the pick is clean. With any one left out, it is not.
     prerequisites: tuple[Prerequisite, ...] = ()
     # Its prerequisites are much larger than the change itself.
     is_much_larger: bool = False
@@ -207,12 +191,6 @@ class Conflict:
     @property
     def prerequisites(self) -> tuple[Prerequisite, ...]:
         return tuple(each for solution in self.solutions for each in solution.prerequisites)
-
-    @property
-    def remedy(self) -> Remedy:
-        if self.prerequisites:
-            return Chain(self.prerequisites)
-        return Collision(self.collision) if self.collision else self.limit or NoChain("exhausted")
 
     @property
     def unmarked(self) -> dict[str, str | None]:

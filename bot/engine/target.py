@@ -106,11 +106,17 @@ class Target:
         if is_merged or is_copy or not all(commit.id in known for commit in landing.parts):
             return True
         changes = [landing.change, *map(Change, landing.parts)]
-        words = {text for c in changes for text in (c.id[:7], c.title, str(c.number or "")) if text}
-        words |= {str(landing.number or ""), landing.title} - {""}
-        named = re.compile("|".join(rf"(?<!\d){re.escape(word.casefold())}" for word in words))
-        async for commit in paced(self.sides.branch_only):
-            if named.search(commit.message.casefold()):
+        titles = {each.casefold() for each in (landing.title, *(c.title for c in changes)) if each}
+        numbers = {landing.number, *(c.number for c in changes)} - {None}
+        words = [
+            *(change.id[:7] for change in changes),
+            *(rf"\b{number}\b" for number in numbers),
+            # Listed or quoted in a message, and not by chance in a sentence.
+            *(rf'{re.escape(title)}(?=\s*(?:$|["(]))' for title in titles),
+        ]
+        named = re.compile("|".join(words), re.MULTILINE)
+        async for each in paced(map(Change, self.sides.branch_only)):
+            if each.title.casefold() in titles or named.search(each.commit.message.casefold()):
                 return True
         (wanted,) = await patches(self.repo, [landing.span])
         (made,) = await patches(self.repo, [Span(landing.span.old, self.tip)], wanted)

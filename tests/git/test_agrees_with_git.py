@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from bot.engine.apply import check_commit
-from bot.engine.results import Chain, Clean, Conflict
+from bot.engine.results import Clean, Conflict
 from bot.git import messages
 from bot.git.cache import GitCache
 from bot.history.branch import Present
@@ -111,9 +111,9 @@ def test_the_same_tree_or_the_same_conflicts(trunk, release):
         unmerged = project.git("diff", "--name-only", "--diff-filter=U", "-z").split("\0")[:-1]
         # A file that is moved aside is named after its side, and the two name their sides apart.
         assert {p.path.split("~")[0] for p in plan.paths} == {p.split("~")[0] for p in unmerged}
-        if isinstance(plan.remedy, Chain):
+        if plan.prerequisites:
             project.git("reset", "--hard")
-            project.git(*keep, *(each.commit.id for each in plan.remedy.prerequisites), source)
+            project.git(*keep, *(each.commit.id for each in plan.prerequisites), source)
 
 
 def test_the_origin_line_goes_where_git_puts_it(project):

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.engine.results import Chain, Collision, NoChain
+from bot.engine.results import NoChain
 from bot.git import limits
 from bot.git.commit import Person
 from bot.git.errors import TooLarge
@@ -10,8 +10,8 @@ FIX = {"a": text(l5="fixed")}
 
 
 def chain(found):
-    assert isinstance(found.remedy, Chain), found.remedy
-    return [each.number for each in found.remedy.prerequisites]
+    assert found.prerequisites, found.limit
+    return [each.number for each in found.prerequisites]
 
 
 async def test_the_commit_keeps_its_author_date_and_trailers(project, plan):
@@ -59,8 +59,7 @@ async def test_a_pinned_line_names_the_commit_that_collides(project, plan):
     project.commit("Elsewhere", {"a": "top\n" * 9 + text(l5="pinned")})
     found = await plan(landed)
     assert [(p.path, p.kind, p.has_markers) for p in found.paths] == [("a", "content", True)]
-    assert isinstance(found.remedy, Collision)
-    assert (found.remedy.commit.id, found.draft_head) == (pin, None)
+    assert (found.collision.id, found.draft_head) == (pin, None)
     assert (found.on_trunk, found.on_target) == ((), (found.collision,))
 
 
@@ -72,7 +71,7 @@ async def test_the_chain_is_minimal_and_solves_the_conflict(project, plan):
 
     found = await plan(landed)
     assert chain(found) == [9, 10]
-    size = found.remedy.prerequisites[1]
+    size = found.prerequisites[1]
     assert (size.files, size.additions, size.deletions) == (2, 3, 2)
     assert chain(await plan(landed, with_=[second])) == [9]
 
@@ -101,7 +100,7 @@ async def test_a_reverted_commit_is_never_advised(project, plan):
     bad = project.merged(11, {"a": text(l5="bad")})
     landed = project.merged(12, {"a": text(l5="bad", l6="fixed")})
     project.commit(f"Undo\n\nThis reverts commit {bad.merge_commit}.", {"a": text(l6="fixed")})
-    assert (await plan(landed)).remedy == NoChain("exhausted")
+    assert (await plan(landed)).limit == NoChain("exhausted")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +120,7 @@ async def test_the_search_says_which_limit_it_reached(
         project.commit(f"Step {step}", {"a": text(l5=f"step {step}")})
     monkeypatch.setattr(limits, limit, value)
     found = await plan(project.merged(12, FIX))
-    assert found.remedy == NoChain(name, value)
+    assert found.limit == NoChain(name, value)
     assert [commit.subject for commit in found.on_trunk] == ["Step 2"] * (name != "seconds")
 
 
