@@ -4,6 +4,7 @@ import json
 import re
 
 from tests.cases.acts import cli
+from tests.ci.support import fails, passes
 from tests.support import PICK, configure, merged, offered, open_tracker, picks_of
 from tests.tracker.boards import BRANCH, by_hand, picked, ref, rows
 
@@ -96,3 +97,20 @@ async def test_an_open_pull_that_comes_to_conflict_needs_a_person(bot, gh, repo)
     assert f"gh pr checkout {hand.html_url}" in reply
     assert f"({ref(pick)}) is still open, but has come to conflict" in reply
     assert (lines(reply), picks_of(repo)) == ([PICK.partition(" ")[2]], [pick])
+
+
+async def test_no_merge_is_advised_before_ci_and_approval_and_no_needless_exception(bot, repo):
+    configure(repo, "releases: {phases: {last: {require_approval: true, require_fixes: true}}}")
+    tracker, closes = open_tracker(repo), f"Fixes {ref(repo.open_issue('A bug'))}"
+    sources = [merged(repo, name, {name: "1"}, body=closes) for name in "abc"]
+    sources[2].set_milestone("1.0")
+    await bot.ask(tracker, f"@bot cherry-pick {ref(sources[0])} {ref(sources[1])} -c critical")
+    red, green = picks_of(repo)
+    passes(repo, BRANCH, "unit")
+    fails(repo, red.head_sha, "unit")
+    reply = await bot.ask(tracker, "@bot audit")
+    assert f"gh pr checks {red.html_url}" in reply
+    assert "gh pr merge" not in reply
+    assert lines(reply) == ["approve", PICK.partition(" ")[2]]
+    await bot.ask(green, offered(reply)[0])
+    assert f"gh pr merge {green.html_url}" in await bot.ask(tracker, "@bot audit")

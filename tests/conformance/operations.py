@@ -87,6 +87,8 @@ _MODELS = {
     "POST git/commits": models.GitObject,
     "POST git/refs": object,
     "GET git/ref/{ref}": models.GitRef,
+    "GET git/matching-refs/{ref}": list[models.GitRef],
+    "DELETE git/refs/{ref}": None,
     "GET releases": list[Release],
     "POST releases": Release,
     "PATCH releases/{release}": Release,
