@@ -90,7 +90,10 @@ class Caller:
 
     def explain(self, message: str, /, **values: object) -> None:
         """Answer without having done anything: a refusal, a correction or help."""
-        self._add(Part(self.ctx.render(message, **values)))
+        self.say(self.ctx.render(message, **values))
+
+    def say(self, text: str) -> None:
+        self._add(Part(text))
 
     def done(self, message: str, /, *, quiet: bool = False, **values: object) -> None:
         """Answer for work that is finished. If `quiet`, the reaction may be answer enough."""

@@ -133,7 +133,7 @@ def parse(text: str, commands: Sequence[Command]) -> CommandLine | None:
     groups: list[list[Word]] = [[]]
     for word in words.words:
         if command.has_free_text and word.is_flag and not _is_known(command, word.text):
-            word = Word(f"--{word.text}")
+            word = Word(word.typed)
         if word.is_flag:
             groups.append([])
         is_text = command.has_free_text and len(groups[-1]) > 1

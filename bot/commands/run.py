@@ -209,6 +209,6 @@ async def _run_line(caller: CommandContext) -> None:
         caller.explain("commands/messages:not_allowed", line=line, user=caller.user)
     elif line.problems:
         changes = await command.correct(caller) if command.correct else None
-        caller.explain("commands/messages:problems", line=line, corrected=line.written(changes))
+        caller.explain("commands/messages:problems", line=line, changes=changes)
     else:
         await command.run(caller)

@@ -38,6 +38,8 @@ class Word:
     is_flag: bool = False
     is_quoted: bool = False
     after_comma: bool = False
+    # A flag's, with its dashes and its letter case.
+    typed: str = ""
 
     @property
     def is_filler(self) -> bool:
@@ -62,7 +64,7 @@ def split(line: str) -> Words:
             # No later one has a partner either, and to look again for each would be quadratic.
             quotes = tuple(name for name in quotes if found[0] not in _QUOTES[name])
         elif kind == "flag":
-            words.append(Word(plain_dashes(found["flag"]).lower(), is_flag=True))
+            words.append(Word(plain_dashes(found["flag"]).lower(), is_flag=True, typed=found[0]))
         elif kind == "plain":
             # The full stop of a sentence that ends in a quote.
             if found.start() != quote_ended or found[0].strip(".;!"):

@@ -1,7 +1,10 @@
 """What someone with write access has decided about a change and a release branch."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
+from bot.domain.picks import Request
 from bot.store.records import Kind, Records
 
 
@@ -19,11 +22,12 @@ class Decision(Struct, frozen=True, omit_defaults=True):
     comment: str
     title: str = ""
     reason: str = ""
-    # An approval lets the change through the phase that it was given in.
+    # An approval counts in the phase that it was given in: `PhaseInForce.key`.
     phase: str = ""
-    # For a PR that a person made: its head then. Later commits need a new approval.
+    is_by_hand: bool = False
+    # If it was about a PR to the branch: that PR's head then. Later commits need a new approval.
     head: str = ""
-    # For a pick that was open: its sources' commits, prerequisites included.
+    # The prerequisites of the request that it was given for, as `Request` names them.
     covers: tuple[str, ...] = ()
 
     @property
@@ -58,3 +62,17 @@ async def decisions_about(records: Records, number: int) -> list[Decision]:
 async def rejected_on(records: Records, branch: str) -> dict[int, Decision]:
     decisions = await decisions_on(records, branch)
     return {number: each for number, each in decisions.items() if not each.is_approved}
+
+
+def approvals_in(decisions: Mapping[int, Decision], phase: str) -> dict[int, Decision]:
+    return {n: each for n, each in decisions.items() if each.is_approved and each.phase == phase}
+
+
+def approval_of(
+    source: int, request: Request, approvals: Mapping[int, Decision]
+) -> Decision | None:
+    """The source's, if the request brings nothing with it that is not approved too."""
+    if (approval := approvals.get(source)) is None:
+        return None
+    approved = {*approval.covers, *(f"#{number}" for number in approvals)}
+    return approval if approved.issuperset(request.prerequisites) else None

@@ -269,6 +269,14 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         is_stopped = self.state in ("conflict", "refused", "rejected")
         return is_stuck or (is_stopped and not self.is_unconfirmed)
 
+    @property
+    def is_by_label_alone(self) -> bool:
+        """Whether all that can still come of it was asked for by a label."""
+        if self.pending:
+            return all(each.by_label for each in self.pending)
+        is_stopped = self.state in ("conflict", "refused") and not self.wanted_by[1:]
+        return bool(is_stopped and self.asked_in and self.asked_in.reply.startswith(LABEL_REPLY))
+
     def note(self, at: float, asked: PendingRequest | None = None) -> Note:
         return Note(
             self.source,
@@ -335,12 +343,12 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             cancels=[each for each in self.cancels if each not in answered],
         )
 
-    def rejected(self, answered: Sequence[PendingRequest], at: float) -> Self:
-        """It keeps its request, which an approval runs."""
+    def rejected(self, number: int, answered: Sequence[PendingRequest], at: float) -> Self:
+        """`number` is its source, or a PR that it holds. An approval runs its request again."""
         pick = self._started_over(deciding(answered), self.title) if answered else self
         return replace(
-            self if self.pull else pick,
-            state="rejected",
+            self if self.state == "open" else pick,
+            state="rejected" if number == self.source else "refused",
             opening=False,
             pending=self._pending_without(answered),
             wanted_by=self.requesters or self.wanted_by,

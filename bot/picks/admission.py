@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.commands import reconcile
 from bot.commands.pick_line import pick_command, with_category
-from bot.domain.decisions import Decision, decisions_on, rejected_on
+from bot.domain.decisions import Decision, approval_of, approvals_in, decisions_on, rejected_on
 from bot.domain.picks import Request
 from bot.github.models import Pull
 from bot.history.references import issues_closed
@@ -35,8 +35,8 @@ async def phase_refusal(
     phase, closes = await phase_of(ctx, target), issues_closed(source.body)
     if phase.admits(request, source.body):
         return None
-    approval = (await known_decisions(ctx, target, phase, source.number)).get(source.number)
-    if approval and approval.is_approved and approval.phase == phase.name:
+    decisions = await known_decisions(ctx, target, phase, source.number)
+    if approval_of(source.number, request, approvals_in(decisions, phase.key)):
         return None
     rules, lacks_issue = phase.rules, not (closes or request.names_issue)
     is_other = bool(rules.categories) and request.category not in rules.categories

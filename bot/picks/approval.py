@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.commands import reconcile
 from bot.config.model import Config
 from bot.domain.checks import APPROVAL_CHECK, CHECKED, CheckedPull
-from bot.domain.decisions import Decision, decisions_on
+from bot.domain.decisions import Decision, approval_of, approvals_in, decisions_on
 from bot.domain.picks import PICKS, Pick
 from bot.domain.tasks import Task, check_approval, retry_pick, review_release
 from bot.github.checks import CheckResult
@@ -94,9 +94,9 @@ async def _follow_with_auto_merge(
         if pull.auto_merge:
             await disable_auto_merge(ctx.github, pull)
         return
-    is_wanted = config.picks.auto_merge != "off" and own.request.trusted and pull.is_open
+    is_wanted = config.picks.auto_merge != "off" and own.request.trusted
     is_freed = old is not None and old.conclusion != "success" and not pull.auto_merge
-    if is_wanted and is_freed and await passes(ctx, config.picks, own, pull):
+    if is_wanted and is_freed and pull.is_open and await passes(ctx, config.picks, own, pull):
         # GitHub refuses where nothing else holds the PR, and then a person merges it.
         with suppress(Refused):
             await enable_auto_merge(ctx.github, pull, config.picks.auto_merge)
@@ -111,30 +111,28 @@ async def _result(ctx: Context, checked: CheckedPull, own: Pick | None) -> Check
     numbers = [checked.number, *([own.source, *own.numbers] if own else checked.numbers)]
     await reconcile.restore(ctx, *numbers)
     decisions = await decisions_on(ctx.records, branch)
-    if phase.rules.require_approval and not _approver(checked, own, decisions):
+    if phase.rules.require_approval and not _approver(
+        checked, own, approvals_in(decisions, phase.key)
+    ):
         decisions = await known_decisions(ctx, branch, phase)
     if rejected := [d for n in numbers if (d := decisions.get(n)) and not d.is_approved]:
         return result(False, "Rejected", "check_rejected", decision=rejected[0])
     if not phase.rules.require_approval:
         return result(True, "No approval is needed", "check_free", branch=branch, phase=phase)
-    if user := _approver(checked, own, decisions):
+    if user := _approver(checked, own, approvals_in(decisions, phase.key)):
         return result(True, "Approved", "check_approved", branch=branch, user=user)
     earlier = decisions.get(own.source if own else checked.number)
     values = {"branch": branch, "phase": phase, "earlier": earlier}
     return result(False, "Awaits approval", "check_waiting", **values)
 
 
-def _approver(checked: CheckedPull, own: Pick | None, decisions: Mapping[int, Decision]) -> str:
-    approvals = {number: each for number, each in decisions.items() if each.is_approved}
+def _approver(checked: CheckedPull, own: Pick | None, approvals: Mapping[int, Decision]) -> str:
+    direct = approvals.get(own.source if own else checked.number)
+    if direct and direct.head == checked.sha:
+        return direct.user
     if own is None:
-        if (direct := approvals.get(checked.number)) and direct.head == checked.sha:
-            return direct.user
         is_covered = checked.numbers and approvals.keys() >= set(checked.numbers)
         return approvals[checked.numbers[-1]].user if is_covered else ""
-    if own.request.exception:
-        return own.request.user
-    if (approval := approvals.get(own.source)) is None:
-        return ""
-    brought = own.sources if (own.chosen or own.request).prerequisites else []
-    is_covered = all(each.number in approvals or each.commit in approval.covers for each in brought)
-    return approval.user if is_covered else ""
+    is_exact = checked.verdict is not None and checked.verdict.conclusion == "success"
+    approval = approval_of(own.source, own.chosen or own.request, approvals)
+    return approval.user if approval and (is_exact or checked.sha in own.pushed) else ""

@@ -144,7 +144,7 @@ def _was_dropped(pick: Pick, pull: Pull) -> bool:
 
 
 def _waits_by_label_alone(pick: Pick | None) -> bool:
-    return bool(pick and pick.pending and all(each.by_label for each in pick.pending))
+    return pick is not None and pick.is_by_label_alone
 
 
 def _last_event(conversation: Conversation, label: str) -> LabelEvent | None:

@@ -20,6 +20,7 @@ from bot.domain.tasks import (
     check_approval,
     check_releases,
     inherit_labels,
+    review_release,
     run_pick,
     sweep_fidelity,
     update_board,
@@ -245,7 +246,7 @@ async def forget_pull(ctx: Context, *, sha: str, number: int) -> None:
 
 
 async def passes(ctx: Context, rules: Picks, pick: Pick, pull: Pull) -> bool:
-    if pick.is_unfinished or pick.inexact_paths or pick.alteration:
+    if pick.state != "open" or pick.is_unfinished or pick.inexact_paths or pick.alteration:
         return False
     checked = as_planned(ctx, pick, pull.number, pull.head.sha)
     if checked is None or await has_moved(ctx, checked):
@@ -257,6 +258,9 @@ async def _forget(ctx: Context, pull: Pull, checked: CheckedPull | None) -> None
     branch, tasks = pull.base.ref, []
     if checked and checked.base not in ("", branch):
         tasks += await waiting_for(ctx, checked.base, pull.number)
+    if checked and checked.carries and not (pull.merged_at or is_own_pick(pull, ctx.me)):
+        # A request may have been left to this PR.
+        tasks.append(review_release.task(branch=checked.base))
     await ctx.records.put(CHECKED, pull.number, None)
     await ctx.enqueue(*tasks, *await waiting_for(ctx, branch, pull.number))
 

@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import msgspec
-from msgspec import Struct
 
-from bot.commands.context import Caller, CommandContext, CommandSource
+from bot.commands.context import Caller, CommandContext, CommentResult
 from bot.commands.grammar import Command, Option
-from bot.commands.pick_line import MAX_SOURCES, pick_command, with_category
+from bot.commands.pick_line import MAX_SOURCES, pick_command
+from bot.commands.replies import forwarded_from
 from bot.commands.words import branch_typed
 from bot.config.model import Config
 from bot.domain.picks import LABEL_REPLY, PICKS, PendingRequest, Pick, Request
@@ -30,12 +31,11 @@ from bot.picks.options import (
     WITH,
     WITHOUT,
 )
-from bot.picks.overtaken import ended_pull, was_asked_again
-from bot.picks.own_pull import Record, pick_behind
+from bot.picks.overtaken import EARLY_CANCELS, EarlyCancel, overtaken, was_asked_again
+from bot.picks.own_pull import Record, pick_behind, restore_open
 from bot.picks.run import dry_run, run
 from bot.picks.targets import look_up, release_branches_of, tracked_branches, tracker_branches
 from bot.spelling import nearest
-from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
 
 _ONTO = Option(ONTO.flags, "Only the requests for these branches.", "BRANCH", "many")
@@ -46,33 +46,14 @@ MAX_PREREQUISITES = 20
 MAX_EARLY_CANCELS = 20
 
 
-class EarlyCancel(Struct, frozen=True):
-    """A `cancel`, kept for an earlier request whose event is late or was missed."""
-
-    origin: CommandSource
-    # In lower case. Empty means all.
-    targets: tuple[str, ...]
-    # With triage rights, it cancels other people's requests too.
-    for_anyone: bool
-
-    def withdraws(self, request: CommandSource, target: str) -> bool:
-        return (
-            request.came_before(self.origin)
-            and (self.for_anyone or self.origin.user == request.user)
-            and (not self.targets or target.casefold() in self.targets)
-        )
-
-
-EARLY_CANCELS = Kind("early-cancels", list[EarlyCancel], keep_days=8)
-
-
 async def _cancel(call: CommandContext) -> None:
     await remember_cancel(call)
     await cancel_targets(call, _to_cancel(call))
 
 
 def _to_cancel(call: CommandContext) -> set[str]:
-    return {branch_typed(name).casefold() for name in call.line.many(_ONTO)}
+    names = {branch_typed(name).casefold() for name in call.line.many(_ONTO)}
+    return set() if ALL in names else names
 
 
 async def remember_cancel(call: CommandContext) -> None:
@@ -108,6 +89,10 @@ def _withdraw(call: Caller, pick: Pick, reply_to: ReplyTarget) -> None:
 async def _live_picks(call: Caller) -> list[Pick]:
     """Those of this PR, or the one of which this is the pick PR."""
     ctx = call.ctx
+    if not await ctx.records.all(PICKS, prefix=f"{call.number}:") and call.origin.is_merged:
+        # One that was asked for on a tracker may have left no reply here.
+        for branch in await tracked_branches(call):
+            await restore_open(ctx, branch)
     picks = await ctx.records.all(PICKS, prefix=f"{call.number}:")
     if call.origin.thread_author == ctx.me.login:
         pull = await ctx.pull(call.number)
@@ -116,7 +101,11 @@ async def _live_picks(call: Caller) -> list[Pick]:
         present = own and await ctx.records.get(PICKS, own.key)
         if own and (pull.is_open or own == present):
             picks.append(own)
-    return [pick for pick in picks if pick.requesters or (pick.state == "closed" and pick.pull)]
+    return [
+        pick
+        for pick in picks
+        if pick.requesters or pick.may_retry or (pick.state == "closed" and pick.pull)
+    ]
 
 
 async def _corrected_cancel(call: CommandContext) -> dict[Option, list[str]]:
@@ -158,7 +147,7 @@ async def _cherry_pick(call: CommandContext) -> None:
     for target in targets:
         await _hand_on(call, request, target, numbers)
     if call.replaced and targets:
-        await _withdraw_corrected(call)
+        await _withdraw_corrected(call, set(product(numbers or [call.number], targets)))
     unknown = {name: branch for name, branch in found.items() if branch is None}
     if faults or unknown or not typed:
         _correct(call, faults, found if faults else dict(unknown), branches, call.line.written)
@@ -211,6 +200,7 @@ async def _hand_on(call: CommandContext, request: Request, target: str, numbers:
         task = request_many.task(
             target=target,
             numbers=numbers,
+            origin=msgspec.to_builtins(call.origin),
             request=as_json,
             at=call.ctx.now(),
             is_dry_run=is_dry_run,
@@ -319,12 +309,8 @@ async def _corrected(call: CommandContext) -> dict[Option, list[str]]:
 
 
 async def _accept(call: Caller, request: Request, target: str) -> None:
-    cancels = await call.ctx.records.get(EARLY_CANCELS, call.number) or []
-    if any(cancel.withdraws(call.origin, target) for cancel in cancels):
-        return call.explain("picks/replies:cancelled_first", target=target)
-    if ended := await ended_pull(call, request, target):
-        again = pick_command(with_category(request, call.config.picks), target)
-        return call.explain("picks/replies:has_ended", target=target, pull=ended, again=again)
+    if text := await overtaken(call.ctx, call.origin, call.number, request, target):
+        return call.say(text)
     pending = PendingRequest(request, call.reply_to(f"pick:{target}"), call.ctx.now())
     task = run.task(source=call.number, target=target)
     call.later(task, pending.reply_to, "picks/replies:picking", target=target)
@@ -332,15 +318,21 @@ async def _accept(call: Caller, request: Request, target: str) -> None:
     call.before_jobs(partial(record.apply, Pick.requested, pending))
 
 
-async def _withdraw_corrected(call: CommandContext) -> None:
-    """An edit that changes a target means the new one instead, while the old one still waits."""
-    earlier = {branch_typed(name).casefold() for line in call.replaced for name in line.many(ONTO)}
-    for pick in await call.ctx.records.all(PICKS, prefix=f"{call.number}:"):
-        reply_to = call.reply_to(f"pick:{pick.target}")
-        is_dropped = pick.target.casefold() in earlier and reply_to.part not in call.outcome.parts
-        is_only_request = [each.reply_to.reply for each in pick.pending] == [reply_to.reply]
-        if is_dropped and is_only_request and pick.state == "waiting":
-            _withdraw(call, pick, reply_to)
+async def _withdraw_corrected(call: CommandContext, wanted: set[tuple[int, str]]) -> None:
+    """An edit that changes a target or a PR means the new one instead, while the old one waits."""
+    for line in call.replaced:
+        earlier = dataclasses.replace(call, line=line, outcome=CommentResult())
+        numbers = _sources(earlier)
+        targets = {name.casefold() for name in await _targets_typed(earlier) or ()}
+        for number in [] if numbers is None else numbers or [call.number]:
+            for pick in await call.ctx.records.all(PICKS, prefix=f"{number}:"):
+                reply_to = call.reply_to(f"pick:{pick.target}" + (f":{number}" if numbers else ""))
+                is_kept = (number, pick.target) in wanted or reply_to.part in call.outcome.parts
+                asked = [forwarded_from(each.reply_to) or each.reply_to for each in pick.pending]
+                is_only_request = [each.reply for each in asked] == [reply_to.reply]
+                is_named = pick.target.casefold() in targets and pick.state == "waiting"
+                if is_named and is_only_request and not is_kept:
+                    _withdraw(call, pick, reply_to)
 
 
 def _who(config: Config) -> str:

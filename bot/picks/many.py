@@ -6,12 +6,14 @@ from typing import Any
 import msgspec
 
 from bot.commands import reconcile, replies
+from bot.commands.context import CommandSource
 from bot.concurrency import both
 from bot.domain.picks import PendingRequest, Pick, Request
 from bot.github.limits import Priority
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history import references
 from bot.jobs.model import Lane
+from bot.picks.overtaken import overtaken
 from bot.picks.own_pull import Record
 from bot.picks.run import dry_run, run
 from bot.runtime.context import Context
@@ -26,12 +28,13 @@ async def request_many(
     *,
     target: str,
     numbers: Sequence[int],
+    origin: dict[str, Any],
     request: dict[str, Any],
     at: float,
     is_dry_run: bool,
 ) -> None:
     assert ctx.reply_to
-    asked = msgspec.convert(request, Request)
+    asked, said = msgspec.convert(request, Request), msgspec.convert(origin, CommandSource)
     pulls, _ = await both(
         PullLookup(ctx.github, ctx.repo.full_name).by_number(numbers),
         # They may have requests and decisions that are older than the database.
@@ -45,6 +48,8 @@ async def request_many(
         if is_dry_run:
             task = dry_run.task(source=source, target=target, request=request)
             await ctx.enqueue(task.answering(reply_to))
+        elif text := await overtaken(ctx, said, source, asked, target):
+            await replies.answer(ctx, reply_to, text)
         else:
             record = Record(ctx, Pick(source, target, asked, requested_at=at))
             await record.apply(Pick.requested, PendingRequest(asked, reply_to, at))

@@ -1,23 +1,59 @@
-"""Old commands that have no reply. Someone may have deleted it, so they must undo nothing newer."""
+"""Commands that run late, or again because their reply is gone, must undo nothing newer."""
 
 from collections.abc import AsyncIterator
 from itertools import count
 
+from msgspec import Struct
+
 from bot.commands import reconcile, replies
-from bot.commands.context import Caller
+from bot.commands.context import Caller, CommandSource
+from bot.commands.pick_line import pick_command, with_category
 from bot.domain.pick_pulls import branch_name, recover
 from bot.domain.picks import LABEL_REPLY, Note, Pick, Request
 from bot.github.conversations import read_conversation
 from bot.github.models import Pull
 from bot.runtime.context import Context
+from bot.store.records import Kind
 
 
-async def ended_pull(call: Caller, request: Request, target: str) -> Pull | None:
+class EarlyCancel(Struct, frozen=True):
+    """A `cancel`, kept for an earlier request whose event is late or was missed."""
+
+    origin: CommandSource
+    # In lower case. Empty means all.
+    targets: tuple[str, ...]
+    # With triage rights, it cancels other people's requests too.
+    for_anyone: bool
+
+    def withdraws(self, request: CommandSource, target: str) -> bool:
+        return (
+            request.came_before(self.origin)
+            and (self.for_anyone or self.origin.user == request.user)
+            and (not self.targets or target.casefold() in self.targets)
+        )
+
+
+EARLY_CANCELS = Kind("early-cancels", list[EarlyCancel], keep_days=8)
+
+
+async def overtaken(
+    ctx: Context, origin: CommandSource, number: int, request: Request, target: str
+) -> str:
+    """The answer to a request that must not run. Empty if it may."""
+    cancels = await ctx.records.get(EARLY_CANCELS, number) or []
+    if any(cancel.withdraws(origin, target) for cancel in cancels):
+        return ctx.render("picks/replies:cancelled_first", target=target)
+    if _is_old(ctx, origin) and (ended := await _ended_pull(ctx, origin, number, request, target)):
+        again = pick_command(with_category(request, (await ctx.config()).picks), target)
+        return ctx.render("picks/replies:has_ended", target=target, pull=ended, again=again)
+    return ""
+
+
+async def _ended_pull(
+    ctx: Context, origin: CommandSource, number: int, request: Request, target: str
+) -> Pull | None:
     """The pick PR that has answered this request, if it was merged or closed afterwards."""
-    if not _is_old(call):
-        return None
-    ctx, origin = call.ctx, call.origin
-    pulls = [pull async for pull in _own_pulls(ctx, call.number, target)]
+    pulls = [pull async for pull in _own_pulls(ctx, number, target)]
     if not pulls or any(pull.is_open for pull in pulls):
         return None
     last = max(pulls, key=lambda pull: pull.number)
@@ -33,7 +69,7 @@ async def ended_pull(call: Caller, request: Request, target: str) -> Pull | None
 async def was_asked_again(call: Caller, pick: Pick) -> bool:
     """Whether a request that came after this `cancel` has been answered."""
     ctx, origin = call.ctx, call.origin
-    if not _is_old(call) or call.number != pick.source:
+    if not _is_old(ctx, origin) or call.number != pick.source:
         return False
     if not (thread := await read_conversation(ctx.github, ctx.repo.full_name, call.number)):
         return False
@@ -54,8 +90,8 @@ async def was_asked_again(call: Caller, pick: Pick) -> bool:
     )
 
 
-def _is_old(call: Caller) -> bool:
-    return bool(call.origin.said_at) and not call.ctx.services.was_running_at(call.origin.said_at)
+def _is_old(ctx: Context, origin: CommandSource) -> bool:
+    return bool(origin.said_at) and not ctx.services.was_running_at(origin.said_at)
 
 
 async def _own_pulls(ctx: Context, source: int, target: str) -> AsyncIterator[Pull]:

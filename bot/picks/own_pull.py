@@ -185,6 +185,10 @@ async def _follow(record: Record, pull: Pull, has_ended: bool, quietly: bool) ->
         return
     if state == "merged" or (state == "closed" and is_untouched(record, pull)):
         await _delete_branch(record, pull)
+    if state == "closed" and pick.waits_for and all(each.is_again for each in pick.pending):
+        # Nobody has asked for the PR that was to replace it.
+        await record.apply(Pick.dropped, pick.pending)
+        pick = record.pick
     if state == "closed" and not (pick.pending or pick.cancels or quietly):
         request = with_category(pick.request, await rules_or_defaults(ctx))
         again = pick_command(request, pick.target)

@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 from bot.concurrency import both, each
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, keep, kept_on
+from bot.domain.decisions import rejected_on
 from bot.domain.pick_pulls import claim_of
 from bot.domain.picks import PICKS, Request
 from bot.domain.tasks import Task, run_pick
 from bot.engine.plan import plan_pick
-from bot.engine.results import BuildsOn, PendingPick, PickRequest, Plan
+from bot.engine.results import BuildsOn, Conflict, PendingPick, PickRequest, Plan
 from bot.git.commit import Person
 from bot.git.repo import Repo
 from bot.github.client import GitHub
@@ -116,7 +117,18 @@ async def plan(
         elif isinstance(found, BuildsOn) and (ended := await _ended(ctx, found.pending)):
             asked = replace(asked, pending=[each for each in asked.pending if each not in ended])
         else:
-            return found
+            return (
+                await _less_rejected(ctx, found, target) if isinstance(found, Conflict) else found
+            )
+
+
+async def _less_rejected(ctx: Context, conflict: Conflict, target: str) -> Conflict:
+    """A solution that needs a rejected change is none."""
+    rejected = (await rejected_on(ctx.records, target)).keys()
+    solutions = (
+        s for s in conflict.solutions if rejected.isdisjoint(p.number for p in s.prerequisites)
+    )
+    return replace(conflict, solutions=tuple(solutions))
 
 
 async def pending_picks(ctx: Context, target: str) -> list[PendingPick]:

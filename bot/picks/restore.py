@@ -29,12 +29,12 @@ from bot.picks.check import ACKNOWLEDGE, KEEP, KeepNote, check_pull, paths_meant
 from bot.picks.commands import (
     CANCEL,
     CHERRY_PICK,
-    EARLY_CANCELS,
     MAX_EARLY_CANCELS,
     label_request,
     remember_cancel,
     request_in,
 )
+from bot.picks.overtaken import EARLY_CANCELS
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import rules_or_defaults
 from bot.runtime.context import Context

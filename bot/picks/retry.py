@@ -12,7 +12,8 @@ from bot.engine.results import Clean, Conflict
 from bot.git.repo import Repo
 from bot.github.events import Event
 from bot.github.models import Pull
-from bot.history.branch import Present
+from bot.history.branch import BranchHistory, Present, Removed
+from bot.history.changes import Change
 from bot.history.watch import Watch, paths_of
 from bot.jobs.model import Lane
 from bot.picks.admission import phase_refusal, rejection
@@ -23,6 +24,7 @@ from bot.picks.solutions import offer, reuse_of
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Kind
+from bot.tracker.phase import phase_of
 
 router = Router()
 
@@ -84,7 +86,7 @@ async def retry(
     if await rejection(ctx, source, (), target, []) or await _is_taken_over(record):
         return None
     pull = await ctx.pull(source)
-    if not pull.is_open and await phase_refusal(ctx, pull, target, pick.request, []):
+    if not await _is_wanted(ctx, pick, pull):
         return None
     found = await _try(record, pull, pushed)
     is_admitted = found is not None and pick.state in ("refused", "rejected")
@@ -106,8 +108,22 @@ async def _is_taken_over(record: Record) -> bool:
     return bool(is_accepted) or not pull.is_open or not is_untouched(record, pull)
 
 
+async def _is_wanted(ctx: Context, pick: Pick, source: Pull) -> bool:
+    """Whether its label is still there, and the phase takes it."""
+    rules = (await ctx.config()).picks
+    if pick.is_by_label_alone and not any(
+        rules.requested_branch(name).casefold() == pick.target.casefold()
+        for name in source.label_names
+    ):
+        return False
+    # An exception was made for the phase of its time.
+    is_current = pick.requested_at >= (await phase_of(ctx, pick.target)).since
+    request = pick.request if is_current else replace(pick.request, exception=False)
+    return source.is_open or not await phase_refusal(ctx, source, pick.target, request, [])
+
+
 async def _try(record: Record, source: Pull, pushed: str) -> PlanOrMissing | None:
-    """None where someone's own PR has the change, or it would bring one that is rejected."""
+    """None where people have taken the change in hand, or it would bring one that is rejected."""
     ctx, pick = record.ctx, record.pick
     config = await ctx.config()
     asked = replace(pick.request, draft=False, allow_reverted=False)
@@ -117,6 +133,7 @@ async def _try(record: Record, source: Pull, pushed: str) -> PlanOrMissing | Non
             await watch_conflict(ctx, repo, pick, found)
         if isinstance(found, Clean | Conflict) and (
             await _is_made_by_hand(ctx, pick, found)
+            or await _was_removed(ctx, repo, pick, found)
             or await rejection(ctx, pick.source, numbers_of(found.sources), pick.target, [])
         ):
             return None
@@ -132,6 +149,16 @@ async def _is_made_by_hand(ctx: Context, pick: Pick, found: Clean | Conflict) ->
         each.base == pick.target and each.number != pick.pull and last in each.carries
         for each in await ctx.records.all(CHECKED)
     )
+
+
+async def _was_removed(ctx: Context, repo: Repo, pick: Pick, found: Clean | Conflict) -> bool:
+    """The release has had it and taken it out. Only a person may ask for it again."""
+    if isinstance(found, Conflict) and pick.state not in ("refused", "rejected"):
+        return False
+    trunk = await ctx.trunk()
+    sides = await repo.divergence((await repo.tips(trunk))[trunk], found.onto, pick.target)
+    history = await BranchHistory.read(repo, sides, ctx.repo.full_name)
+    return isinstance(await history.presence(Change(found.sources[-1].commit)), Removed)
 
 
 async def _offer_reuse(record: Record, repo: Repo, rules: Picks, source: Pull, pushed: str) -> None:

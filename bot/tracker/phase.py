@@ -1,5 +1,6 @@
 """A release's phase: which one binds a branch, setting it, and reading it back from GitHub."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,6 +64,13 @@ class PhaseInForce:
     rules: Phase
     # The issue on which it was set. 0 for a first phase that nobody has set.
     tracker: int = 0
+    # When it was set.
+    since: float = 0
+
+    @property
+    def key(self) -> str:
+        """Each release has its own tracker, and so its own phases."""
+        return f"{self.tracker}:{self.name}"
 
     def admits(self, request: Request, description: str | None = "") -> bool:
         """An issue that the source's `description` closes stands for `--fixes`."""
@@ -91,7 +99,11 @@ class PhaseInForce:
 async def phase_of(ctx: Context, branch: str) -> PhaseInForce:
     """Whatever has become of its tracker. It may ask git for the tags. Raises InvalidConfig."""
     releases, change = (await ctx.config()).releases, await _binding(ctx, branch)
-    return _named(change.name, releases, change.tracker) if change else _named("", releases)
+    if change is None:
+        return _named("", releases)
+    return dataclasses.replace(
+        _named(change.name, releases), tracker=change.tracker, since=change.at
+    )
 
 
 async def _binding(ctx: Context, branch: str) -> PhaseChange | None:
@@ -106,10 +118,10 @@ async def _binding(ctx: Context, branch: str) -> PhaseChange | None:
     return min(coming, key=lambda each: Version(each.version), default=None)
 
 
-def _named(name: str, releases: Releases, tracker: int = 0) -> PhaseInForce:
+def _named(name: str, releases: Releases) -> PhaseInForce:
     name = name or next(iter(releases.phases))
     # A phase that the config has since dropped lets nothing in by default.
-    return PhaseInForce(name, releases.phases.get(name, Phase(accepts=False)), tracker)
+    return PhaseInForce(name, releases.phases.get(name, Phase(accepts=False)))
 
 
 def _typed(call: CommandContext) -> str:

@@ -198,13 +198,14 @@ async def test_on_conflict_opens_drafts_and_replaces_them_once_they_apply(bot, r
 
 async def test_with_no_solution_the_reply_names_both_sides_and_its_steps_work(bot, repo):
     ours = repo.commit(RELEASE, edit(repo, RELEASE, l2="ours"), "Only for the release")
-    _, source = same_line(repo)
+    first, source = same_line(repo)
 
     source.label(f"cherry-pick: {RELEASE}")
     await bot.settle()
 
     reply = said(source)
     assert ours[:10] in reply
+    assert first.merge_commit_sha[:10] in reply
     (draft,) = lines(reply)
     assert draft == f"{onto(RELEASE).replace('-c critical', '--category regression')} --draft"
     assert "had no category" in reply

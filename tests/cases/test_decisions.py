@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.cases.acts import NEWER, RELEASE, allow_auto_merge, backport, edit, land, pick, said
+from tests.cases.acts import (
+    NEWER,
+    RELEASE,
+    allow_auto_merge,
+    backport,
+    edit,
+    land,
+    pick,
+    said,
+    undo,
+)
 from tests.support import PICK, configure, offered, open_tracker, picks_of
 
 APPROVAL = "Release approval"
@@ -61,6 +71,10 @@ async def test_one_line_on_a_tracker_makes_one_pick_each_in_landing_order(bot, r
     await bot.settle()
     assert "Category: critical" in picks_of(repo)[2].body
     assert len(picks_of(repo)) == 3
+    assert "Cancelled" in await bot.ask(early, "@bot cancel")
+    await wipe(bot)
+    await bot.ask(late, "@bot reject too risky")
+    assert repo.open_pulls == picks_of(repo)[2:]
 
 
 async def test_onto_can_be_left_out_or_be_all(bot, repo):
@@ -131,6 +145,7 @@ async def test_a_rejected_change_does_not_come_in_with_another(bot, repo):
     assert f"#{first.number} was rejected** by maintainer: 3 tests fail." in reply
     assert "3 tests fail" in board(tracker)
     assert picks_of(repo) == []
+    assert "--with" not in await bot.ask(second, f"{PICK} --dry-run")
     await bot.ask(first, offered(reply)[0])
     assert len(picks_of(repo)) == 1
 
@@ -220,3 +235,86 @@ async def test_a_suggested_line_works_as_it_stands(bot, repo):
     await bot.ask(source, line)
 
     assert [pull.base for pull in repo.open_pulls] == [RELEASE]
+
+
+async def test_a_decision_reaches_all_that_a_pick_holds_and_no_more(bot, repo):
+    allow_auto_merge(repo)
+    repo.grant("triager", "triage")
+    tracker = open_tracker(repo)
+    first, second, third, fourth = fixes(repo, 2, 10, 20, 28)
+    pull = await pick(bot, second, options=f"--with {first.number}")
+
+    reply = await bot.ask(tracker, f"@bot reject #{first.number} fails with -O2")
+
+    assert f"fails with -O2.\n\n#{pull.number} is closed" in reply
+    assert pull.state == "closed"
+    assert f"because it holds #{first.number}" in said(second)
+    await bot.ask(tracker, f"@bot phase closed\n@bot approve #{fourth.number}")
+    with_another = f"{PICK} --with {third.number}"
+    assert "takes no more picks" in await bot.ask(fourth, with_another, by="triager")
+    await bot.ask(fourth, "@bot approve")
+    assert len(repo.open_pulls) == 1
+
+
+async def test_a_decision_that_may_mean_something_else_is_not_made(bot, repo):
+    repo.branch(NEWER, RELEASE)
+    first, second = fixes(repo, 2, 20)
+    pull = await pick(bot, first)
+
+    for typed in (
+        f"reject #{second.number} too risky",
+        f"approve {second.html_url}",
+        f"reject --branch {NEWER} too risky",
+        "reject too risky for 1.1.",
+    ):
+        assert "I cannot tell" in await bot.ask(first, f"@bot {typed}")
+    assert pull.state == "open"
+
+    pull.merge()
+    assert "has this change already" in await bot.ask(first, "@bot reject too risky for 1.0")
+    undo(repo, RELEASE)
+    assert "was rejected" in await bot.ask(first, PICK)
+    assert "Cancelled" in await bot.ask(first, "@bot cancel --onto all")
+
+
+async def test_a_reopened_phase_runs_only_what_people_still_want(bot, repo):
+    tracker = open_tracker(repo)
+    reverted, unlabelled, by_hand = fixes(repo, 2, 10, 20)
+    await bot.ask(tracker, "@bot phase closed")
+    unlabelled.label(f"cherry-pick: {RELEASE}")
+    for source in (reverted, by_hand):
+        await bot.ask(source, PICK)
+    unlabelled.unlabel(f"cherry-pick: {RELEASE}")
+    backport(reverted).merge()
+    undo(repo, RELEASE)
+    own = backport(by_hand, files=edit(repo, RELEASE, l20="fixed"))
+
+    await bot.ask(tracker, "@bot phase open")
+
+    assert picks_of(repo) == []
+    assert "Cancelled" in said(unlabelled)
+    own.close()
+    await bot.settle()
+    assert [pull.title for pull in picks_of(repo)] == [f"[{RELEASE}] Fix 20"]
+
+
+async def test_an_edit_or_a_quick_cancel_withdraws_any_form_of_request(bot, repo):
+    repo.branch(NEWER, RELEASE)
+    tracker = open_tracker(repo)
+    (landed,) = fixes(repo, 2)
+    source, slip = (repo.open_pull(name, files={name: "1\n"}) for name in ("meant", "slip"))
+    implied = source.comment("@bot cherry-pick -c critical", by="maintainer")
+    numbered = tracker.comment(f"@bot cherry-pick #{slip.number} -c docs", by="maintainer")
+    await bot.settle()
+
+    implied.edit(f"@bot cherry-pick --onto {NEWER} -c critical")
+    numbered.edit(f"@bot cherry-pick #{landed.number} -c docs")
+    await bot.settle()
+    for pull in (source, slip):
+        pull.merge()
+    (late,) = fixes(repo, 20)
+    tracker.comment(f"@bot cherry-pick #{late.number} -c critical", by="maintainer")
+    late.comment("@bot cancel", by="maintainer")
+    await bot.settle()
+
+    assert [pull.title for pull in repo.open_pulls] == [f"[{RELEASE}] Fix 2", f"[{NEWER}] meant"]

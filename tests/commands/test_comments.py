@@ -96,7 +96,7 @@ async def test_a_near_miss_gets_a_line_that_works(bot, repo):
 
 
 async def test_a_pick_on_an_issue_is_refused(bot, repo):
-    assert "works on a pull request" in await bot.ask(repo.open_issue("A bug"), PICK)
+    assert "comment on the PR itself" in await bot.ask(repo.open_issue("A bug"), PICK)
 
 
 async def test_too_many_commands_run_none_until_the_comment_is_cut(bot, repo):
