@@ -47,6 +47,13 @@ def repository_name(text: str) -> str:
     fail(f"{text!r} is not of the form OWNER/REPO, such as pytorch/executorch")
 
 
+def say(text: str) -> None:
+    """People's text must not drive the terminal."""
+    from bot.markdown import one_line
+
+    typer.echo("\n".join(map(one_line, text.split("\n"))))
+
+
 def fail(cause: object, code: int = 2) -> NoReturn:
     from bot.logs import redact
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from bot.cli.common import fail, failing_on
+from bot.cli.common import fail, failing_on, say
 
 app = typer.Typer()
 
@@ -96,11 +96,7 @@ def pick(
     from bot.clone.start import Order, start
     from bot.git.errors import GitError
     from bot.jobs.model import Permanent, RetryAfter, Transient
-    from bot.markdown import one_line
     from bot.settings import SettingsError
-
-    def say(text: str) -> None:
-        typer.echo("\n".join(map(one_line, text.split("\n"))))
 
     with failing_on(Stop, GitError, SettingsError, Permanent, OSError):
         checkout = Checkout(directory)

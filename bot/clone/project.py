@@ -57,17 +57,20 @@ class Upstream:
         is_release = name in self.named or self.config.picks.is_release_branch(name)
         return is_release and name != self.config.trunk
 
-    async def read(self, trunk: str) -> None:
-        """A person's own branches may be old, or hold other work, so only the remote's count."""
+    def list_branches(self) -> str:
+        """Gives the default one. A person's own may be old, so only the remote's count."""
         remote = self.remote
         if remote and self.may_fetch:
             try:
                 self.listed = remote.branches()
             except Stop as error:
-                raise Stop(f"{error}\nTo pick from what this clone has, add --no-fetch") from None
+                raise Stop(f"{error}\nTo use what this clone has, add --no-fetch") from None
         else:
             self.listed = self.checkout.refs(remote.namespace if remote else HEADS)
-        default = self._default_branch() or trunk
+        return self._default_branch()
+
+    async def read(self, trunk: str) -> None:
+        default = self.list_branches() or trunk
         if self.api:
             file = await fetch_config(self.api.account, self.api.ref, self.api.github)
         elif tip := self._fetch([default]).get(default):

@@ -9,6 +9,7 @@ from bot.clone.checkout import Checkout, Stop
 from bot.clone.remotes import Api, Remote, Site, open_api, push_remote
 from bot.clone.start import Say
 from bot.clone.state import State
+from bot.config.picks import Picks
 from bot.domain.pick_pulls import claim_of
 from bot.domain.picks import Pick, Request
 from bot.git.repo import HEADS
@@ -16,10 +17,9 @@ from bot.github.errors import Refused
 from bot.github.labels import add_labels
 from bot.github.models import Pull
 from bot.github.pulls import PullLookup
-from bot.github.reviewers import request_reviews
-from bot.history import references
-from bot.picks.description import Publication, pull_body, pull_title
-from bot.picks.labelling import labels_to_copy
+from bot.github.reviewers import copy_reviewers, request_reviews
+from bot.picks.description import Publication, Wording, pull_body
+from bot.picks.labelling import labels_for_pick, milestone_for_pick
 from bot.runtime.configs import fetch_config
 
 # Browsers and GitHub refuse an address that is much longer.
@@ -66,7 +66,7 @@ async def publish(
                 say(f"{other.html_url} is a pick of #{state.number} too. Close one of the two.")
 
         number = pull.number
-        labels = await labels_to_copy(github, me, config, source) if source else []
+        labels = await labels_for_pick(github, me, config, source)
         assignees = {"assignees": [me.login]}
         names = [name.lstrip("@") for name in config.picks.reviewers]
         names = [name for name in names if name.lower() != me.login.lower()]
@@ -77,6 +77,11 @@ async def publish(
             ),
             "ask for reviews": not names or await _allowed(request_reviews(github, number, names)),
         }
+        if milestone := milestone_for_pick(config, source):
+            step = github.send("PATCH", "issues/{n}", milestone, n=number)
+            allowed["set its milestone"] = await _allowed(step)
+        if source and config.picks.copy_reviewers:
+            await copy_reviewers(github, source, pull)
         refused = [what for what in allowed if not allowed[what]]
         if refused:
             copied = " The bot adds the release-notes labels." if "label it" in refused else ""
@@ -102,11 +107,10 @@ async def _source_pull(api: Api, state: State) -> Pull | None:
 
 def _texts(state: State, change: Publication, source: Pull | None, user: str) -> tuple[str, str]:
     """They have no marker, which counts only in the bot's own PRs."""
-    if source and source.number == state.number:
-        title, base = source.title, source.base.ref
-    else:
-        first = next(filter(state.is_asked_for, change.sources))
-        title, base = references.title(first.commit.message), ""
+    first = next(filter(state.is_asked_for, change.sources))
+    named = source if source and source.number == state.number else first
+    rules = Picks(title=state.title, body=state.body)
+    wording = Wording.of(rules, state.target, change.sources, named)
     contents = change.contents
     pick = Pick(
         state.number,
@@ -116,7 +120,7 @@ def _texts(state: State, change: Publication, source: Pull | None, user: str) ->
         inexact_paths=contents.inexact_paths,
         alteration=contents.alteration,
     )
-    return pull_title(state.target, title, base, change.sources), pull_body(pick, change)
+    return wording.title, pull_body(pick, change, wording)
 
 
 def _push(remote: Remote, state: State, change: Publication) -> str:

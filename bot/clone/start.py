@@ -104,7 +104,7 @@ async def start(checkout: Checkout, site: Site, order: Order, say: Say) -> bool:
             number, commit = _asked_for(request, plan)
             label = str(number) if number else commit[:10]
             state = State(
-                branch=_new_branch(checkout, f"pick-{label}-{target.replace('/', '-')}"),
+                branch=_new_branch(checkout, rules.branch_by_hand(label, target)),
                 left_branch=checkout.branch,
                 left_commit=checkout.id("HEAD"),
                 remote=remote.name if remote else "",
@@ -119,6 +119,8 @@ async def start(checkout: Checkout, site: Site, order: Order, say: Say) -> bool:
                 category=category,
                 categories=rules.categories,
                 fixes=order.fixes,
+                title=rules.title,
+                body=rules.body,
                 tree=plan.tree if isinstance(plan, Clean) else "",
                 altered=prepared.altered,
                 mismatch=plan.mismatch if isinstance(plan, Clean) else None,
@@ -244,7 +246,6 @@ def _asked_for(request: PickRequest, plan: Clean | Conflict) -> tuple[int, str]:
 
 
 def _new_branch(checkout: Checkout, name: str) -> str:
-    """Not `pickwick/…`: the bot replaces and deletes branches of that name."""
     if name in unfinished(checkout):
         raise Stop(
             f"this pick is unfinished on the branch {name}. Run `git switch {name}`,"

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.clone.checkout import Checkout, Stop
+from bot.config.picks import USUAL_TITLE
 from bot.engine.results import Altered, Mismatch
 from bot.git.commit import Commit
 from bot.git.repo import HEADS
@@ -39,6 +40,9 @@ class State(Struct, kw_only=True):
     tree: str
     altered: Altered | None
     mismatch: Mismatch | None
+    # The templates, for where there is no token to read the config with.
+    title: str = USUAL_TITLE
+    body: str = ""
     # Git has been given the commits.
     is_applied: bool = False
     # Those of which the person's resolution has left nothing.

@@ -85,6 +85,8 @@ class CommandLine:
     operands: list[Word] = field(default_factory=list)
     values: dict[Option, list[str]] = field(default_factory=dict)
     wants_help: bool = False
+    # As in `/backport 1.0`, where the first option's values need no flag.
+    has_slash: bool = False
     unbalanced: bool = False
     # The values are then our best guess, good only for a corrected line.
     problems: list[Problem] = field(default_factory=list)
@@ -93,7 +95,9 @@ class CommandLine:
     def meaning(self) -> str:
         """The same for two lines that differ only in how they are typed."""
         kinds = [problem.kind + problem.typed for problem in self.problems]
-        return f"{self.written()} {kinds} {self.wants_help} {self.unbalanced}"
+        return (
+            f"{self.written()} {kinds} {self.wants_help} {self.unbalanced}" + "/" * self.has_slash
+        )
 
     @property
     def digest(self) -> str:
@@ -120,10 +124,11 @@ class CommandLine:
 
 def parse(text: str, commands: Sequence[Command]) -> CommandLine | None:
     """None if the line is only talk, such as thanks."""
-    found = _verb(text[:MAX_LINE_CHARACTERS], commands)
+    found = _verb(text[:MAX_LINE_CHARACTERS].removeprefix("/"), commands)
     if found is None:
         return None
     line, rest = found
+    line.has_slash = text.startswith("/")
     if len(text) > MAX_LINE_CHARACTERS:
         line.problems.append(Problem("too_long", str(MAX_LINE_CHARACTERS)))
         return line
@@ -138,6 +143,8 @@ def parse(text: str, commands: Sequence[Command]) -> CommandLine | None:
             groups.append([])
         is_text = command.has_free_text and len(groups[-1]) > 1
         groups[0 if is_text else -1].append(word)
+    if line.has_slash and command.is_operand:
+        _flag_branches(command, groups)
     leading = groups[0] if command.operands else []
     if accepts := command.is_operand:
         leading = list(takewhile(lambda word: word.is_filler or accepts(word.text), leading))
@@ -149,6 +156,14 @@ def parse(text: str, commands: Sequence[Command]) -> CommandLine | None:
     if line.problems:
         _guess_first_option(line, extra)
     return line
+
+
+def _flag_branches(command: Command, groups: list[list[Word]]) -> None:
+    """A bare number is a branch here, and only `#12` or an address is a PR."""
+    words = [w for w in _meaningful(groups[0]) if w.text.lower() not in ("to", "onto", "into")]
+    groups[0] = [word for word in words if word.text.startswith(("#", "http"))]
+    if branches := [word for word in words if word not in groups[0]]:
+        groups.insert(1, [Word(command.options[0].flags[0].lstrip("-"), is_flag=True), *branches])
 
 
 def _is_known(command: Command, flag: str) -> bool:

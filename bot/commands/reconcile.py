@@ -15,7 +15,7 @@ from bot.commands import replies
 from bot.commands.context import CommandContext, CommandSource, CommentResult
 from bot.commands.grammar import Command, parse
 from bot.commands.replies import REPLIES, Reply
-from bot.commands.scan import Typed, commands_in, names_of, off_the_loop
+from bot.commands.scan import Typed, commands_in, may_have_slash, names_of, off_the_loop
 from bot.concurrency import both
 from bot.domain.tasks import reconcile_thread
 from bot.github import markers
@@ -139,8 +139,15 @@ async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
     await ctx.records.add(REPLIES, key, reply)
 
 
+async def names_in_force(ctx: Context, *, slash: bool) -> set[str]:
+    """Under an invalid config a line with a `slash` counts, so that it is told so."""
+    if slash and not isinstance(config := await ctx.config_or_error(), InvalidConfig):
+        slash = config.picks.slash_commands
+    return names_of(ctx.me.slug, ctx.services.mentions, slash=slash)
+
+
 async def typed_in(ctx: Context, body: str | None, commands: Sequence[Command]) -> dict[str, Typed]:
-    names = names_of(ctx.me.slug, ctx.services.mentions)
+    names = await names_in_force(ctx, slash=may_have_slash(body))
     key = (
         hashlib.sha256(ascii(body).encode()).digest(),
         frozenset(names),

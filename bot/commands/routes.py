@@ -11,7 +11,7 @@ from bot.commands.context import CommandSource
 from bot.commands.grammar import Command, parse
 from bot.commands.reconcile import HEAD_START_SECONDS, HELD, RAN, Missed
 from bot.commands.run import run_comment, with_help
-from bot.commands.scan import Typed, difference, names_of, off_the_loop
+from bot.commands.scan import Typed, difference, may_have_slash, names_of, off_the_loop
 from bot.domain.tasks import Task, reconcile_thread, resume_threads
 from bot.github.conversations import Conversation
 from bot.github.events import Event
@@ -41,7 +41,10 @@ def command_router(declared: Sequence[Command]) -> Router:
         comment, origin = event.comment or event.review, _origin(event)
         if not comment or not origin or comment.author.is_bot or event.actor.is_bot:
             return []
-        names = names_of(ctx.me.slug, ctx.services.mentions) if ctx.me else None
+        slash = may_have_slash(comment.body)
+        if slash and (config := await ctx.config()):
+            slash = config.picks.slash_commands
+        names = names_of(ctx.me.slug, ctx.services.mentions, slash=slash) if ctx.me else None
         if len(comment.body or "") > _SHORT_COMMENT or origin.is_edit:
             lines = await off_the_loop(lambda: difference(event, names, commands))
         else:

@@ -9,9 +9,9 @@ import structlog
 from bot.commands import replies
 from bot.commands.context import Caller, CommandContext, CommandSource, CommentResult
 from bot.commands.grammar import Command, CommandLine, parse
-from bot.commands.reconcile import RAN, Ran
+from bot.commands.reconcile import RAN, Ran, names_in_force
 from bot.commands.replies import Part, Reply
-from bot.commands.scan import MAX_COMMANDS, Typed, names_of, off_the_loop
+from bot.commands.scan import MAX_COMMANDS, SLASH, Typed, off_the_loop
 from bot.commands.words import sentence
 from bot.concurrency import both
 from bot.config.model import Config
@@ -59,7 +59,7 @@ async def run_comment(
     commands: Sequence[Command],
 ) -> None:
     """Run the lines that have not run yet. An event and a sweep can both bring the same ones."""
-    names = names_of(ctx.me.slug, ctx.services.mentions)
+    names = await names_in_force(ctx, slash=any(name == SLASH for name, _ in (*typed, *gone)))
 
     def read(texts: Sequence[Typed]) -> list[tuple[CommandLine, Typed]]:
         found = ((parse(text, commands), (name, text)) for name, text in texts if name in names)

@@ -28,6 +28,10 @@ _CLEAN = str.maketrans(
     | {"＠": "@"}
 )
 _MENTION = re.compile(r"^ {0,3}@([\w-]+)(?:\[bot\])?[,:.!]?[ \t]+(\S.*)$", re.I | re.M)
+_SLASH_LINE = re.compile(
+    r"^ {0,3}(/(?:backport|cherry-?pick)(?:[:,.!]?[ \t].*|[.!]?))$", re.I | re.M
+)
+_SLASH_WORD = re.compile(r"/(?:backport|cherry)", re.I)
 _HIDDEN = re.compile(
     r"""
     (?<!`)(?P<ticks>`{1,16})(?!`) (?:(?!\n[ \t]*+\n).){1,2000}? (?<!`)(?P=ticks)(?!`)
@@ -43,6 +47,8 @@ _QUOTED_MAIL = re.compile(
 )
 
 MAX_COMMANDS = 20
+# In place of a name, for a line such as `/backport 1.0`.
+SLASH = "/"
 
 # The name that a line calls the bot by, and the rest of it.
 Typed = tuple[str, str]
@@ -55,7 +61,7 @@ async def off_the_loop(read: Callable[[], T]) -> T:
 
 def command_lines(body: str | None, names: Collection[str] | None) -> list[tuple[str, str]]:
     """Each line that starts with one of `names`, as (name, the rest). None takes any name."""
-    if not body or not ("@" in body or "＠" in body):
+    if not body or not ("@" in body or "＠" in body or may_have_slash(body)):
         return []
     text = body.replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii() or "\x00" in text:
@@ -68,8 +74,15 @@ def command_lines(body: str | None, names: Collection[str] | None) -> list[tuple
     return _addressed(_HIDDEN.sub(_blank, _spoken(text)), names)
 
 
+def may_have_slash(body: str | None) -> bool:
+    """Only then does it matter what the config says of them."""
+    return bool(body and _SLASH_WORD.search(body))
+
+
 def _addressed(text: str, names: Collection[str] | None) -> list[tuple[str, str]]:
-    found = ((name.lower(), rest.strip()) for name, rest in _MENTION.findall(text))
+    lines = [(each.start(), each[1].lower(), each[2]) for each in _MENTION.finditer(text)]
+    lines += [(each.start(), SLASH, each[1]) for each in _SLASH_LINE.finditer(text)]
+    found = ((name, rest.strip()) for _, name, rest in sorted(lines))
     return [(name, rest) for name, rest in found if names is None or name in names]
 
 
@@ -109,8 +122,8 @@ def commands_in(
     return found
 
 
-def names_of(slug: str, mentions: Sequence[str]) -> set[str]:
-    return {name.lower() for name in (slug, "bot", *mentions)}
+def names_of(slug: str, mentions: Sequence[str], *, slash: bool = False) -> set[str]:
+    return {name.lower() for name in (slug, "bot", *mentions, *[SLASH] * slash)}
 
 
 def difference(

@@ -10,8 +10,9 @@ from bot.config.audit import Audit
 from bot.config.candidates import Candidates
 from bot.config.ci import CI
 from bot.config.labels import Labels
-from bot.config.picks import Category, Picks
+from bot.config.picks import USUAL_BRANCH_NAME, Category, Picks
 from bot.config.section import NO_COMMA, LabelName, Section
+from bot.config.templates import fill
 
 CONFIG_PATH = ".github/pickwick.yml"
 # Not read, which would cost every command a call. It is pointed out instead.
@@ -102,6 +103,10 @@ class Config(Section, frozen=True):
         # An exclusion alone would match everything else.
         if branches and trunk:
             branches += (f"!{globs.escape(trunk)}",)
+        # `backport-12-to-1.x` is no release branch, though it fits `*.x`.
+        if branches and self.picks.branch_name != USUAL_BRANCH_NAME:
+            anything = {"number": "+([0-9])?(.+([0-9]))", "branch": "+(?|/)"}
+            branches += (f"!{fill(self.picks.branch_name, anything)}",)
         return replace(self, trunk=trunk, picks=replace(self.picks, branches=branches))
 
 

@@ -1,14 +1,61 @@
 """The `picks` section: who may pick what, and how the pick PR is made."""
 
-import re
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from bot.config.globs import matches
-from bot.config.section import Globs, Name, Role, Section, shaped
+from bot.config.section import Globs, LabelName, Name, Role, Section, shaped
+from bot.config.templates import FIELD, fill, read, with_fields
 
 Category = Annotated[str, shaped(r"^\w[\w.-]*$", "one word, such as hot-fix"), Meta(max_length=40)]
+
+MAX_LABEL_CHARACTERS = 50
+USUAL_TITLE = "[{branch}] {title}"
+USUAL_BRANCH_NAME = "pickwick/{number}/{branch}"
+PULL_FIELDS = ("title", "number", "branch", "author")
+
+# More could make a match slow.
+_MAX_LABEL_FIELDS = 3
+_ANY_BRANCH = {"branch": r"\S+?"}
+
+_StatusLabel = Annotated[str, Meta(max_length=MAX_LABEL_CHARACTERS), with_fields("branch")]
+
+
+class StatusLabels(Section, frozen=True):
+    open: Annotated[
+        _StatusLabel,
+        Meta(description="The source's label while a pick PR is open. Empty means none."),
+    ] = ""
+    merged: Annotated[
+        _StatusLabel, Meta(description="Its label once the branch has the change.")
+    ] = ""
+    needs_person: Annotated[
+        _StatusLabel,
+        Meta(description="Its label after a conflict, a failure or a refusal, or for a draft."),
+    ] = ""
+
+    def __post_init__(self) -> None:
+        if any(FIELD.fullmatch(form.strip()) or form.count("{") > 1 for form in self.forms):
+            raise ValueError("a status label needs words of its own, and has {branch} once at most")
+
+    @property
+    def forms(self) -> list[str]:
+        return list(filter(None, (self.open, self.merged, self.needs_person)))
+
+    @staticmethod
+    def name(form: str, branch: str) -> str:
+        return fill(form, {"branch": branch})[:MAX_LABEL_CHARACTERS].strip()
+
+
+def _check_label_branches(rules: dict[str, list[str]]) -> None:
+    for label, branches in rules.items():
+        fields = FIELD.findall(label)
+        for name in (label, *branches):
+            if len(own := FIELD.findall(name)) > min(len(set(own)), _MAX_LABEL_FIELDS):
+                raise ValueError(f"{name} may have {_MAX_LABEL_FIELDS} fields, each of them once")
+        if unknown := [name for b in branches for name in FIELD.findall(b) if name not in fields]:
+            raise ValueError(f"the label {label} has no field {{{unknown[0]}}}")
 
 
 class Picks(Section, frozen=True):
@@ -41,6 +88,58 @@ class Picks(Section, frozen=True):
             description="A label of this form asks for a pick. Empty turns that off.",
         ),
     ] = "cherry-pick: {branch}"
+    label_branches: Annotated[
+        dict[Annotated[str, Meta(min_length=1, max_length=80)], tuple[Name, ...]],
+        Meta(
+            max_length=100,
+            extra={"check": _check_label_branches},
+            description="Other labels that ask for picks, each with its branches. Both may have"
+            " fields, such as `{version}`.",
+        ),
+    ] = field(default_factory=dict)
+    slash_commands: Annotated[
+        bool, Meta(description="Whether `/backport BRANCH…` and `/cherry-pick BRANCH…` work.")
+    ] = False
+    require_decision: Annotated[
+        bool,
+        Meta(description="Check that each PR to the trunk has a request, or `no_backport_label`."),
+    ] = False
+    no_backport_label: Annotated[
+        LabelName, Meta(description="The label that says that no release needs a PR.")
+    ] = "no backport"
+    title: Annotated[
+        Annotated[str, with_fields(*PULL_FIELDS, once=["title"])],
+        Meta(
+            max_length=120,
+            description="A pick PR's title. `{title}`, `{number}` and `{author}` are the source's,"
+            " and `{branch}` is the target.",
+        ),
+    ] = USUAL_TITLE
+    body: Annotated[
+        Annotated[str, with_fields(*PULL_FIELDS)],
+        Meta(max_length=5000, description="More text for its description, with the same fields."),
+    ] = ""
+    branch_name: Annotated[
+        Annotated[str, with_fields("number", "branch", once=["number", "branch"])],
+        shaped(
+            r"^(?!refs/|.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w([\w./+-]|\{\w+\})*$",
+            "a branch name that starts with a word, such as backport-{number}-to-{branch}",
+        ),
+        Meta(max_length=100, description="The name of its branch."),
+    ] = USUAL_BRANCH_NAME
+    add_labels: Annotated[
+        tuple[LabelName, ...], Meta(description="Labels that every pick PR gets.")
+    ] = ()
+    status_labels: Annotated[
+        StatusLabels,
+        Meta(description="Labels that show on the source how its picks stand. Empty means none."),
+    ] = StatusLabels()
+    copy_milestone: Annotated[
+        bool, Meta(description="Whether a pick PR gets its source's milestone.")
+    ] = False
+    copy_reviewers: Annotated[
+        bool, Meta(description="Whether its source's reviewers are asked to review it.")
+    ] = False
     copy_labels: Annotated[
         Globs, Meta(description="Labels to copy, beside those that pass the gate.")
     ] = ()
@@ -61,13 +160,52 @@ class Picks(Section, frozen=True):
         bool, Meta(description="Have GitHub sign the commits. The author moves to a trailer.")
     ] = False
 
+    def __post_init__(self) -> None:
+        asking = {form.casefold() for form, _ in self._label_rules}
+        for form in (*self.status_labels.forms, self.no_backport_label):
+            if form.casefold() in asking:
+                raise ValueError(f"the label {form} asks for a pick, so it can have no other use")
+
     def is_release_branch(self, name: str) -> bool:
         return matches(name, self.branches)
 
-    def requested_branch(self, label: str) -> str:
-        """The branch that a label asks for a pick onto, if it is such a label."""
-        if not self.request_label:
-            return ""
-        before, after = (re.escape(part.strip()) for part in self.request_label.split("{branch}"))
-        found = re.fullmatch(rf"{before}\s*(\S+?)\s*{after}", label, re.IGNORECASE)
-        return found[1] if found else ""
+    def is_status_label(self, label: str) -> bool:
+        """Only with a release branch's name, since the bot removes these."""
+        for form in self.status_labels.forms:
+            if (found := read(form, label, _ANY_BRANCH)) is not None:
+                is_cut = len(label) == MAX_LABEL_CHARACTERS
+                if not found or is_cut or self.is_release_branch(found["branch"]):
+                    return True
+        return False
+
+    def requested_branches(self, label: str) -> list[str]:
+        """Those that a label asks for a pick onto. A label that is named in full comes first."""
+        if label.casefold() == self.no_backport_label.casefold() or self.is_status_label(label):
+            return []
+        for form, branches in sorted(self._label_rules, key=lambda rule: "{" in rule[0]):
+            if (found := read(form, label, _ANY_BRANCH)) is not None:
+                return list(dict.fromkeys(fill(branch, found) for branch in branches))
+        return []
+
+    def asks_for(self, label: str, branch: str) -> bool:
+        return branch.casefold() in map(str.casefold, self.requested_branches(label))
+
+    def label_for(self, branch: str) -> str:
+        """One that asks for this branch alone, and that GitHub allows. Empty if there is none."""
+        for form, branches in self._label_rules:
+            found = read(branches[0], branch, _ANY_BRANCH) if branches else None
+            label = "" if found is None else fill(form, found)
+            if len(label) <= MAX_LABEL_CHARACTERS and self.requested_branches(label) == [branch]:
+                return label
+        return ""
+
+    @property
+    def _label_rules(self) -> list[tuple[str, tuple[str, ...]]]:
+        usual = [(self.request_label, ("{branch}",))] if self.request_label else []
+        return [*self.label_branches.items(), *usual]
+
+    def branch_by_hand(self, source: object, target: str) -> str:
+        """For a person's pick. Never `pickwick/…`, which rules may keep for the bot."""
+        if self.branch_name == USUAL_BRANCH_NAME:
+            return f"pick-{source}-{target.replace('/', '-')}"
+        return fill(self.branch_name, {"number": source, "branch": target})

@@ -12,9 +12,17 @@ from bot.store.records import Kind, Records
 GATE_CHECK = "Release notes label"
 FIDELITY_CHECK = "Cherry-pick fidelity"
 APPROVAL_CHECK = "Release approval"
+DECISION_CHECK = "Backport decision"
 CONFIG_CHECK = "Pickwick config"
 REPLY_CHECK = "Pickwick reply"
-_OWN_CHECKS = (GATE_CHECK, FIDELITY_CHECK, APPROVAL_CHECK, CONFIG_CHECK, REPLY_CHECK)
+_OWN_CHECKS = (
+    GATE_CHECK,
+    DECISION_CHECK,
+    FIDELITY_CHECK,
+    APPROVAL_CHECK,
+    CONFIG_CHECK,
+    REPLY_CHECK,
+)
 
 
 def is_own_check(me: Identity, name: str | None, app_id: int | None) -> bool:

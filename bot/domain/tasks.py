@@ -112,6 +112,10 @@ def sweep_repository() -> None: ...
 def sweep_gate() -> None: ...
 
 
+@_job("decision.sweep")
+def sweep_decisions() -> None: ...
+
+
 @_job("labels.inherit")
 def inherit_labels(*, number: int) -> None: ...
 
@@ -140,6 +144,7 @@ def check_releases(*, keys: Sequence[str]) -> None: ...
 FULL_CHECKS = (
     resume_threads.task(),
     sweep_gate.task(),
+    sweep_decisions.task(),
     sweep_fidelity.task(),
     sweep_reverts.task(reverts=[]),
 )

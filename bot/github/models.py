@@ -126,6 +126,18 @@ class AutoMerge(Struct, frozen=True):
     merge_method: str = ""
 
 
+class Reviewer(Struct, frozen=True):
+    """A person or a team. Events can have either in each list."""
+
+    login: str = ""
+    slug: str = ""
+    type: str = ""
+
+
+class Review(Authored, frozen=True, kw_only=True):
+    state: str = ""
+
+
 class Pull(Thread, frozen=True, kw_only=True):
     head: Branch
     base: Branch
@@ -135,6 +147,8 @@ class Pull(Thread, frozen=True, kw_only=True):
     # Only a throwaway test merge, unless `merged_at` is set.
     merge_commit_sha: str | None = None
     auto_merge: AutoMerge | None = None
+    requested_reviewers: tuple[Reviewer | None, ...] | None = None
+    requested_teams: tuple[Reviewer, ...] | None = None
     # Lists leave out the fields below.
     commits: int = 0
     comments: int | None = None

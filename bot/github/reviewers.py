@@ -1,17 +1,37 @@
 """Asking people and teams to review a PR."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot.concurrency import each
 from bot.github.client import GitHub
 from bot.github.errors import HIDDEN_TEAM, Refused
+from bot.github.models import Pull, Review
 
 # An organisation's permission. Without it, GitHub hides the teams from an App.
 TEAMS_NEED = {"members": "read"}
+MAX_COPIED = 15
 
 
 def is_team(name: str) -> bool:
     return "/" in name
+
+
+async def copy_reviewers(github: GitHub, source: Pull, pull: Pull) -> None:
+    """Those who gave the source a verdict, or were still asked for one, as far as GitHub allows."""
+    reviews = await github.all("pulls/{n}/reviews", Review, n=source.number)
+    names = [
+        review.user.login
+        for review in reviews
+        if review.user and not review.user.is_bot
+        if review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
+    ]
+    asked = filter(None, (*(source.requested_reviewers or ()), *(source.requested_teams or ())))
+    names += [each.login or f"/{each.slug}" for each in asked if each.type != "Bot"]
+    if names := [name for name in dict.fromkeys(names) if name != pull.author.login]:
+        # Anyone can review a public PR, and only collaborators can be asked to.
+        with suppress(Refused):
+            await request_reviews(github, pull.number, names[:MAX_COPIED])
 
 
 async def request_reviews(github: GitHub, number: int, names: Sequence[str]) -> None:

@@ -105,7 +105,7 @@ def _short_names(config: Config, labels: Iterable[str]) -> dict[str, str]:
     fitting = defaultdict(list)
     for name in labels:
         # A guess must not ask for a pick.
-        if not config.picks.requested_branch(name):
+        if not config.picks.requested_branches(name):
             fitting[_fold(config.labels.topic(name) or re.split("[:/]", name)[-1])].append(name)
     return {short: names[0] for short, names in fitting.items() if short and len(names) == 1}
 
@@ -138,7 +138,7 @@ async def _finish(call: CommandContext, thread: Thread, names: list[str], messag
     tasks = [
         apply_request_label.task(number=thread.number, label=name, user=call.user)
         for name in names
-        if call.config.picks.requested_branch(name)
+        if call.config.picks.requested_branches(name)
     ]
     if call.config.labels.passing(names):
         tasks.append(gate.check.task(sha=thread.head.sha, number=thread.number, relabelled=True))

@@ -16,7 +16,7 @@ from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.github.errors import Refused
 from bot.github.models import Pull
 from bot.github.pulls import enable_auto_merge
-from bot.github.reviewers import request_reviews
+from bot.github.reviewers import copy_reviewers, request_reviews
 from bot.github.writes import once
 from bot.history.references import issues_closed
 from bot.jobs.model import Permanent
@@ -32,7 +32,13 @@ MAX_CHECKED = 4
 
 
 def announcing_writes(rules: Picks, tracker: Tracker | None) -> int:
-    return 1 + bool(rules.reviewers) + (rules.auto_merge != "off") + bool(tracker)
+    return (
+        1
+        + bool(rules.reviewers)
+        + rules.copy_reviewers
+        + (rules.auto_merge != "off")
+        + bool(tracker)
+    )
 
 
 async def announce(
@@ -51,7 +57,7 @@ async def announce(
 
     steps: dict[str, Awaitable[object]] = {
         "label and assign it": label_and_assign(ctx, config, source, pull, pick.request),
-        "ask for reviews": _ask_for_reviews(ctx, config, pull),
+        "ask for reviews": _ask_for_reviews(ctx, config, source, pull),
         "turn on auto-merge": _auto_merge_and_check(ctx, config, pick, pull, awaits_approval),
     }
     if tracker:
@@ -90,9 +96,14 @@ def _plain(request: Request) -> Request:
     return replace(request, draft=False, allow_reverted=False, adapt=False, reuse="", without=())
 
 
-async def _ask_for_reviews(ctx: Context, config: Config, pull: Pull) -> None:
+async def _ask_for_reviews(ctx: Context, config: Config, source: Pull, pull: Pull) -> None:
     names = [name.lstrip("@") for name in config.picks.reviewers]
-    if names and pull.is_open and not pull.draft:
+    if pull.draft or not pull.is_open:
+        return
+    if config.picks.copy_reviewers:
+        step = f"pulls/{pull.number}/copied_reviewers"
+        await once(ctx.records, step, lambda: copy_reviewers(ctx.github, source, pull))
+    if names:
         step = f"pulls/{pull.number}/requested_reviewers"
         await once(ctx.records, step, lambda: request_reviews(ctx.github, pull.number, names))
 

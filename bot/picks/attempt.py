@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from msgspec import Struct
@@ -10,13 +11,15 @@ from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
-from bot.engine.results import Clean, Conflict
+from bot.engine.results import BuildsOn, Clean, Conflict
+from bot.git.errors import TooLarge
 from bot.git.repo import Repo
 from bot.github.lag import LAG_SECONDS
 from bot.github.models import Pull, seconds
+from bot.history.branch import Present
 from bot.history.landing import NotLanded
 from bot.history.sources import NoSuchBranch
-from bot.jobs.model import RetryAfter
+from bot.jobs.model import Permanent, RetryAfter
 from bot.picks import own_pull
 from bot.picks.admission import phase_refusal, rejection
 from bot.picks.announce import announce, announcing_writes
@@ -188,9 +191,27 @@ class Attempt:
         target, rules = self.record.pick.target, self.config.picks
         async with self.record.ctx.git() as repo:
             if await repo.tip(target):
-                return self._say("waiting", "waiting")
+                forecast = await self._forecast(repo) if rules.require_decision else {}
+                return self._say("waiting", "waiting", **forecast)
             branches = tuple(filter(rules.is_release_branch, await repo.branches()))
         return await self._without_pull(NoSuchBranch(target, branches))
+
+    async def _forecast(self, repo: Repo) -> dict[str, object]:
+        ctx, target, rules = self.record.ctx, self.record.pick.target, self.config.picks
+        request, found = self.asked.request, None
+        # The request must go on waiting, whatever is wrong with the PR as it is now.
+        with suppress(Permanent, TooLarge):
+            found = await plan(
+                ctx, repo, rules, self.source, target, request, 0, dry_run=True, solve=False
+            )
+        match found:
+            case Clean():
+                return {"forecast": "inexact" if found.mismatch or found.altered else "clean"}
+            case Conflict():
+                return {"forecast": "conflict", "paths": [each.path for each in found.paths]}
+            case Present():
+                return {"forecast": "present"}
+        return {"forecast": "builds on" if isinstance(found, BuildsOn) else "unknown"}
 
     async def _may_replace(self, pull: Pull) -> bool:
         # It closes the PR, so it is not for an author who could not cancel that.

@@ -29,7 +29,7 @@ async def on_label(event: Event, ctx: RouteContext) -> list[Task]:
     pull, label, config = event.pull_request, event.label, await ctx.config()
     if pull is None or label is None or ctx.is_me(event.sender):
         return []
-    if config and not config.picks.requested_branch(label.name):
+    if config and not config.picks.requested_branches(label.name):
         return []
     return [label_changed.task(number=pull.number, label=label.name, user=event.actor.login)]
 
@@ -37,13 +37,22 @@ async def on_label(event: Event, ctx: RouteContext) -> list[Task]:
 @router.job(apply_request_label, key="pick-label:{number}", priority=Priority.COMMAND, ordered=True)
 async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> None:
     """With no `user`, no event has told of it: it was missed, or is there at the merge."""
-    branch = (await rules_or_defaults(ctx)).requested_branch(label)
-    if not branch or user == ctx.me.login:
+    branches = (await rules_or_defaults(ctx)).requested_branches(label)
+    if not branches or user == ctx.me.login:
         return
     pull = await ctx.pull(number)
     conversation = await reconcile.read(ctx, number)
+    for branch in branches:
+        await _follow_label(ctx, pull, conversation, label, branch, user)
+
+
+async def _follow_label(
+    ctx: Context, pull: Pull, conversation: Conversation | None, label: str, branch: str, user: str
+) -> None:
+    rules, number = await rules_or_defaults(ctx), pull.number
     is_set, pick = label in pull.label_names, await _pick_of(ctx, number, branch)
-    if not is_set and not _waits_by_label_alone(pick):
+    is_still_asked = any(rules.asks_for(name, branch) for name in pull.label_names)
+    if not is_set and (is_still_asked or not _waits_by_label_alone(pick)):
         return
     event = _last_event(conversation, label) if conversation else None
     event = event if event and event.is_added == is_set else None
@@ -54,7 +63,7 @@ async def label_changed(ctx: Context, *, number: int, label: str, user: str) -> 
     if is_missed and is_set and pick and pull.merged_at and _was_dropped(pick, pull):
         user, reply = user or pick.request.user, _reply_id(f"merged {number}", branch)
     elif is_missed and not (
-        conversation and event and await _is_due(ctx, conversation, event, pull)
+        conversation and event and await _is_due(ctx, conversation, event, pull, branch)
     ):
         return
     if not user or await _is_answered(ctx, reply):
@@ -76,16 +85,9 @@ async def resume(ctx: Context, conversation: Conversation) -> list[Task]:
     """The labels that have no answer, and then the picks that have something to do."""
     rules, number, tasks = await rules_or_defaults(ctx), conversation.number, []
     for label in dict.fromkeys(event.name for event in conversation.label_events):
-        branch, event = rules.requested_branch(label), _last_event(conversation, label)
-        if not branch or event is None:
-            continue
-        pick = await _pick_of(ctx, number, branch)
-        if event.is_added:
-            is_open = not await _is_answered(ctx, _reply_id(event.id, branch))
-            is_open = is_open or bool(pick and pick.state == "closed" and not pick.pull)
-        else:
-            is_open = _waits_by_label_alone(pick)
-        if is_open:
+        event = _last_event(conversation, label)
+        branches = rules.requested_branches(label)
+        if event and any([await _is_unanswered(ctx, number, event, each) for each in branches]):
             tasks.append(label_changed.task(number=number, label=label, user=""))
     wait = HEAD_START_SECONDS if tasks else 0
     return tasks + [
@@ -102,7 +104,7 @@ async def find_labelled(ctx: Context, pulls: list[Pull]) -> list[Task]:
     rules, tasks = await rules_or_defaults(ctx), []
     for pull in pulls:
         picks = await ctx.records.all(PICKS, prefix=f"{pull.number}:")
-        if any(map(rules.requested_branch, pull.label_names)) or any(
+        if any(map(rules.requested_branches, pull.label_names)) or any(
             map(_waits_by_label_alone, picks)
         ):
             tasks.append(reconcile_thread.task(number=pull.number))
@@ -119,11 +121,20 @@ async def _is_answered(ctx: Context, reply: str) -> bool:
     return bool(ran and ran.lines)
 
 
-async def _is_due(ctx: Context, conversation: Conversation, event: LabelEvent, pull: Pull) -> bool:
+async def _is_unanswered(ctx: Context, number: int, event: LabelEvent, branch: str) -> bool:
+    pick = await _pick_of(ctx, number, branch)
+    if not event.is_added:
+        return _waits_by_label_alone(pick)
+    was_dropped = bool(pick and pick.state == "closed" and not pick.pull)
+    return was_dropped or not await _is_answered(ctx, _reply_id(event.id, branch))
+
+
+async def _is_due(
+    ctx: Context, conversation: Conversation, event: LabelEvent, pull: Pull, branch: str
+) -> bool:
     """A label from before the installation counts only at the merge."""
     if not event.is_added:
         return True
-    branch = (await rules_or_defaults(ctx)).requested_branch(event.name)
     # A reply is named after its delivery in format 1, and where the event did not show in time.
     named = {_reply_id(each.id, branch) for each in conversation.label_events}
     for remark in conversation.remarks:

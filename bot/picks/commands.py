@@ -177,6 +177,10 @@ def _sources(call: CommandContext) -> list[int] | None:
 async def _targets_typed(call: CommandContext) -> list[str] | None:
     """Empty if it is not clear. None once the caller has been told why there is none."""
     typed = list(dict.fromkeys(map(branch_typed, call.line.many(ONTO))))
+    if not typed and _is_slash(call) and call.origin.on_pull:
+        labels = (await call.ctx.pull(call.number)).label_names
+        asked = (each for name in labels for each in call.config.picks.requested_branches(name))
+        typed = list(dict.fromkeys(map(branch_typed, asked)))
     own = [] if call.origin.on_pull else await tracker_branches(call)
     if not (own or call.origin.on_pull):
         return None
@@ -191,6 +195,11 @@ async def _targets_typed(call: CommandContext) -> list[str] | None:
     line = call.line.written({ONTO: named or (await release_branches_of(call))[:1]})
     call.explain("picks/refusals:no_trackers", line=line)
     return None
+
+
+def _is_slash(call: CommandContext) -> bool:
+    """As with other bots, it needs no category, and alone it means the branches of the labels."""
+    return call.line.has_slash and call.config.picks.slash_commands
 
 
 async def _hand_on(call: CommandContext, request: Request, target: str, numbers: list[int]) -> None:
@@ -236,7 +245,7 @@ def _read(call: CommandContext, trusted: bool) -> tuple[Request, dict[Option, st
     category = options.category_meant(line.one(CATEGORY), picks.categories)
     # Format 1 queued a label's request as a command line.
     by_label = call.origin.id.startswith(LABEL_REPLY)
-    may_omit = not picks.require_category or line.has(DRY_RUN) or by_label
+    may_omit = not picks.require_category or line.has(DRY_RUN) or by_label or _is_slash(call)
     if not category and (line.has(CATEGORY) or not may_omit):
         faults[CATEGORY] = line.one(CATEGORY)
     commit = options.commit_typed(line.one(COMMIT))

@@ -23,6 +23,7 @@ from bot.github.models import Pull, seconds
 from bot.history.branch import Present
 from bot.jobs.model import Lane
 from bot.picks import options
+from bot.picks.on_source import after_change
 from bot.picks.own_pull import (
     Record,
     close,
@@ -224,7 +225,7 @@ async def follow_up(ctx: Context, *, number: int, branch: str, is_noted_there: b
         await replies.note(ctx, notice, decision)
         await replies.answer(ctx, notice, told)
     await replies.answer(ctx, ctx.reply_to, text)
-    await ctx.enqueue(*_after(decision))
+    await ctx.enqueue(*_after(decision), *await after_change(ctx, number))
 
 
 async def _carriers(ctx: Context, decision: Decision) -> list[Pick]:
@@ -251,7 +252,7 @@ async def end_carrier(ctx: Context, *, source: int, branch: str, number: int) ->
     if ended := await _end(Record(ctx, pick), decision, notice):
         values = {"decision": decision, "pull": ended.pull, "users": ended.wanted_by}
         await replies.answer(ctx, notice, ctx.render(_SAY + "carrier_closed", **values))
-    await ctx.enqueue(*_after(decision))
+    await ctx.enqueue(*_after(decision), *await after_change(ctx, source))
 
 
 async def _is_there(ctx: Context, source: Pull, branch: str) -> bool:

@@ -7,9 +7,13 @@ from typing import Self
 from markupsafe import Markup
 from msgspec import Struct
 
+from bot import markdown
+from bot.config.picks import USUAL_TITLE, Picks
+from bot.config.templates import fill, read
 from bot.domain.picks import Alteration, Contents, Pick, Request, Source
 from bot.engine.results import Altered, Clean, Conflict, ConflictPath, Mismatch
 from bot.git.commit import Person
+from bot.github.models import Pull
 from bot.history import references
 from bot.history.sources import SourceCommit
 from bot.history.watch import Watch
@@ -100,16 +104,59 @@ def alteration_of(altered: Altered | None) -> Alteration | None:
     return Alteration(altered.adapted, reused.branch, commit, reused.number, left_out)
 
 
-def pull_title(target: str, title: str, base: str, sources: Sequence[SourceCommit]) -> str:
-    """`title` and `base` are those of the source PR."""
-    landed = "\n".join(each.commit.message for each in sources)
-    plain = references.copied_title(one_line(title), landed)
-    whole = f"[{target}] {plain.removeprefix(f'[{base}] ').strip()}"
-    fits = len(whole) <= MAX_TITLE_CHARACTERS
-    return whole if fits else whole[: MAX_TITLE_CHARACTERS - 1] + "…"
+class Wording(Struct, frozen=True):
+    """A pick PR's title and the project's own text for it, from `picks.title` and `picks.body`."""
+
+    title: str
+    # The source's, without what a template has added.
+    plain_title: str
+    extra: str
+
+    @classmethod
+    def of(
+        cls,
+        rules: Picks,
+        target: str,
+        sources: Sequence[SourceCommit],
+        source: Pull | SourceCommit,
+    ) -> Self:
+        """`source` is a commit where its PR is not known."""
+        title_form, body_form = rules.title, rules.body
+        number: object
+        if isinstance(source, Pull):
+            title, base, number = source.title, source.base.ref, source.number
+            author = source.author.login
+        else:
+            commit = source.commit
+            title, base, number = references.title(commit.message), "", source.number
+            author = references.without_claims(bare_name(commit.author.name[:100]))
+            # A name is no login, and an id is no number.
+            signs = r"@(?=\{author\})" + ("" if number else r"|#(?=\{number\})")
+            title_form, body_form = (re.sub(signs, "", each) for each in (title_form, body_form))
+            number = number or commit.id[:10]
+        landed = "\n".join(each.commit.message for each in sources)
+        plain = _undecorated(references.copied_title(one_line(title), landed), rules.title, base)
+        values = {"number": number, "branch": target, "author": author}
+        room = MAX_TITLE_CHARACTERS - len(fill(title_form, values | {"title": ""}))
+        whole = fill(title_form, values | {"title": _cut(plain, max(room, 1))})
+        quoted = markdown.title(references.without_claims(plain))
+        extra = fill(body_form, values | {"title": quoted, "author": markdown.text(author)})
+        return cls(_cut(one_line(whole).strip(), MAX_TITLE_CHARACTERS), plain, extra.strip())
 
 
-def pull_body(pick: Pick, change: Publication) -> str:
+def _undecorated(title: str, template: str, base: str) -> str:
+    """A source that is itself a pick has its own target in its title."""
+    patterns = {"title": ".+?", "branch": re.escape(base), "number": r"\d++", "author": r"[\w-]++"}
+    is_telling = template != USUAL_TITLE and "{branch}" in template and base
+    found = read(template, title, patterns) if is_telling else None
+    return (found["title"] if found else title.removeprefix(f"[{base}] ")).strip()
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def pull_body(pick: Pick, change: Publication, wording: Wording) -> str:
     """A squash merge takes this as its message, so it has all that the commits' own would lose."""
     people = [p for each in change.sources for commit in each.authored for p in commit.people]
     if change.altered and change.altered.reused:
@@ -120,6 +167,7 @@ def pull_body(pick: Pick, change: Publication) -> str:
         pick=pick,
         conflicts=change.conflicts,
         difference=change.altered.difference if change.altered else "",
+        extra=Markup(wording.extra),
         credits=co_author_lines(people),
     )
 

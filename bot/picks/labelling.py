@@ -1,8 +1,8 @@
-"""Give a new pick PR its source's labels and its assignee, in one write."""
+"""Give a new pick PR its labels, its assignee and its milestone, in one write."""
 
 from bot.config.globs import matches
 from bot.config.model import Config
-from bot.domain.pick_pulls import branch_address
+from bot.domain.pick_pulls import known_address
 from bot.domain.picks import Request
 from bot.domain.tasks import Task
 from bot.github.client import GitHub
@@ -23,12 +23,14 @@ async def label_and_assign(
     ctx: Context, config: Config, source: Pull, pull: Pull, request: Request
 ) -> None:
     async def write() -> str:
-        labels = await labels_to_copy(ctx.github, ctx.me, config, source)
+        labels = await labels_for_pick(ctx.github, ctx.me, config, source)
+        milestone = milestone_for_pick(config, source)
         # GitHub assigns no stranger, and refuses the whole call for one.
         if request.trusted or config.picks.role != "triage":
             content = {
                 "labels": list(dict.fromkeys([*pull.label_names, *labels])),
                 "assignees": [request.user],
+                **milestone,
             }
             try:
                 issue = await ctx.github.write("PATCH", "issues/{n}", content, Issue, n=pull.number)
@@ -37,6 +39,8 @@ async def label_and_assign(
                 if "assignees" not in refusal.message:
                     raise
         await add_labels(ctx.github, pull.number, labels)
+        if milestone:
+            await ctx.github.send("PATCH", "issues/{n}", milestone, n=pull.number)
         return ""
 
     await once(ctx.records, _step(pull.number), write)
@@ -46,15 +50,24 @@ def _step(number: int) -> str:
     return f"labels:{number}"
 
 
-async def labels_to_copy(github: GitHub, me: Identity, config: Config, source: Pull) -> list[str]:
+def milestone_for_pick(config: Config, source: Pull | None) -> dict[str, int]:
+    milestone = source.milestone if source and config.picks.copy_milestone else None
+    return {"milestone": milestone.number} if milestone else {}
+
+
+async def labels_for_pick(
+    github: GitHub, me: Identity, config: Config, source: Pull | None
+) -> list[str]:
     rules = config.picks
+    if source is None:
+        return list(rules.add_labels)
     passing = config.labels.passing(source.label_names)
     extra = [
         name
         for name in source.label_names
         if name not in passing
         and matches(name, rules.copy_labels, ignore_case=True)
-        and not rules.requested_branch(name)
+        and not (rules.requested_branches(name) or rules.is_status_label(name))
     ]
     if extra:
         # Another bot's label is its verdict on that PR, such as a signed CLA.
@@ -62,14 +75,14 @@ async def labels_to_copy(github: GitHub, me: Identity, config: Config, source: P
         labellers = {e.label.name: e.actor for e in events if e.event == "labeled" and e.label}
         theirs = {n for n, by in labellers.items() if by and by.is_bot and not me.is_me(by)}
         extra = [name for name in extra if name not in theirs or name in rules.copy_labels]
-    return passing + extra
+    return list(dict.fromkeys([*passing, *extra, *rules.add_labels]))
 
 
 @router.on("pull_request", "unlabeled", "unassigned")
 async def on_removed(event: Event, ctx: RouteContext) -> list[Task]:
     """That write replaces both lists, so it removes what another bot added a moment before."""
     pull = event.pull_request
-    address = branch_address(pull.head.ref) if pull and ctx.is_me(event.sender) else None
+    address = await known_address(ctx.records, pull) if pull and ctx.is_me(event.sender) else None
     if pull is None or address is None:
         return []
     task = put_back.task(

@@ -8,6 +8,7 @@ from msgspec import Struct
 from bot.commands import reconcile, replies
 from bot.commands.context import Caller, CommandSource
 from bot.commands.pick_line import pick_command, with_category
+from bot.config.picks import USUAL_BRANCH_NAME
 from bot.domain.pick_pulls import branch_name, recover
 from bot.domain.picks import LABEL_REPLY, Note, Pick, Request
 from bot.github.conversations import read_conversation
@@ -53,7 +54,8 @@ async def _ended_pull(
     ctx: Context, origin: CommandSource, number: int, request: Request, target: str
 ) -> Pull | None:
     """The pick PR that has answered this request, if it was merged or closed afterwards."""
-    pulls = [pull async for pull in _own_pulls(ctx, number, target)]
+    templates = dict.fromkeys([(await ctx.config()).picks.branch_name, USUAL_BRANCH_NAME])
+    pulls = [pull for t in templates async for pull in _own_pulls(ctx, number, target, t)]
     if not pulls or any(pull.is_open for pull in pulls):
         return None
     last = max(pulls, key=lambda pull: pull.number)
@@ -81,7 +83,7 @@ async def was_asked_again(call: Caller, pick: Pick) -> bool:
     is_labelled_later = any(
         event.is_added and event.created_at > origin.said_at
         for event in thread.label_events
-        if call.config.picks.requested_branch(event.name).casefold() == pick.target.casefold()
+        if call.config.picks.asks_for(event.name, pick.target)
     )
     return any(
         reply_to.reply in later or (is_labelled_later and reply_to.reply.startswith(LABEL_REPLY))
@@ -94,9 +96,9 @@ def _is_old(ctx: Context, origin: CommandSource) -> bool:
     return bool(origin.said_at) and not ctx.services.was_running_at(origin.said_at)
 
 
-async def _own_pulls(ctx: Context, source: int, target: str) -> AsyncIterator[Pull]:
+async def _own_pulls(ctx: Context, source: int, target: str, template: str) -> AsyncIterator[Pull]:
     for attempt in count(1):
-        head = f"{ctx.repo.owner}:{branch_name(source, target, attempt)}"
+        head = f"{ctx.repo.owner}:{branch_name(source, target, attempt, template)}"
         if not (pulls := await ctx.github.all("pulls{?head,state}", Pull, head=head, state="all")):
             return
         for pull in pulls:

@@ -4,16 +4,18 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Concatenate, ParamSpec
+
+from msgspec.structs import replace
 
 from bot.commands import reconcile
 from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all, note
 from bot.commands.words import branch_typed
 from bot.concurrency import both
-from bot.domain.pick_pulls import branch_address, recover, state_of
+from bot.domain.pick_pulls import known_address, recover, state_of
 from bot.domain.picks import PICKS, Pick, pick_key
-from bot.domain.releases import branch_named
 from bot.git.errors import PushRefused
 from bot.git.repo import Repo
 from bot.github.labels import remove_label
@@ -62,13 +64,18 @@ async def restore_open(ctx: Context, target: str) -> None:
         return
     for pull in await ctx.github.all("pulls{?state,base}", Pull, state="open", base=target):
         if pick := await pick_behind(ctx, pull):
-            await ctx.records.add(PICKS, pick.key, pick)
+            await ctx.records.change(PICKS, pick.key, partial(_with_branch_of, pick))
     await ctx.records.put(_LISTED, target, True)
+
+
+def _with_branch_of(found: Pick, stored: Pick | None) -> Pick:
+    """A new request finds its PR by the branch, which an earlier template may have named."""
+    return replace(stored, branch=stored.branch or found.branch) if stored else found
 
 
 async def pick_behind(ctx: Context, pull: Pull) -> Pick | None:
     """For one of our pick PRs. Its marker is the fallback, as people edit descriptions."""
-    address = branch_address(pull.head.ref) if ctx.me.is_me(pull.user) else None
+    address = await known_address(ctx.records, pull) if ctx.me.is_me(pull.user) else None
     stored = await stored_pick(ctx, *address) if address else None
     return stored if stored and stored.pull == pull.number else recover(pull, ctx.me)
 
@@ -144,7 +151,10 @@ async def close(record: Record, pull: Pull) -> None:
 async def take_off_label(ctx: Context, source: Pull, branch: str) -> None:
     rules = await rules_or_defaults(ctx)
     for name in source.label_names:
-        if branch_named(branch_typed(rules.requested_branch(name)), [branch]):
+        # One that asks for other branches too still stands for those.
+        if [branch_typed(each).casefold() for each in rules.requested_branches(name)] == [
+            branch.casefold()
+        ]:
             await remove_label(ctx.github, ctx.records, source.number, name)
 
 

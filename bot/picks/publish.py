@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from bot.config.picks import Picks
+from bot.config.picks import USUAL_TITLE, Picks
 from bot.domain.pick_pulls import branch_name, marker_line
-from bot.domain.picks import PendingRequest, Pick
+from bot.domain.picks import PICKS, PendingRequest, Pick
 from bot.git.commit import Commit
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo
@@ -13,7 +13,7 @@ from bot.github.errors import Refused
 from bot.github.models import GitObject, GitRef, Pull
 from bot.github.writes import Post, once
 from bot.jobs.model import Permanent
-from bot.picks.description import Publication, co_author_lines, pull_body, pull_title
+from bot.picks.description import Publication, Wording, co_author_lines, pull_body
 from bot.picks.own_pull import Record, discard_unopened, find_own_pull, is_in_use, pending_pull
 from bot.picks.planning import git_identity
 from bot.runtime.context import Context
@@ -50,21 +50,29 @@ async def publish(
             verify = partial(_verified_head, record.ctx, repo, head, change.onto)
             head = await once(record.ctx.records, f"verified:{head}", verify)
         is_repeat = pick.opening and head in pick.pushed
-        for attempt in range(1, MAX_BRANCH_NAMES + 1):
-            branch = branch_name(pick.source, pick.target, attempt)
+        for branch in await _branch_names(record, rules):
             await record.apply(Pick.pushing, asked, source.title, branch, head, contents)
             is_pushed = is_repeat and await repo.tip(branch) == head
             if is_pushed or await _push(record, repo, head, through_api=rules.verified):
-                return await _open(record, source, change)
+                return await _open(record, rules, source, change)
             if taken_by := await find_own_pull(record):
                 return taken_by
             if await _discard_abandoned(record, repo) and await _push(
                 record, repo, head, through_api=rules.verified
             ):
-                return await _open(record, source, change)
+                return await _open(record, rules, source, change)
     except PushRefused as refusal:
         raise PushBlocked(refusal) from None
     raise Permanent(f"{MAX_BRANCH_NAMES} branches such as {record.pick.branch} exist. Delete some.")
+
+
+async def _branch_names(record: Record, rules: Picks) -> list[str]:
+    """A branch that was named before the template changed comes first: it may have our PR."""
+    pick = await record.ctx.records.get(PICKS, record.pick.key) or record.pick
+    attempts = range(1, MAX_BRANCH_NAMES + 1)
+    names = [branch_name(pick.source, pick.target, each, rules.branch_name) for each in attempts]
+    is_begun = pick.branch and (pick.opening or not (pick.pull or pick.earlier_pull))
+    return [pick.branch, *names] if is_begun and pick.branch not in names else names
 
 
 async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> bool:
@@ -98,11 +106,13 @@ async def _discard_abandoned(record: Record, repo: Repo) -> bool:
     return await repo.delete_branch(branch, tip)
 
 
-async def _open(record: Record, source: Pull, change: Publication) -> Pull:
+async def _open(record: Record, rules: Picks, source: Pull, change: Publication) -> Pull:
     pick = record.pick
+    wording = Wording.of(rules, pick.target, change.sources, source)
+    marker = marker_line(pick, "" if rules.title == USUAL_TITLE else wording.plain_title)
     content: dict[str, object] = {
-        "title": pull_title(pick.target, source.title, source.base.ref, change.sources),
-        "body": f"{marker_line(pick)}\n{pull_body(pick, change)}",
+        "title": wording.title,
+        "body": f"{marker}\n{pull_body(pick, change, wording)}",
         "head": pick.branch,
         "base": pick.target,
         "draft": pick.is_unfinished,

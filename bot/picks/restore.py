@@ -144,7 +144,7 @@ async def _confirmed_label(ctx: Context, conversation: Conversation, note: Note)
         event.actor.login
         for event in conversation.label_events
         if event.is_added
-        if config.picks.requested_branch(event.name).casefold() == note.target.casefold()
+        if config.picks.asks_for(event.name, note.target)
     }
     if ctx.me.login in labellers:
         # At someone's `label` command.

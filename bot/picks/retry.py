@@ -112,8 +112,7 @@ async def _is_wanted(ctx: Context, pick: Pick, source: Pull) -> bool:
     """Whether its label is still there, and the phase takes it."""
     rules = (await ctx.config()).picks
     if pick.is_by_label_alone and not any(
-        rules.requested_branch(name).casefold() == pick.target.casefold()
-        for name in source.label_names
+        rules.asks_for(name, pick.target) for name in source.label_names
     ):
         return False
     # An exception was made for the phase of its time.

@@ -12,7 +12,7 @@ from bot.commands.replies import answer, answer_all, answer_failure, awaited_by,
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.checks import kept_despite
-from bot.domain.pick_pulls import branch_address, recover, state_of
+from bot.domain.pick_pulls import known_address, recover, state_of
 from bot.domain.picks import PICKS, PendingRequest, Pick, Request, deciding, pick_key
 from bot.domain.tasks import Task, open_next_tracker, reconcile_thread, run_pick, update_board
 from bot.github.events import Event
@@ -20,7 +20,7 @@ from bot.github.limits import Priority
 from bot.github.models import Pull
 from bot.jobs.model import Lane
 from bot.logs import redact
-from bot.picks import labelling, own_pull, retry
+from bot.picks import labelling, on_source, own_pull, retry
 from bot.picks.admission import phase_refusal, rejection
 from bot.picks.attempt import STACKED, Attempt
 from bot.picks.outcomes import outcome_of
@@ -33,7 +33,7 @@ from bot.runtime.router import Router
 from bot.store.records import Records
 from bot.store.refs import ReplyTarget
 
-router = Router(labelling.router, retry.router)
+router = Router(labelling.router, on_source.router, retry.router)
 
 
 @router.job(run_pick, key="pick:{source}:{target}", lane=Lane.GIT, priority=Priority.COMMAND)
@@ -81,8 +81,8 @@ def _unanswered(pick: Pick) -> list[ReplyTarget]:
 
 
 async def _tell_others(ctx: Context, pick: Pick) -> None:
-    """The board, and the requests that wait for this pick."""
-    tasks = [update_board.task(branch=pick.target)]
+    """The board, the source, and the requests that wait for this pick."""
+    tasks = [update_board.task(branch=pick.target), *await on_source.after_change(ctx, pick.source)]
     if not pick.is_on_its_way:
         tasks += await waiting_for(ctx, pick.target, pick.source, pick.numbers)
     if pick.waits_for and pick.is_awaited:
@@ -167,6 +167,7 @@ async def report_failure(
                 "picks/outcomes:push_blocked",
                 target=target,
                 user=asked.request.user,
+                branches=rules.branch_name.partition("{")[0] + "**",
                 kind=error.kind,
                 detail=redact(error.detail),
                 again=pick_command(with_category(asked.request, rules), target),
@@ -206,18 +207,29 @@ async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     pull = event.pull_request
     if pull is None:
         return []
-    if (pull.author.is_bot or ctx.is_me(pull.user)) and (address := branch_address(pull.head.ref)):
+    may_be_ours = pull.author.is_bot or ctx.is_me(pull.user)
+    if address := may_be_ours and await known_address(ctx.records, pull):
         tasks = [run.task(source=address[0], target=address[1], pull=pull.number)]
     else:
         tasks = []
     # A request that waits has a reply or a label, unless its job is still at work.
     picks, config = await ctx.records.all(PICKS, prefix=f"{pull.number}:"), await ctx.config()
     labels = [
-        name for name in pull.label_names if not config or config.picks.requested_branch(name)
+        name for name in pull.label_names if not config or config.picks.requested_branches(name)
     ]
     if pull.comments != 0 or labels or any(pick.is_awaited for pick in picks):
         tasks.append(reconcile_thread.task(number=pull.number))
     return tasks + await _for_stacks(ctx.records)
+
+
+@router.on("pull_request", "synchronize")
+async def on_source_pushed(event: Event, ctx: RouteContext) -> list[Task]:
+    """The replies that say whether it would apply are about the old head."""
+    pull, config = event.pull_request, await ctx.config()
+    if pull is None or not (config and config.picks.require_decision):
+        return []
+    picks = await ctx.records.all(PICKS, prefix=f"{pull.number}:")
+    return [run.task(source=p.source, target=p.target).as_backlog() for p in picks if p.is_awaited]
 
 
 @router.on("push")
@@ -231,7 +243,7 @@ async def follow_pulls(ctx: Context, pulls: list[Pull]) -> list[Task]:
     """Our own PRs that have ended or come back, and sources whose requests wait for their end."""
     tasks = []
     for pull in pulls:
-        if address := ctx.me.is_me(pull.user) and branch_address(pull.head.ref):
+        if address := ctx.me.is_me(pull.user) and await known_address(ctx.records, pull):
             pick = await ctx.records.get(PICKS, pick_key(*address))
             is_current = pick and pick.pull == pull.number
             if not pick or (is_current and pick.pull_became(state_of(pull)) != pick):

@@ -9,7 +9,7 @@ from bot.concurrency import each
 from bot.domain.picks import Request
 from bot.engine.results import Conflict, Prerequisite, Solution
 from bot.github.models import Pull
-from bot.picks.description import alteration_of, pull_title
+from bot.picks.description import Wording, alteration_of
 from bot.runtime.context import Context
 
 
@@ -60,7 +60,7 @@ async def describe_conflict(
         request=request,
         offers=[await offer(ctx, solution, target, request) for solution in plan.solutions],
         draft_line=pick_command(replace(request, draft=True, adapt=False, reuse=""), target),
-        by_hand=None if source.is_open else _by_hand(ctx, plan, source, target, request),
+        by_hand=None if source.is_open else await _by_hand(ctx, plan, source, target, request),
     )
 
 
@@ -78,13 +78,14 @@ async def _name(ctx: Context, prerequisite: Prerequisite) -> str:
     return commit.id[:12] if pull.merged_at and merged_as_another else f"#{number}"
 
 
-def _by_hand(
+async def _by_hand(
     ctx: Context, plan: Conflict, source: Pull, target: str, request: Request
 ) -> dict[str, str]:
     ids = [each.commit.id for each in plan.sources]
     mainline = ["-m", "1"] if any(each.commit.is_merge for each in plan.sources) else []
-    branch = f"pick-{source.number}-{target.replace('/', '-')}"
-    title = pull_title(target, source.title, source.base.ref, plan.sources)
+    rules = (await ctx.config_or_defaults()).picks
+    branch = rules.branch_by_hand(source.number, target)
+    title = Wording.of(rules, target, plan.sources, source).title
     options = [
         *(["-c", request.category] if request.category else []),
         *(["--fixes", request.fixes] if request.fixes else []),

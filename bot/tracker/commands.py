@@ -1,6 +1,5 @@
 """`track` and `refresh`."""
 
-import re
 from collections.abc import Collection
 
 from packaging.version import Version
@@ -12,6 +11,7 @@ from bot.commands.replies import answer
 from bot.commands.words import branch_typed, quote
 from bot.concurrency import both
 from bot.config.model import Config
+from bot.config.templates import fill
 from bot.domain.releases import (
     belongs,
     branch_guess,
@@ -45,7 +45,6 @@ from bot.tracker.refresh import EVERYTHING, refresh_board
 
 router = Router()
 
-MAX_LABEL_CHARACTERS = 50
 _SAY = "tracker/messages:"
 
 
@@ -142,13 +141,8 @@ def _may_track(version: Version, branch: str, tagged: Collection[Version]) -> bo
 
 async def _create_labels(ctx: Context, config: Config, branch: str) -> None:
     await create_label(ctx.github, config.releases.tracker_label, "5319e7", "Tracks a release")
-    if label := _request_label(config, branch):
+    if label := config.picks.label_for(branch):
         await create_label(ctx.github, label, "0e8a16", "Asks for a cherry-pick onto this branch")
-
-
-def _request_label(config: Config, branch: str) -> str:
-    label = config.picks.request_label.replace("{branch}", branch)
-    return label if len(label) <= MAX_LABEL_CHARACTERS else ""
 
 
 async def _opened_before(ctx: Context, config: Config, pending: PendingWrite) -> list[Tracker]:
@@ -173,7 +167,7 @@ def _text(ctx: Context, config: Config, branch: str, version: Version) -> str:
     template = config.releases.tracker_template
     if not template.strip():
         line = f"cherry-pick --onto {quote(branch)} -c CATEGORY"
-        label = _request_label(config, branch)
+        label = config.picks.label_for(branch)
         values = {"branch": branch, "version": version, "line": line, "label": label}
         return ctx.render(_SAY + "tracker", config=config, **values)
     filled = {
@@ -183,7 +177,7 @@ def _text(ctx: Context, config: Config, branch: str, version: Version) -> str:
         "phases": ctx.render(_SAY + "phase_list", phases=config.releases.phases),
         "bot": f"@{ctx.name}",
     }
-    return re.sub(r"\{(\w+)\}", lambda found: filled.get(found[1], found[0]), template)
+    return fill(template, filled)
 
 
 TRACK = Command(

@@ -118,12 +118,12 @@ async def read_pulls(ctx: Context, branch: str, ledger: Ledger) -> None:
 
 
 def _summary(ctx: Context, pull: Pull) -> BranchPull:
-    claim = claim_of(pull, ctx.me, ctx.repo.full_name)
+    claim, pick = claim_of(pull, ctx.me, ctx.repo.full_name), recover(pull, ctx.me)
     category = _CATEGORY.search(without_comments(pull.body or "").replace("\\_", "_"))
     ended = None if pull.is_open else pull.merged_at or pull.closed_at
     return BranchPull(
         number=pull.number,
-        title=pull.title.removeprefix(f"[{pull.base.ref}] "),
+        title=pick.title if pick else pull.title.removeprefix(f"[{pull.base.ref}] "),
         author=pull.author.login,
         state="open" if pull.is_open else "merged" if pull.merged_at else "closed",
         sha=(pull.merged_at and pull.merge_commit_sha) or pull.head.sha,
@@ -131,6 +131,6 @@ def _summary(ctx: Context, pull: Pull) -> BranchPull:
         draft=pull.draft,
         sources=claim.numbers,
         origins=claim.commits,
-        pick=recover(pull, ctx.me),
+        pick=pick,
         category=category[1] if category else "",
     )

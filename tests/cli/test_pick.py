@@ -98,6 +98,28 @@ def pin(repo, **files):
         return repo.commit(RELEASE, files, "Pin it")
 
 
+async def test_it_follows_the_projects_templates(gh, repo, clone):
+    rules = """picks:
+      title: "{title} (#{number}, {branch})"
+      branch_name: bp/{number}/{branch}
+      body: "Thanks, @{author}."
+      add_labels: [backport]
+      copy_milestone: true"""
+    repo.commit("main", {CONFIG: rules}, "Configure")
+    source = merged(repo, "Fix it", {"a": text(l5="fixed")})
+    source.set_milestone("1.0.1")
+    person = await clone(repo, login="maintainer")
+    await person.pick(source.number, *ONTO)
+    await person.pick("--continue")
+    (pull,) = repo.open_pulls
+    assert (pull.title, pull.head) == (
+        f"Fix it (#{source.number}, {RELEASE})",
+        f"bp/{source.number}/{RELEASE}",
+    )
+    assert f"Thanks, @{source.author}." in pull.body
+    assert ("backport" in pull.labels, pull.milestone.title) == (True, "1.0.1")
+
+
 async def test_a_contributor_finishes_a_conflict_from_a_fork(gh, bot, repo, clone):
     tracker, fork = open_tracker(repo), gh.fork(repo, "pat")
     pat = await clone(fork, login="pat")

@@ -75,6 +75,7 @@ _MODELS = {
     "GET pulls/{pull}": models.Pull,
     "PATCH pulls/{pull}": models.Pull,
     "GET pulls/{pull}/files": list[models.ChangedFile],
+    "GET pulls/{pull}/reviews": list[models.Review],
     "POST pulls/{pull}/requested_reviewers": object,
     "GET commits": list[_Commit],
     "GET commits/{sha}/pulls": list[models.Pull],

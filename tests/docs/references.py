@@ -45,8 +45,11 @@ def _key_rows(fields, path):
         if isinstance(inner, inspect.LiteralType):
             about += " One of " + ", ".join(f"`{value}`" for value in inner.values) + "."
         default = field.default_factory() if callable(field.default_factory) else field.default
+        if isinstance(inner, inspect.StructType):
+            yield from _key_rows(inner.fields, f"{name}.")
+            continue
         if isinstance(default, dict):
-            default = list(default)
+            default = list(default) or {}
         shown = "required" if field.required else f"`{json.dumps(msgspec.to_builtins(default))}`"
         yield f"| `{name}` | {_cell(shown)} | {_cell(about)} |"
         if isinstance(item := getattr(inner, "item_type", None), inspect.StructType):

@@ -15,11 +15,12 @@ from msgspec import Struct
 from bot.admin.report import Report
 from bot.admin.selftest.plan import Plan
 from bot.admin.selftest.waiting import Failed, Waiter
-from bot.domain.pick_pulls import branch_address
+from bot.domain.pick_pulls import branch_name
 from bot.github.client import GitHub
 from bot.github.errors import Refused, Unauthorized, Unreachable
 from bot.github.models import GitObject, Issue, Pull
 from bot.github.writes import LATE_WRITE_SECONDS
+from bot.picks.publish import MAX_BRANCH_NAMES
 
 T = TypeVar("T")
 
@@ -98,7 +99,11 @@ class Scratch:
 
     def _is_pick_branch(self, name: str) -> bool:
         """Whether the bot makes this branch for one of our requests."""
-        return branch_address(name) in {(each, self._plan.branches.target) for each in self._pulls}
+        target, template = self._plan.branches.target, self._plan.config.picks.branch_name
+        attempts = range(1, MAX_BRANCH_NAMES + 1)
+        return any(
+            name == branch_name(n, target, a, template) for n in self._pulls for a in attempts
+        )
 
     async def _claim(self, ours: set[str], name: str, path: str, content: object) -> None:
         ours.add(name)
@@ -175,7 +180,8 @@ class Scratch:
         return pull.author.login == self._plan.user and pull.body == self._note
 
     async def _find_pick_branches(self) -> None:
-        refs = await self._github.get("git/matching-refs/heads/pickwick/", list[_Ref])
+        start = "heads/" + self._plan.config.picks.branch_name.partition("{")[0]
+        refs = await self._github.get("git/matching-refs/{ref}", list[_Ref], ref=start)
         names = (each.ref.removeprefix("refs/heads/") for each in refs)
         self._branches.update(filter(self._is_pick_branch, names))
 

@@ -13,7 +13,7 @@ from bot.admin.selftest.waiting import Failed, NotYet, Waiter
 from bot.commands.pick_line import pick_command
 from bot.commands.words import quote
 from bot.domain.checks import FIDELITY_CHECK, GATE_CHECK
-from bot.domain.pick_pulls import branch_address
+from bot.domain.pick_pulls import pull_address
 from bot.domain.picks import Request
 from bot.github import markers
 from bot.github.client import GitHub
@@ -237,7 +237,7 @@ class Story:
         """With auto-merge, one may be merged by now."""
         target = self._plan.branches.target
         pulls = await self._github.all("pulls{?base,state}", Pull, base=target, state="all")
-        return [pull for pull in pulls if branch_address(pull.head.ref) == (source.number, target)]
+        return [pull for pull in pulls if pull_address(pull) == (source.number, target)]
 
     async def _read(self, pull: Pull) -> Pull:
         return await self._github.get("pulls/{n}", Pull, n=pull.number)

@@ -1,0 +1,1 @@
+"""`pickwick init`: a first config and workflow for a clone, with another bot's settings."""
