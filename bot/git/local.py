@@ -1,5 +1,6 @@
 """A user's own clone, read in place. What is computed goes to a folder of our own."""
 
+import asyncio
 import os
 import re
 import tempfile
@@ -128,7 +129,7 @@ class LocalRepo(Repo):
             if any(commit.parents for commit in (await self.workspace.read_commits(cut)).values()):
                 raise ShallowHistory
         self._read |= await self.workspace.read_commits(set(ids).difference(self._read), max_bytes)
-        return walk({sha: self._read[sha] for sha in ids}, tips)
+        return await asyncio.to_thread(walk, {sha: self._read[sha] for sha in ids}, tips)
 
     async def _range(self, tips: Sequence[str], exclude: Sequence[str]) -> list[str]:
         present = await self.workspace.look_up([*tips, *exclude])

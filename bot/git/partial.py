@@ -1,5 +1,6 @@
 """The usual way to read from a remote: only the objects that a question needs, by filters."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -56,7 +57,7 @@ class PartialFetcher:
                         received |= by_id(await self.commits(store, [sha], [], None))
         for commit in walk(received, exclude):
             del received[commit.id]
-        return walk(received, tips)
+        return await asyncio.to_thread(walk, received, tips)
 
     async def history(self, store: Store, tips: Collection[str], known: Collection[str]) -> bool:
         return await self._fetch(self._workspace.objects, tips, known, "tree:0")

@@ -66,7 +66,7 @@ class LaterChanges:
         inherited = by_id(history.commits)
         parts: dict[Commit, list[Change]] = defaultdict(list)
         for change in history.ahead:
-            is_copy = references.picked_numbers(change.commit.message)
+            is_copy = change in history.tracer.backports
             is_plain_merge = change.commit.is_merge and not Change(change.commit).number
             if change.id not in inherited and not (is_copy or is_plain_merge):
                 parts[change.landing[-1]].append(change)

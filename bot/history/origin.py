@@ -54,6 +54,7 @@ class Tracer:
         self._repo, self._trunk, self._repository = repo, trunk, repository
         self._index = ChangeIndex(trunk, repository)
         self.numbered, self.with_ids = self._index.numbered, self._index.with_ids
+        self.backports = self._index.backports
 
     @classmethod
     async def of(cls, repo: Repo, trunk: Sequence[Change], repository: str | None) -> Self:
