@@ -23,6 +23,7 @@ MAX_VALUES = 20_000
 MAX_CHARACTERS = 4 * MAX_BYTES
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_CUT_FIELD = re.compile(r" +#\{\w+\}")
 _QUOTE_IT = "Put quotes around a value that holds a colon or starts with *, ! or @"
 # By the words of the parser's error. The first that fits is given.
 _ADVICE = {
@@ -50,6 +51,7 @@ def parse_yaml(source: bytes, shape: type[T]) -> T:
     source = source.replace("\u00a0".encode(), b" ")
     try:
         _refuse_deep_nesting(source)
+        _refuse_cut_templates(source)
         root = yaml.compose(source, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, source) from None
@@ -84,6 +86,17 @@ def _refuse_deep_nesting(source: bytes) -> None:
         if depth > MAX_DEPTH:
             line = event.start_mark.line + 1 if event.start_mark else 1
             raise ConfigError(f"line {line}: the file is nested more than {MAX_DEPTH} deep")
+
+
+def _refuse_cut_templates(source: bytes) -> None:
+    """Without quotes, `Backport of #{number}` would end where YAML sees a comment."""
+    if b" #{" not in source:
+        return
+    text = source.decode("utf-8-sig", "replace")
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        is_plain = isinstance(event, yaml.ScalarEvent) and not event.style
+        if is_plain and (end := event.end_mark) and _CUT_FIELD.match(text, end.index):
+            raise ConfigError(f"line {end.line + 1}: put quotes around a value that holds a #")
 
 
 def _is_empty(node: yaml.Node) -> bool:

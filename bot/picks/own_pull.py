@@ -152,9 +152,8 @@ async def take_off_label(ctx: Context, source: Pull, branch: str) -> None:
     rules = await rules_or_defaults(ctx)
     for name in source.label_names:
         # One that asks for other branches too still stands for those.
-        if [branch_typed(each).casefold() for each in rules.requested_branches(name)] == [
-            branch.casefold()
-        ]:
+        asked = [branch_typed(each).casefold() for each in rules.requested_branches(name)]
+        if asked == [branch.casefold()]:
             await remove_label(ctx.github, ctx.records, source.number, name)
 
 

@@ -182,6 +182,7 @@ async def test_a_decision_is_required_and_the_reply_says_whether_it_would_apply(
         ('title: "{titel}"', "unknown field {titel}"),
         ('title: "[{branch}]"', "it must have {title}"),
         ('body: "{{ number }}"', "single braces"),
+        ("body: Ein Rückport of #{number}", "line 2: put quotes"),
         ("branch_name: bp-{number}", "it must have {branch}"),
         ('branch_name: "{branch}-{number}"', "starts with a word"),
         ("branch_name: a..{number}/{branch}", "a branch name"),
