@@ -140,7 +140,7 @@ async def test_a_closed_pick_tells_its_requester_and_can_be_asked_again(bot, rep
     assert "@maintainer" in notice
     assert own_branches(repo) == []
     tip = repo.commit("release/1.0", {"version": "1\n"}, "Bump")
-    await bot.ask(pull, *offered(notice))
+    await bot.ask(pull, offered(notice)[0])
     (fresh,) = repo.open_pulls
     assert repo.git("rev-parse", fresh.head_sha + "^").strip() == tip
 

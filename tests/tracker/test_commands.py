@@ -72,7 +72,7 @@ async def test_a_phase_binds_waiting_requests_and_outlives_the_database(bot, rep
     await bot.ask(tracker, "@bot phase closed")
     assert await bot.ask(tracker, "@bot phase Blockers") == (
         "**The release is now in its `blockers` phase**, set by maintainer. It takes only picks"
-        " in the category `regression` or `critical` that have `--fixes`.\n\n"
+        " in the category `regression` or `critical` that name an issue.\n\n"
         "That holds for requests that are waiting too, but not for PRs that are open already."
         " Someone with write access can make an exception, by adding `--exception` to a request."
     )
@@ -85,7 +85,7 @@ async def test_a_phase_binds_waiting_requests_and_outlives_the_database(bot, rep
     refusal = await bot.ask(source, PICK)
     assert "`blockers` phase" in refusal
     assert picks_of(repo) == []
-    await bot.ask(source, offered(refusal)[0])
+    await bot.ask(source, offered(refusal)[-1])
     assert states(tracker) == [("open", ref(source))]
 
 
