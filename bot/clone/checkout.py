@@ -92,16 +92,16 @@ class Checkout:
         return Person(name, rest.partition(">")[0])
 
     def staged(self) -> list[str]:
-        return self._differing("--cached")
+        return self.differing("--cached")
 
     def unstaged(self) -> list[str]:
         """A switch leaves submodules where they were, and that is nobody's work."""
-        return self._differing("--ignore-submodules=all")
+        return self.differing("--ignore-submodules=all")
 
     def unmerged(self) -> list[str]:
-        return self._differing("--diff-filter=U")
+        return self.differing("--diff-filter=U")
 
-    def _differing(self, *options: str) -> list[str]:
+    def differing(self, *options: str) -> list[str]:
         return _names(self.run("diff", "--name-only", "--no-renames", "-z", *options))
 
     def on_paths(self, *args: str, paths: Iterable[str]) -> None:
@@ -116,7 +116,7 @@ class Checkout:
         Git protects them itself, but not those that are ignored.
         """
         suspects: set[str] = set()
-        for path in {*self._differing("--diff-filter=AT", "HEAD", onto, "--"), *written}:
+        for path in {*self.differing("--diff-filter=AT", "HEAD", onto, "--"), *written}:
             for each in (path, *map(str, PurePosixPath(path).parents[:-1])):
                 file = self.root / each
                 is_folder = file.is_dir() and not file.is_symlink()

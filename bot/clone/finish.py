@@ -17,6 +17,7 @@ from bot.git.commit import Commit, Span
 from bot.git.compare import shares_lines
 from bot.git.diff import adds_markers, edits, patches, readable
 from bot.git.local import LocalRepo, open_local
+from bot.git.repo import HEADS
 from bot.markdown import one_line
 from bot.picks.description import Publication
 
@@ -59,23 +60,29 @@ def abort(checkout: Checkout, say: Say) -> None:
     state = current(checkout)
     if checkout.operation not in ("", "cherry-pick"):
         raise Stop(f"git {checkout.operation} is in progress. Finish it first")
-    saved = checkout.snapshot()
+    has_branch = state.left_branch in checkout.refs(HEADS)
+    back = [state.left_branch] if has_branch else ["--detach", state.left_commit or state.onto]
+    tip = HEADS + state.left_branch if has_branch else back[-1]
     # Changes to other files are the person's own, and stay in the work tree.
     changed = {*checkout.staged(), *checkout.unstaged()}
     own = changed.intersection([*state.paths, *checkout.unmerged()])
+    if blocking := (changed - own).intersection(checkout.differing("HEAD", tip, "--")):
+        raise Stop(
+            f"nothing was dropped: your changes to these files cannot be taken to {back[-1]}."
+            f" Undo them, or keep them elsewhere first:\n{outcomes.listed(sorted(blocking))}"
+        )
+    # Before anything is undone, since a later step may fail.
+    if (saved := checkout.snapshot()) != state.onto:
+        say(f"To see again what you had: git switch --detach {saved[:12]}")
     checkout.on_paths("restore", "--staged", paths=set(checkout.staged()) - own)
     checkout.on_paths("add", "-u", paths=own.intersection(checkout.unstaged()))
     checkout.run("reset", "-q", "--merge")
     if checkout.operation:
         checkout.run("cherry-pick", "--quit")
-    has_branch = state.left_branch in checkout.refs("refs/heads/")
-    back = [state.left_branch] if has_branch else ["--detach", state.left_commit or state.onto]
     checkout.run("switch", "--no-overwrite-ignore", *back)
     checkout.run("branch", "-D", state.branch)
     state.forget(checkout)
     say(f"The pick is dropped, and you are back on {back[-1]}.")
-    if saved != state.onto:
-        say(f"To see again what you had: git switch --detach {saved[:12]}")
 
 
 def _refuse_loose_changes(checkout: Checkout) -> None:
@@ -91,7 +98,7 @@ def _refuse_loose_changes(checkout: Checkout) -> None:
 
 async def _own_commits(repo: LocalRepo, checkout: Checkout, state: State) -> list[Commit]:
     """The person may have rebased the branch on a newer target."""
-    space = f"refs/remotes/{state.remote}/" if state.remote else "refs/heads/"
+    space = f"refs/remotes/{state.remote}/" if state.remote else HEADS
     bases = filter(None, [state.onto, checkout.id(space + state.target)])
     return await repo.commits([checkout.id("HEAD")], bases)
 

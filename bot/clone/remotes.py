@@ -112,7 +112,9 @@ class Remote:
         return "" if done.code else self.checkout.id("FETCH_HEAD")
 
     def _fetching(self, *options: str) -> list[str]:
-        return ["fetch", "-q", "--no-tags", "--recurse-submodules=no", *options, "--", self.name]
+        # The remote's own refspec may lead to the person's branches, and pruning to their tags.
+        only = ("--refmap=", "--no-prune", "--no-tags", "--recurse-submodules=no")
+        return ["fetch", "-q", *only, *options, "--", self.name]
 
 
 def project_remote(checkout: Checkout, site: Site, typed: str) -> Remote | None:

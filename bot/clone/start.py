@@ -131,6 +131,9 @@ async def start(checkout: Checkout, site: Site, order: Order, say: Say) -> bool:
     state.save(checkout)
     checkout.run("switch", "--no-track", "--no-overwrite-ignore", "-c", state.branch, plan.onto)
     say(f"On the new branch {state.branch}, made from {target}.")
+    left = "" if state.left_branch else state.left_commit
+    if left and not checkout.ask("for-each-ref", "--count=1", "--contains", left):
+        say(f"No branch has the commit that you were on. To keep it: git branch NAME {left[:12]}")
     if not rules.is_release_branch(target):
         say(f"{target} does not fit picks.branches, so the bot will not check its PR.")
     if plan.partly:

@@ -334,7 +334,13 @@ async def test_it_refuses_what_the_bot_would_and_loses_no_work(repo, clone):
         assert await pat.seen() == before
         return output
 
+    # The fetch moves and prunes nothing of the person's, whatever their config says.
+    await pat.git("tag", "mine")
+    await pat.git("config", "--add", "remote.origin.fetch", "+refs/heads/*:refs/heads/copy/*")
+    for key in ("fetch.prune", "fetch.pruneTags"):
+        await pat.git("config", key, "true")
     assert "was reverted on main" in await refused(undone.number, *ONTO)
+    assert await pat.git("tag") == "mine"
     assert "not on the trunk" in await refused(unmerged.number, *ONTO)
     assert "not what this PR" in await refused(undone.number, *ONTO, "--commit", fix.landed_sha)
     assert "no commit says" in await refused(999, *ONTO)
@@ -370,7 +376,10 @@ async def test_it_refuses_what_the_bot_would_and_loses_no_work(repo, clone):
     await pat.resolve({"a": "half done\n", "notes": "mine\n"})
     (pat.path / "a").write_text("more done\n")
     (pat.path / "README.md").write_text("mine\n")
-    saved = (await pat.pick("--abort")).split()[-1]
+    (pat.path / "c").write_text("mine too\n")
+    assert "cannot be taken to main" in await refused("--abort")
+    await pat.git("restore", "c")
+    (saved,) = re.findall(r"--detach (\w+)", await pat.pick("--abort"))
     assert await pat.git("show", f"{saved}:a") == "more done"
     assert await pat.git("branch") == "* main"
     assert await pat.git("status", "-s") == "M README.md\n?? notes"
@@ -391,12 +400,14 @@ async def test_a_repository_with_no_remote_and_a_hook_that_says_no(tmp_path):
     pat = Clone(project.path, "http://127.0.0.1:1")
     await pat.git("worktree", "add", "-q", "--detach", "../linked")
     pat.path = tmp_path / "linked"
+    await pat.git("commit", "--allow-empty", "-qm", "On no branch")
+    loose = await pat.git("rev-parse", "HEAD")
     hook = project.path / ".git/hooks/pre-commit"
     hook.parent.mkdir()
     hook.write_text("#!/bin/sh\necho Lint failed; exit 1\n")
     hook.chmod(0o755)
 
-    await pat.pick(12, *ONTO, code=1)
+    assert f"git branch NAME {loose[:12]}" in await pat.pick(12, *ONTO, code=1)
     await pat.resolve({"a": text(l5="both")})
     assert "Lint failed" in await pat.pick("--continue", code=2)
     hook.unlink()
@@ -404,7 +415,7 @@ async def test_a_repository_with_no_remote_and_a_hook_that_says_no(tmp_path):
     assert f"  [{RELEASE}] Fix\n\n  Cherry-pick of #12 " in output
     assert await pat.git("show", "HEAD:a") == text(l5="both").strip()
     await pat.pick("--abort")
-    assert await pat.git("rev-parse", "HEAD") == project.id("main")
+    assert await pat.git("rev-parse", "HEAD") == loose
 
 
 def test_only_an_address_on_the_tokens_site_names_a_repository():
