@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from bot.commands.pick_line import SuggestedFix, many_command, pick_command
+from bot.commands.pick_line import SuggestedFix, pick_command
 from bot.domain.picks import Request
 from bot.runtime.context import Context
+from bot.tracker.answers import line_on
+from bot.tracker.issues import Tracker
 from bot.tracker.phase import phase_of
 
 
@@ -17,7 +19,9 @@ async def asking(
     return SuggestedFix(pick_command(request, branch), pull, request, branch)
 
 
-def at_once(branch: str, fixes: Iterable[SuggestedFix]) -> str:
+async def at_once(
+    ctx: Context, tracker: Tracker, branch: str, fixes: Iterable[SuggestedFix]
+) -> str:
     """For the tracker, in place of plain picks onto its branch. Empty for fewer than two."""
     plain = {
         fix.pull: fix.request
@@ -30,7 +34,8 @@ def at_once(branch: str, fixes: Iterable[SuggestedFix]) -> str:
     categories = [request.category for request in plain.values()]
     category = "critical" if "critical" in categories else categories[0]
     exception = any(request.exception for request in plain.values())
-    return many_command(sorted(plain), Request("", category, exception=exception))
+    request = Request("", category, exception=exception)
+    return await line_on(ctx, tracker, branch, sorted(plain), request)
 
 
 def _is_plain(request: Request) -> bool:

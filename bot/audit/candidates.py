@@ -11,13 +11,13 @@ from bot.audit.findings import category_or_first
 from bot.audit.undone import FromTrunk
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
-from bot.commands.pick_line import git_command
+from bot.commands.pick_line import git_command, many_command
 from bot.concurrency import both
 from bot.config.candidates import Candidates
 from bot.config.picks import Picks
 from bot.domain.clones import open_clone
 from bot.domain.picks import Request
-from bot.domain.suggestions import LANDED, Landed, Suggestion
+from bot.domain.suggestions import LANDED, Landed, Suggestion, ready
 from bot.github.limits import Priority
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history.causes import causes
@@ -29,9 +29,8 @@ from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.tracker import suggestions
 from bot.tracker.answers import branch_for, say, say_at_length, tracker_at
-from bot.tracker.ledger import LEDGERS
-from bot.tracker.phase import phase_of
-from bot.tracker.saved import saved_picks
+from bot.tracker.ledger import LEDGERS, Ledger, read_pulls
+from bot.tracker.saved import restore, saved_picks
 from bot.tracker.thread import read_thread
 
 router = Router()
@@ -74,12 +73,13 @@ async def run(ctx: Context, *, number: int) -> None:
         pulls = await _pulls_of(ctx, later)
         labels = {change: pull.label_names for change, pull in pulls.items()}
         fixes = await find_candidates(has, later, config.candidates, labels)
-    # Before the board has been read again, only its marker knows what was rejected.
-    is_new = await ctx.records.get(LEDGERS, branch) is None
-    saved = saved_picks(branch, (await read_thread(ctx, number)).board(branch)) if is_new else []
+    # Before the board has been read again, only GitHub knows what was asked for or rejected.
+    if await ctx.records.get(LEDGERS, branch) is None:
+        await read_pulls(ctx, branch, ledger := Ledger())
+        saved = saved_picks(branch, (await read_thread(ctx, number)).board(branch))
+        await restore(ctx, saved, ledger.pulls.values())
     found = [Suggestion.of(fix, has.history) for fix in fixes]
-    found = await suggestions.undecided(ctx, branch, found, saved)
-    request = suggestions.admitted(config.picks, await phase_of(ctx, branch))
+    found = await suggestions.undecided(ctx, branch, found)
     headline = ctx.render(
         "tracker/suggestions:headline",
         branch=branch,
@@ -88,7 +88,7 @@ async def run(ctx: Context, *, number: int) -> None:
         count=len(later.landings),
         most=MAX_SEARCHED,
     )
-    line = suggestions.line_for(found, request)
+    line = await suggestions.line_for(ctx, tracker, branch, found)
     body = ctx.render("tracker/suggestions:candidates", found=found, line=line)
     await say_at_length(ctx, number, "candidates", headline, body)
 
@@ -149,7 +149,7 @@ async def candidates_in_clone(directory: Path, branch: str, trunk: str | None) -
         fixes = await find_candidates(has, later, rules.candidates, {})
     found = [Suggestion.of(fix, has.history) for fix in fixes]
     commands = {f.change.id: git_command("cherry-pick -x", [f.change.commit]).line for f in fixes}
-    line = suggestions.line_for(found, Request("", category_or_first("critical", rules.picks)))
+    line = many_command(ready(found), Request("", category_or_first("critical", rules.picks)))
     return CandidateList(branch, comparison.trunk, len(later.landings), found, commands, line)
 
 

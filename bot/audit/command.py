@@ -1,7 +1,7 @@
 """`audit` and `dismiss` on a tracker."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import yaml
 from packaging.utils import canonicalize_version
@@ -32,7 +32,7 @@ from bot.jobs.model import Lane
 from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.tracker.answers import branch_for, say, say_at_length, tracker_at
-from bot.tracker.issues import trackers_for
+from bot.tracker.issues import Tracker, trackers_for
 from bot.tracker.refresh import read_rows
 from bot.tracker.suggestions import described
 
@@ -46,6 +46,7 @@ Item = Shown | Unfinished
 
 @dataclass(frozen=True)
 class _Findings:
+    tracker: Tracker
     audit: Audit
     items: list[Item]
     dismissals: Dismissals
@@ -89,9 +90,18 @@ async def _find(ctx: Context, number: int) -> _Findings | None:
         # A dismissal holds for the branch's later releases, and may be older than the database.
         trackers = await trackers_for(ctx, branch, closed_too=True)
         await reconcile.restore(ctx, *(each.issue.number for each in trackers))
-    rejected = await rejected_on(ctx.records, branch)
-    items = [it for it in items if not (it.fix and it.fix.request and it.fix.pull in rejected)]
-    return _Findings(audit, items, await Dismissals.read(ctx, branch, tracker.version))
+    items = await _not_rejected(ctx, branch, items)
+    return _Findings(tracker, audit, items, await Dismissals.read(ctx, branch, tracker.version))
+
+
+async def _not_rejected(ctx: Context, branch: str, items: list[Item]) -> list[Item]:
+    """By the branch that would get the pick. For a missing fix, that can be a newer one."""
+    asked = {(fix.target, fix.pull) for it in items if (fix := it.fix) and fix.request}
+    # The audited branch's board has restored its own.
+    await reconcile.restore(ctx, *(pull for target, pull in asked if pull and target != branch))
+    targets = {target for target, _ in asked}
+    rejected = {(name, pull) for name in targets for pull in await rejected_on(ctx.records, name)}
+    return [it for it in items if not (it.fix and (it.fix.target, it.fix.pull) in rejected)]
 
 
 async def _ask(call: CommandContext) -> None:
@@ -103,13 +113,14 @@ async def run(ctx: Context, *, number: int) -> None:
     if not (found := await _find(ctx, number)):
         return
     audit, standing = found.audit, found.standing
+    fixes = [each.fix for each in standing if each.fix]
     headline = ctx.render(_SAY + "headline", audit=audit, count=found.count)
     body = ctx.render(
         _SAY + "findings",
         trunk=audit.trunk,
         items=standing,
         dismissed=found.dismissed,
-        line=at_once(audit.branch, (each.fix for each in standing if each.fix)),
+        line=await at_once(ctx, found.tracker, audit.branch, fixes),
     )
     await say_at_length(ctx, number, "audit", headline, body)
 
@@ -164,7 +175,7 @@ async def dismiss(
     decided = Dismissal(branch, finding, kinds, reason, user, (at, comment), undo, release)
     await replies.note(ctx, ctx.reply_to, decided)
     await dismissals.store(ctx.records, decided)
-    found = _Findings(found.audit, found.items, await Dismissals.read(ctx, branch, version))
+    found = replace(found, dismissals=await Dismissals.read(ctx, branch, version))
     await say(
         ctx,
         _SAY + "dismissal",

@@ -25,7 +25,7 @@ from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Records
 from bot.tracker import suggestions
-from bot.tracker.issues import find_tracker
+from bot.tracker.issues import Tracker, find_tracker
 from bot.tracker.phase import phase_of
 
 router = Router()
@@ -118,7 +118,7 @@ async def announce(ctx: Context, branch: str, recent: Sequence[Suggestion]) -> N
         for number in [tracker.issue.number] if tracker else filter(None, sources):
             threads[number].append(each)
     for number, items in threads.items():
-        await _tell(ctx, number, branch, items, picks, on_tracker=bool(tracker))
+        await _tell(ctx, number, branch, items, picks, tracker)
     await suggestions.mark_told(ctx, branch, new)
 
 
@@ -138,8 +138,7 @@ async def _tell(
     branch: str,
     items: Sequence[Suggestion],
     picks: Sequence[Pick],
-    *,
-    on_tracker: bool,
+    tracker: Tracker | None,
 ) -> None:
     """A notice's marker lists its commits, so a new database does not tell of them again."""
     topic, config = f"follow-ups:{branch}:", await ctx.config()
@@ -148,7 +147,7 @@ async def _tell(
     if not (items := [each for each in items if each.change.commit[:12] not in told]):
         return
     request = suggestions.admitted(config.picks, await phase_of(ctx, branch))
-    pulls = [] if on_tracker else filter(None, (each.change.number for each in items))
+    pulls = [] if tracker else filter(None, (each.change.number for each in items))
     fixed = [pick for each in items for pick in _fixed_by(each, picks)]
     text = ctx.render(
         "tracker/suggestions:notice",
@@ -156,7 +155,7 @@ async def _tell(
         branch=branch,
         found=items,
         people=sorted({user for pick in fixed for user in (pick.request.user, *pick.wanted_by)}),
-        line=suggestions.line_for(items, request) if on_tracker else "",
+        line=await suggestions.line_for(ctx, tracker, branch, items) if tracker else "",
         lines=[SuggestedFix(pick_command(request, branch), pull) for pull in pulls],
     )
     commits = [each.change.commit[:12] for each in items]

@@ -17,6 +17,7 @@ app = typer.Typer()
 
 # More digits, with no sign that they are a number, can be a commit's id.
 _PULL = re.compile(r"([0-9]{1,6})|(?:#|https?://\S+/pull/)([0-9]{1,9})(?:[/#?]\S*)?")
+_WHICH = "The key picks.branches in .github/pickwick.yml says which branches those are."
 
 
 @app.command()
@@ -64,7 +65,7 @@ async def _read(
         finder = SourceFinder(clone.repo, project, clone.tips)
         landing = await finder.landing(await _commit(clone, typed, [trunk, *releases]))
         if not isinstance(landing, Landing):
-            raise UnknownObject(f"neither {trunk} nor a release branch has {typed!r}")
+            raise UnknownObject(f"neither {trunk} nor a release branch has {typed!r}. {_WHICH}")
         names = releases if everything else recent_branches(releases)
         found = await status_of(finder, landing, names, await clone.repo.tags())
         return found, len(releases) - len(names)
@@ -110,7 +111,7 @@ def _as_text(found: "Status", older: int) -> str:
         rows[-1] += f" It was reverted by {found.revert.id[:10]}."
     if found.reland:
         rows[-1] += f" It was reverted, and landed again with changes as {found.reland.id[:10]}."
-    rows.append("" if found.branches else "This clone has no release branch.")
+    rows.append("" if found.branches else f"This clone has no release branch. {_WHICH}")
     width = max((len(each.branch) for each in found.branches), default=0)
     for each in found.branches:
         tags = ", ".join(dict.fromkeys(filter(None, [each.tag, each.release])))

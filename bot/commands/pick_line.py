@@ -49,9 +49,9 @@ def pick_command(request: Request, *targets: str, sources: Sequence[int] = ()) -
     return " ".join([*words, *(flag for flag, is_on in switches if is_on)])
 
 
-def many_command(numbers: Sequence[int], request: Request) -> str:
-    """For a tracker, whose branch is the target."""
-    return pick_command(request, sources=numbers[:MAX_SOURCES])
+def many_command(numbers: Sequence[int], request: Request, *targets: str) -> str:
+    """For a tracker, whose branch is the target if none is named. Empty without numbers."""
+    return pick_command(request, *targets, sources=numbers[:MAX_SOURCES]) if numbers else ""
 
 
 @dataclass(frozen=True)

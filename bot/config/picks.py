@@ -65,6 +65,7 @@ class Picks(Section, frozen=True):
     ] = (
         "@(release|releases|rel|stable|maint|maintenance|support|lts)/**",
         "@(release|stable|maint|branch)[-_]?(v)[0-9]*",
+        "rel[-_]?(v)+([0-9])[._]+([0-9._x])",
         "?(v)+([0-9]).+([0-9.x])?(-stable|-maintenance)",
         "+([0-9-])-stable",
     )

@@ -11,6 +11,7 @@ from bot.history.branch import BranchHistory
 from bot.history.fixes import LaterChanges
 from bot.jobs.model import Permanent
 from bot.runtime.context import Context
+from bot.tracker.phase import phase_of
 from bot.tracker.suggestions import described, mark_told, suggest, undecided
 
 
@@ -24,9 +25,9 @@ async def follow_ups_text(ctx: Context, config: Config, pick: Pick) -> str:
     await mark_told(ctx, pick.target, found)
     # That job gives them to the board.
     await ctx.enqueue(announce_reverts.task(branch=pick.target, reverts=[]))
-    asked = pick.request
-    request = Request("", asked.category, asked.fixes, exception=asked.exception)
-    line = pick_command(with_category(request, config.picks), pick.target)
+    # What let the pick in, such as an approval or its description, does not hold for these.
+    request = with_category(Request("", pick.request.category, pick.request.fixes), config.picks)
+    line = pick_command((await phase_of(ctx, pick.target)).admitting(request), pick.target)
     lines = [SuggestedFix(line, each.change.number) for each in found if each.change.number]
     return ctx.render(
         "tracker/suggestions:after_pick", trunk=config.trunk, found=found, lines=lines

@@ -1,8 +1,11 @@
 """The release that a tracker stands for, and long answers on it."""
 
 import re
+from collections.abc import Sequence
 
 from bot.commands import replies
+from bot.commands.pick_line import many_command
+from bot.domain.picks import Request
 from bot.git.repo import Repo
 from bot.github.comments import fill_pages
 from bot.github.models import Issue
@@ -19,6 +22,17 @@ _UNIT = re.compile(r".*\n(?:\n*(`{3,}).*\n(?:.*\n)*?\1\n)?")
 
 async def branch_for(ctx: Context, repo: Repo, tracker: Tracker) -> str | None:
     return next(iter(await branches_of(ctx, repo, await ctx.config(), tracker)), None)
+
+
+async def line_on(
+    ctx: Context, tracker: Tracker, branch: str, numbers: Sequence[int], request: Request
+) -> str:
+    """Asks for these picks on the tracker. Empty for a closed one, which takes no requests."""
+    if not (numbers and tracker.issue.is_open):
+        return ""
+    async with ctx.git() as repo:
+        is_shared = await branches_of(ctx, repo, await ctx.config(), tracker) != [branch]
+    return many_command(numbers, request, *[branch] * is_shared)
 
 
 async def tracker_at(ctx: Context, number: int) -> Tracker | None:

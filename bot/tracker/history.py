@@ -8,7 +8,7 @@ import msgspec
 from packaging.version import Version
 
 from bot.domain.releases import branch_series, last_release
-from bot.domain.tags import last_release_tags, release_tags, tags_toward
+from bot.domain.tags import ending_tag, last_release_tags, release_tags, tags_toward
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, walk
 from bot.git.diff import edits
@@ -77,6 +77,10 @@ async def read_history(
     history.first_tags = await first_tags(
         repo, {name: tags[name] for name in history.tags}, [history.branch.cut]
     )
+    if final := ending_tag(branch, version, tags):
+        # An earlier candidate may have been made the release.
+        has = await first_tags(repo, {final: tags[final]}, [history.branch.cut])
+        history.first_tags = {sha: tag for sha, tag in history.first_tags.items() if sha in has}
     merged = {p.sha: n for n, p in ledger.pulls.items() if p.state == "merged"}
     with suppress(UnknownObject):
         history.lost = by_id(await repo.commits(merged.keys() - known.keys(), [sides.branch]))

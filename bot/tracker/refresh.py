@@ -80,7 +80,7 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         await _watch(ctx, BoardWatch(branch))
         return None
 
-    board = await _compose(ctx, branch, ledger, history)
+    board = await _compose(ctx, tracker, branch, ledger, history)
     # Before the writes, which a rate limit can put off: the retry need not read it all again.
     surplus = [subject for subject in ledger.subjects if subject not in board.subjects]
     ledger.archive = [[line.row.key for line in page] for page in board.layout.archive]
@@ -129,7 +129,7 @@ async def write_last_board(ctx: Context, tracker: Tracker, branch: str, final: s
         branch,
         lambda now: replace(now, tracker=0) if now and now.tracker == number else now,
     )
-    board = await _compose(ctx, branch, ledger, history, final)
+    board = await _compose(ctx, tracker, branch, ledger, history, final)
     await write_board(ctx, board)
     for subject in set(ledger.subjects).difference(board.subjects):
         await ctx.comments.remove(number, subject)
@@ -137,14 +137,19 @@ async def write_last_board(ctx: Context, tracker: Tracker, branch: str, final: s
 
 
 async def _compose(
-    ctx: Context, branch: str, ledger: Ledger, history: BoardHistory, final: str = ""
+    ctx: Context,
+    tracker: Tracker,
+    branch: str,
+    ledger: Ledger,
+    history: BoardHistory,
+    final: str = "",
 ) -> Board:
     rows, tags = await _rows(ctx, branch, ledger, history), Tags(history.tags, final)
     # What a release has shipped from before its cut is no longer for anyone to undo.
     rows = [row for row in rows if not (final and row.why == "inherited")]
     trunk, phase = await ctx.trunk(), await phase_of(ctx, branch)
     layout = lay_out([line_of(ctx, row, trunk, tags) for row in rows], ledger.archive)
-    follow_ups = Markup(await board_section(ctx, branch, rows, phase))
+    follow_ups = Markup(await board_section(ctx, tracker, branch, rows))
     return Board(branch, ledger.tracker, layout, phase, history.since, tags, follow_ups)
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 from bot.domain.releases import branch_series, newest_first, newest_lines
 from bot.domain.tags import release_tags, series_tags
 from bot.git.commit import Commit
 from bot.git.merge import would_alter
+from bot.git.repo import Repo
 from bot.history.branch import BranchHistory, PartlyPresent, Removed
 from bot.history.landing import Ambiguous
 from bot.history.sources import Landing, Reverted, SourceFinder
@@ -15,6 +17,8 @@ from bot.history.tagged import first_tags
 
 # For each product. Each one's history is read, and a project can have dozens.
 NEWEST_SERIES = 8
+# A fix can reach a branch before the trunk, but not this long before.
+_LONG_AGO = timedelta(days=180)
 
 Having = Literal["inherited", "picked", "present", "partial", "reverted", "no change", "missing"]
 
@@ -58,6 +62,9 @@ async def status_of(
     now = await finder.in_effect(landing, exact=False)
     found = []
     for name in branches:
+        if await _ended_before(repo, finder.tips[name], landing):
+            found.append(OnBranch(name, "missing"))
+            continue
         sides = await repo.divergence(finder.tips[project.trunk], finder.tips[name], name)
         history = await BranchHistory.read(repo, sides, project.repository or None)
         each = await _on_branch(history, name, landing, tags)
@@ -68,6 +75,16 @@ async def status_of(
     revert = now.revert if isinstance(now, Reverted) else None
     return Status(
         landing, revert, now.candidates[-1] if isinstance(now, Ambiguous) else None, found
+    )
+
+
+async def _ended_before(repo: Repo, tip: str, landing: Landing) -> bool:
+    """Such a branch has no pick of it, and its history since the cut is the longest to read."""
+    first = min(commit.committed_at for commit in landing.parts)
+    return (
+        (await repo.commit(tip)).committed_at < first - _LONG_AGO
+        and not await repo.is_ancestor(landing.commits[-1].id, tip)
+        and await would_alter(repo, landing.span, tip) is not False
     )
 
 

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bot.commands.pick_line import many_command
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED
 from bot.domain.decisions import rejected_on
-from bot.domain.picks import PICKS, Pick, Request
+from bot.domain.picks import PICKS, Request
 from bot.domain.suggestions import FOLLOW_UPS, FOLLOW_UPS_TOLD, LANDED, Landed, Suggestion, ready
 from bot.github.pulls import PullLookup
 from bot.history.branch import BranchHistory
 from bot.history.causes import Causes
 from bot.history.fixes import Fix
 from bot.runtime.context import Context
+from bot.tracker.answers import line_on
+from bot.tracker.issues import Tracker
 from bot.tracker.ledger import LEDGERS
-from bot.tracker.phase import PhaseInForce
+from bot.tracker.phase import PhaseInForce, phase_of
 from bot.tracker.rows import Row
 
 
@@ -44,25 +45,23 @@ async def suggest(ctx: Context, history: BranchHistory, fixes: Sequence[Fix]) ->
     return [Suggestion.of(fix, history) for fix in fixes]
 
 
-async def undecided(
-    ctx: Context, branch: str, found: Sequence[Suggestion], saved: Iterable[Pick] = ()
-) -> list[Suggestion]:
-    """One for each pull request. `saved` has picks that the database may have lost."""
+async def undecided(ctx: Context, branch: str, found: Sequence[Suggestion]) -> list[Suggestion]:
+    """One for each pull request."""
     if not found:
         return []
-    picks = {pick.key: pick for pick in (*saved, *await ctx.records.all(PICKS, bucket=branch))}
+    picks = await ctx.records.all(PICKS, bucket=branch)
     by_hand = {sha for p in await ctx.records.all(CHECKED) if p.base == branch for sha in p.carries}
     rejected = await rejected_on(ctx.records, branch)
     return _one_for_each_pull(
         each
         for each in found
         if each.change.commit not in by_hand and each.change.number not in rejected
-        if not each.is_decided(picks.values())
+        if not each.is_decided(picks)
     )
 
 
-async def board_section(ctx: Context, branch: str, rows: Sequence[Row], phase: PhaseInForce) -> str:
-    """From the records alone. What an abandoned pick would have needed is left out."""
+async def board_section(ctx: Context, tracker: Tracker, branch: str, rows: Sequence[Row]) -> str:
+    """From the records. What an abandoned pick would have needed is left out."""
     found = await undecided(ctx, branch, await ctx.records.get(FOLLOW_UPS, branch) or [])
     had = {number for row in rows if row.delivers for number in row.sources}
     given_up = {number for row in rows for number in row.sources} - had
@@ -71,7 +70,7 @@ async def board_section(ctx: Context, branch: str, rows: Sequence[Row], phase: P
         for each in found
         if each.cause and each.cause.number not in given_up and each.change.number not in had
     ]
-    line = line_for(found, admitted((await ctx.config()).picks, phase)) if found else ""
+    line = await line_for(ctx, tracker, branch, found) if found else ""
     return ctx.render("tracker/suggestions:on_board", found=found, line=line) if found else ""
 
 
@@ -100,6 +99,7 @@ def admitted(rules: Picks, phase: PhaseInForce) -> Request:
     return phase.admitting(Request("", "critical" if "critical" in fitting else fitting[0]))
 
 
-def line_for(found: Sequence[Suggestion], request: Request) -> str:
-    """For a tracker. Empty if none of them applies and has a pull request."""
-    return many_command(ready(found), request) if ready(found) else ""
+async def line_for(ctx: Context, tracker: Tracker, branch: str, found: Sequence[Suggestion]) -> str:
+    """Empty if none of them applies and has a pull request."""
+    request = admitted((await ctx.config()).picks, await phase_of(ctx, branch))
+    return await line_on(ctx, tracker, branch, ready(found), request)

@@ -114,3 +114,14 @@ async def test_no_merge_is_advised_before_ci_and_approval_and_no_needless_except
     assert lines(reply) == ["approve", PICK.partition(" ")[2]]
     await bot.ask(green, offered(reply)[0])
     assert f"gh pr merge {green.html_url}" in await bot.ask(tracker, "@bot audit")
+
+
+async def test_a_missing_fix_is_rejected_for_the_branch_that_lacks_it(bot, repo):
+    tracker = open_tracker(repo)
+    repo.branch("release/1.1")
+    source, pick = await picked(bot, repo)
+    pick.merge()
+    assert "but not in `release/1.1`" in await bot.ask(tracker, "@bot audit")
+    await bot.ask(source, "@bot reject Too late --onto release/1.1")
+    await bot.restart(wipe=True)
+    assert "nothing to fix" in await bot.ask(tracker, "@bot audit")

@@ -6,7 +6,7 @@ import pytest
 
 from bot.history.causes import causes
 from tests.cases.acts import METHODS, RELEASE, audit, cli, edit, land, pick, said
-from tests.support import CONFIG, PICK, offered, open_tracker, picks_of, visible
+from tests.support import CONFIG, PICK, configure, offered, open_tracker, picks_of, visible
 
 SHA = "0a1b2c3d4e5f"
 HEADING = "Follow-ups that the branch lacks"
@@ -199,3 +199,23 @@ async def test_candidates_are_the_bug_fixes_whose_faulty_lines_the_branch_has(bo
     await bot.ask(tracker, "@bot phase closed")
     land(repo, "Check more", edit(repo, l30="more"))
     assert offered(await bot.ask(tracker, "@bot candidates"))[0].endswith("-c bug --exception")
+
+
+async def test_offered_lines_fit_the_phase_and_the_tracker(bot, repo):
+    configure(repo, "releases: {phases: {last: {require_fixes: true}}}")
+    tracker, bug = open_tracker(repo), repo.open_issue("Slow")
+    repo.branch(f"{RELEASE}-test", RELEASE)
+    source = land(repo, "Add a cache", edit(repo, l2="cache"), body=f"Fixes #{bug.number}")
+    first, second = (
+        land(repo, f"Fix a regression from #{source.number}", {name: "1"}) for name in "xy"
+    )
+    reply = await bot.ask(source, PICK)
+    assert "Picked onto" in await bot.ask(first, offered(reply)[-1])
+    await bot.ask(tracker, offered(board(tracker))[0])
+    assert [pull.base for pull in picks_of(repo)] == [RELEASE] * 3
+
+    await bot.ask(second, "@bot cancel")
+    picks_of(repo)[0].merge()
+    tracker.close()
+    reply = await bot.ask(tracker, "@bot candidates")
+    assert (f"(#{second.number})" in reply, offered(reply)) == (True, [])

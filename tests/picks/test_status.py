@@ -87,3 +87,16 @@ async def test_status_of_what_has_not_landed_or_has_no_pull(bot, repo):
     repo.commit("release/1.0", {"hot.py": "x\n", "more.py": "y\n" * 9}, "Several things")
     repo.tag("v1.0.0", "release/1.0")
     assert f"**{pushed[:10]} has shipped in `v1.0.0`.**" in await bot.ask(bug, "@bot status")
+
+
+async def test_status_of_an_adapted_pick_and_of_a_branch_that_ended_long_before(bot, gh, repo):
+    with gh.silent():
+        repo.branch("rel_0_9")
+        gh.clock.skip(200 * 24 * 3600)
+        source = merged(repo, "Quote names", {"app.py": "x = 'quoted'\n", "new.py": "y = 2\n"})
+        message = f"Quote names\n\n(cherry picked from commit {source.merge_commit_sha})"
+        repo.commit("release/1.0", {"app.py": "x = 'quoted'\n"}, message)
+        repo.tag("v1.0.0", "release/1.0")
+    reply = await bot.ask(source, "@bot status")
+    assert reply.startswith("**This PR has shipped in part or adapted in `v1.0.0`.**")
+    assert table(reply)["rel_0_9"] == ("does not have it", "")

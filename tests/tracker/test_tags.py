@@ -123,3 +123,17 @@ async def test_a_release_with_no_tracker_is_announced_and_gets_none(bot, repo):
     await picked(bot, repo, "Next", {"next": "1"})
     assert "Shipped in [v1.0.0]" in source.bot_comments[0].body
     assert repo.issues == []
+
+
+async def test_what_only_a_later_candidate_has_is_not_shipped(bot, repo):
+    tracker = open_tracker(repo)
+    sources = []
+    for name in ("rc1", "rc2"):
+        source, pick = await picked(bot, repo, name, {name: "1"})
+        pick.merge()
+        repo.tag(f"v1.0.0{name}", BRANCH)
+        sources.append(source)
+    repo.tag("v1.0.0", "v1.0.0rc1")
+    await bot.settle()
+    assert first_in(tracker) == {"rc1": "v1.0.0rc1", "rc2": "next release"}
+    assert ["Shipped in" in each.bot_comments[0].body for each in sources] == [True, False]
