@@ -24,7 +24,7 @@ class Permission(NamedTuple):
 
 PERMISSIONS = {
     "actions": Permission(
-        "read", "Name the workflows in the CI summary, and see those that await approval"
+        "read", "Name the workflows in the CI summary, and read the logs of failed jobs"
     ),
     "checks": Permission(
         "write", "Report the label, fidelity and config checks, and read other checks' results"

@@ -1,11 +1,11 @@
 """Whose fault each failure is, and what a PR's jobs come to. In doubt, it is never unrelated."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from bot.ci.jobs import ACTIONS, CIJob, JobAttempt, best_first, likeness
+from bot.ci.jobs import ACTIONS, CIJob, JobAttempt, have_one_in_common, is_generic, likeness
 from bot.domain.ci import CIState
 from bot.markdown import plural
 
@@ -24,6 +24,7 @@ class ClassifiedJob:
     error: str = ""
     # A branch on which the job has passed since.
     rebase_onto: str = ""
+    step: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Past:
     merge_base: str
     # By commit, newest first.
     runs: Mapping[str, Sequence[CIJob]]
+    # How the other jobs of its matrix failed on the merge base.
+    siblings: Sequence[JobAttempt] = ()
 
     @property
     def on_merge_base(self) -> Sequence[CIJob]:
@@ -88,7 +91,7 @@ class Past:
     def failures(self) -> list[JobAttempt]:
         """Those whose errors can decide the class, the most telling first."""
         found = [job.last for job in self.on_merge_base if job.last.outcome == "failed"]
-        found += [attempt for _, attempt in self.retried()]
+        found += [*self.siblings, *(attempt for _, attempt in self.retried())]
         streaks = self.streaks()
         return found + [each for streak in streaks if len(streaks) > 1 for _, each in streak]
 
@@ -116,24 +119,53 @@ class Past:
 
 @dataclass(frozen=True)
 class Errors:
-    annotations: Mapping[int, tuple[str, ...]]
+    """All by the id of the check run."""
 
-    def of(self, attempt: JobAttempt) -> tuple[str, ...]:
-        return best_first([*self.annotations.get(attempt.annotated_run, ()), *attempt.errors])
+    annotations: Mapping[int, tuple[str, ...]]
+    steps: Mapping[int, str] = field(default_factory=dict)
+    # None for a log that is not to be had.
+    logs: Mapping[int, tuple[str, ...] | None] = field(default_factory=dict)
+
+    def of(self, attempt: JobAttempt, *, with_log: bool = True) -> tuple[str, ...]:
+        run = attempt.annotated_run
+        logged = self.logs.get(run) if with_log else None
+        lines = [*self.annotations.get(run, ()), *attempt.errors, *(logged or ())]
+        return tuple(sorted(lines, key=is_generic))
+
+    def step(self, attempt: JobAttempt) -> str:
+        return self.steps.get(attempt.annotated_run, "")
 
     def compare(self, ours: JobAttempt, theirs: JobAttempt) -> str:
-        runs = (ours.annotated_run, theirs.annotated_run)
-        if any(run and run not in self.annotations for run in runs):
+        """Two attempts of one job."""
+        steps = self.step(ours), self.step(theirs)
+        return "other" if all(steps) and steps[0] != steps[1] else self.among(ours, [theirs])
+
+    def among(self, ours: JobAttempt, theirs: Sequence[JobAttempt]) -> str:
+        attempts = [ours, *theirs]
+        if not all(map(self._is_read, attempts)):
             return "unread"
-        return likeness(self.of(ours), self.of(theirs))
+        # A log that is gone says nothing against the one that is there.
+        with_log = any(self.logs.get(each.annotated_run) is not None for each in theirs)
+        lines = [line for each in theirs for line in self.of(each, with_log=with_log)]
+        found = likeness(self.of(ours, with_log=with_log), lines)
+        if with_log and self.logs.get(ours.annotated_run) is None and found == "other":
+            bare = [line for each in theirs for line in self.of(each, with_log=False)]
+            return likeness(self.of(ours), bare)
+        # But one that names errors must not be passed over for want of the other.
+        is_unmatched = not with_log and self.logs.get(ours.annotated_run)
+        return "unknown" if found == "same" and is_unmatched else found
+
+    def _is_read(self, attempt: JobAttempt) -> bool:
+        run = attempt.annotated_run
+        return not run or (run in self.annotations and (run in self.logs or not attempt.has_log))
 
 
 def blame(job: CIJob, past: Past, errors: Errors) -> ClassifiedJob:
     def finding(
         kind: Class, reason: str, sha: str = "", run: JobAttempt | None = None
     ) -> ClassifiedJob:
-        error = next(iter(errors.of(job.last)), "")
-        return ClassifiedJob(job, kind, reason, sha, run.url if run else "", error)
+        error, url = next(iter(errors.of(job.last)), ""), run.url if run else ""
+        return ClassifiedJob(job, kind, reason, sha, url, error, step=errors.step(job.last))
 
     def compared(theirs: JobAttempt) -> str:
         return errors.compare(job.last, theirs)
@@ -141,13 +173,17 @@ def blame(job: CIJob, past: Past, errors: Errors) -> ClassifiedJob:
     base = [each.last for each in past.on_merge_base]
     outcomes = {attempt.outcome for attempt in base}
     likenesses = {compared(attempt) for attempt in base} if outcomes == {"failed"} else set()
-    if likenesses and likenesses <= {"same", "unknown"}:
-        reason = "same_error" if likenesses == {"same"} else "failed_too"
-        return finding("broken", reason, past.merge_base, base[0])
+    if likenesses == {"same"}:
+        return finding("broken", "same_error", past.merge_base, base[0])
+    # Tests move between shards, so each error may be in another job.
+    ours = errors.of(job.last)
+    sharing = [each for each in past.siblings if have_one_in_common(ours, errors.of(each))]
+    if sharing and errors.among(job.last, [*sharing, *(base if likenesses else ())]) == "same":
+        return finding("broken", "in_matrix", past.merge_base, sharing[0])
     if passes := _passes_with_same_input(job, past):
         return finding("flaky", "passed_here", run=passes[-1])
     for sha, attempt in past.retried():
-        if compared(attempt) in ("same", "unknown"):
+        if compared(attempt) == "same":
             return finding("flaky", "retried", sha, attempt)
     alike = [[run for run in streak if compared(run[1]) == "same"] for streak in past.streaks()]
     if len(streaks := list(filter(None, alike))) > 1:
@@ -156,6 +192,8 @@ def blame(job: CIJob, past: Past, errors: Errors) -> ClassifiedJob:
         return finding("new", "passed", past.merge_base, base[0])
     if "unread" in likenesses:
         return finding("unclassified", "unread", past.merge_base, base[0])
+    if likenesses and "other" not in likenesses:
+        return finding("unclassified", "failed_too", past.merge_base, base[0])
     if likenesses:
         return finding("new", "other_error", past.merge_base, base[0])
     if "pending" in outcomes:

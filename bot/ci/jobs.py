@@ -1,9 +1,9 @@
 """A commit's CI jobs, from its check runs, its statuses and its workflow runs."""
 
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import Literal, TypeVar
 
 import structlog
@@ -12,6 +12,7 @@ from msgspec import Struct
 from bot.concurrency import both
 from bot.domain.checks import is_own_check
 from bot.github.errors import Refused
+from bot.logs import redact
 from bot.runtime.context import Context
 
 Conclusion = Literal["passed", "failed", "pending", "cancelled", "awaiting", "skipped"]
@@ -22,13 +23,15 @@ MAX_ERRORS = 100
 MAX_ERROR_CHARACTERS = 300
 _SEARCHED_CHARACTERS = 20_000
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
+COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
 _TELLING = re.compile(r"error|fail|fatal|exception|panic|assert|timed out", re.I)
 # What a service says of any failure at all.
 _GENERIC = re.compile(
     r"""process\ completed\ with\ exit\ code\ \d+
     | (?:(?:the|your)\ )?(?:[a-z][\w-]*\ ){0,2}(?:build|job|check|pipeline|tests)\ (?:\#\d+\ )?
       (?:has\ )?(?:failed|errored)(?:\ on\ \w+|\ \(.*\))?
+    | .*\ (?:failed|exited)\ with\ (?:exit|error)\ code\ \d+ | the\ operation\ was\ canceled
+    | timed\ out | .*\ has\ exceeded\ the\ maximum\ execution\ time\ of\ .*
     | failed | failure | errors?""",
     re.I | re.VERBOSE,
 )
@@ -64,12 +67,14 @@ class JobAttempt(Struct, frozen=True, omit_defaults=True):
     url: str = ""
     # From its output. The best is first.
     errors: tuple[str, ...] = ()
-    # The check run, if it failed and has annotations, which are read separately.
+    # The check run, if it failed and has annotations or steps, which are read separately.
     annotated_run: int = 0
     # A re-run stays in its check suite. A workflow that an event starts anew gets another.
     suite: int = 0
     # The annotated run's id in GraphQL. Format 1 stored none.
     node: str = ""
+    # That run is a job of Actions.
+    has_log: bool = False
 
 
 class CIJob(Struct, frozen=True, omit_defaults=True):
@@ -84,6 +89,11 @@ class CIJob(Struct, frozen=True, omit_defaults=True):
     def key(self) -> tuple[str, str, str]:
         """What makes it the same job on another commit."""
         return self.service, self.workflow, self.name
+
+    @property
+    def matrix(self) -> tuple[str, str, str]:
+        """What it shares with the other jobs of its matrix, whose values are in brackets."""
+        return self.service, self.workflow, re.sub(r" ?\(.*?(?:\)(?= /|$)|$)", "", self.name)
 
     @property
     def title(self) -> str:
@@ -102,14 +112,19 @@ def error_lines(texts: Iterable[str | None]) -> tuple[str, ...]:
     joined = "\n".join(filter(None, texts))[:_SEARCHED_CHARACTERS]
     lines = [
         line.strip()[:MAX_ERROR_CHARACTERS]
-        for line in _COLOUR.sub("", joined).splitlines()
+        for line in redact(COLOUR.sub("", joined)).splitlines()
         if line.strip("`#-=* \t")
     ]
     return best_first(list(filter(_TELLING.search, lines)) or lines[:1])
 
 
 def best_first(lines: Iterable[str]) -> tuple[str, ...]:
-    return tuple(islice(sorted(dict.fromkeys(lines), key=is_generic), MAX_ERRORS))
+    found = sorted(dict.fromkeys(lines), key=is_generic)
+    if rest := found[MAX_ERRORS:]:
+        # Those that are left out must still tell two failures apart. A hash would count as noise.
+        mark = " ".join(str(zlib.crc32(str(sorted(_essence(rest))).encode())))
+        return (*found[:MAX_ERRORS], f"{len(rest)} more errors: {mark}")
+    return tuple(found)
 
 
 def likeness(ours: Sequence[str], theirs: Sequence[str]) -> Literal["same", "other", "unknown"]:
@@ -124,6 +139,10 @@ def likeness(ours: Sequence[str], theirs: Sequence[str]) -> Literal["same", "oth
         return "same"
     # A job that fails before it reaches the other's error has failed in another way.
     return "unknown" if all(map(is_generic, theirs)) else "other"
+
+
+def have_one_in_common(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    return not _essence(line for line in ours if not is_generic(line)).isdisjoint(_essence(theirs))
 
 
 def _essence(lines: Iterable[str]) -> set[str]:
@@ -251,13 +270,15 @@ def _attempt(run: _Run) -> JobAttempt:
     errors = error_lines([output.title, output.summary, output.text])
     if run.conclusion == "timed_out":
         errors = (*errors, "Timed out")
-    annotated_run, node = (run.id, run.node_id) if output.annotations_count else (0, "")
-    return JobAttempt("failed", run.html_url or "", errors, annotated_run, run.suite, node)
+    has_log = run.app is not None and run.app.slug == ACTIONS
+    number, node = (run.id, run.node_id) if output.annotations_count or has_log else (0, "")
+    return JobAttempt("failed", run.html_url or "", errors, number, run.suite, node, has_log)
 
 
 def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
-    """Workflows with no check run: queued, awaiting approval, or too broken to start."""
+    """Workflows with no job to show: queued, between stages, awaiting approval, or broken."""
     started = {run.suite for run in runs}
+    busy = {run.suite for run in runs if run.status != "completed"}
     latest = {
         (each.workflow_id or each.id, each.name, each.event): each
         for each in sorted(workflows, key=lambda each: each.id)
@@ -265,7 +286,8 @@ def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
     return [
         CIJob("", ACTIONS, each.name or "Workflow", (JobAttempt(outcome, each.html_url or ""),))
         for each in latest.values()
-        if each.check_suite_id not in started and (outcome := each.outcome) != "passed"
+        if (outcome := each.outcome) != "passed"
+        and each.check_suite_id not in (busy if outcome == "pending" else started)
     ]
 
 

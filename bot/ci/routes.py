@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
+from bot.ci.jobs import ACTIONS
 from bot.ci.summary import KEY, forget, known_config, refresh
 from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, WatchedPull, listen, stop_listening, tag
 from bot.config.model import Config
@@ -70,7 +71,11 @@ async def on_check(event: Event, ctx: RouteContext) -> list[Task]:
     word = (check.conclusion or "pending") if check else event.state
     outcome = "failed" if word in _FAILED else "pending" if word == "pending" else "ended"
     numbers = await ctx.records.get(WATCHERS, sha) or ()
-    return [hear.task(number=number, sha=sha, name=name, outcome=outcome) for number in numbers]
+    in_workflow = bool(name and check and check.app and check.app.slug == ACTIONS)
+    return [
+        hear.task(number=number, sha=sha, name=name, outcome=outcome, in_workflow=in_workflow)
+        for number in numbers
+    ]
 
 
 @router.on("issues", "opened", "closed", "reopened", "edited", "deleted", "labeled", "unlabeled")
@@ -110,10 +115,18 @@ async def follow(
 
 
 @router.job("ci.hear", key=KEY, lane=Lane.BACKGROUND, priority=Priority.CI_SUMMARY, silent=True)
-async def hear(ctx: Context, *, number: int, sha: str, name: str | None, outcome: str) -> None:
+async def hear(
+    ctx: Context,
+    *,
+    number: int,
+    sha: str,
+    name: str | None,
+    outcome: str,
+    in_workflow: bool = False,
+) -> None:
     watch, now = await ctx.records.get(WATCHES, number), ctx.now()
     if watch and sha == watch.sha:
-        watch.hear(name, outcome, now)
+        watch.hear(name, outcome, now, in_workflow=in_workflow)
     elif watch and sha == watch.merge_base and watch.undecided:
         if name is None or outcome == "pending" or tag(name) not in watch.undecided:
             return None

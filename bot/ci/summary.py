@@ -123,7 +123,9 @@ async def _read(ctx: Context, watch: WatchedPull, config: Config, *, asked: bool
     await listen(ctx.records, watch.sha, watch.number)
     jobs = await read_jobs(ctx, watch.sha)
     max_age = 0 if asked and not ctx.outsider else HOUR
-    analysis = FailureAnalysis(ctx, pull, watch, config.ci.stable_branch, max_age)
+    if not max_age:
+        watch.log_reads = []
+    analysis = FailureAnalysis(ctx, pull, watch, config.ci, max_age)
     summary = await analysis.summary(jobs)
     await _keep_result(ctx, pull, config, summary)
     if asked or (not watch.read_at and summary.state):
@@ -136,8 +138,8 @@ async def _read(ctx: Context, watch: WatchedPull, config: Config, *, asked: bool
     if not pull.is_open and not watch.running:
         return await forget(ctx, watch)
     await _note_read(ctx, watch, asked=asked)
-    if analysis.left_errors_unread:
-        await ctx.enqueue(refresh.task(number=watch.number).after(HOUR))
+    if analysis.read_again_in:
+        await ctx.enqueue(refresh.task(number=watch.number).after(analysis.read_again_in))
 
 
 async def _note_read(ctx: Context, watch: WatchedPull, *, asked: bool) -> None:

@@ -18,6 +18,9 @@ from bot.store.spending import HOUR
 PACE_SECONDS = 720
 # Lets a burst of events end, and the next stage of a pipeline begin.
 QUIET_SECONDS = 3
+# The longest wait after what looks like the end of CI, until that has misled too often in an hour.
+END_SECONDS = 6
+_ENDS, _ENDS_IN_QUICK_SUCCESSION = 6, 2
 
 
 def tag(name: str) -> int:
@@ -41,6 +44,13 @@ class WatchedPull(Struct, omit_defaults=True):
     heard_at: float = 0
     # The times of the reads that came ahead of the pace.
     early_looks: list[float] = []
+    # Those of them that came when CI seemed to have ended.
+    end_looks: list[float] = []
+    # No job has started since a workflow, or a job outside Actions, ended.
+    may_have_ended: bool = False
+    # A new job has started just after such a read.
+    has_quick_stages: bool = False
+    log_reads: list[float] = []
     has_news: bool = False
     has_failures: bool = False
     has_incidents: bool = False
@@ -63,10 +73,15 @@ class WatchedPull(Struct, omit_defaults=True):
             self.sha, self.base, self.merge_base = sha, base, ""
             self.running, self.ended, self.undecided, self.has_failures = [], set(), set(), False
             # Anyone can push to a fork, so that does not start the count of reads again.
-            self.early_looks = self.early_looks if self.fork_author else []
+            if not self.fork_author:
+                self.early_looks, self.end_looks, self.log_reads = [], [], []
+            self.may_have_ended = self.has_quick_stages = False
 
-    def hear(self, name: str | None, outcome: str, now: float) -> None:
-        """An event on the head. One for a whole suite has no name."""
+    def hear(self, name: str | None, outcome: str, now: float, *, in_workflow: bool) -> None:
+        """An event on the head. One for a whole suite has no name.
+
+        A workflow's suite ends after its last stage, so its jobs need not be taken for the end.
+        """
         was_idle, job = not self.running, tag(name or "")
         if name and outcome != "pending":
             self.ended.add(job)
@@ -75,6 +90,9 @@ class WatchedPull(Struct, omit_defaults=True):
         # For a job that has ended it is a late event or a re-run, and only a read can tell.
         elif name and job not in self.ended and job not in self.running:
             self.running.append(job)
+            self.has_quick_stages |= self._seems_over(was_idle) and now < self.read_at + 10
+            self.may_have_ended = False
+        self.may_have_ended |= outcome != "pending" and not in_workflow
         is_first_failure = outcome == "failed" and not self.has_failures
         self.has_failures |= is_first_failure
         if was_idle or not self.running or is_first_failure:
@@ -90,19 +108,29 @@ class WatchedPull(Struct, omit_defaults=True):
 
     def looked(self, now: float, *, asked: bool) -> None:
         if not asked and now < self.read_at + PACE_SECONDS:
-            self.early_looks = [*self._early(now), now]
+            self.early_looks = [*_recent(self.early_looks, now), now]
+            if self._seems_over(not self.running):
+                self.end_looks = [*_recent(self.end_looks, now), now]
         self.read_at, self.has_news = now, False
 
     def wait(self, now: float) -> float:
         """Seconds until the next read. News brings it forward, by less with each early read."""
         due = self.read_at + PACE_SECONDS
         if self.has_news or not self.running:
-            quiet = max(QUIET_SECONDS, 2 ** len(self._early(now)))
+            quiet = max(QUIET_SECONDS, 2 ** len(_recent(self.early_looks, now)))
+            if self._seems_over(not self.running):
+                spare = _ENDS_IN_QUICK_SUCCESSION if self.has_quick_stages else _ENDS
+                excess = max(len(_recent(self.end_looks, now)) + 1 - spare, 0)
+                quiet = min(quiet, END_SECONDS * 2**excess)
             due = min(due, max(self.heard_at, self.read_at) + quiet)
         return max(due - now, 0)
 
-    def _early(self, now: float) -> list[float]:
-        return [at for at in self.early_looks if at > now - HOUR]
+    def _seems_over(self, is_idle: bool) -> bool:
+        return is_idle and self.may_have_ended
+
+
+def _recent(times: list[float], now: float) -> list[float]:
+    return [at for at in times if at > now - HOUR]
 
 
 WATCHES = Kind("ci-watch", WatchedPull, keep_days=400)

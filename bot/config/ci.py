@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from bot.config.section import NO_COMMA, Name, Section
+from bot.config.section import NO_COMMA, Name, Section, shaped
 
 _PR_FIELDS = ("number", "sha", "repo", "base")
 
@@ -67,6 +67,16 @@ class CI(Section, frozen=True):
     references: Annotated[
         tuple[Reference, ...],
         Meta(max_length=20, description="What to turn into a link where a PR's body has it."),
+    ] = ()
+    error_patterns: Annotated[
+        tuple[
+            Annotated[Name, shaped(r"^.*[^*\s].*$", "the start of a line, such as `Lint: *`")], ...
+        ],
+        Meta(
+            max_length=20,
+            description="How further lines of a job's log start that name an error. `*` stands for "
+            "any text. They are not regular expressions.",
+        ),
     ] = ()
     incident_label: Annotated[
         str,

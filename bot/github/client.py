@@ -20,6 +20,7 @@ from bot import metrics
 from bot.clock import Clock
 from bot.github import lag
 from bot.github.errors import (
+    Elsewhere,
     RateLimited,
     Refused,
     Unauthorized,
@@ -66,6 +67,7 @@ class Connection:
         self.clock = clock
         self.new_tokens = lag.NewTokens(clock)
         self.api_url = api_url
+        self.api_path = URL(api_url).path
         self.graphql_url = api_url.removesuffix("/v3") + "/graphql"
         self.etags: LRUCache[tuple[Credentials, str], Response] = LRUCache(
             ETAG_CACHE_BYTES, getsizeof=lambda reply: len(reply.body) + 500
@@ -277,7 +279,7 @@ class GitHub:
         target = URL(url, encoded=True)
         for _ in range(MAX_REDIRECTS):
             if target.origin() != URL(self._connection.api_url).origin():
-                raise Refused(400, f"it pointed to {target.host}, which is not GH_API_URL")
+                raise Elsewhere(target)
             self.calls += 1
             try:
                 async with self._connection.session.request(
@@ -291,6 +293,9 @@ class GitHub:
             if response.status not in (301, 302, 307, 308) or "location" not in response.headers:
                 break
             target = target.join(URL(response.headers["location"], encoded=True))
+            # Enterprise Server has its downloads on the API's own host.
+            if response.status == 302 and not target.path.startswith(self._connection.api_path):
+                raise Elsewhere(target)
         return response, content
 
     async def _failure(self, response: aiohttp.ClientResponse, body: bytes) -> Exception:

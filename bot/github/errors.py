@@ -7,6 +7,7 @@ from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 import msgspec
+from yarl import URL
 
 from bot.jobs.model import Permanent, RetryAfter, Transient
 
@@ -48,6 +49,14 @@ class Refused(Permanent):
     @property
     def is_gone(self) -> bool:
         return self.status in (404, 410)
+
+
+class Elsewhere(Refused):
+    """A redirect out of the API, where the token must not go."""
+
+    def __init__(self, url: URL) -> None:
+        super().__init__(400, f"it pointed to {url.host}, which is not GH_API_URL")
+        self.url = url
 
 
 class TooCostly(Refused):

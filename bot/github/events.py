@@ -50,6 +50,7 @@ class MergeGroup(Struct, frozen=True):
 
 class AppId(Struct, frozen=True):
     id: int | None = None
+    slug: str = ""
 
 
 class CheckRef(Struct, frozen=True):

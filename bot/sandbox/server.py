@@ -13,7 +13,7 @@ from typing import Self
 import msgspec
 from aiohttp import web
 
-from bot.sandbox import faults, lag, manifest, smart_http
+from bot.sandbox import faults, lag, manifest, smart_http, storage
 from bot.sandbox.errors import ApiError, Json, not_found
 from bot.sandbox.faults import DROP, Fault, Hold, RandomFaults, When
 from bot.sandbox.graph import endpoint  # noqa: F401  Importing it adds its route.
@@ -42,6 +42,8 @@ class Sandbox(World):
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self.web_url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.storage_url = f"http://127.0.0.1:{self._runner.addresses[1][1]}"
         self.api_url = self.web_url + ("/api/v3" if self.enterprise else "")
         return self
 
@@ -111,7 +113,11 @@ class Sandbox(World):
         if self.web_url + path == self.graphql_url:
             return "graphql", "/graphql"
         prefix = self.api_url.removeprefix(self.web_url)
-        if manifest.PATH.fullmatch(path) or not path.startswith(f"{prefix}/"):
+        if (
+            manifest.PATH.fullmatch(path)
+            or storage.PATH.fullmatch(path)
+            or not path.startswith(f"{prefix}/")
+        ):
             return "web", path
         return "rest", path.removeprefix(prefix)
 
@@ -203,6 +209,8 @@ class Sandbox(World):
                 return await smart_http.answer(self, request, call, body)
             if call.is_api:
                 return dispatch.answer(self, request, call, body)
+            if log := storage.PATH.fullmatch(call.path):
+                return storage.answer(self, request, log)
             if not manifest.PATH.fullmatch(call.path):
                 raise not_found()
             return manifest.answer(self, call, body)

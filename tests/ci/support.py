@@ -22,6 +22,16 @@ def fails(repo, sha, *names, error=None, **fields):
         repo.report_check(sha, name, conclusion="failure", annotations=notes, **fields)
 
 
+def exits(repo, sha, name, log, step="Test"):
+    """An ordinary job of Actions: only its log has the error."""
+    script = "##[group]Run make\nerror: only echoed\n##[endgroup]"
+    text = log and f"{script}\n{log}\n##[error]{EXIT_CODE}\nPost job cleanup.\nfatal: no git"
+    notes = [{"message": EXIT_CODE}]
+    repo.report_check(
+        sha, name, conclusion="failure", annotations=notes, failed_step=step, log=text
+    )
+
+
 def starts(repo, sha, *names, **fields):
     for name in names:
         repo.report_check(sha, name, status="queued", **fields)

@@ -25,7 +25,9 @@ def job(attempts):
     [
         ("F", "P", "", "new"),
         ("F", "F", "", "broken"),
-        ("G", "G", "", "broken"),
+        ("G", "G", "", "unclassified"),
+        ("T", "T", "", "unclassified"),
+        ("GGG", "P", "GP", "new"),
         ("F", "O", "", "new"),
         ("F", "U", "", "unclassified"),
         ("U", "F", "", "unclassified"),

@@ -2,6 +2,7 @@ import pytest
 
 from tests.ci.support import (
     advance,
+    exits,
     fails,
     headline,
     open_pick,
@@ -20,18 +21,23 @@ async def test_500_jobs_over_an_hour(bot, gh, repo, failures, most_calls):
     """Jobs start all through the hour, 50 at a time, on a branch that has 500 on each commit."""
     names = [f"job-{n:03}" for n in range(500)]
     broken, new = names[5:500:100], names[50 % (500 // failures) :: 500 // failures]
+
+    def fail(sha, *jobs):
+        for job in jobs:
+            exits(repo, sha, job, f"--- FAIL: Test-{job} (0.1s)")
+
     with gh.silent():
         for _ in range(5):
             sha = advance(repo, "release/1.0")
             passes(repo, sha, *(name for name in names if name not in broken))
-            fails(repo, sha, *broken)
+            fail(sha, *broken)
     pick = await open_pick(bot, repo)
     sha, calls, events = pick.head_sha, len(gh.api_calls), len(gh.webhooks.log)
     for start in range(0, 550, 10):
         await wait(bot, 3600 / 55)
         starts(repo, sha, *names[start : start + 10])
         for name in names[max(start - 50, 0) : max(start - 40, 0)]:
-            (fails if name in broken + new else passes)(repo, sha, name)
+            fail(sha, name) if name in broken + new else passes(repo, sha, name)
             repo.checks.suite(sha).emit("completed", "github-actions[bot]")
     await bot.settle(10)
     assert headline(pick) == f"{failures} New Failures, 5 Unrelated Failures"
@@ -54,7 +60,32 @@ async def test_the_last_status_shows_at_once(bot, repo):
     assert (headline(pull), len(summaries(pull)[0].edits)) == ("No Failures", 1)
 
 
-async def test_a_pipeline_of_many_stages_is_paced_and_its_end_still_shows(bot, repo):
+@pytest.mark.parametrize(("service", "seconds", "gap"), [("actions", 10, 10), ("status", 70, 4)])
+async def test_the_end_of_many_stages_shows_within_10_seconds(bot, gh, repo, service, seconds, gap):
+    pull = open_pull(repo)
+    await bot.ask(pull, "@bot ci")
+    sha, calls = pull.head_sha, len(gh.api_calls)
+    for stage in range(20):
+        await wait(bot, gap)
+        if service == "actions":
+            repo.checks.suite(sha).has_later_stages = stage < 19
+            starts(repo, sha, f"stage-{stage}")
+            await wait(bot, seconds)
+            passes(repo, sha, f"stage-{stage}")
+        else:
+            repo.report_status(sha, f"stage-{stage}", "pending")
+            await wait(bot, seconds)
+            repo.report_status(sha, f"stage-{stage}")
+    await bot.settle(9)
+    (comment,) = summaries(pull)
+    assert (headline(pull), "20 jobs passed" in comment.body) == ("No Failures", True)
+    assert len(comment.edits) <= (5 if service == "actions" else 15)
+    assert len(gh.api_calls) - calls <= (35 if service == "actions" else 150)
+
+
+async def test_a_pipeline_that_seems_to_end_at_each_stage_is_paced_and_its_end_still_shows(
+    bot, repo
+):
     pull = open_pull(repo)
     await bot.ask(pull, "@bot ci")
     for stage in range(20):

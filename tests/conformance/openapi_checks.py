@@ -102,7 +102,9 @@ class OpenApiChecks:
         if not described and status not in GENERIC_STATUSES:
             return [f"reply: status {status} is not documented"]
         content = self.schemas.resolve(described or {}).get("content", {})
-        schema = content.get(JSON, {}).get("schema") or (ERROR if status > 300 else None)
+        schema = content.get(JSON, {}).get("schema") or (
+            ERROR if status > 300 and status != 302 else None
+        )
         if record["raw"] or status == 304:
             return []
         if not schema:

@@ -85,6 +85,7 @@ _MODELS = {
     "GET compare/{range}": _Comparison,
     "POST check-runs": models.Created,
     "GET actions/runs": within(_Workflow, "workflow_runs"),
+    "GET actions/jobs/{job}/logs": None,
     "POST git/commits": models.GitObject,
     "POST git/refs": object,
     "GET git/ref/{ref}": models.GitRef,

@@ -1,4 +1,4 @@
-"""Queries: check runs and comments by their node ids, and a run's annotations."""
+"""Queries: check runs and comments by their node ids, and a run's annotations and steps."""
 
 from typing import Any
 
@@ -18,7 +18,11 @@ type CheckAnnotation {
   annotationLevel: CheckAnnotationLevel  title: String  message: String!  path: String!
 }
 type CheckAnnotationConnection { nodes: [CheckAnnotation]  totalCount: Int!  pageInfo: PageInfo! }
+enum CheckConclusionState { FAILURE SUCCESS }
+type CheckStep { name: String!  conclusion: CheckConclusionState }
+type CheckStepConnection { nodes: [CheckStep]  totalCount: Int!  pageInfo: PageInfo! }
 type CheckRun implements Node {
+  steps(first: Int, last: Int, after: String): CheckStepConnection
   id: ID!  annotations(first: Int, last: Int, after: String): CheckAnnotationConnection
 }
 """)
@@ -50,3 +54,10 @@ def annotations(node: Json, request: Request, **paging: Any) -> Json:
         for each in found
     ]
     return connection(shaped, **paging)
+
+
+@resolves("CheckRun.steps")
+def steps(node: Json, request: Request, **paging: Any) -> Json:
+    require(request, node["repo"], "checks=read")
+    ran = {"Set up job": "SUCCESS", node["run"].failed_step: "FAILURE"}
+    return connection([{"name": name, "conclusion": ran[name]} for name in ran if name], **paging)

@@ -29,6 +29,8 @@ class Suite:
     created_at: float
     runs: list[CheckRun] = field(default_factory=list)
     awaits_approval: bool = False
+    # Jobs that `need` others have no check run yet, and keep their workflow in progress.
+    has_later_stages: bool = False
 
     @property
     def repo(self) -> GitRepo:
@@ -41,7 +43,7 @@ class Suite:
     @property
     def status(self) -> str:
         statuses = {run.status for run in self.latest}
-        if self.awaits_approval or statuses == {"completed"}:
+        if self.awaits_approval or (statuses == {"completed"} and not self.has_later_stages):
             return "completed"
         return "queued" if statuses <= {"queued"} else "in_progress"
 
@@ -76,6 +78,9 @@ class CheckRun:
     external_id: str = ""
     annotations: list[Json] = field(default_factory=list)
     actions: list[Json] = field(default_factory=list)
+    # These two are for a job of Actions. A log of None has expired.
+    failed_step: str = ""
+    log: str | None = ""
 
     def update(self, *, annotations: Sequence[Json] = (), **fields: Any) -> None:
         """Set the given fields. Annotations add up, as on GitHub."""

@@ -20,7 +20,7 @@ T = TypeVar("T")
 class Site(ABC):
     def __init__(self, root: Path, slug: str) -> None:
         self.root = root.absolute()
-        self.api_url = self.web_url = ""
+        self.api_url = self.web_url = self.storage_url = ""
         self.webhook_url: str | None = None
         self.secret = secrets.token_hex(20)
         self.private_key = accounts.app_key_pem()

@@ -142,3 +142,11 @@ def list_workflow_runs(request: Request) -> Json:
     ]
     listed = [shapes.workflow_run(request.repo, each) for each in request.page(runs[::-1])]
     return {"total_count": len(runs), "workflow_runs": listed}
+
+
+@route("GET", REPO + "/actions/jobs/{id}/logs", "actions=read", status=302)
+def download_job_log(request: Request) -> None:
+    run = _run(request)
+    if run.suite.app.slug != "github-actions" or run.log is None:
+        raise not_found()
+    request.headers["Location"] = f"{request.gh.storage_url}/job-logs/{request.repo.id}/{run.id}"
