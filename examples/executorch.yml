@@ -35,6 +35,8 @@ ci:
   mode: all
   incident_label: "ci: sev"
   stable_branch: viable/strict
+  # What lintrunner writes in a log. The errors of the usual tools are found without this.
+  error_patterns: [">>> Lint for *", "Error (*) *", "Warning (*) *"]
   links:
     - title: Artifacts and test results on the HUD
       url: https://hud.pytorch.org/pr/{repo}/{number}
@@ -43,3 +45,4 @@ ci:
   references:
     - pattern: "Differential Revision: D{id}"
       url: https://www.internalfb.com/diff/D{id}
+      notice: "This pull request was **exported** from Phabricator, as [D{id}]({url})."

@@ -1,17 +1,13 @@
 """Read a PR's jobs, keep the result for the board, and bring the comment up to date."""
 
-import re
-from itertools import islice
-from urllib.parse import quote
-
 from bot.ci.blame import Summary
 from bot.ci.evidence import FailureAnalysis
 from bot.ci.jobs import read_jobs
+from bot.ci.links import helpful_links
 from bot.ci.watch import QUIET_SECONDS, WATCHES, WatchedPull, listen, stop_listening
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
 from bot.commands.replies import end_wait
-from bot.config.ci import CI, Reference
 from bot.config.model import Config
 from bot.domain.ci import CI_RESULTS, CIResult
 from bot.domain.tasks import update_board
@@ -24,48 +20,12 @@ from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.store.spending import HOUR
 
-MAX_REFERENCES = 10
 MAX_INCIDENTS = 20
 
 router = Router()
 
 SUBJECT = "ci"
 KEY = "ci:{number}"
-
-
-def helpful_links(config: CI, pull: Pull, repository: str) -> list[tuple[str, str]]:
-    """Each as its text and its address."""
-    values = {
-        "number": str(pull.number),
-        "sha": pull.head.sha,
-        "repo": repository,
-        "base": pull.base.ref,
-    }
-    # Templates keep their examples in comments.
-    body = _plain(re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", pull.body or ""))
-    referred = {
-        _fill(reference.url, values | {"id": found[1]}): found[0]
-        for reference in config.references
-        for found in islice(_finder(reference).finditer(body), MAX_REFERENCES)
-    }
-    return [(link.title, _fill(link.url, values)) for link in config.links] + [
-        (text, address) for address, text in islice(referred.items(), MAX_REFERENCES)
-    ]
-
-
-def _plain(text: str) -> str:
-    """Without line breaks, or the Markdown that makes a reference bold, code or a link."""
-    return " ".join(re.sub(r"[*`\[]", "", text).split())
-
-
-def _finder(reference: Reference) -> re.Pattern[str]:
-    """Fixed text and one bounded run: no body can make it backtrack for long."""
-    lead = _plain(reference.pattern).removesuffix("{id}")
-    return re.compile(rf"(?<!\w){re.escape(lead)}([\w-]{{1,64}}+)(?![\w-])", re.I | re.ASCII)
-
-
-def _fill(template: str, values: dict[str, str]) -> str:
-    return re.sub(r"\{(\w+)\}", lambda field: quote(values[field[1]]), template)
 
 
 @router.job(

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from bot.config.section import NO_COMMA, Name, Section, shaped
+from bot.config.templates import with_fields
 
 _PR_FIELDS = ("number", "sha", "repo", "base")
 
@@ -43,6 +44,15 @@ class Reference(Section, frozen=True):
     url: Annotated[
         Address, Meta(description="The address, with `{id}` and the fields of a link filled in.")
     ]
+    notice: Annotated[
+        str,
+        with_fields("id", "url"),
+        Meta(
+            max_length=5000,
+            description="A comment to post once on a PR that has the pattern, whatever `ci.mode` "
+            "is. It is Markdown, with `{id}` and `{url}` filled in.",
+        ),
+    ] = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(?!\^)(?=.*\w.*\{|\s*[#!])[^{}\\]+\{id\}\s*", self.pattern):

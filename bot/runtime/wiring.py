@@ -11,6 +11,7 @@ import structlog
 
 from bot.audit import candidates, notice
 from bot.audit import command as audit
+from bot.ci import notices as ci_notices
 from bot.ci import routes as ci_routes
 from bot.ci import summary
 from bot.clock import Clock
@@ -54,6 +55,7 @@ _MODULES = (
     *(lifecycle, sweep, by_label, restore, run, status, check, gate, auto, inherit),
     *(tracker_routes, refresh, tracker, phase, ending, audit, notice, notes, ci_routes, summary),
     candidates,
+    ci_notices,
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
 EVERYTHING = Router(_routed, redelivery_router(_routed.routes))
