@@ -73,17 +73,16 @@ async def _read(
 
 async def _commit(clone: "Clone", typed: str, branches: list[str]) -> str:
     from bot.git.errors import UnknownObject
-    from bot.history.references import landed_numbers
+    from bot.history.landing import claims_in_clone
 
     if not (pull := _PULL.fullmatch(typed.strip())):
         if sha := await clone.repo.resolve(typed):
             return sha
         raise UnknownObject(f"{typed!r} does not name one commit in this clone")
     number = int(pull[1] or pull[2])
-    for name in branches:
-        for commit in await clone.repo.mentioning(clone.tips[name], f"[#/-]{number}([^0-9]|$)"):
-            if number in landed_numbers(commit.message):
-                return commit.id
+    _, claims = await claims_in_clone(clone.repo, {n: clone.tips[n] for n in branches}, number)
+    if claims:
+        return claims[0]
     raise UnknownObject(
         f"no commit says that it landed as #{number}. Run git fetch, or give the commit:"
         " a rebased PR leaves no number"

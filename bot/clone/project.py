@@ -14,8 +14,7 @@ from bot.git.local import LocalRepo
 from bot.git.repo import HEADS
 from bot.github.models import Pull
 from bot.github.pulls import PullLookup
-from bot.history import references
-from bot.history.landing import PullRequestInfo, last_copy
+from bot.history.landing import PullRequestInfo, claims_in_clone, last_copy
 from bot.history.sources import Project
 from bot.picks.options import commit_typed, prerequisite_typed
 from bot.picks.planning import info_of
@@ -129,9 +128,9 @@ class Upstream:
                 return await info_of(
                     github, self.repository, await self.api.account.identity(), pull
                 )
-        branch, claims = await self._claims(repo, number)
+        branch, claims = await claims_in_clone(repo, self.tips, number, self.repository)
         if head and head not in claims:
-            return await self._from_head(repo, number, head, branch, claims)
+            return await self._from_head(repo, number, head, branch or self.config.trunk, claims)
         if commit:
             return commit_typed(commit) or commit
         if len(claims) == 1:
@@ -144,19 +143,6 @@ class Upstream:
             f" can be asked.{self.fork_hint}"
         )
 
-    async def _claims(self, repo: LocalRepo, number: int) -> tuple[str, list[str]]:
-        """The first branch with commits that say they are this PR. A pick keeps such words."""
-        for branch, tip in self.tips.items():
-            ids = self.checkout.run("rev-list", "-F", f"--grep={number}", tip, "--").split()
-            commits = await repo.workspace.read_commits(ids)
-            if found := [
-                sha
-                for sha in ids
-                if number in references.landed_numbers(commits[sha].message, self.repository)
-            ]:
-                return branch, found
-        return self.config.trunk, []
-
     async def _from_head(
         self, repo: LocalRepo, number: int, head: str, branch: str, claims: Sequence[str]
     ) -> PullRequestInfo:
@@ -167,7 +153,7 @@ class Upstream:
         own = await repo.commits([head], [merge.parents[0] if merge else tip])
         last = merge.id if merge else None
         if not merge and claims and branch != self.config.trunk:
-            last = claims[0]
+            last = claims[-1]
         elif not merge and not claims:
             copy = last_copy(line, own)
             last = copy.id if copy else None

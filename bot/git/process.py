@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -98,8 +98,21 @@ class Git:
     async def spawn(
         self, *args: str, stdin: int | IO[Any] = asyncio.subprocess.PIPE
     ) -> AsyncIterator[asyncio.subprocess.Process]:
+        starting = asyncio.ensure_future(self._start(args, stdin))
         try:
-            process = await asyncio.create_subprocess_exec(
+            # Cancelled halfway, asyncio would wait for ever on the pipes that git's children hold.
+            yield await asyncio.shield(starting)
+        finally:
+            process = await starting
+            if process.returncode is None:
+                # The whole group, since git leaves the network to its children.
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                await process.communicate()
+
+    async def _start(self, args: Sequence[str], stdin: int | IO[Any]) -> asyncio.subprocess.Process:
+        try:
+            return await asyncio.create_subprocess_exec(
                 "git",
                 *args,
                 cwd=self.cwd,
@@ -111,14 +124,6 @@ class Git:
             )
         except OSError as error:
             raise CommandFailed(f"cannot run git: {error}") from None
-        try:
-            yield process
-        finally:
-            if process.returncode is None:
-                # The whole group, since git leaves the network to its children.
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.communicate()
 
     async def attempt(
         self, *args: str, stdin: bytes | IO[bytes] = b"", seconds: float = limits.LOCAL_SECONDS

@@ -1,6 +1,6 @@
 """Which commits a pull request landed as."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
@@ -9,6 +9,7 @@ from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Commit, Span, by_id, first_parents, is_run, net_span
 from bot.git.compare import completes, same_change
 from bot.git.errors import TooLarge
+from bot.git.local import LocalRepo
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change
@@ -214,3 +215,20 @@ async def _matches(
     if await same_change(repo, change, span):
         return True
     return not wholly and await completes(repo, change, span)
+
+
+async def claims_in_clone(
+    repo: LocalRepo, tips: Mapping[str, str], number: int, repository: str | None = None
+) -> tuple[str, list[str]]:
+    """The first branch with commits that say they are this PR, and those, oldest first.
+
+    A pick keeps such words, so the trunk must come first.
+    """
+    for branch, tip in tips.items():
+        if found := [
+            commit.id
+            for commit in await repo.mentioning(tip, f"[#/-]{number}([^0-9]|$)")
+            if number in references.landed_numbers(commit.message, repository)
+        ]:
+            return branch, found
+    return "", []

@@ -75,8 +75,11 @@ async def run(ctx: Context, *, number: int, on_pull: bool) -> None:
 
 async def _source_of(ctx: Context, number: int) -> Pull:
     pull = await ctx.pull(number)
-    pick = recover(pull, ctx.me)
-    return await ctx.pull(pick.source) if pick else pull
+    if pick := recover(pull, ctx.me):
+        return await ctx.pull(pick.source)
+    # A person's pick that has merged leads to its original by itself.
+    checked = await ctx.records.get(CHECKED, number)
+    return await ctx.pull(checked.numbers[-1]) if checked and checked.numbers else pull
 
 
 async def _fixes_of(ctx: Context, issue: int) -> list[Pull | str]:
