@@ -5,6 +5,7 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bot.concurrency import paced
 from bot.engine.changelog import ChangelogFitter
 from bot.engine.exact import as_text
 from bot.engine.fit import Fitter, Lines
@@ -33,14 +34,7 @@ async def adapt(repo: Repo, change: Span, merged: Merged, onto: str = "") -> Ada
     if merged.conflicts.keys() != merged.versions.keys():
         return None
     (changed,) = await edits(repo, [change])
-    # Git puts an entry under whichever heading its neighbours have now.
-    notes = await files(repo, onto, list(filter(is_release_notes, changed)) if onto else [])
-    contested = {
-        path: versions
-        for path, entry in notes.items()
-        if len(set(versions := Versions(changed[path].old, entry, changed[path].new))) == 3
-        and _are_files(versions)
-    } | merged.versions
+    contested = (await changelogs(repo, change, onto) if onto else {}) | merged.versions
     pairs = (Edit(v.base, side) for v in filter(_are_files, contested.values()) for side in v[1:])
     diffs = await file_patches(repo, pairs)
     made: dict[str, Entry] = {}
@@ -60,11 +54,23 @@ async def adapt(repo: Repo, change: Span, merged: Merged, onto: str = "") -> Ada
             adapted.rows += rows
         elif is_release_notes(path):
             made[path] = target
-            adapted.left_out |= dict.fromkeys(names, "the branch has no place for this entry")
+            adapted.left_out |= dict.fromkeys(names, "the branch has its entry, or no place for it")
         else:
             return None
     adapted.tree = await with_files(repo, merged.tree, made)
     return adapted
+
+
+async def changelogs(repo: Repo, change: Span, onto: str) -> dict[str, Versions]:
+    """Those that both sides edit. Git puts an entry under whichever heading its neighbours have."""
+    (changed,) = await edits(repo, [change])
+    notes = await files(repo, onto, list(filter(is_release_notes, changed)))
+    return {
+        path: versions
+        for path, entry in notes.items()
+        if len(set(versions := Versions(changed[path].old, entry, changed[path].new))) == 3
+        and _are_files(versions)
+    }
 
 
 def _are_files(versions: Versions) -> bool:
@@ -80,20 +86,22 @@ async def _fit(
         return None
     contents = await repo.workspace.read(entry.id for entry in versions)
     texts = (contents[entry.id] for entry in versions)
-    if not (found := await asyncio.to_thread(_merged, path, hunks, drift, *texts)):
+    if not (found := await _merged(path, hunks, drift, *texts)):
         return None
     mode = target.mode if source.mode == base.mode else source.mode
     return Entry(mode, repo.workspace.write_blob(found[0])), found[1]
 
 
-def _merged(
+async def _merged(
     path: str, hunks: Sequence[Hunk], drift: Sequence[Hunk], *texts: bytes
 ) -> tuple[bytes, list[str]] | None:
     base, target, source = (io.BytesIO(text).readlines() for text in texts)
-    fitter = (ChangelogFitter if is_release_notes(path) else Fitter)(base, target, drift)
+    kind = ChangelogFitter if is_release_notes(path) else Fitter
+    fitter = await asyncio.to_thread(kind, base, target, drift)
     lines: list[bytes] = []
     rows, end = [], 0
-    for bare in hunks:
+    # Not in a thread, which the time limit could not stop.
+    async for bare in paced(hunks):
         hunk = bare._replace(
             removed=tuple(base[bare.old_start : bare.old_end]),
             added=tuple(source[bare.new_start : bare.new_end]),

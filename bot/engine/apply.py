@@ -81,7 +81,7 @@ async def apply(
     if plan:
         return plan
 
-    solver = Solver(plain, onto, source, project)
+    solver = Solver(plain, onto, source, project, target.sides.trunk_only)
     asked = await solver.as_asked(choices)
     if isinstance(asked, Attempt):
         return await _clean(asked, onto, signing, found)

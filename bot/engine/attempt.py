@@ -14,7 +14,7 @@ from bot.git.commit import Commit, Span
 from bot.git.diff import edits, patches, readable
 from bot.git.merge import Merged, merge
 from bot.git.repo import Repo
-from bot.history.changes import is_document, is_release_notes, is_test
+from bot.history.changes import is_code, is_release_notes, is_test
 from bot.history.sources import Landing, SourceCommit
 
 
@@ -71,7 +71,7 @@ class Attempt:
         if self.failed or self.tree == self.start:
             return False
         (made,) = await edits(self.repo, [Span(self.start, self.tree)])
-        if any(map(_is_code, made)) or not any(map(_is_code, self._left_out)):
+        if any(map(is_code, made)) or not any(map(is_code, self._left_out)):
             return True
         return not any(is_test(path) or is_release_notes(path) for path in made)
 
@@ -149,7 +149,3 @@ class Attempt:
     def _fail(self, commit: Commit, onto: str, merged: Merged) -> None:
         self.failed = self.failed or (commit, onto, merged)
         self.conflicts = merged.conflicts | self.conflicts
-
-
-def _is_code(path: str) -> bool:
-    return not (is_test(path) or is_document(path))

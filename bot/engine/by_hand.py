@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from bot.engine.adapt import adapt
+from bot.engine.adapt import adapt, changelogs
 from bot.engine.commits import in_words
 from bot.engine.exact import shorten
 from bot.engine.results import Altered, Choices, Clean, Conflict
@@ -56,6 +56,9 @@ async def prepare(repo: Repo, plan: Clean | Conflict, choices: Choices) -> Prepa
                 words = in_words(_altered(True, left_out, rows))
                 message = messages.with_trailers(plain, [f"{messages.ALTERED} {words}"])
         prepared.commits.append(await _as_commit(repo, change, origin, draft, message))
+    if choices.adapt and not contested:
+        # The engine has found that this is no solution, such as tests without their fix.
+        return await prepare(repo, plan, replace(choices, adapt=False))
     if prepared.fitted or left_out:
         prepared.altered = _altered(bool(prepared.fitted), left_out, rows)
     return prepared
@@ -83,12 +86,14 @@ async def _fit(repo: Repo, change: Span, onto: str, contested: Collection[str]) 
     fit = _Fit(change, merged.tree, set(merged.conflicts))
     old: dict[str, Entry] = {}
     new: dict[str, Entry] = {}
-    for path, versions in merged.versions.items():
+    notes = await changelogs(repo, change, onto) if merged.conflicts else {}
+    for path, versions in (notes | merged.versions).items():
         # One that either side has renamed is left to the person.
         if path in contested or changed.get(path) != Edit(versions.base, versions.source):
             continue
-        alone = Merged(merged.tree, {path: merged.conflicts[path]}, {path: versions})
-        if adapted := await adapt(repo, change, alone):
+        alone = Merged(merged.tree, {path: merged.conflicts.get(path, "content")}, {path: versions})
+        adapted = await adapt(repo, change, alone)
+        if adapted and (path in merged.conflicts or adapted.tree != merged.tree):
             old[path] = versions.target
             new[path] = (await files(repo, adapted.tree, [path])).get(path, NO_FILE)
             fit.left_out.update(adapted.left_out)

@@ -20,8 +20,10 @@ _PLAIN_RELEASE = re.compile(
 _PLAIN_TOPIC = re.compile(rb"(?:\*\*)?\w+(?: \w+){0,2}(?::|:?\*\*:?)\s*")
 _IS_UNRELEASED = re.compile(
     rb"unreleased|not (?:yet )?released|upcoming|in development|in progress|\btb[ad]\b|xx-xx"
-    rb"|[\d.-]dev\b|^\W*(?:next|v?next (?:release|version)|main|master|dev|development|head)\W*$"
+    rb"|[\d.-]dev\b|^\W*v?next (?:release|version)\W*$"
 )
+# Under a release, these are topics.
+_IS_BRANCH = re.compile(rb"\W*(?:next|main|master|dev|development|head)\W*")
 _UNRELEASED = b"unreleased"
 # Deeper than any level that has a mark.
 _PLAIN = 100
@@ -45,14 +47,17 @@ class ChangelogFitter(Fitter):
 
     def place(self, hunk: Hunk) -> int | None:
         start = super().place(hunk)
-        if hunk.removed:
-            return start
         source = _at(self._there, hunk.old_start)
+        wanted = self._on_target(source.names)
+        there = None if start is None else _at(self._here, start)
+        if hunk.removed:
+            # An entry is corrected wherever it is, but none is added to another section.
+            is_correction = len(hunk.added) <= len(hunk.removed)
+            return start if is_correction or (there and there.names == wanted) else None
         if new := _sections(hunk.added)[1:]:
             return self._new_section(hunk, new[0], source, start)
-        wanted = self._on_target(source.names)
-        if start is not None and _at(self._here, start).names == wanted:
-            return start
+        if there and there.names == wanted:
+            return None if self._has(there, hunk) else start
         # A release that has no topics yet takes any entry.
         has_topics = any(each.names[:1] == wanted[:1] and each.names[1:] for each in self._here)
         wanted = wanted if has_topics else wanted[:1]
@@ -62,8 +67,12 @@ class ChangelogFitter(Fitter):
         first, last = self._entries(section)
         is_first = not any(map(bytes.strip, self.base[source.start : hunk.old_start]))
         start = first if is_first else last
-        is_there = set(filter(bytes.strip, hunk.added)) <= set(self.target[first:last])
-        return start if self.takes(hunk, start) and not is_there else None
+        return start if self.takes(hunk, start) and not self._has(section, hunk) else None
+
+    def _has(self, section: _Section, hunk: Hunk) -> bool:
+        first, last = self._entries(section)
+        added = set(filter(bytes.strip, hunk.added))
+        return bool(added) and added <= set(self.target[first:last])
 
     def _new_section(
         self, hunk: Hunk, new: _Section, after: _Section, start: int | None
@@ -124,19 +133,22 @@ def _sections(lines: Lines) -> list[_Section]:
             level, title = _PLAIN + 1, line
         else:
             continue
-        above = [*(each for each in above if each[0] < level), (level, _name(title))]
+        above = [each for each in above if each[0] < level]
+        name = _name(title, is_in_release=any(_is_release(each) for _, each in above))
+        if len(sections) > 1 or not re.search(rb"change|news|history|notes", name):
+            above.append((level, name))
         names = [name for _, name in above]
-        releases = [at for at, name in enumerate(names) if _is_release(name)]
-        is_title = len(sections) == 1 and re.search(rb"change|news|history|notes", names[0])
-        own = names[releases[-1] :] if releases else [] if is_title else names[-1:]
-        sections.append(_Section(index, start, tuple(own)))
+        release = max((at for at, name in enumerate(names) if _is_release(name)), default=0)
+        sections.append(_Section(index, start, tuple(names[release:])))
     return sections
 
 
-def _name(title: bytes) -> bytes:
+def _name(title: bytes, *, is_in_release: bool) -> bytes:
     """Without what differs between two branches' copies: dates, links and marks."""
     title = title.lower().strip()
-    if _IS_UNRELEASED.search(title):
+    if _IS_UNRELEASED.search(title) or (_IS_BRANCH.fullmatch(title) and not is_in_release):
         return _UNRELEASED
     version = re.search(_NUMBERS, title)
-    return version[0] if version else b" ".join(re.findall(rb"[a-z\x80-\xff]+", title))
+    # A release may have one number, or only a date.
+    words = rb"[a-z\x80-\xff]+" if is_in_release else rb"[a-z\d\x80-\xff]+"
+    return version[0] if version else b" ".join(re.findall(words, title))

@@ -4,15 +4,22 @@ It knows no language. Indentation says which block a line is in.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from bot.git.diff import Hunk, inverse, meeting, trace_back
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+# `def name(`, `func (s *T) Name(`, `static int name(`.
+_NAME = re.compile(rb"(?<![.\w])(\w++)\(")
+# It belongs to the line below: `@cached`, `#[test]`.
+_DECORATOR = re.compile(rb"\s*(?:@\w|#\[)")
+# It opens a block that is not indented, as in TOML.
+_TABLE = re.compile(rb"\[[^\n]+\]\s*")
 # The share of words that makes two lines versions of one another.
 _ALIKE = 0.5
-# How far to look for a neighbour, and for the line that opens a block.
+# How far to look for a neighbour.
 _REACH = 2000
 
 Lines = Sequence[bytes]
@@ -29,6 +36,7 @@ class Fitter:
     def __post_init__(self) -> None:
         self._back = inverse(self.drift)
         self._text = b"".join(self.target)
+        self._in_base = set(self.base)
 
     def is_done(self, hunk: Hunk) -> bool:
         """Whether the target has made this edit too, or never had the lines that it deletes."""
@@ -52,18 +60,62 @@ class Fitter:
             return self._insertion(hunk, met[0])
         if any(each.old_start < hunk.old_end and hunk.old_start < each.old_end for each in met):
             return None
-        return met[0].new_end if met[0].old_end == hunk.old_start else region[0]
+        start = met[0].new_end if met[0].old_end == hunk.old_start else region[0]
+        return start if self._is_in_same_block(hunk, start) else None
 
     def takes(self, hunk: Hunk, start: int) -> bool:
         """Whether added lines would be in the block that they are in at the source, and whole."""
-        return self._is_in_same_block(hunk, start) and not self._splits(hunk, start)
+        return (
+            self._is_in_same_block(hunk, start)
+            and not self._splits(hunk, start)
+            and not self._moves_decorator(hunk, start)
+            and not self._is_laid_out_otherwise(hunk, start)
+        )
 
     def _is_in_same_block(self, hunk: Hunk, start: int) -> bool:
         """Lines for a function that the target lacks must not go into the one before it."""
-        own = next(filter(bytes.strip, hunk.added), b"")
-        there = _opener(self.base, hunk.old_start, _depth(own))
-        here = _opener(self.target, start, _depth(own))
-        return there == here or _likeness(there, here) >= _ALIKE
+        own = next(filter(bytes.strip, (*hunk.removed, *hunk.added)), b"")
+        there = _openers(self.base, hunk.old_start, own)
+        here = _openers(self.target, start, own)
+        return all(self._is_version(*pair) for pair in zip_longest(there, here, fillvalue=b""))
+
+    def _is_version(self, there: bytes, here: bytes) -> bool:
+        """`def open(self):` and `def close(self):` are alike, and yet two functions."""
+        if there == here:
+            return True
+        name, other = _NAME.search(there), _NAME.search(here)
+        if (
+            name
+            and other
+            and there[: name.start()].strip()
+            and there.startswith(here[: other.end()])
+        ):
+            return True
+        fewer, more = sorted((set(_WORD.findall(line)) for line in (there, here)), key=len)
+        if here in self._in_base or any(
+            each and each[1] not in fewer & more for each in (name, other)
+        ):
+            return False
+        return bool(fewer) and (fewer <= more or _likeness(there, here) >= _ALIKE)
+
+    def _moves_decorator(self, hunk: Hunk, start: int) -> bool:
+        """Whether one of the source's, or one of the target's, would be on something else."""
+        depth = _depth(_next(hunk.added, 0))
+
+        def ends_in_one(lines: Lines, end: int) -> bool:
+            return bool(_DECORATOR.match(next(_above(lines, end, depth + 1), b"")))
+
+        if ends_in_one(hunk.added, len(hunk.added)):
+            there = _decorated(self.base, hunk.old_start, depth)
+            return not self._is_version(there, _decorated(self.target, start, depth))
+        return ends_in_one(self.target, start) and not ends_in_one(self.base, hunk.old_start)
+
+    def _is_laid_out_otherwise(self, hunk: Hunk, start: int) -> bool:
+        """With other line ends or another indentation, which the added lines would not have."""
+        there, here = _next(self.base, hunk.old_start), _next(self.target, start)
+        if there.strip() == here.strip() and there.rstrip() != here.rstrip():
+            return True
+        return len({side[0].endswith(b"\r\n") for side in (self.base, self.target) if side}) > 1
 
     def _met(self, hunk: Hunk) -> list[Hunk]:
         return [self.drift[index] for index in meeting(self._back, hunk.old_start, hunk.old_end)]
@@ -126,12 +178,31 @@ def _next(lines: Lines, start: int) -> bytes:
     return next(filter(bytes.strip, lines[start : start + _REACH]), b"")
 
 
-def _opener(lines: Lines, end: int, depth: int) -> bytes:
-    """The nearest line above that is less indented. A closing bracket leads on to its opening."""
-    for line in reversed(lines[max(end - _REACH, 0) : end] if depth else ()):
-        if _depth(line) < depth and _WORD.search(line) and line.lstrip()[:1] not in b")]":
-            return line
-    return b""
+def _is_statement(line: bytes) -> bool:
+    """A closing bracket leads on to its opening."""
+    return bool(_WORD.search(line)) and line.lstrip()[:1] not in b")]"
+
+
+def _above(lines: Lines, end: int, depth: int) -> Iterator[bytes]:
+    """The nearest line above that is less indented, then the same for that line, and so on."""
+    for index in reversed(range(end)):
+        if not depth:
+            return
+        if _depth(line := lines[index]) < depth and _is_statement(line):
+            depth = _depth(line)
+            yield line
+
+
+def _openers(lines: Lines, end: int, own: bytes) -> list[bytes]:
+    """The lines that open the blocks around one, from the inside out."""
+    near = () if _TABLE.fullmatch(own) else lines[max(end - _REACH, 0) : end]
+    table = next(filter(_TABLE.fullmatch, reversed(near)), b"")
+    return [*_above(lines, end, _depth(own)), table]
+
+
+def _decorated(lines: Lines, start: int, depth: int) -> bytes:
+    below = (line for line in lines[start : start + _REACH] if _depth(line) <= depth)
+    return next((x for x in below if _is_statement(x) and not _DECORATOR.match(x)), b"")
 
 
 def _likeness(line: bytes, other: bytes) -> float:

@@ -32,7 +32,12 @@ async def release_tips(repo: Repo, project: Project, onto: str) -> list[tuple[st
 
 
 async def earlier_picks(
-    repo: Repo, project: Project, landing: Landing, onto: str, tips: Sequence[tuple[str, str]]
+    repo: Repo,
+    project: Project,
+    landing: Landing,
+    onto: str,
+    tips: Sequence[tuple[str, str]],
+    trunk: Sequence[Commit],
 ) -> AsyncGenerator[EarlierPick]:
     """The newest first, since picks go from branch to older branch. Use it with `aclosing`."""
     source = landing.commits[-1].id
@@ -49,7 +54,12 @@ async def earlier_picks(
     tracer = Tracer(repo, sources, project.repository)
     found.sort(key=lambda each: each[2][-1].commit.committed_at, reverse=True)
     for name, commits, claiming in found:
-        picks = list(await tracer.trace(claiming))
+        picks = _whole(list(await tracer.trace(claiming)), commits)
+        # Another change that was squashed with it would come along, unasked and unchecked.
+        origins = {sha for pick in picks for sha in references.picked_commits(pick.commit.message)}
+        others = tuple(sha for sha in origins if references.commit_name(sha) not in names)
+        if others and any(c.id.startswith(others) and c not in landing.parts for c in trunk):
+            continue
         if picks and (pick := await _checked(repo, project, landing, name, commits, picks)):
             yield pick
 
@@ -57,6 +67,20 @@ async def earlier_picks(
 def _names(commit: Commit, project: Project) -> set[references.Name]:
     numbers = references.numbers(commit.subject, project.repository)
     return {*references.own_names(commit.message, project.repository), *numbers}
+
+
+def _whole(picks: Sequence[Change], commits: Sequence[Commit]) -> list[Change]:
+    """A pull request's merge has the pick with what resolved it, unless it has other picks too."""
+    own = {pick.id for pick in picks}
+    shared = {
+        each.merge.id
+        for each in changes_of(commits)
+        if each.merge
+        and each.id not in own
+        and (references.picked_commits(each.commit.message) or Change(each.commit).number)
+    }
+    found = (Change(p.merge) if p.merge and p.merge.id not in shared else p for p in picks)
+    return list({each.id: each for each in found}.values())
 
 
 async def _checked(
@@ -67,8 +91,6 @@ async def _checked(
     commits: Sequence[Commit],
     picks: Sequence[Change],
 ) -> EarlierPick | None:
-    # A pull request's merge has the pick together with what resolved it.
-    picks = list({p.landing[-1].id: Change(p.landing[-1]) for p in picks}.values())
     timeline = Timeline(repo, commits[commits.index(picks[0].commit) :], project.repository)
     picks = [pick for pick, status in (await timeline.statuses(picks)).items() if status.is_intact]
     spans = tuple(pick.span for pick in picks)

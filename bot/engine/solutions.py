@@ -37,6 +37,8 @@ class Solver:
     # The landing that was asked for. The others are its prerequisites.
     source: Landing
     project: Project
+    # Its commits that the target lacks.
+    trunk: Sequence[Commit]
 
     _found: Conflict = field(init=False)
     _solutions: list[Solution] = field(init=False)
@@ -139,7 +141,9 @@ class Solver:
 
     async def _reused(self, tips: Sequence[tuple[str, str]], may_adapt: bool) -> Attempt | Declined:
         declined: Declined = "no pick there"
-        picks = earlier_picks(self.plain.repo, self.project, self.source, self.onto, tips)
+        picks = earlier_picks(
+            self.plain.repo, self.project, self.source, self.onto, tips, self.trunk
+        )
         async with aclosing(picks):
             async for pick in picks:
                 reuse = (self.source, pick)

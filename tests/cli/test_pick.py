@@ -318,6 +318,24 @@ async def test_solutions_are_offered_and_applied(repo, clone):
     assert "Co-authored-by: sam" in (await pat.log("--format=%B"))[0]
 
 
+async def test_adapt_keeps_the_bots_rules_where_it_leaves_a_conflict(tmp_path):
+    notes = "## {}\n- a\n- b\n{}".format
+    project = Project(tmp_path / "project", {"a": text(), "NEWS.md": notes("Unreleased", "")})
+    project.commit("Release", {"a": text(l5="pinned"), "NEWS.md": notes("1.0.0", "")}, on=RELEASE)
+    project.commit("Feature (#11)", {"new.py": "wrong\n"}, on="main")
+    project.commit("Mend it (#12)", {"new.py": "right\n"})
+    project.commit("Fix (#13)", {"a": text(l5="fixed"), "NEWS.md": notes("Unreleased", "- fix\n")})
+    pat = Clone(project.path, "http://127.0.0.1:1")
+
+    assert "does not settle" in await pat.pick(12, *ONTO, "--adapt", code=1)
+    assert await pat.git("status", "-s") == "DU new.py"
+    await pat.pick("--abort")
+    await pat.pick(13, *ONTO, "--adapt", code=1)
+    assert await pat.git("status", "-s") == "UU a"
+    await pat.resolve({"a": text(l5="both")})
+    assert "It leaves out:\n  NEWS.md" in await pat.pick("--continue")
+
+
 async def test_it_refuses_what_the_bot_would_and_loses_no_work(repo, clone):
     old = repo.tip("main")
     pin(repo, a=text(l5="pinned"), **{"old.gen": "release\n"})

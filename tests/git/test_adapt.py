@@ -97,6 +97,19 @@ def versions(marked):
         (False, "  def a():|    one|t def b():|t   two|+   three"),
         (False, "  a|+ fix|r other|r fix|r more|  b"),
         (False, "  a|t v = 2|+ one|t w = 2|r other|r more|  b"),
+        # Another function, block or table, which only looks like its own.
+        (False, "  class A:|    def a(self):|      one|t   def b(self):|t     two|+     three"),
+        (False, "  def a():|    if x:|      one|t def b():|t   if x:|t     two|+     three"),
+        (False, "t def b(x):|r def c(x):|-   return 1|+   return 2"),
+        (True, "t def b(x: T):|r def b(x):|-   return 1|+   return 2"),
+        (False, "  [a]|  x = 1|t [b]|t y = 1|+ z = 1"),
+        # A decorator stays on its function.
+        (True, "  import a|+ def b():|+   two|r @cached|  def c():|    three"),
+        (False, "  import a|+ @cached|t def b():|t   two|  def c():|    three"),
+        (True, "  import a|r def b():|r   two|+ @cached|  def c():|    three"),
+        # The branch has another indentation, or other line ends.
+        (False, "  def a():|+     check()|t     go()|r   go()"),
+        (False, "t one|r one\r|+ fix|t two|r two\r"),
     ],
 )
 async def test_lines_go_into_their_own_block(adapted, fits, marked):
@@ -126,6 +139,12 @@ OLD = "|  ## 1.0.0|  - first"
         (False, "t Unreleased|t * feature|+ * fix|  Version 1.0.0 (2024-01-01)|  * first"),
         (False, "  ## Unreleased|  ### Added|  - a|t ### Fixed|t - b|+ - fix" + OLD),
         (False, "  # Changelog|+ ## Unreleased|+ - fix|r ## Unreleased|r - patch" + OLD),
+        (False, "t ## Unreleased|t ### Dev|t - a|+ - fix|  ## 1.0.0|  ### Dev|  - first"),
+        (False, "t ## May 2024|t ### Fixed|t - a|+ - fix|  ## May 2023|  ### Fixed|  - first"),
+        (False, "t ## 2024-06-01|t - a|+ - fix|  ## 2024-05-01|  - first"),
+        (False, "t ## Unreleased|r ## 1.0.1|  - a|- - b|+ - b.|+ - fix" + OLD),
+        # The branch has the entry in another place.
+        (False, "  ## Unreleased|r - fix|  - a|  - b|+ - fix" + OLD),
     ],
 )
 async def test_an_entry_goes_into_its_section_or_is_left_out(adapted, fits, marked):

@@ -56,6 +56,25 @@ async def test_a_resolution_on_another_branch_is_reused(project, plan):
     assert (await plan(landed, reuse="release/9")).declined == "no such branch"
 
 
+async def test_other_picks_do_not_come_along_with_a_reused_one(project, plan):
+    project.git("branch", NEWER)
+    project.merged(11, {"a": text(l5="new(x)")})
+    landed = project.merged(12, {"a": text(l5="new(x)\ncheck(x)", l6="done")})
+    other = project.merged(13, {"b": "other\n"})
+    ours, theirs = (f"(cherry picked from commit {e.merge_commit})" for e in (landed, other))
+    resolved = {"a": text(l5="line 5\ncheck(x)", l6="done")}
+    project.switch("batch", NEWER)
+    project.commit(f"Change 13\n\n{theirs}", {"b": "other\n"})
+    project.commit(f"Change 12\n\n{ours}", resolved)
+    project.switch(NEWER)
+    project.git("merge", "--no-ff", "batch", "-m", "Merge pull request #20 from acme/batch")
+    project.switch("release/1.2", project.root)
+    project.commit(f"Picks (#21)\n\n{ours}\n{theirs}", resolved | {"b": "other\n"})
+
+    assert (await plan(landed, reuse=NEWER)).tree == project.release_with(resolved)
+    assert (await plan(landed, reuse="release/1.2")).declined == "no pick there"
+
+
 async def test_files_are_left_out_as_people_name_them(project, plan):
     project.commit("Pin", {"b": text(l5="pinned")}, on=RELEASE)
     files = {"a": text(l5="fixed"), "b": text(l5="fixed"), "docs/deep/x.md": "x\n"}
