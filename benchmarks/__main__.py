@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 
 from benchmarks import (
+    action,
     bounds,
     burst,
     calls,
@@ -25,6 +26,7 @@ from benchmarks.report import hardware
 
 PARTS: dict[str, Callable[[Options], Coroutine[None, None, str]]] = {
     "picks": picks.measure,
+    "action": action.measure,
     "calls": calls.measure,
     "burst": burst.measure,
     "webhooks": webhooks.measure,

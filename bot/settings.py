@@ -57,6 +57,9 @@ class RuntimeSettings(Access):
     writes_per_minute: int
     writes_per_hour: int
     git_cache_bytes: int
+    # For a workflow's run: the database lasts for one event, and the token may be this App's.
+    is_temporary: bool = field(default=False, kw_only=True)
+    app_slug: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The real server against the sandbox. Tests act as people do, and look at what GitHub holds."""
 
 import logging
+import os
 
 import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
 from bot.sandbox.server import Sandbox
+from tests.action.runner import Runner, WithWorkflows
 from tests.support import Bot, widgets
 
 settings.register_profile(
@@ -29,9 +31,23 @@ structlog.configure(
 )
 
 
+def pytest_generate_tests(metafunc):
+    """PICKWICK_AS_ACTION=1 runs every test of the bot as the Action, to see which could."""
+    if "way_in" in metafunc.fixturenames:
+        if os.environ.get("PICKWICK_AS_ACTION"):
+            metafunc.parametrize("way_in", ["action"])
+        elif metafunc.definition.get_closest_marker("both_ways"):
+            metafunc.parametrize("way_in", ["app", "action"])
+
+
 @pytest.fixture
-async def gh(tmp_path):
-    async with Sandbox(tmp_path / "github") as sandbox:
+def way_in():
+    return "app"
+
+
+@pytest.fixture
+async def gh(tmp_path, way_in):
+    async with (Sandbox if way_in == "app" else WithWorkflows)(tmp_path / "github") as sandbox:
         yield sandbox
 
 
@@ -41,9 +57,9 @@ def repo(gh):
 
 
 @pytest.fixture
-async def bot(gh, tmp_path):
+async def bot(gh, tmp_path, way_in):
     """A test fails if a job has, unless it has looked at `bot.failed_jobs()`."""
-    bot = Bot(gh, tmp_path / "data")
+    bot = (Bot if way_in == "app" else Runner)(gh, tmp_path / "data")
     await bot.start()
     try:
         yield bot

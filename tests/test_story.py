@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support import FIDELITY, GATE, NONE, open_tracker, picks_of, visible
 
 
+@pytest.mark.both_ways
 async def test_from_an_unlabelled_pull_to_a_tracked_pick(bot, repo):
     tracker = open_tracker(repo)
     pull = repo.open_pull("Fix the crash", files={"app.py": "x = 2\n"})

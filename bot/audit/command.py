@@ -210,7 +210,9 @@ DISMISS = Command(
 async def restore_dismissals(ctx: Context, thread: Conversation) -> list[Task]:
     for comment, noted in [] if thread.is_pull else await dismissals.lost(ctx, thread.number):
         calls = await reconcile.confirmed(ctx, thread, comment, noted.user, DISMISS)
-        # To let a finding count again takes no right.
-        if noted.is_undone or noted.finding in map(_finding_typed, calls):
+        # To let a finding count again takes no right, where only the bot can post its markers.
+        if (noted.is_undone and not ctx.me.is_shared) or noted.finding in map(
+            _finding_typed, calls
+        ):
             await dismissals.store(ctx.records, noted)
     return []

@@ -35,7 +35,8 @@ def _reported(database: Database) -> LRUCache[str, bool]:
 @router.on("pull_request", "opened", "reopened", "synchronize", "edited")
 async def on_pull(event: Event, ctx: RouteContext) -> list[Task]:
     pull, config = event.pull_request, await ctx.config()
-    if pull is None:
+    # No workflow hears of the jobs of other workflows.
+    if pull is None or ctx.services.is_temporary:
         return []
     is_pick = is_own_pick(pull, ctx.me)
     watch = await ctx.records.get(WATCHES, pull.number)
@@ -82,8 +83,9 @@ async def on_check(event: Event, ctx: RouteContext) -> list[Task]:
 async def on_issue(event: Event, ctx: RouteContext) -> list[Task]:
     ci = (await ctx.config() or Config()).ci
     labels = [event.label] if event.label else event.issue.labels if event.issue else []
+    is_followed = ci.mode != "off" and not ctx.services.is_temporary
     is_incident = any(label.name.casefold() == ci.incident_label.casefold() for label in labels)
-    return [spread_incidents.task()] if is_incident and ci.mode != "off" else []
+    return [spread_incidents.task()] if is_incident and is_followed else []
 
 
 @router.job("ci.follow", key=KEY, lane=Lane.BACKGROUND, priority=Priority.CI_SUMMARY, silent=True)

@@ -38,7 +38,8 @@ KEY = "ci:{number}"
 )
 async def refresh(ctx: Context, *, number: int) -> None:
     watch, config = await ctx.records.get(WATCHES, number), await known_config(ctx)
-    if watch is None or config is None:
+    # A workflow's run cannot stay for CI.
+    if watch is None or config is None or ctx.services.is_temporary:
         return None
     if not watch.is_wanted(config):
         return await forget(ctx, watch)

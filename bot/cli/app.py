@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from bot import __version__
-from bot.cli import audit, candidates, check, init, jobs, notes, pick, selftest, setup, status
+from bot.cli import (
+    audit,
+    candidates,
+    check,
+    event,
+    init,
+    jobs,
+    notes,
+    pick,
+    selftest,
+    setup,
+    status,
+)
 from bot.cli.common import EnvFile, environment, fail, failing_on, repository_name
 
 app = typer.Typer(
@@ -113,5 +125,5 @@ def demo() -> None:
         asyncio.run(play())
 
 
-for module in (init, setup, selftest, jobs, check, pick, status, audit, candidates, notes):
+for module in (init, event, setup, selftest, jobs, check, pick, status, audit, candidates, notes):
     app.add_typer(module.app)

@@ -19,6 +19,7 @@ from bot.commands.scan import Typed, commands_in, may_have_slash, names_of, off_
 from bot.concurrency import both
 from bot.domain.tasks import reconcile_thread
 from bot.github import markers
+from bot.github.comments import replaces
 from bot.github.conversations import Conversation, Remark, body_at, read_conversation
 from bot.github.models import Comment, seconds
 from bot.github.reactions import liked_at, takes_reactions
@@ -65,10 +66,10 @@ async def read(ctx: Context, number: int, *, follow_up: bool = True) -> Conversa
     conversation = await read_conversation(ctx.github, ctx.repo.full_name, number)
     if conversation is None:
         return None
-    # Of copies, the newest: an older one has been edited by a person.
-    newest = {key: each for each in conversation.remarks if (key := reply_id_of(ctx, each))}
     known = await ctx.records.by_key(REPLIES, bucket=str(number))
-    lost = {key: remark for key, remark in newest.items() if key not in known}
+    lost = {
+        key: remark for key, remark in _replies_on(ctx, conversation).items() if key not in known
+    }
     if lost and follow_up:
         await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
     for key, remark in lost.items():
@@ -106,12 +107,21 @@ def reply_id_of(ctx: Context, comment: Comment) -> str:
     return subject.removeprefix(replies.SUBJECT) if subject.startswith(replies.SUBJECT) else ""
 
 
+def _replies_on(ctx: Context, conversation: Conversation) -> dict[str, Remark]:
+    found: dict[str, Remark] = {}
+    for remark in conversation.remarks:
+        key = reply_id_of(ctx, remark)
+        if key and replaces(ctx.me, found.get(key)):
+            found[key] = remark
+    return found
+
+
 def posted_replies(ctx: Context, conversation: Conversation) -> dict[str, Reply]:
     """As GitHub shows them, which can be ahead of a database that is from a backup."""
     return {
         key: replies.from_marker(conversation.number, marker, remark.body or "")
-        for remark in conversation.remarks
-        if (key := reply_id_of(ctx, remark)) and (marker := markers.read(remark.body))
+        for key, remark in _replies_on(ctx, conversation).items()
+        if (marker := markers.read(remark.body))
     }
 
 
@@ -135,6 +145,9 @@ async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
     is_pending = any(part.pending for part in reply.parts.values())
     if is_pending or reply.lines is not None:
         ran = Ran(dict.fromkeys(() if is_pending else reply.lines or ()))
+        if ctx.services.is_temporary and not is_pending:
+            # The event of an edit comes again with each re-run.
+            ran = replace(ran, updated_at=comment.updated_at or "")
         await ctx.records.add(RAN, key, ran)
     await ctx.records.add(REPLIES, key, reply)
 

@@ -226,7 +226,11 @@ async def answer_all(
 
 async def answer_failure(ctx: Context, reply_to: ReplyTarget, error: Exception, job: int) -> None:
     text = ctx.render(
-        "commands/messages:failed", user=reply_to.user, reason=reason_for(error), job=job
+        "commands/messages:failed",
+        user=reply_to.user,
+        reason=reason_for(error),
+        job=0 if ctx.services.is_temporary else job,
+        is_workflow=ctx.me.is_shared,
     )
     await answer(ctx, reply_to, text, needs_person=bool(reply_to.user))
 

@@ -32,6 +32,11 @@ def branch_address(branch: str) -> tuple[int, str] | None:
     return (int(found[1]), found[2]) if found else None
 
 
+def may_be_branch_of(pull: Pull, source: int, target: str) -> bool:
+    """Under any template, the name of a pick's branch has both."""
+    return target in pull.head.ref and str(source) in pull.head.ref.replace(target, "", 1)
+
+
 def pull_address(pull: Pull) -> tuple[int, str] | None:
     """The same for a PR, under whatever template named its branch. Check the author."""
     pick = _marked(pull)
@@ -85,6 +90,9 @@ def recover(pull: Pull, me: Identity) -> Pick | None:
     """The record of one of our pick PRs, from GitHub alone."""
     if (pick := _marked(pull) if me.is_me(pull.user) else None) is None:
         return None
+    if me.is_shared:
+        request = pick.request.without_rights()
+        pick = replace(pick, request=request, pending=[], cancels=[], heard_at=0).unconfirmed()
     title = pick.title or pull.title.removeprefix(f"[{pick.target}] ")
     return replace(pick, state=state_of(pull), title=title, pull=pull.number, branch=pull.head.ref)
 
@@ -101,7 +109,8 @@ def _marked(pull: Pull) -> Pick | None:
     is_usual = branch_address(pull.head.ref) == (pick.source, pick.target)
     # Another workflow with our login can put a stranger's text in its PR, but below its own.
     is_first = markers.read((pull.body or "").strip().partition("\n")[0]) == marker
-    return pick if is_usual or (is_first and pick.branch == pull.head.ref) else None
+    is_named = pick.branch == pull.head.ref and may_be_branch_of(pull, pick.source, pick.target)
+    return pick if is_usual or (is_first and is_named) else None
 
 
 def claim_of(pull: Pull, me: Identity, repository: str) -> Claim:

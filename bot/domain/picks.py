@@ -76,6 +76,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
         typed = replace(self, trusted=True, allow_reverted=False)
         return markers.digest(msgspec.json.encode(typed, order="deterministic").decode())
 
+    def without_rights(self) -> Self:
+        """All that anyone who may ask at all could have asked for."""
+        return replace(self, trusted=False, exception=False, allow_reverted=False)
+
     def issues(self, repository: str) -> list[int]:
         """Those that `--fixes` names. Numbers need no `#` if it has nothing else."""
         is_bare = re.fullmatch(r"[#0-9,\s]+", self.fixes)
@@ -267,7 +271,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         """It was stopped by something that can pass."""
         is_stuck = self.state == "open" and (self.is_unfinished or self.is_outdated)
         is_stopped = self.state in ("conflict", "refused", "rejected")
-        return is_stuck or (is_stopped and not self.is_unconfirmed)
+        return (is_stuck or is_stopped) and not self.is_unconfirmed
 
     @property
     def is_by_label_alone(self) -> bool:
@@ -399,6 +403,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             unmarked=known.unmarked,
             alteration=known.alteration,
             chosen=known.chosen,
+            is_unconfirmed=known.is_unconfirmed,
         )
 
     def pull_became(self, state: PullState) -> Self:
@@ -442,6 +447,11 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     def unconfirmed(self) -> Self:
         """No comment or label stands behind its request any more, so that must not run again."""
         return replace(self, is_unconfirmed=True)
+
+    def confirmed(self, request: Request) -> Self:
+        """A comment or a label says what the marker of its PR did, and brings its rights."""
+        is_same = self.is_unconfirmed and request.without_rights() == self.request
+        return replace(self, request=request, is_unconfirmed=False) if is_same else self
 
     def offered_reuse(self) -> Self:
         return replace(self, knows_reuse=True)
@@ -510,8 +520,13 @@ def from_board(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
             state = pick.state if pick.pending or is_ended else own.state
             picks[pick.key] = replace(own, state=state, wanted_by=pick.wanted_by)
         # Otherwise it got its PR after the board was last written.
-        elif pick.state != "waiting" and (own is None or own.requested_at < pick.requested_at):
-            picks[pick.key] = replace(pick, pending=[]).unconfirmed()
+        elif pick.state not in ("waiting", "open") and (
+            own is None or own.requested_at < pick.requested_at
+        ):
+            # Without its own marker, a PR could be anyone's, and must not be closed or cleared up.
+            picks[pick.key] = replace(
+                pick, pending=[], cancels=[], pull=None, opening=False, heard_at=0
+            ).unconfirmed()
     return list(picks.values())
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Refusal = Literal["workflows", "secret", "ruleset", "protected", "other"]
+Refusal = Literal["opening", "workflows", "secret", "ruleset", "protected", "other"]
 
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|returned error: 40[134]"

@@ -1,9 +1,9 @@
 """The bot's check runs: one per name and commit, written only when the result changes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar, cast
 
 import msgspec
 
@@ -16,6 +16,7 @@ from bot.github.models import Created
 from bot.github.writes import PendingWrite, Post
 from bot.store.records import Records
 
+T = TypeVar("T")
 Conclusion = Literal["success", "neutral", "failure"]
 
 MAX_SUMMARY_BYTES = 65_000
@@ -39,6 +40,21 @@ class CheckResult:
         return markers.digest(msgspec.json.encode(self).decode())
 
 
+class _Output(msgspec.Struct):
+    title: str | None = None
+    summary: str | None = None
+
+
+class _Reported(msgspec.Struct):
+    id: int
+    conclusion: str | None = None
+    output: _Output = msgspec.field(default_factory=_Output)
+
+
+class _Reports(msgspec.Struct):
+    check_runs: list[_Reported]
+
+
 class _Runs(msgspec.Struct):
     check_runs: list[CheckRef]
 
@@ -50,6 +66,8 @@ class Checks:
     github: GitHub
     records: Records
     clock: Clock
+    # The index is, so GitHub is asked what an earlier run has reported.
+    is_temporary: bool = False
 
     async def report(
         self,
@@ -67,7 +85,7 @@ class Checks:
         """
         wanted = result.digest()
         pending = await self._pending(sha, name)
-        if pending.is_done(wanted) and not rerun:
+        if not rerun and await self.stands(sha, name, result):
             return
         pending.wait_out(unless=wanted)
         # A repeated write leaves the first one free to land later, over a newer result.
@@ -89,7 +107,20 @@ class Checks:
         await pending.save(Post(run.id, "", wanted, still_unsure, earlier))
 
     async def stands(self, sha: str, name: str, result: CheckResult) -> bool:
-        return (await self._pending(sha, name)).is_done(result.digest())
+        pending = await self._pending(sha, name)
+        if not pending.is_known and (earlier := await self.from_earlier_run(sha, name)):
+            is_same = earlier.digest() == replace(result, buttons=()).digest()
+            await pending.save(Post(digest=(result if is_same else earlier).digest()))
+        return pending.is_done(result.digest())
+
+    async def from_earlier_run(self, sha: str, name: str) -> CheckResult | None:
+        """What GitHub shows, if the index is temporary."""
+        found = await self._runs(sha, name, "latest", _Reports) if self.is_temporary else None
+        if not (found and found.check_runs):
+            return None
+        run = max(found.check_runs, key=lambda each: each.id)
+        conclusion = cast(Conclusion, run.conclusion)
+        return CheckResult(conclusion, run.output.title or "", run.output.summary or "")
 
     async def exists(self, sha: str, name: str) -> bool:
         """GitHub is asked once, if the index has no word of it."""
@@ -102,14 +133,17 @@ class Checks:
 
     async def pulls_on(self, sha: str, name: str) -> set[int]:
         """The PRs that our runs on a commit were made for. Another App can add false ones."""
-        path = "commits/{sha}/check-runs?filter=all&per_page=100{&check_name}"
+        found = await self._runs(sha, name, "all", _Runs) or _Runs([])
+        return {number for run in found.check_runs for number in run.numbers[: _MAX_SHARERS + 1]}
+
+    async def _runs(self, sha: str, name: str, which: str, shape: type[T]) -> T | None:
+        path = "commits/{sha}/check-runs?filter={which}&per_page=100{&check_name}"
         try:
-            found = await self.github.get(path, _Runs, sha=sha, check_name=name)
+            return await self.github.get(path, shape, sha=sha, which=which, check_name=name)
         except Refused as refusal:
             if refusal.status not in (404, 422):
                 raise
-            return set()
-        return {number for run in found.check_runs for number in run.numbers[: _MAX_SHARERS + 1]}
+            return None
 
     async def _pending(self, sha: str, name: str) -> PendingWrite:
         return await PendingWrite.load(self.records, self.clock, f"check:{sha}:{name}")

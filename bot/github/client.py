@@ -5,7 +5,7 @@ cache, follows a redirect by turning a POST into a GET, and sends GraphQL to git
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -68,6 +68,8 @@ class Connection:
         self.new_tokens = lag.NewTokens(clock)
         self.api_url = api_url
         self.api_path = URL(api_url).path
+        # Told the address and the reply of each write.
+        self.on_write: Callable[[str, bytes], None] = lambda _url, _reply: None
         self.graphql_url = api_url.removesuffix("/v3") + "/graphql"
         self.etags: LRUCache[tuple[Credentials, str], Response] = LRUCache(
             ETAG_CACHE_BYTES, getsizeof=lambda reply: len(reply.body) + 500
@@ -257,6 +259,8 @@ class GitHub:
             self._connection.new_tokens.worked(token)
         if response.status == 304 and cached:
             return cached
+        if writes:
+            self._connection.on_write(url, body)
         if writes and self._recent:
             await self._recent.note_write(
                 method, response.url, data, body, github_time(response.headers)

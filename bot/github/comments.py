@@ -28,6 +28,8 @@ class Comments:
     me: Identity
     records: Records
     clock: Clock
+    # The index is, so an earlier run may have posted what is brand new to this one.
+    is_temporary: bool = False
 
     async def put(
         self,
@@ -51,6 +53,7 @@ class Comments:
         if pending.is_done(wanted) or (once and pending.post.id):
             return pending.post
         current: Comment | None = None
+        brand_new = brand_new and not self.is_temporary
         if pending.post.id:
             pending.wait_out(unless=wanted)
             current = await self.github.find("issues/comments/{id}", Comment, id=pending.post.id)
@@ -117,6 +120,14 @@ class Comments:
     async def _write(self, pending: PendingWrite, method: str, path: str, body: str) -> Comment:
         async with pending.writing(markers.digest(body)):
             return await self.github.write(method, path, {"body": body}, Comment)
+
+
+def replaces(me: Identity, earlier: Comment | None) -> bool:
+    """Whether a later comment on the same subject is the one that counts.
+
+    The bot posts one when a person has edited the first. Any other is from another workflow.
+    """
+    return earlier is None or not me.is_shared or markers.was_edited(earlier.body)
 
 
 def fill_pages(

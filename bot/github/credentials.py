@@ -45,6 +45,11 @@ class Identity(Struct, frozen=True):
     def login(self) -> str:
         return f"{self.slug}[bot]" if self.is_bot else self.slug
 
+    @property
+    def is_shared(self) -> bool:
+        """Every workflow has this login, and some repeat what anyone writes, markers and all."""
+        return self.login == "github-actions[bot]"
+
     def is_me(self, user: User | None) -> bool:
         return user is not None and user.login == self.login
 

@@ -73,6 +73,13 @@ class CheckRef(Struct, frozen=True):
         return next(iter(self.numbers), None)
 
 
+class WorkflowRun(Struct, frozen=True):
+    head_sha: str
+    head_branch: str | None = None
+    head_repository: Repository | None = None
+    updated_at: str = ""
+
+
 class Event(Struct, frozen=True):
     """Every event that we take has this one shape, with the parts that it lacks left empty."""
 
@@ -90,6 +97,7 @@ class Event(Struct, frozen=True):
     merge_group: MergeGroup | None = None
     check_run: CheckRef | None = None
     check_suite: CheckRef | None = None
+    workflow_run: WorkflowRun | None = None
     repositories_added: tuple[RepoId, ...] = ()
     repositories_removed: tuple[RepoId, ...] = ()
     # push

@@ -115,6 +115,17 @@ def _ended(ids: Sequence[int], columns: dict[str, object]) -> sa.Update:
     return jobs.update().where(jobs.c.id.in_(ids)).values(values)
 
 
+def bring_forward(connection: sa.Connection, now: float) -> list[Ticket]:
+    """Move all jobs that have not been tried, in their order, until the first is due."""
+    waiting = sa.select(jobs.c.run_at, jobs.c.error).where(jobs.c.state == QUEUED)
+    first = connection.execute(waiting.order_by(jobs.c.run_at).limit(1)).first()
+    if first is None or first.error is not None or first.run_at <= now:
+        return []
+    untried = jobs.update().where(jobs.c.state == QUEUED, jobs.c.error.is_(None))
+    moved = untried.values(run_at=jobs.c.run_at - first.run_at + now)
+    return _tickets(connection.execute(moved.returning(*_TICKET)))
+
+
 def queued(connection: sa.Connection) -> list[Ticket]:
     return _tickets(connection.execute(sa.select(*_TICKET).where(jobs.c.state == QUEUED)))
 

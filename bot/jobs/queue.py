@@ -76,6 +76,16 @@ class Queue:
         """When the first unfinished job is due, or was."""
         return (await self._database.run(ledger.count, durable=False))[ledger.QUEUED][1]
 
+    async def hurry(self) -> bool:
+        """Skip the time until the next job. False, and nothing skipped, if that is a retry."""
+        now = self._database.clock.now()
+
+        def move(connection: sa.Connection) -> tuple[bool, list[Ticket]]:
+            tickets = ledger.bring_forward(connection, now)
+            return bool(tickets), tickets
+
+        return await self._schedule(move)
+
     async def measure(self) -> None:
         now, counts = self._database.clock.now(), await self._database.run(ledger.count)
         for state, (depth, _) in counts.items():

@@ -84,6 +84,7 @@ async def announce(
         can_track=not tracker and await needs_tracking(ctx, pick.target),
         wants_fixes=request.category in config.picks.recommend_fixes and not has_issue,
         awaits_approval=awaits_approval,
+        ci_waits=ctx.me.is_shared,
         problems=sorted(problems.items()),
         missing=missing,
         missing_line=pick_command(elsewhere, *missing),

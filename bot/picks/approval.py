@@ -74,7 +74,8 @@ async def check(ctx: Context, *, sha: str, number: int, rerun: bool = False) -> 
     own = await pick_behind(ctx, pull)
     result = await _result(ctx, checked, own)
     if sha == checked.sha == pull.head.sha and own and result != checked.approval:
-        await _follow_with_auto_merge(ctx, config, own, pull, checked.approval, result)
+        old = checked.approval or await ctx.checks.from_earlier_run(sha, APPROVAL_CHECK)
+        await _follow_with_auto_merge(ctx, config, own, pull, old, result)
     # A check belongs to the commit, so of PRs that share one, each must be approved.
     sharers = [each for each in await ctx.records.all(CHECKED, bucket=sha) if each.number != number]
     held = (s.approval for s in sharers if s.approval and s.approval.conclusion != "success")

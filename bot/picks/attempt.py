@@ -251,6 +251,8 @@ class Attempt:
         return Outcome("open", text, urgent=is_urgent, is_plain=is_plain)
 
     async def _existing(self, pull: Pull) -> Outcome:
+        if self.record.pick.opened_for == self.asked.reply_to.reply:
+            await self.record.apply(Pick.confirmed, self.asked.request)
         pick, request = self.record.pick, self.asked.request
         if (pick.opened_for, pick.request) == (self.asked.reply_to.reply, request):
             # It was opened for this very request, and the database was lost before the reply.

@@ -160,7 +160,9 @@ async def check_pull(
     # First, because a neutral result passes a required check. One that was turned on for this
     # very result is a person's decision.
     if pull.auto_merge and is_doubtful and now.is_pick and is_news:
-        await disable_auto_merge(ctx.github, pull)
+        earlier = None if fresh or before else await ctx.checks.from_earlier_run(sha, CHECK_NAME)
+        if earlier != now.verdict:
+            await disable_auto_merge(ctx.github, pull)
     if now.is_base_rewritten or now.has_conflict:
         await _pick_afresh(ctx, pull, has_conflict=now.has_conflict)
     await _report(ctx, now, rerun=rerun)

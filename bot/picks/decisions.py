@@ -14,6 +14,7 @@ from bot.commands.words import Word, branch_typed, sentence
 from bot.concurrency import each
 from bot.domain.checks import CHECKED
 from bot.domain.decisions import Decision, decide, decisions_about, decisions_on, rejected_on
+from bot.domain.pick_pulls import pull_address
 from bot.domain.picks import PICKS, Pick, Request, pick_key
 from bot.domain.releases import branch_guess, branch_named, branch_series, newest_first
 from bot.domain.tasks import Task, review_release, update_board
@@ -230,6 +231,8 @@ async def follow_up(ctx: Context, *, number: int, branch: str, is_noted_there: b
 
 async def _carriers(ctx: Context, decision: Decision) -> list[Pick]:
     """Other PRs' picks that hold it, as a prerequisite or as their original."""
+    if ctx.services.is_temporary:
+        await restore_open(ctx, decision.branch)
     picks = await ctx.records.all(PICKS, bucket=decision.branch)
     live = {each.number for each in await ctx.records.all(CHECKED)}
     return [
@@ -309,19 +312,39 @@ async def _end(record: Record, decision: Decision, on_source: ReplyTarget) -> Pi
 
 @router.on_restore
 async def restore_decisions(ctx: Context, conversation: Conversation) -> list[Task]:
-    """An approval needs its comment. A rejection does not: its author may only have left."""
-    noted = [note for _, note in await replies.notes_on(ctx, conversation.number, Decision)]
+    noted = await replies.notes_on(ctx, conversation.number, Decision)
     tasks = []
-    for note in sorted(noted, key=lambda note: note.order, reverse=True):
+    for _, note in sorted(noted, key=lambda each: each[1].order, reverse=True):
         known = (await decisions_on(ctx.records, note.branch)).get(note.number)
         if known and known.order >= note.order:
             continue
-        thread = note.is_approved and await reconcile.thread(ctx, note.thread, conversation)
-        if thread and not await reconcile.confirmed(ctx, thread, note.comment, note.user, APPROVE):
+        if not await is_confirmed(ctx, conversation, note):
             continue
         await decide(ctx.records, note)
         tasks += _after(note)
     return tasks
+
+
+async def is_confirmed(ctx: Context, conversation: Conversation, note: Decision) -> bool:
+    """An approval needs its comment. A rejection's author may only have left, so it needs one
+    only where other workflows can post markers."""
+    if not (note.is_approved or ctx.me.is_shared):
+        return True
+    thread = await reconcile.thread(ctx, note.thread, conversation)
+    command = APPROVE if note.is_approved else REJECT
+    calls = await reconcile.confirmed(ctx, thread, note.comment, note.user, command)
+    if not (calls and ctx.me.is_shared):
+        return bool(calls)
+    # The reply to that very comment must say the same, about a PR that the comment can mean.
+    answers = replies.notes_in(reconcile.posted_replies(ctx, thread), Decision)
+    if not any(to.reply == note.comment and same == note for to, same in answers):
+        return False
+    typed = (_split(call, has_reason=not note.is_approved)[0] or [call.number] for call in calls)
+    meant = {number for numbers in typed for number in numbers}
+    if note.number in meant:
+        return True
+    pulls = await each(ctx.github.find("pulls/{n}", Pull, n=number) for number in meant)
+    return any(p and pull_address(p) == (note.number, note.branch) for p in pulls)
 
 
 APPROVE = Command(

@@ -26,7 +26,12 @@ async def label_and_assign(
         labels = await labels_for_pick(ctx.github, ctx.me, config, source)
         milestone = milestone_for_pick(config, source)
         # GitHub assigns no stranger, and refuses the whole call for one.
-        if request.trusted or config.picks.role != "triage":
+        may_assign = request.trusted or config.picks.role != "triage"
+        if may_assign and ctx.services.is_temporary:
+            # No event would tell what the one write has removed. This passes over a stranger.
+            people = {"assignees": [request.user]}
+            await ctx.github.send("POST", "issues/{n}/assignees", people, n=pull.number)
+        elif may_assign:
             content = {
                 "labels": list(dict.fromkeys([*pull.label_names, *labels])),
                 "assignees": [request.user],

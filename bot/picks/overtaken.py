@@ -59,7 +59,7 @@ async def _ended_pull(
     if not pulls or any(pull.is_open for pull in pulls):
         return None
     last = max(pulls, key=lambda pull: pull.number)
-    marked = recover(last, ctx.me)
+    marked = (found := recover(last, ctx.me)) and found.confirmed(request)
     is_its_own = marked and (marked.opened_for, marked.request.digest) == (
         origin.id,
         request.digest,

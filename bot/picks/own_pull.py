@@ -63,7 +63,9 @@ async def restore_open(ctx: Context, target: str) -> None:
     if await ctx.records.get(_LISTED, target):
         return
     for pull in await ctx.github.all("pulls{?state,base}", Pull, state="open", base=target):
-        if pick := await pick_behind(ctx, pull):
+        # A run cannot afford the thread of each. It is read when the pick has something to do.
+        marked = recover(pull, ctx.me) if ctx.services.is_temporary else None
+        if pick := marked or await pick_behind(ctx, pull):
             await ctx.records.change(PICKS, pick.key, partial(_with_branch_of, pick))
     await ctx.records.put(_LISTED, target, True)
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from bot.commands import reconcile
 from bot.concurrency import both, each
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, keep, kept_on
@@ -124,6 +125,9 @@ async def plan(
 
 async def _less_rejected(ctx: Context, conflict: Conflict, target: str) -> Conflict:
     """A solution that needs a rejected change is none."""
+    if ctx.services.is_temporary:
+        needed = (p.number for each in conflict.solutions for p in each.prerequisites)
+        await reconcile.restore(ctx, *filter(None, needed))
     rejected = (await rejected_on(ctx.records, target)).keys()
     solutions = (
         s for s in conflict.solutions if rejected.isdisjoint(p.number for p in s.prerequisites)

@@ -22,10 +22,11 @@ MAX_BRANCH_NAMES = 10
 
 
 class PushBlocked(Permanent):
-    """GitHub refused the push, for a reason that an admin can remove."""
+    """GitHub refused the push or the PR, for a reason that an admin can remove."""
 
     def __init__(self, refusal: PushRefused) -> None:
-        super().__init__(f"GitHub refused the push: {refusal.detail}")
+        what = "pull request" if refusal.kind == "opening" else "push"
+        super().__init__(f"GitHub refused the {what}: {refusal.detail}")
         self.kind = refusal.kind
         self.detail = refusal.detail
 
@@ -123,6 +124,8 @@ async def _open(record: Record, rules: Picks, source: Pull, change: Publication)
         # GitHub allows one open PR per branch, which is what makes a repeat safe.
         if "already exists" in refusal.message and (existing := await find_own_pull(record)):
             return existing
+        if "not permitted to create or approve" in refusal.message:
+            raise PushBlocked(PushRefused("opening", refusal.message)) from None
         if "Draft pull requests are not supported" not in refusal.message:
             raise
         # The fidelity check still fails until the conflicts are resolved.

@@ -10,7 +10,8 @@ from bot.commands.context import Caller, CommandSource, CommentResult
 from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both
 from bot.domain.checks import CHECKED, keep, kept_on
-from bot.domain.pick_pulls import recover, state_of
+from bot.domain.decisions import Decision
+from bot.domain.pick_pulls import may_be_branch_of, recover, state_of
 from bot.domain.picks import (
     AGAIN,
     LABEL_REPLY,
@@ -25,6 +26,7 @@ from bot.domain.tasks import Task, retry_pick, update_board
 from bot.github.conversations import Conversation
 from bot.github.models import Pull
 from bot.github.roles import rights_of
+from bot.picks import decisions
 from bot.picks.check import ACKNOWLEDGE, KEEP, KeepNote, check_pull, paths_meant
 from bot.picks.commands import (
     CANCEL,
@@ -55,7 +57,10 @@ async def restore_picks(ctx: Context, conversation: Conversation) -> list[Task]:
         if conversation.number == note.source or is_cancel_here:
             by_pick[pick_key(note.source, note.target)].append((reply_to, note))
     tasks = []
-    for key, notes in by_pick.items():
+    for key, noted in by_pick.items():
+        notes = await _believed(ctx, conversation, noted) if ctx.me.is_shared else noted
+        if not notes:
+            continue
         notes.sort(key=lambda each: each[1].at)
         stored, last = await ctx.records.get(PICKS, key), notes[-1][1]
         if stored is None or stored.is_behind(last):
@@ -78,6 +83,73 @@ async def read_unknown_pulls(ctx: Context, conversation: Conversation) -> list[T
             if pick and pick.is_awaited and note.pull not in (pick.pull, pick.earlier_pull):
                 await reconcile.restore(ctx, note.pull)
     return []
+
+
+async def _believed(
+    ctx: Context, conversation: Conversation, notes: Sequence[Noted]
+) -> list[Noted]:
+    """Where other workflows can post markers: the notes that something else bears out."""
+    stored = await ctx.records.get(PICKS, pick_key(notes[0][1].source, notes[0][1].target))
+    if stored and not any(stored.is_behind(note) for _, note in notes):
+        return []
+    believed: list[Noted] = []
+    # The requests since it last came to an end.
+    live: list[ReplyTarget] = []
+    for reply_to, note in sorted(notes, key=lambda each: each[1].at):
+        if note.user and await _confirmed(ctx, conversation, reply_to, note):
+            live.append(replace(reply_to, user=note.user))
+            wanted_by = tuple(dict.fromkeys(each.user for each in live))
+            believed.append((reply_to, replace(note, wanted_by=wanted_by)))
+        elif note.user and note.is_waiting:
+            # Only so that its reply says that it is dropped. It is older than all the others.
+            dropped = Note(note.source, note.target, "waiting", 1, user=note.user, is_waiting=True)
+            believed.append((reply_to, dropped))
+        elif not note.user and await _has_ended(ctx, conversation, reply_to, note, live):
+            believed.append((reply_to, note))
+            live = []
+    return sorted(believed, key=lambda each: each[1].at)
+
+
+async def _has_ended(
+    ctx: Context,
+    conversation: Conversation,
+    reply_to: ReplyTarget,
+    note: Note,
+    requests: Sequence[ReplyTarget],
+) -> bool:
+    """By a label's removal, a rejection, its PR's close, or a `cancel` with the right."""
+    if reply_to.reply.startswith(LABEL_REPLY):
+        rules = await rules_or_defaults(ctx)
+        events = [e for e in conversation.label_events if rules.asks_for(e.name, note.target)]
+        is_by_label = all(each.reply.startswith(LABEL_REPLY) for each in requests)
+        return bool(events) and not events[-1].is_added and is_by_label
+    if note.state == "rejected":
+        noted = await replies.notes_on(ctx, conversation.number, Decision)
+        return any(
+            [
+                await decisions.is_confirmed(ctx, conversation, decision)
+                for each, decision in noted
+                if each.reply == reply_to.reply and not decision.is_approved
+                if decision.key == pick_key(note.source, note.target)
+            ]
+        )
+    if reply_to.reply == f"closed:{note.pull}":
+        pull = await _pull_of(ctx, note)
+        return pull is not None and note.state == state_of(pull) == "closed"
+    calls = await reconcile.confirmed(ctx, conversation, reply_to.reply, reply_to.user, CANCEL)
+    if not calls or calls[0].rights.at_least("triage"):
+        return bool(calls)
+    users = {each.user for each in requests}
+    if not users and (pull := await _pull_of(ctx, note)) and (marked := recover(pull, ctx.me)):
+        users = {marked.request.user}
+    return users == {reply_to.user}
+
+
+async def _pull_of(ctx: Context, note: Note) -> Pull | None:
+    """Never a PR from another branch, which the pick's job could close, or delete the branch of."""
+    pull = await ctx.github.find("pulls/{n}", Pull, n=note.pull) if note.pull else None
+    is_its_own = pull and may_be_branch_of(pull, note.source, note.target)
+    return pull if is_its_own else None
 
 
 async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Noted]) -> None:
@@ -103,10 +175,12 @@ async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Not
             waiting = PendingRequest(asked or Request(note.user), reply_to, note.at).used()
             (pending if asked else unconfirmed).append(waiting)
     base = Pick(last.source, last.target, decided.request)
-    pull = await ctx.github.find("pulls/{n}", Pull, n=last.pull) if last.pull else None
-    if pull:
+    if not (pull := await _pull_of(ctx, last)):
+        last = replace(last, pull=None)
+    else:
         # People edit descriptions, so its marker may be gone.
         base = recover(pull, ctx.me) or replace(base, state=state_of(pull), branch=pull.head.ref)
+        base = base.confirmed(decided.request) if is_confirmed else base
     title = conversation.title if conversation.number == last.source else base.title
     pick = base.restored(last, decided, pending, title)
     if not (is_confirmed or pull):

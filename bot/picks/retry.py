@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from bot.commands.pick_line import with_category
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED
+from bot.domain.pick_pulls import claim_of, is_own_pick
 from bot.domain.picks import PICKS, Pick, pick_key
 from bot.domain.tasks import Task, retry_pick, run_pick
 from bot.engine.results import Clean, Conflict
@@ -144,6 +145,13 @@ async def _try(record: Record, source: Pull, pushed: str) -> PlanOrMissing | Non
 
 async def _is_made_by_hand(ctx: Context, pick: Pick, found: Clean | Conflict) -> bool:
     last = found.sources[-1].commit.id
+    if ctx.services.is_temporary:
+        # This run may have checked no PR, and a claim is reason enough to hold back.
+        pulls = await ctx.github.all("pulls{?state,base}", Pull, state="open", base=pick.target)
+        others = (pull for pull in pulls if not is_own_pick(pull, ctx.me))
+        claims = [claim_of(pull, ctx.me, ctx.repo.full_name) for pull in others]
+        if any(pick.source in claim.numbers or last in claim.commits for claim in claims):
+            return True
     return found.partly is not None or any(
         each.base == pick.target and each.number != pick.pull and last in each.carries
         for each in await ctx.records.all(CHECKED)

@@ -169,6 +169,7 @@ async def report_failure(
                 user=asked.request.user,
                 branches=rules.branch_name.partition("{")[0] + "**",
                 kind=error.kind,
+                is_workflow=ctx.me.is_shared,
                 detail=redact(error.detail),
                 again=pick_command(with_category(asked.request, rules), target),
             )

@@ -97,6 +97,8 @@ async def read_file(github: GitHub, repository: str, path: str) -> bytes | None:
 class Configs:
     database: Database
     account: Account
+    # How long a reading counts as fresh.
+    fresh_seconds: float = 0
 
     def __post_init__(self) -> None:
         self._recent: TTLCache[int, Config | None] = TTLCache(4096, ROUTE_SECONDS)
@@ -114,7 +116,7 @@ class Configs:
         now = self.database.clock.now()
         stored = await records.get(_FILES, "")
         age = now - stored.read_at if stored else TRUST_SECONDS
-        if stored and not fresh and age < TRUST_SECONDS:
+        if stored and (0 <= age < self.fresh_seconds if fresh else age < TRUST_SECONDS):
             return stored.parse(repo)
         file = replace(await fetch_config(self.account, repo, github), read_at=now)
         if not stored or stored.content != file.content or age > TRUST_SECONDS / 2:

@@ -46,6 +46,8 @@ class Services:
     mentions: tuple[str, ...]
     router: "Router"
     started_at: float
+    # The database lasts for one event, and no event tells of the bot's own writes.
+    is_temporary: bool = False
 
     def was_running_at(self, timestamp: str) -> bool:
         """If so, the database knows all that the bot has done about what happened then."""
@@ -134,11 +136,13 @@ class Context:
 
     @property
     def comments(self) -> Comments:
-        return Comments(self.github, self.me, self.records, self.services.database.clock)
+        clock, is_temporary = self.services.database.clock, self.services.is_temporary
+        return Comments(self.github, self.me, self.records, clock, is_temporary)
 
     @property
     def checks(self) -> Checks:
-        return Checks(self.github, self.records, self.services.database.clock)
+        clock, is_temporary = self.services.database.clock, self.services.is_temporary
+        return Checks(self.github, self.records, clock, is_temporary)
 
     @property
     def name(self) -> str:

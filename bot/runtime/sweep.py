@@ -124,7 +124,7 @@ async def _sweep_refs(ctx: Context) -> None:
         before = {r: sha for r, sha in refs.items() if not r.startswith(_QUEUE)}
         before = before if known is None else known
         events = [
-            await _event(repo, ref, before.get(ref), refs.get(ref))
+            await event_for_move(repo, ref, before.get(ref), refs.get(ref))
             for ref in sorted({*before, *refs})
             if before.get(ref) != refs.get(ref)
         ]
@@ -137,7 +137,9 @@ async def _sweep_refs(ctx: Context) -> None:
         await ctx.records.put(_REFS, "", refs)
 
 
-async def _event(repo: Repo, ref: str, old: str | None, new: str | None) -> tuple[str, Event]:
+async def event_for_move(
+    repo: Repo, ref: str, old: str | None, new: str | None
+) -> tuple[str, Event]:
     if new and ref.startswith(_QUEUE):
         base = HEADS + ref.removeprefix(_QUEUE).rpartition("/")[0]
         return "merge_group", Event("checks_requested", merge_group=MergeGroup(new, ref, base))

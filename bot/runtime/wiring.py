@@ -18,7 +18,7 @@ from bot.clock import Clock
 from bot.commands.routes import command_router
 from bot.git.cache import GitCache
 from bot.git.process import UnfitGit, usable_version
-from bot.github.credentials import Account, App, connect
+from bot.github.credentials import Account, App, Identity, connect
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
 from bot.github.events import Event, decode_event, repo_ref
 from bot.github.limits import Budgets
@@ -63,6 +63,8 @@ EVERYTHING = Router(_routed, redelivery_router(_routed.routes))
 log = structlog.get_logger()
 
 _IDENTITY_SECONDS = 3
+# A workflow's run confirms many markers within moments, each by the config.
+_FRESH_IN_A_RUN = 10
 _EVENT_NAMES = {name for name, _ in EVERYTHING.routes}
 _ANY_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -90,6 +92,11 @@ class Runtime:
             raise BadEvent("the event names no repository")
         if event.installation is None and isinstance(self.services.account, App):
             raise BadEvent("the event names no installation")
+        return await self.take(name, event, delivery)
+
+    async def take(
+        self, name: str, event: Event, delivery: str
+    ) -> Literal["ignored", "stored", "duplicate"]:
         repo = repo_ref(event.installation.id if event.installation else 0, event.repository)
         # Before the routes look at the records: a job that they miss then knows of this change.
         recent = self.services.recent_changes(repo)
@@ -103,14 +110,23 @@ class Runtime:
         return "stored" if is_new else "duplicate"
 
     async def finish(self, seconds: float) -> bool:
-        """Run until no job is left, and say so. False if one cannot end within `seconds`."""
-        clock = self.services.database.clock
+        """Run until no job is left, and say so. False if one cannot start within `seconds`.
+
+        No event can come meanwhile, so a job's delay only keeps its place. A retry's is waited out.
+        """
+        assert isinstance(self.runner, LocalRunner)
+        clock, queue = self.services.database.clock, self.services.queue
         deadline = clock.now() + seconds
-        while (due := await self.services.queue.next_due()) is not None:
-            if max(due, clock.now()) > deadline:
+        while True:
+            await self.runner.idle()
+            if (due := await queue.next_due()) is None:
+                return True
+            if clock.now() > deadline:
                 return False
-            await asyncio.sleep(0.05)
-        return True
+            if not await queue.hurry():
+                if due > deadline:
+                    return False
+                await clock.sleep_until(due)
 
 
 @asynccontextmanager
@@ -123,18 +139,21 @@ async def running(
         account = await stack.enter_async_context(connect(settings, clock))
         database = await open_database(settings.storage, clock)
         stack.push_async_callback(database.close)
-        await _check_identity(account)
+        if settings.app_slug:
+            account.known_identity = Identity(0, settings.app_slug)
+        await _check_identity(account, is_workflow=settings.is_temporary)
         runner = _runner(database)
         services = Services(
             database=database,
             queue=Queue(database, runner),
             account=account,
             budgets=Budgets(settings.writes_per_minute, settings.writes_per_hour),
-            configs=Configs(database, account),
+            configs=Configs(database, account, _FRESH_IN_A_RUN * settings.is_temporary),
             git=GitCache(git_folder, settings.git_cache_bytes),
             mentions=settings.mentions,
             router=EVERYTHING,
             started_at=clock.now(),
+            is_temporary=settings.is_temporary,
         )
         stack.push_async_callback(services.queue.stop, drain_seconds)
         await services.queue.start(Worker(services))
@@ -166,12 +185,14 @@ async def require_git() -> None:
         raise SettingsError(str(error)) from None
 
 
-async def _check_identity(account: Account) -> None:
+async def _check_identity(account: Account, *, is_workflow: bool) -> None:
     """Wrong credentials stop the start. An outage does not: events can still be stored."""
     try:
         async with asyncio.timeout(_IDENTITY_SECONDS):
             await account.identity()
     except (Unauthorized, Refused) as error:
+        if is_workflow:
+            raise SettingsError(f"GITHUB_TOKEN is not valid at GITHUB_API_URL. {error}") from None
         problem = (
             "GH_APP_ID and GH_PRIVATE_KEY are not an App's"
             if isinstance(account, App)

@@ -19,6 +19,7 @@ class RateLimits:
     def __init__(self) -> None:
         self.enforced = False
         self.primary, self.primary_seconds = 5000, HOUR
+        self.primaries: dict[str, int] = {}  # For those who have another limit.
         self.writes: dict[float, int] = {60: 80, HOUR: 500}  # Seconds: writes allowed in them.
         self.refusals = 0
         self._windows: dict[tuple[str, str], Window] = {}
@@ -30,16 +31,16 @@ class RateLimits:
         return self._windows[who, resource]
 
     def report(self, who: str, resource: str, now: float) -> dict[str, int]:
-        window = self.window(who, resource, now)
+        window, limit = self.window(who, resource, now), self.primaries.get(who, self.primary)
         # A limit that is not enforced never runs out.
-        used = window.used if self.enforced else window.used % self.primary
-        remaining = max(self.primary - used, 0)
-        return {"limit": self.primary, "remaining": remaining, "reset": window.reset, "used": used}
+        used = window.used if self.enforced else window.used % limit
+        remaining = max(limit - used, 0)
+        return {"limit": limit, "remaining": remaining, "reset": window.reset, "used": used}
 
     def admit(self, who: str, resource: str, is_write: bool, now: float) -> None:
         if not self.enforced:
             return
-        if self.window(who, resource, now).used >= self.primary:
+        if self.window(who, resource, now).used >= self.primaries.get(who, self.primary):
             self.refusals += 1
             raise ApiError(403, f"API rate limit exceeded for {who}.")
         if not is_write:

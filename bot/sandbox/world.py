@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bot.sandbox.actions import Actions
 from bot.sandbox.errors import Json
 from bot.sandbox.gitstore.trees import Files
 from bot.sandbox.limits import RateLimits
@@ -21,6 +22,7 @@ class World(Site):
         self.repos: dict[int, Repo] = {}
         self.repo_names: dict[str, Repo] = {}  # Lower case, former names included.
         self.limits = RateLimits()
+        self.actions = Actions(self, self.limits)
         self.git_protocol = 2  # 0 is as behind a proxy that drops the `Git-Protocol` header.
         self.manifests: dict[str, tuple[Json, float]] = {}  # By code, with the time of expiry.
         self.recorder = Recorder()
@@ -74,6 +76,8 @@ class World(Site):
         """Send a repository's event if the App gets it; only then is the payload built."""
         self.changed()
         repo = self.repos[repo_id]
+        if not self._silent:
+            self.actions.hear(repo, event, by, lambda: events.payload(repo, fields))
         installed = repo.installation
         if self._silent or not self.webhook_url or not installed or installed.suspended_at:
             return

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -259,6 +260,9 @@ async def _restore(ctx: Context, thread: Conversation, saved: Sequence[PhaseChan
         for remark in thread.remarks
         if ctx.me.is_me(remark.user) and (found := _announced(markers.read(remark.body)))
     ]
+    if ctx.me.is_shared and announced:
+        with suppress(InvalidConfig):
+            announced = [each for each in announced if await _was_asked(ctx, thread, each)]
     if not (announced or saved):
         return
     if isinstance(config := await ctx.config_or_error(), InvalidConfig):
@@ -279,6 +283,15 @@ async def _restore(ctx: Context, thread: Conversation, saved: Sequence[PhaseChan
         if known is None or known.order < history[-1].order:
             name = await _last_confirmed(ctx, thread, history, config.releases)
             await store(ctx, replace(history[-1], name=name))
+
+
+async def _was_asked(ctx: Context, thread: Conversation, found: _Announced) -> bool:
+    """Another workflow's marker must not close a release, nor bring an earlier phase back."""
+    return title_version(thread.title) == Version(found.version or "0") and any(
+        _typed(call).casefold() == found.name.casefold()
+        and found.at <= seconds(max(call.origin.created_at, call.origin.updated_at))
+        for call in await reconcile.confirmed(ctx, thread, found.comment, found.user, PHASE)
+    )
 
 
 async def _last_confirmed(

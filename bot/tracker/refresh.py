@@ -18,7 +18,7 @@ from bot.domain.pick_pulls import recover
 from bot.domain.picks import PICKS
 from bot.domain.releases import branch_series
 from bot.domain.tags import ending_tag
-from bot.domain.tasks import announce_reverts, check_releases, freeze_board
+from bot.domain.tasks import announce_reverts, check_releases, freeze_board, update_board
 from bot.git.repo import Divergence, Repo
 from bot.github.errors import Refused
 from bot.github.limits import Priority
@@ -74,6 +74,7 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         await _watch(ctx, BoardWatch(branch, number))
         # Its tag may have been deleted.
         await ctx.records.put(FROZEN, f"{branch}:{number}", None)
+    is_first = ctx.services.is_temporary and not await ctx.records.get(LEDGERS, branch)
     ledger = await _read_github(ctx, config, tracker, branch, reread)
     history = await _read_git(ctx, config, tracker, branch, ledger)
     if history is None:
@@ -87,6 +88,11 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     ledger.subjects = board.subjects + surplus
     await ctx.records.put(LEDGERS, branch, ledger)
     await _watch_sources(ctx, branch, history.watch)
+    if is_first and not ctx.reply_to and not await ctx.records.get(REVERT_WATCHES, branch):
+        # Or each run would take the audit's rows off the board, and then put them back.
+        look = announce_reverts.task(branch=branch, reverts=[]).after(0)
+        await ctx.enqueue(look, update_board.task(branch=branch))
+        return None
     if "pulls" in reread or not await ctx.records.get(REVERT_WATCHES, branch):
         await ctx.enqueue(announce_reverts.task(branch=branch, reverts=[]))
     url = await write_board(ctx, board)

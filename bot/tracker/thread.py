@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.github import markers
+from bot.github.comments import replaces
 from bot.github.markers import Marker
 from bot.github.models import Comment
 from bot.github.roles import rights_of
@@ -78,7 +79,9 @@ async def read_thread(ctx: Context, number: int) -> TrackerComments:
         if not ctx.me.is_me(comment.user):
             thread.others.append(comment)
         elif marker := markers.read(comment.body):
-            thread.own[marker.subject] = marker, comment
+            earlier = thread.own.get(marker.subject)
+            if replaces(ctx.me, earlier[1] if earlier else None):
+                thread.own[marker.subject] = marker, comment
     return thread
 
 

@@ -134,6 +134,7 @@ async def test_a_rejection_holds_until_an_approval(bot, repo, place):
     assert "Already open" in await bot.ask(source, PICK)
 
 
+@pytest.mark.both_ways
 async def test_a_rejected_change_does_not_come_in_with_another(bot, repo):
     tracker = open_tracker(repo)
     first, second = fixes(repo, 2, 3)
@@ -187,6 +188,7 @@ async def test_a_refused_request_runs_when_it_is_approved_or_the_phase_reopens(b
     assert len(picks_of(repo)) == 4
 
 
+@pytest.mark.both_ways
 async def test_a_phase_that_requires_approval_holds_every_pull(bot, repo):
     allow_auto_merge(repo)
     configure(repo, "picks: {auto_merge: squash}\n" + GUARDED)
@@ -277,6 +279,7 @@ async def test_a_decision_that_may_mean_something_else_is_not_made(bot, repo):
     assert "Cancelled" in await bot.ask(first, "@bot cancel --onto all")
 
 
+@pytest.mark.both_ways
 async def test_a_reopened_phase_runs_only_what_people_still_want(bot, repo):
     tracker = open_tracker(repo)
     reverted, unlabelled, by_hand = fixes(repo, 2, 10, 20)

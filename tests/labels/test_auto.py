@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import GATE, configure
 
 RULES = """
@@ -12,6 +14,7 @@ labels:
 """
 
 
+@pytest.mark.both_ways
 async def test_rules_label_a_pull_before_the_gate_asks(bot, gh, repo):
     configure(repo, RULES)
     repo.add_label("module: vulkan")

@@ -71,6 +71,7 @@ async def test_a_label_beyond_the_first_page_with_odd_characters(bot, repo):
     assert issue.labels == []
 
 
+@pytest.mark.both_ways
 async def test_unlabel_fails_the_check_and_asks_again(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     assert "This PR needs" in await bot.ask(pull, f"@bot unlabel {NONE}", by="author")
@@ -106,6 +107,7 @@ async def test_a_label_of_that_very_name_comes_first(bot, repo):
     assert pull.labels == ["docs"]
 
 
+@pytest.mark.both_ways
 async def test_none_never_stays_beside_a_topic_that_came_later(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     for command, labels in [

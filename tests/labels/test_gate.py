@@ -56,6 +56,7 @@ async def test_a_copied_marker_does_not_stand_in_for_the_comment(bot, repo):
     assert len(second.bot_comments) == 1
 
 
+@pytest.mark.both_ways
 async def test_the_check_follows_labels_pushes_and_the_merge_queue(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     await bot.settle()
@@ -75,6 +76,7 @@ async def test_the_check_follows_labels_pushes_and_the_merge_queue(bot, repo):
 
 
 @pytest.mark.parametrize("way_out", ["label", "close", "push"])
+@pytest.mark.both_ways
 async def test_two_pulls_with_one_head(bot, repo, way_out):
     bare = repo.open_pull("Unlabelled")
     await bot.settle()
@@ -91,6 +93,7 @@ async def test_two_pulls_with_one_head(bot, repo, way_out):
     assert conclusion(repo, labelled.head_sha) == "success"
 
 
+@pytest.mark.both_ways
 async def test_drafts_closed_pulls_and_bots_get_no_comment(bot, repo):
     draft, closed = repo.open_pull("Draft", draft=True), repo.open_pull("Closed")
     by_bot = repo.open_pull("Bump", by="dependabot[bot]")
@@ -172,6 +175,7 @@ async def test_pulls_open_at_installation_get_the_check_but_no_comment(bot, gh):
     assert bare.bot_comments == []
 
 
+@pytest.mark.both_ways
 async def test_open_pulls_follow_a_change_of_the_rules(bot, repo):
     pull, docs = repo.open_pull("One"), repo.open_pull("Two", labels=["release notes: docs"])
     await bot.settle()

@@ -21,6 +21,7 @@ def entries(tracker):
         "@bot cherry-pick --onto release/1.1 release/1.0 -c docs",
     ],
 )
+@pytest.mark.both_ways
 async def test_each_target_once_in_one_reply(bot, repo, body):
     repo.branch("release/1.1")
     pull = merged(repo)
@@ -78,6 +79,7 @@ async def test_a_fault_is_named_with_a_line_that_works(bot, repo, typed, cause, 
         ('"the nightly job, for 2 days"', "the nightly job, for 2 days"),
     ],
 )
+@pytest.mark.both_ways
 async def test_fixes_reaches_the_tracker(bot, repo, typed, shown):
     tracker = open_tracker(repo)
     reply = await bot.ask(merged(repo), f"{PICK} --fixes {typed}")

@@ -7,6 +7,7 @@ def run_on(repo, pull):
     return repo.check(pull.head_sha, FIDELITY)
 
 
+@pytest.mark.both_ways
 async def test_a_push_is_judged_and_ends_auto_merge(bot, repo):
     configure(repo, "picks: {auto_merge: squash}")
     repo.allow_auto_merge, repo.required_checks = True, [FIDELITY, "build"]
@@ -25,6 +26,7 @@ async def test_a_push_is_judged_and_ends_auto_merge(bot, repo):
 
 
 @pytest.mark.parametrize("method", ["squash", "rebase"])
+@pytest.mark.both_ways
 async def test_it_fails_while_the_source_is_reverted(bot, repo, method):
     pull = merged(repo, commits=[{"a.py": "1\n"}, {"b.py": "1\n"}], method=method)
     await bot.ask(pull, PICK)
@@ -56,6 +58,7 @@ async def test_a_revert_between_the_plan_and_the_pull(bot, gh, repo):
 
 
 @pytest.mark.parametrize("drafts", [True, False])
+@pytest.mark.both_ways
 async def test_a_draft_fails_until_each_conflict_is_resolved(bot, repo, drafts):
     repo.allow_drafts = drafts
     repo.commit("main", {"logo.png": b"\0one", "old file.py": "1\n"}, "Add")

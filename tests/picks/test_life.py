@@ -17,6 +17,7 @@ async def picked(bot, repo, **options):
     return pull, picks_of(repo)[-1]
 
 
+@pytest.mark.both_ways
 async def test_a_request_waits_for_the_merge_across_a_restart(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     assert "Waiting for the merge" in await bot.ask(pull, PICK)
@@ -48,6 +49,7 @@ async def test_a_wrong_branch_is_told_before_the_merge(bot, repo):
 
 
 @pytest.mark.parametrize("by_command", [False, True])
+@pytest.mark.both_ways
 async def test_a_label_is_its_labellers_request(bot, repo, by_command):
     repo.add_label(LABEL)
     pull = merged(repo)
@@ -72,6 +74,7 @@ async def test_a_labeller_without_the_role_is_refused(bot, repo):
     assert "needs write access" in pull.bot_comments[0].body
 
 
+@pytest.mark.both_ways
 async def test_taking_the_label_off_withdraws_a_waiting_request(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE, LABEL])
     await bot.settle()
@@ -83,6 +86,7 @@ async def test_taking_the_label_off_withdraws_a_waiting_request(bot, repo):
     assert picks_of(repo) == []
 
 
+@pytest.mark.both_ways
 async def test_cancel_withdraws_only_what_it_names_and_only_for_those_who_may(bot, repo):
     repo.branch("release/1.1")
     pull = repo.open_pull("Fix", labels=[NONE])
@@ -95,6 +99,7 @@ async def test_cancel_withdraws_only_what_it_names_and_only_for_those_who_may(bo
 
 
 @pytest.mark.parametrize("on_the_pick", [False, True])
+@pytest.mark.both_ways
 async def test_cancel_closes_the_pull_and_deletes_its_branch(bot, repo, on_the_pick):
     pull, pick = await picked(bot, repo)
     assert "was not cancelled" in await bot.ask(pull, "@bot cancel", by="author")
@@ -130,6 +135,7 @@ async def test_a_repeat_links_the_open_pull(bot, repo, wipe):
 
 
 @pytest.mark.parametrize("wipe", [False, True])
+@pytest.mark.both_ways
 async def test_a_closed_pick_tells_its_requester_and_can_be_asked_again(bot, repo, wipe):
     pull, pick = await picked(bot, repo)
     await bot.restart(wipe=wipe)
@@ -153,6 +159,7 @@ async def test_a_merged_picks_branch_is_deleted(bot, repo):
     assert (own_branches(repo), len(pull.bot_comments)) == ([], 1)
 
 
+@pytest.mark.both_ways
 async def test_a_pull_that_has_come_to_conflict_is_picked_afresh(bot, repo):
     pull, stale = await picked(bot, repo, files={"app.py": "x = 2\n", "new.py": "1\n"})
     later = merged(repo, "Later", {"other.py": "1\n"})
@@ -167,6 +174,7 @@ async def test_a_pull_that_has_come_to_conflict_is_picked_afresh(bot, repo):
     assert not any("without merging" in comment.body for comment in pull.bot_comments)
 
 
+@pytest.mark.both_ways
 async def test_the_options_in_config(bot, gh, repo):
     configure(
         repo,
@@ -182,7 +190,7 @@ async def test_the_options_in_config(bot, gh, repo):
     assert (pick.labels, pick.requested_reviewers) == ([NONE, "bug"], ["reviewer"])
     assert pick.auto_merge
     signer = repo.git("log", "-1", "--format=%(trailers:key=Signed-off-by)", pick.head_sha)
-    assert signer.startswith("Signed-off-by: pickwick[bot] <")
+    assert signer.startswith(f"Signed-off-by: {bot.github.bot_login} <")
 
 
 async def test_an_option_that_github_refuses_is_noted(bot, repo):
@@ -202,7 +210,9 @@ async def test_verified_commits_pass_a_rule_that_asks_for_signatures(bot, repo):
         "--format=%an|%(trailers:key=Co-authored-by,valueonly,separator=)",
         f"release/1.0..{pick.head}",
     )
-    assert [row.split(" <")[0] for row in log.splitlines()] == ["pickwick[bot]|author"] * 2
+    assert [row.split(" <")[0] for row in log.splitlines()] == [
+        f"{bot.github.bot_login}|author"
+    ] * 2
     assert repo.git("diff", "--name-only", "release/1.0", pick.head).split() == ["a.py", "b.py"]
     assert repo.check(pick.head_sha, FIDELITY).conclusion == "success"
     assert "refs/pickwick" not in repo.git("for-each-ref")

@@ -47,6 +47,7 @@ async def test_closed_by_a_pushed_commit(bot, repo, trailer):
     assert landed in pick.body
 
 
+@pytest.mark.both_ways
 async def test_a_stacked_pull_waits_for_the_trunk(bot, repo):
     repo.branch("gh/author/3/base")
     pull = merged(repo, base="gh/author/3/base")
@@ -122,6 +123,7 @@ async def test_a_conflict_pushes_nothing_and_its_steps_work(bot, gh, repo, tmp_p
     assert "CONFLICT (content): Merge conflict in app.py" in done.stdout
 
 
+@pytest.mark.both_ways
 async def test_prerequisites_are_tested_and_picked_together(bot, repo):
     tracker = open_tracker(repo)
     first = merged(repo, "Add y", {"app.py": "x = 1\ny = 1\n"})
@@ -148,6 +150,7 @@ async def test_prerequisites_are_tested_and_picked_together(bot, repo):
     assert picks_of(repo) == [pick]
 
 
+@pytest.mark.both_ways
 async def test_a_prerequisite_whose_pick_is_open(bot, repo):
     first = merged(repo, "Add y", {"app.py": "x = 1\ny = 1\n"})
     fix = merged(repo, "Fix y", {"app.py": "x = 1\ny = 2\n"})

@@ -1,3 +1,5 @@
+import pytest
+
 from bot.domain.tasks import update_board
 from bot.store.refs import RepoRef
 from tests.ci.support import fails, passes, starts
@@ -18,6 +20,7 @@ from tests.tracker.boards import (
 FIX = {"app.py": "x = 2\n"}
 
 
+@pytest.mark.both_ways
 async def test_a_request_goes_from_waiting_to_merged_in_one_comment(bot, repo):
     tracker = open_tracker(repo)
     source = repo.open_pull("Fix the crash", labels=[NONE])
@@ -69,6 +72,7 @@ async def test_what_needs_a_person_comes_first_and_ci_is_the_summarys_verdict(bo
     }
 
 
+@pytest.mark.both_ways
 async def test_a_conflict_stays_until_a_pull_made_by_hand_resolves_it(bot, repo):
     tracker = open_tracker(repo)
     source = await conflicted(bot, repo)
@@ -142,6 +146,7 @@ async def test_each_pull_that_a_pick_carries_is_tracked(bot, repo):
     assert states(tracker) == [("open", f"{ref(first)}, {ref(second)}")]
 
 
+@pytest.mark.both_ways
 async def test_reverts_on_the_trunk_and_on_the_branch(bot, repo):
     tracker = open_tracker(repo)
     source, pick = await picked(bot, repo)

@@ -6,6 +6,7 @@ from tests.support import NONE, PICK, configure, offered, open_tracker, picks_of
 from tests.tracker.boards import BRANCH, board, entries, picked, ref, states
 
 
+@pytest.mark.both_ways
 async def test_track_opens_one_tracker_with_its_labels_and_fills_it_in(bot, repo):
     source, _ = await picked(bot, repo)
     (line,) = [line for line in offered(source.bot_comments[-1].body) if " track " in line]
@@ -65,6 +66,7 @@ async def test_a_configured_template_is_plain_text(bot, repo):
     )
 
 
+@pytest.mark.both_ways
 async def test_a_phase_binds_waiting_requests_and_outlives_the_database(bot, repo):
     tracker = open_tracker(repo)
     source = repo.open_pull("Fix the crash", labels=[NONE])

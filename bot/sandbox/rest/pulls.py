@@ -1,6 +1,7 @@
 """Pull requests and their reviews."""
 
 from bot.sandbox import auth
+from bot.sandbox.actions import LOGIN as ACTIONS_LOGIN
 from bot.sandbox.errors import ApiError, Json, invalid
 from bot.sandbox.model.accounts import grants
 from bot.sandbox.model.issues import as_known
@@ -65,6 +66,9 @@ def create_pull(request: Request) -> Json:
         repo.git("fetch", "-q", "--no-write-fetch-head", str(fork.path), f"refs/heads/{head}")
     else:
         auth.authorize(request.token, repo, WRITE)
+    actions = request.gh.actions
+    if request.login == ACTIONS_LOGIN and actions.enabled and not actions.may_open_pulls:
+        raise ApiError(403, "GitHub Actions is not permitted to create or approve pull requests.")
     if not head:
         raise invalid("PullRequest", "invalid", field="head")
     pull = request.repo.open_pull(
