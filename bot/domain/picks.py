@@ -174,6 +174,8 @@ class Note(Struct, frozen=True, omit_defaults=True):
     kept: tuple[tuple[str, str], ...] = ()
     knows_reuse: bool = False
     is_outdated: bool = False
+    # As in its draft's marker, which a person may delete.
+    unmarked: dict[str, str | None] = {}
 
 
 class Pick(Struct, frozen=True, omit_defaults=True):
@@ -297,6 +299,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             is_waiting=any(asked and r.at == asked.at and not r.failed for r in self.pending),
             knows_reuse=self.knows_reuse,
             is_outdated=self.is_outdated,
+            unmarked=self.unmarked if self.state == "open" else {},
         )
 
     def is_behind(self, note: Note) -> bool:

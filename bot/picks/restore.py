@@ -179,7 +179,8 @@ async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Not
         last = replace(last, pull=None)
     else:
         # People edit descriptions, so its marker may be gone.
-        base = recover(pull, ctx.me) or replace(base, state=state_of(pull), branch=pull.head.ref)
+        noted = replace(base, state=state_of(pull), branch=pull.head.ref, unmarked=last.unmarked)
+        base = recover(pull, ctx.me) or noted
         base = base.confirmed(decided.request) if is_confirmed else base
     title = conversation.title if conversation.number == last.source else base.title
     pick = base.restored(last, decided, pending, title)

@@ -146,7 +146,6 @@ async def test_each_pull_that_a_pick_carries_is_tracked(bot, repo):
     assert states(tracker) == [("open", f"{ref(first)}, {ref(second)}")]
 
 
-@pytest.mark.both_ways
 async def test_reverts_on_the_trunk_and_on_the_branch(bot, repo):
     tracker = open_tracker(repo)
     source, pick = await picked(bot, repo)
@@ -171,6 +170,7 @@ async def test_reverts_on_the_trunk_and_on_the_branch(bot, repo):
     assert "a person" not in visible(board(tracker).body)
 
 
+@pytest.mark.both_ways
 async def test_a_pull_that_leaves_the_branch(bot, repo):
     tracker, cut = open_tracker(repo), repo.tip(BRANCH)
     moved, dropped = by_hand(repo, "Moved"), by_hand(repo, "Dropped")
