@@ -162,6 +162,6 @@ def _settings(environ: Mapping[str, str], folder: str) -> RuntimeSettings:
         "DATA_DIR": folder,
         "GITHUB_TOKEN": environ["GITHUB_TOKEN"],
         "GH_API_URL": environ.get("GITHUB_API_URL", ""),
-        "BOT_MENTIONS": environ.get("BOT_MENTIONS", "").strip() or ("" if slug else "bot,pickwick"),
+        "BOT_MENTIONS": f"{environ.get('BOT_MENTIONS', '')},{slug or 'pickwick'}",
     }
     return replace(load_runtime_settings(variables), is_temporary=True, app_slug=slug)

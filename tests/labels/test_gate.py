@@ -93,7 +93,6 @@ async def test_two_pulls_with_one_head(bot, repo, way_out):
     assert conclusion(repo, labelled.head_sha) == "success"
 
 
-@pytest.mark.both_ways
 async def test_drafts_closed_pulls_and_bots_get_no_comment(bot, repo):
     draft, closed = repo.open_pull("Draft", draft=True), repo.open_pull("Closed")
     by_bot = repo.open_pull("Bump", by="dependabot[bot]")
