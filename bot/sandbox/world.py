@@ -91,5 +91,5 @@ class World(Site):
         if self.webhook_url and not self._silent:
             self.webhooks.queue(event, payload)
 
-    async def delivered(self, timeout: float = 30) -> None:
+    async def delivered(self, timeout: float = 120) -> None:
         await self.until(lambda: not self.webhooks.pending, timeout)
