@@ -46,3 +46,7 @@ ci:
     - pattern: "Differential Revision: D{id}"
       url: https://www.internalfb.com/diff/D{id}
       notice: "This pull request was **exported** from Phabricator, as [D{id}]({url})."
+
+# Meta's bot takes signatures on its own site, and they do not carry over. Use one of the two.
+cla:
+  document: https://code.facebook.com/cla

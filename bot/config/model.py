@@ -9,6 +9,7 @@ from bot.config import globs
 from bot.config.audit import Audit
 from bot.config.candidates import Candidates
 from bot.config.ci import CI
+from bot.config.cla import CLA
 from bot.config.labels import Labels
 from bot.config.picks import USUAL_BRANCH_NAME, Category, Picks
 from bot.config.section import NO_COMMA, LabelName, Section
@@ -90,6 +91,7 @@ class Config(Section, frozen=True):
     audit: Annotated[Audit, Meta(description="The audit.")] = Audit()
     candidates: Annotated[Candidates, Meta(description="What counts as a bug fix.")] = Candidates()
     ci: Annotated[CI, Meta(description="The CI summary.")] = CI()
+    cla: Annotated[CLA, Meta(description="The CLA check.")] = CLA()
 
     def for_repository(self, default_branch: str) -> "Config":
         """With the trunk filled in, and `picks.branches` saying all about the release branches.

@@ -15,7 +15,9 @@ APPROVAL_CHECK = "Release approval"
 DECISION_CHECK = "Backport decision"
 CONFIG_CHECK = "Pickwick config"
 REPLY_CHECK = "Pickwick reply"
+CLA_CHECK = "CLA"
 _OWN_CHECKS = (
+    CLA_CHECK,
     GATE_CHECK,
     DECISION_CHECK,
     FIDELITY_CHECK,

@@ -116,6 +116,10 @@ def sweep_gate() -> None: ...
 def sweep_decisions() -> None: ...
 
 
+@_job("cla.sweep")
+def sweep_cla(*, signer: int = 0, everything: bool = False) -> None: ...
+
+
 @_job("labels.inherit")
 def inherit_labels(*, number: int) -> None: ...
 
@@ -144,6 +148,7 @@ def check_releases(*, keys: Sequence[str]) -> None: ...
 FULL_CHECKS = (
     resume_threads.task(),
     sweep_gate.task(),
+    sweep_cla.task(),
     sweep_decisions.task(),
     sweep_fidelity.task(),
     sweep_reverts.task(reverts=[]),

@@ -97,6 +97,22 @@ async def on_merge_group(event: Event, ctx: RouteContext) -> list[Task]:
     return [check_queued.task(sha=group.head_sha)]
 
 
+@router.on("check_suite", "rerequested")
+async def on_rerun_all(event: Event, ctx: RouteContext) -> list[Task]:
+    config = await ctx.config()
+    if event.check_suite is None or (config and not config.picks.require_decision):
+        return []
+    return [check_again.task(sha=event.check_suite.head_sha)]
+
+
+@router.job("decision.check_again", key="decision:{sha}", priority=Priority.CHECK, silent=True)
+async def check_again(ctx: Context, *, sha: str) -> None:
+    """A suite's event names no PR of a fork."""
+    if (await ctx.config_or_defaults()).picks.require_decision:
+        numbers = await ctx.checks.pulls_on(sha, DECISION_CHECK) - {0}
+        await ctx.enqueue(*(check.task(sha=sha, number=n, rerun=True) for n in numbers))
+
+
 @router.on("check_run", "rerequested")
 async def on_rerun(event: Event, _: RouteContext) -> list[Task]:
     run = event.check_run

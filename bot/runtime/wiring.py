@@ -14,6 +14,7 @@ from bot.audit import command as audit
 from bot.ci import notices as ci_notices
 from bot.ci import routes as ci_routes
 from bot.ci import summary
+from bot.cla import check as cla
 from bot.clock import Clock
 from bot.commands.routes import command_router
 from bot.git.cache import GitCache
@@ -48,7 +49,7 @@ COMMANDS = [
     *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, check.KEEP, status.STATUS),
     *(decisions.APPROVE, decisions.REJECT, LABEL, UNLABEL),
     *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, audit.DISMISS),
-    *(candidates.CANDIDATES, notes.NOTES, summary.CI_COMMAND),
+    *(candidates.CANDIDATES, notes.NOTES, summary.CI_COMMAND, cla.SIGN),
 ]
 _MODULES = (
     *(approval, decisions, many),
@@ -56,6 +57,7 @@ _MODULES = (
     *(tracker_routes, refresh, tracker, phase, ending, audit, notice, notes, ci_routes, summary),
     candidates,
     ci_notices,
+    cla,
 )
 _routed = Router(command_router(COMMANDS), *(module.router for module in _MODULES))
 EVERYTHING = Router(_routed, redelivery_router(_routed.routes))

@@ -8,6 +8,7 @@ from bot.admin.doctor.repository import _Branch
 from bot.admin.doctor.webhook import _Hook
 from bot.ci.evidence import _Commit, _Comparison
 from bot.ci.jobs import _Progress, _Run, _Status, _Workflow
+from bot.cla.signatures import Blob, GitCommit
 from bot.github import models
 from bot.github.client import _page_shape as within
 from bot.github.credentials import _Grant
@@ -87,6 +88,10 @@ _MODELS = {
     "GET actions/runs": within(_Workflow, "workflow_runs"),
     "GET actions/jobs/{job}/logs": None,
     "POST git/commits": models.GitObject,
+    "GET git/blobs/{sha}": Blob,
+    "GET git/commits/{sha}": GitCommit,
+    "PATCH git/refs/{ref}": object,
+    "POST git/trees": models.GitObject,
     "POST git/refs": object,
     "GET git/ref/{ref}": models.GitRef,
     "GET git/matching-refs/{ref}": list[models.GitRef],

@@ -1,5 +1,6 @@
 """Commits and comparisons."""
 
+from base64 import encodebytes
 from datetime import datetime
 
 from bot.sandbox.errors import ApiError, Json, not_found
@@ -9,6 +10,7 @@ from bot.sandbox.model.merges import Comparison, web_commit
 from bot.sandbox.rest.routing import REPO, Request, route
 from bot.sandbox.shapes import commits as shapes
 from bot.sandbox.shapes import pulls
+from bot.sandbox.shapes.accounts import node_id
 
 FILES_PER_PAGE = 300
 COMPARED_COMMITS = 250
@@ -20,6 +22,16 @@ def get_git_commit(request: Request) -> Json:
     if request.repo.store.kind(request.params["sha"]) != "commit":
         raise not_found()
     return shapes.git_commit(request.repo, request.params["sha"])
+
+
+@route("GET", REPO + "/git/blobs/{sha}", "contents=read")
+def get_blob(request: Request) -> Json:
+    repo, sha = request.repo, request.params["sha"]
+    if repo.store.kind(sha) != "blob":
+        raise not_found()
+    data = repo.store.read(sha)[1]
+    names = {"sha": sha, "node_id": node_id("B", sha), "url": f"{repo.url}/git/blobs/{sha}"}
+    return names | {"size": len(data), "encoding": "base64", "content": encodebytes(data).decode()}
 
 
 def _signature(request: Request, role: str) -> Signature | None:

@@ -18,7 +18,7 @@ def _identity(who: Signature) -> Json:
     return {"name": who.name, "email": who.email}
 
 
-def _account(repo: GitRepo, who: Signature) -> Json | None:
+def account(repo: GitRepo, who: Signature) -> Json | None:
     match = re.fullmatch(r"(?:\d+\+)?([\w\[\]-]+)@users\.noreply\.github\.com", who.email)
     return user(repo.gh, match[1]) if match else None
 
@@ -60,8 +60,8 @@ def commit(repo: GitRepo, sha: str) -> Json:
     return _linked(repo, sha, "commits") | {
         "commit": _details(repo, sha) | {"comment_count": 0},
         "comments_url": f"{repo.url}/commits/{sha}/comments",
-        "author": _account(repo, record.author),
-        "committer": _account(repo, record.committer),
+        "author": account(repo, record.author),
+        "committer": account(repo, record.committer),
     }
 
 

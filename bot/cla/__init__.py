@@ -1,0 +1,1 @@
+"""The check that everyone behind a PR has signed the contributor licence agreement."""
