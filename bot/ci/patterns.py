@@ -9,6 +9,7 @@ PREFIX = r"\s*(?:\[?\d\d:\d\d:\d\d\]? |\d+s |#\d+ [\d.]+ |> (?!Task)|[@a-z][\w/-
 
 TESTS = {
     "pytest": r"((?:FAILED|ERROR) (?:\[[\d.]+s\] )?\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - |$)",
+    "pytest's progress": r"(\S+\.py::\S.*) (?:FAILED|ERROR) +\[ *\d+%\]",
     "unittest": r"(?:FAIL|ERROR): \w+ \([\w.]+\).*",
     "Go": r"--- (FAIL: \S+)",
     "gocheck": r"FAIL: \S+\.go:\d+: \S+",
@@ -21,7 +22,7 @@ TESTS = {
     "JUnit in Maven's summary": r"\[ERROR\] {2,}([A-Z][\w$]*[.>][\w$.>]+)",
     "JUnit in Gradle": r"(?!> Task)\S.* > .+ FAILED$",
     "CTest": r"\d+ - (\S.* \((?:Failed|Timeout|SEGFAULT|ILLEGAL|Not Run|\w+ aborted|Exception)\))",
-    "CTest's progress": r"\d+/\d+ Test +#\d+: (\S+) \.*\*\*\*(?!Skipped|Not Run \(Disabled)",
+    "CTest's progress": r"\d+/\d+ Test +#\d+: (\S+) [.\w ]*\*\*\*(?!Skipped|Not Run \(Disabled)",
     "GoogleTest": r"(\[  FAILED  \] [\w/]+\.[\w/]+)",
 }
 
