@@ -15,7 +15,7 @@ from bot.commands import replies
 from bot.commands.context import CommandContext, CommandSource, CommentResult
 from bot.commands.grammar import Command, parse
 from bot.commands.replies import REPLIES, Reply
-from bot.commands.scan import Typed, commands_in, may_have_slash, names_of, off_the_loop
+from bot.commands.scan import SLASH, Typed, commands_in, may_have_slash, names_of, off_the_loop
 from bot.concurrency import both
 from bot.domain.tasks import reconcile_thread
 from bot.github import markers
@@ -27,6 +27,7 @@ from bot.github.roles import rights_of
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
 from bot.runtime.installations import listening_since
+from bot.runtime.past_configs import config_at
 from bot.store.records import Kind
 
 # Time for the commands that were found on a thread to run before what depends on them.
@@ -172,12 +173,12 @@ async def typed_in(ctx: Context, body: str | None, commands: Sequence[Command]) 
 
 
 async def missed_commands(
-    ctx: Context, conversation: Conversation, commands: Sequence[Command]
+    ctx: Context, conversation: Conversation, commands: Sequence[Command], besides: str = ""
 ) -> list[Missed]:
     """Oldest first. Those whose own jobs are still to run are among them."""
     missed = []
     for remark in conversation.remarks:
-        if remark.author.is_bot or reply_id_of(ctx, remark):
+        if remark.author.is_bot or reply_id_of(ctx, remark) or remark.key == besides:
             continue
         if not (typed := await typed_in(ctx, remark.body, commands)):
             continue
@@ -194,12 +195,22 @@ async def missed_commands(
         if reply and ran and not ran.lines and await _is_held(ctx, conversation.number):
             continue
         done = ran.lines if ran else {}
-        if lines := [line for digest, line in typed.items() if digest not in done]:
+        lines = [line for digest, line in typed.items() if digest not in done]
+        if lines := await _meant_for_us(ctx, remark, lines):
             gone = [line for digest, line in done.items() if line and digest not in typed]
             # If nothing of it has run, its lines may be as old as the comment.
             origin = replace(origin_of(conversation, remark), is_edit=bool(done and remark.editor))
             missed.append(Missed(origin, lines, gone))
     return sorted(missed, key=lambda each: each.origin.said_at)
+
+
+async def _meant_for_us(ctx: Context, remark: Remark, lines: list[Typed]) -> list[Typed]:
+    """A `/backport` from before `slash_commands` was turned on was for another bot."""
+    named = [line for line in lines if line[0] != SLASH]
+    if named == lines:
+        return lines
+    then = await config_at(ctx, remark.created_at or "")
+    return lines if then is None or then.picks.slash_commands else named
 
 
 async def _is_held(ctx: Context, number: int) -> bool:

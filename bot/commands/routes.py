@@ -86,7 +86,9 @@ def command_router(declared: Sequence[Command]) -> Router:
         remark = conversation.remark(source.id) if conversation else None
         ran = await reconcile.ran_before(ctx, source, remark, lines, commands)
         missed = (
-            await reconcile.missed_commands(ctx, conversation, commands) if conversation else []
+            await reconcile.missed_commands(ctx, conversation, commands, source.id)
+            if conversation
+            else []
         )
         earlier = [each for each in missed if each.origin.came_before(source)]
         wait = await enqueue_missed(ctx, earlier)

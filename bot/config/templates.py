@@ -34,9 +34,15 @@ def read(template: str, text: str, patterns: Mapping[str, str]) -> dict[str, str
     parts = FIELD.split(template)
     names = parts[1::2]
     fields = [patterns.get(name, r"[0-9]\S*?") for name in names]
-    words = [re.escape(part.strip()) for part in parts[::2]]
-    pattern = words[0] + "".join(
-        rf"\s*+({field})\s*+{word}" for field, word in zip(fields, words[1:], strict=True)
+    words = parts[::2]
+    pattern = re.escape(words[0].strip()) + "".join(
+        f"{_gap(before[::-1])}({field}){_gap(after)}{re.escape(after.strip())}"
+        for field, before, after in zip(fields, words[:-1], words[1:], strict=True)
     )
     found = re.fullmatch(pattern, text, re.IGNORECASE)
     return found and dict(zip(names, found.groups(), strict=True))
+
+
+def _gap(beside: str) -> str:
+    """Only a space that ends a word must be there: `backported` is not `backport {branch}`."""
+    return r"\s++" if re.match(r"\s+\w", beside) else r"\s*+"

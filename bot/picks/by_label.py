@@ -5,6 +5,7 @@ from bot.commands.context import Caller, CommandSource
 from bot.commands.reconcile import HEAD_START_SECONDS, RAN, Ran
 from bot.commands.run import respond
 from bot.commands.words import branch_typed
+from bot.config.picks import Picks
 from bot.domain.picks import LABEL_REPLY, PICKS, Pick
 from bot.domain.tasks import Task, apply_request_label, reconcile_thread, run_pick
 from bot.github import markers
@@ -16,6 +17,7 @@ from bot.picks.commands import cancel_targets, request_by_label
 from bot.picks.planning import rules_or_defaults
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.installations import listening_since
+from bot.runtime.past_configs import config_at
 from bot.runtime.router import Router
 
 router = Router()
@@ -132,7 +134,7 @@ async def _is_unanswered(ctx: Context, number: int, event: LabelEvent, branch: s
 async def _is_due(
     ctx: Context, conversation: Conversation, event: LabelEvent, pull: Pull, branch: str
 ) -> bool:
-    """A label from before the installation counts only at the merge."""
+    """A label from before the installation, or before its rule, counts only at the merge."""
     if not event.is_added:
         return True
     # A reply is named after its delivery in format 1, and where the event did not show in time.
@@ -145,7 +147,14 @@ async def _is_due(
             ran = await ctx.records.get(RAN, key)
             if ran is None or ran.lines:
                 return False
-    return max(seconds(event.created_at), seconds(pull.merged_at)) >= await listening_since(ctx)
+    at = max(event.created_at, pull.merged_at or "")
+    if seconds(at) < await listening_since(ctx):
+        return False
+    # No other bot answers the usual label.
+    if not pull.merged_at or Picks().asks_for(event.name, branch):
+        return True
+    then = await config_at(ctx, at)
+    return then is None or then.picks.asks_for(event.name, branch)
 
 
 def _was_dropped(pick: Pick, pull: Pull) -> bool:

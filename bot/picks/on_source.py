@@ -119,7 +119,7 @@ async def on_rerun(event: Event, _: RouteContext) -> list[Task]:
     if run is None or run.name != DECISION_CHECK:
         return []
     if not run.number:
-        return [check_queued.task(sha=run.head_sha)]
+        return [check_queued.task(sha=run.head_sha, rerun=True)]
     return [check.task(sha=run.head_sha, number=run.number, rerun=True)]
 
 
@@ -177,11 +177,11 @@ async def check(ctx: Context, *, sha: str, number: int, rerun: bool = False) -> 
 
 
 @router.job("decision.check_queued", key="decision:{sha}", priority=Priority.CHECK, silent=True)
-async def check_queued(ctx: Context, *, sha: str) -> None:
+async def check_queued(ctx: Context, *, sha: str, rerun: bool = False) -> None:
     """It passes: each PR had to, before it entered the queue."""
     config = await ctx.config_or_defaults()
     if config.picks.require_decision:
-        await ctx.checks.report(sha, DECISION_CHECK, _result(ctx, config, []))
+        await ctx.checks.report(sha, DECISION_CHECK, _result(ctx, config, []), rerun=rerun)
 
 
 async def _with_head(ctx: Context, pull: Pull) -> list[Pull]:

@@ -14,7 +14,7 @@ from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all, note
 from bot.commands.words import branch_typed
 from bot.concurrency import both
-from bot.domain.pick_pulls import known_address, recover, state_of
+from bot.domain.pick_pulls import known_address, pull_address, recover, state_of
 from bot.domain.picks import PICKS, Pick, pick_key
 from bot.git.errors import PushRefused
 from bot.git.repo import Repo
@@ -214,7 +214,9 @@ async def _follow(record: Record, pull: Pull, has_ended: bool, quietly: bool) ->
 
 async def _delete_branch(record: Record, pull: Pull) -> None:
     """Only at the commit that the PR showed, so a push that came since is safe."""
-    if await is_in_use(record.ctx, pull.head.ref, besides=pull.number):
+    # A template can give the name that a person or another bot has used for the same pick.
+    is_ours = record.pick.pushed or pull_address(pull)
+    if not is_ours or await is_in_use(record.ctx, pull.head.ref, besides=pull.number):
         return
     async with record.ctx.git() as repo:
         with suppress(PushRefused):

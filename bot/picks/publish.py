@@ -3,12 +3,13 @@
 from functools import partial
 
 from bot.config.picks import USUAL_TITLE, Picks
-from bot.domain.pick_pulls import branch_name, marker_line
+from bot.domain.pick_pulls import branch_address, branch_name, marker_line
 from bot.domain.picks import PICKS, PendingRequest, Pick
 from bot.git.commit import Commit
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo
 from bot.git.repo import Repo
+from bot.github.credentials import Token
 from bot.github.errors import Refused
 from bot.github.models import GitObject, GitRef, Pull
 from bot.github.writes import Post, once
@@ -94,6 +95,9 @@ async def _discard_abandoned(record: Record, repo: Repo) -> bool:
     tip = await repo.tip(branch)
     if tip is None:
         return True
+    # Other workflows commit under a token's login too, and a template can give their names.
+    if isinstance(ctx.services.account, Token) and not branch_address(branch):
+        return False
     commit, me = (
         await repo.commit(tip),
         git_identity(await ctx.services.account.bot_user(ctx.github)),

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -64,9 +65,26 @@ def _parse(content: bytes) -> Config | str:
         return str(error)
 
 
-async def fetch_config(account: Account, repo: RepoRef, github: GitHub) -> ConfigFile:
+async def read_file(
+    github: GitHub, repository: str, path: str, ref: str | None = None
+) -> bytes | None:
+    """A file of the default branch, or of `ref`, for `parse_yaml`."""
+    shape: Any = _Contents | list[Any]
+    found = await github.find(f"/repos/{repository}/contents/{path}{{?ref}}", shape, ref=ref)
+    if not isinstance(found, _Contents):
+        return None
+    # GitHub sends no content past 1 MB, which must not pass for an empty file.
+    return b" " * (MAX_BYTES + 1) if found.size > MAX_BYTES else base64.b64decode(found.content)
+
+
+async def fetch_config(
+    account: Account,
+    repo: RepoRef,
+    github: GitHub,
+    read: Callable[[GitHub, str, str], Awaitable[bytes | None]] = read_file,
+) -> ConfigFile:
     """The file in force, from the default branch."""
-    if (content := await read_file(github, repo.full_name, CONFIG_PATH)) is not None:
+    if (content := await read(github, repo.full_name, CONFIG_PATH)) is not None:
         return ConfigFile(repo.full_name, content)
     shared = f"{repo.owner}/{OWNER_REPOSITORY}"
     if shared == repo.full_name:
@@ -79,18 +97,8 @@ async def fetch_config(account: Account, repo: RepoRef, github: GitHub) -> Confi
         # It is not in the installation, but any token can read it if it is public.
         if refusal.status != 422:
             raise
-    content = await read_file(github, shared, CONFIG_PATH)
+    content = await read(github, shared, CONFIG_PATH)
     return ConfigFile() if content is None else ConfigFile(shared, content)
-
-
-async def read_file(github: GitHub, repository: str, path: str) -> bytes | None:
-    """A file of the default branch, for `parse_yaml`."""
-    shape: Any = _Contents | list[Any]
-    found = await github.find(f"/repos/{repository}/contents/{path}", shape)
-    if not isinstance(found, _Contents):
-        return None
-    # GitHub sends no content past 1 MB, which must not pass for an empty file.
-    return b" " * (MAX_BYTES + 1) if found.size > MAX_BYTES else base64.b64decode(found.content)
 
 
 @dataclass

@@ -4,7 +4,8 @@ import pytest
 
 from bot.config.model import Config
 from bot.config.parse import ConfigError, parse_yaml
-from tests.support import FIDELITY, NONE, PICK, configure, merged, open_tracker, visible
+from bot.config.picks import Picks
+from tests.support import CONFIG, FIDELITY, NONE, PICK, configure, merged, open_tracker, visible
 from tests.tracker.boards import rows
 
 DECISION = "Backport decision"
@@ -102,6 +103,75 @@ async def test_slash_commands_are_off_until_the_config_has_them(bot, gh, repo):
         labelled = merged(repo, "Third", {"d.py": "1\n"}, labels=[NONE, "cherry-pick: release/1.0"])
     await bot.ask(labelled, "/backport")
     assert [pull.title for pull in own(repo)[3:]] == ["[release/1.0] Third"]
+
+
+@pytest.mark.parametrize("wipe", [False, True])
+async def test_a_new_rule_makes_no_request_of_what_another_bot_was_asked(bot, gh, repo, wipe):
+    repo.branch("release/2.0")
+    rules = "picks: {slash_commands: true, label_branches: {lts: [release/1.0]}}"
+    change = repo.open_pull("Move to Pickwick", files={CONFIG: rules}, labels=[NONE])
+    gh.clock.skip(60)
+    slashed, labelled = merged(repo), merged(repo, "Old", {"b.py": "1\n"}, labels=[NONE, "lts"])
+    await bot.ask(slashed, "/backport release/1.0")
+    gh.clock.skip(60)
+    change.merge("merge")
+    await bot.settle()
+    gh.clock.skip(60)
+    with gh.silent():
+        merged(repo, "By label", {"c.py": "1\n"}, labels=[NONE, "lts"])
+        merged(repo, "By slash", {"d.py": "1\n"}).comment("/backport release/1.0", by="maintainer")
+    gh.clock.skip(60)
+    with gh.silent():
+        configure(repo, rules.replace("1.0]", "1.0, release/2.0]"))
+    await bot.restart(wipe=wipe)
+    await bot.ask(slashed, "@bot help")
+    await bot.ask(labelled, "@bot help")
+    await bot.sweep()
+    titles = sorted(pull.title for pull in own(repo))
+    assert titles == ["[release/1.0] By label", "[release/1.0] By slash"]
+
+
+async def test_a_persons_branch_with_the_templates_name_stays_theirs(bot, repo):
+    configure(repo, TEMPLATES)
+    source = merged(repo)
+    name = f"backport-{source.number}-to-release/1.0"
+    theirs = repo.open_pull(
+        "Mine", base="release/1.0", head=name, files={"app.py": "x = 3\n"}, by="maintainer"
+    )
+    assert theirs.html_url in await bot.ask(source, PICK)
+    theirs.merge("squash")
+    await bot.ask(source, PICK)
+    assert theirs.merged
+    assert repo.tip(name)
+
+
+def test_a_label_that_only_starts_like_a_request_is_none():
+    asked = Picks(request_label="backport {branch}").requested_branches
+    assert asked("Backport  1.x") == ["1.x"]
+    assert asked("backported") == asked("backport-failed") == []
+    assert Picks().requested_branches("cherry-pick:1.x") == ["1.x"]
+
+
+async def test_the_decision_check_on_rerun_and_in_a_merge_queue(bot, gh, repo):
+    configure(repo, "picks: {require_decision: true}")
+    pull = repo.open_pull("Fix", labels=[NONE], fork=True)
+    await bot.settle()
+    repo.check(pull.head_sha, DECISION).rerequest()
+    await bot.settle()
+    assert repo.check(pull.head_sha, DECISION).conclusion == "failure"
+    with gh.silent():
+        pull.label("no backport")
+    repo.check(pull.head_sha, DECISION).suite.rerequest()
+    await bot.settle()
+    assert repo.check(pull.head_sha, DECISION).conclusion == "success"
+
+    group = pull.enqueue()
+    await bot.settle()
+    first = repo.check(group, DECISION)
+    first.rerequest()
+    await bot.settle()
+    again = repo.check(group, DECISION)
+    assert (again.id > first.id, again.conclusion) == (True, "success")
 
 
 async def test_labels_for_branches_and_status_labels(bot, gh, repo):

@@ -66,6 +66,22 @@ async def finish(runtime, seconds=600):
         skipping.cancel()
 
 
+async def test_another_workflows_branch_with_the_templates_name_stays(
+    gh, repo, start, workflow_token
+):
+    with gh.silent():
+        configure(repo, "picks:\n  branch_name: bp-{number}-{branch}\n")
+        pull = merged(repo)
+        name = f"bp-{pull.number}-release/1.0"
+        email = f"{gh.user(ACTIONS).id}+{ACTIONS}@users.noreply.github.com"
+        theirs = repo.commit(name, {"app.py": "x = 3\n"}, author=f"{ACTIONS} <{email}>")
+    pull.comment(PICK)
+    async with start(workflow_token) as runtime:
+        await dispatch(gh, runtime, as_workflow=True)
+        await finish(runtime)
+    assert (repo.tip(name), repo.pulls[-1].head) == (theirs, f"bp-{pull.number}.2-release/1.0")
+
+
 @pytest.mark.parametrize("credentials", ["app", "token"])
 async def test_a_comment_ends_in_a_checked_and_tracked_pick(
     gh, repo, start, workflow_token, credentials
