@@ -29,7 +29,10 @@ runs:
         home="$RUNNER_TEMP/pickwick"
         python3 -m pip install --quiet --disable-pip-version-check --upgrade --target "$home/uv" uv==0.13.8
         "$home/uv/bin/uv" venv --quiet --no-config --clear --python '>=3.11' "$home/venv"
-        "$home/uv/bin/uv" pip install --quiet --no-config --python "$home/venv" --requirement requirements.txt
+        # These are for the server, the sandbox and the terminal.
+        spare='alembic|cffi|cryptography|graphql|procrastinate|psycopg|pydantic|pygments|pyjwt|rich|uvloop'
+        grep -Ev "^($spare)" requirements.txt |
+          "$home/uv/bin/uv" pip install --quiet --no-config --no-deps --python "$home/venv" --requirement -
     - name: Handle the event
       shell: bash
       working-directory: ${{ github.action_path }}

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import platformdirs
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ class Storage:
 @dataclass(frozen=True)
 class AppKey:
     app_id: str
-    private_key: RSAPrivateKey
+    private_key: "RSAPrivateKey"
 
 
 @dataclass(frozen=True)
@@ -234,14 +234,19 @@ def _private_key(reader: _Reader) -> Any:
     return reader.refuse("GH_PRIVATE_KEY (or GH_PRIVATE_KEY_FILE) is not set")
 
 
-def _pem_file(path: str) -> RSAPrivateKey:
+def _pem_file(path: str) -> "RSAPrivateKey":
     try:
         return _pem(Path(path).expanduser().read_text("utf-8-sig", errors="replace"))
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
 
 
-def _pem(text: str) -> RSAPrivateKey:
+def _pem(text: str) -> "RSAPrivateKey":
+    # Only an App has a key, and the Action does not install this.
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
     pem = text.strip("\"'").replace("\\r", "").replace("\\n", "\n")
     try:
         key = load_pem_private_key(pem.encode(), password=None)

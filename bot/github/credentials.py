@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from weakref import WeakValueDictionary
 
-import jwt
 from cachetools import TLRUCache
 from msgspec import Struct
 
@@ -85,6 +84,9 @@ class _AppCredentials:
 
     async def token(self) -> str:
         if self._clock.now() >= self._renew_at:
+            # The Action does not install it.
+            import jwt
+
             now = int(self._clock.now() + self.drift)
             claims = {"iat": now - 60, "exp": now + JWT_SECONDS, "iss": self._key.app_id}
             self._jwt = jwt.encode(claims, self._key.private_key, algorithm="RS256")
