@@ -29,10 +29,13 @@ runs:
         home="$RUNNER_TEMP/pickwick"
         python3 -m pip install --quiet --disable-pip-version-check --upgrade --target "$home/uv" uv==0.13.8
         "$home/uv/bin/uv" venv --quiet --no-config --clear --python '>=3.11' "$home/venv"
+        # While the packages download.
+        "$home/venv/bin/python" -E -m compileall -qq -x '/(admin|cli|clone|init|sandbox)/' bot &
         # These are for the server, the sandbox and the terminal.
-        spare='alembic|cffi|cryptography|graphql|procrastinate|psycopg|pydantic|pygments|pyjwt|rich|uvloop'
+        spare='alembic|cffi|cryptography|graphql|procrastinate|psycopg|pydantic|pygments|pyjwt|rich|typer|uvloop'
         grep -Ev "^($spare)" requirements.txt |
           "$home/uv/bin/uv" pip install --quiet --no-config --no-deps --python "$home/venv" --requirement -
+        wait
     - name: Handle the event
       shell: bash
       working-directory: ${{ github.action_path }}
@@ -41,4 +44,4 @@ runs:
         GH_APP_SLUG: ${{ inputs.token != github.token && inputs.app-slug || '' }}
         BOT_MENTIONS: ${{ inputs.mentions }}
         DEADLINE: ${{ inputs.deadline }}
-      run: exec "$RUNNER_TEMP/pickwick/venv/bin/python" -E -m bot event --deadline "$DEADLINE"
+      run: exec "$RUNNER_TEMP/pickwick/venv/bin/python" -E -m bot.action "$DEADLINE"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -67,3 +68,13 @@ async def test_the_steps_open_a_pick_or_fail_the_job(gh, repo, tmp_path):
     assert pick.title == "[release/1.0] Fix `exit 3` and $(exit 3)"
     assert summary.startswith("### Pickwick is done")
     assert pick.html_url in summary
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [([], "lacks GITHUB_EVENT_NAME"), (["--deadline", "soon"], "from 1 to")]
+)
+def test_the_command_explains_itself_outside_a_workflow(options, cause):
+    command = [sys.executable, "-m", "bot", "event", *options]
+    ended = subprocess.run(command, cwd=ROOT, env={}, capture_output=True, text=True)
+    assert ended.returncode == 2
+    assert cause in ended.stderr
