@@ -15,6 +15,7 @@ from bot.clock import Clock
 from bot.github.events import Event, decode_event, repo_ref
 from bot.github.limits import Priority
 from bot.github.models import Repository
+from bot.github.writes import LATE_WRITE_SECONDS
 from bot.jobs import ledger
 from bot.jobs.model import Permanent, RetryAfter, Transient
 from bot.logs import reason_for
@@ -29,6 +30,8 @@ from bot.store.tables import jobs
 DEADLINE_SECONDS = 600
 # After the deadline, for storing what the next run must know.
 _CLOSING_SECONDS = 60
+# Until GitHub's lists are taken to show a write.
+_LISTED_SECONDS = 5
 # These have work that no route gives.
 _ALWAYS = ("push", "workflow_run", *SWEEPS)
 # A job summary holds 1 MiB.
@@ -53,6 +56,7 @@ class Report:
     # Why it could not finish.
     hindrances: list[str] = field(default_factory=list)
     is_shared: bool = False
+    has_written: bool = False
 
     @property
     def is_success(self) -> bool:
@@ -62,6 +66,7 @@ class Report:
         return messages.render("action/summary:summary", "bot", report=self, limit=_MAX_LINES)
 
     def note_write(self, url: str, reply: bytes) -> None:
+        self.has_written |= "/git/" not in url
         if "/git/" not in url and reply.startswith(b"{"):
             found = msgspec.json.decode(reply, type=Written)
             self.written |= {found.html_url: found} if found.html_url else {}
@@ -124,11 +129,11 @@ async def _handle(
     async with state.turn(deadline + _CLOSING_SECONDS):
         await ctx.config_or_error(fresh=True)
         work = Work(runtime, ctx, await ctx.config_or_defaults(), state, clock.now() + deadline)
-        state.is_quiet = False
+        is_finished, state.linger_seconds = False, LATE_WRITE_SECONDS
         try:
             async with asyncio.timeout(deadline):
                 await work.do(name, event, delivery)
-            state.is_quiet = True
+            is_finished, state.linger_seconds = True, _LISTED_SECONDS * report.has_written
         except (OutOfTime, TimeoutError):
             waiting = sa.select(jobs.c.error).where(jobs.c.state == ledger.QUEUED).distinct()
             reasons = [row.error for row in await services.database.fetch(waiting) if row.error]
@@ -136,7 +141,7 @@ async def _handle(
         finally:
             # No job may write once the turn is another run's.
             await services.queue.stop(0)
-            await work.save(is_finished=state.is_quiet)
+            await work.save(is_finished=is_finished)
 
 
 def _read_event(environ: Mapping[str, str]) -> tuple[str, Event]:

@@ -17,13 +17,13 @@ import secrets
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Literal, NamedTuple
 
 from bot.clock import Clock
 from bot.github.client import READ_PAUSES, GitHub
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
 from bot.github.models import GitRef
-from bot.github.writes import LATE_WRITE_SECONDS
 
 FOLDER = "pickwick/action/"
 _LONGEST_PAUSE = 10
@@ -52,8 +52,8 @@ class State:
     default_branch: str
     slug: str
     names: set[str] = field(default_factory=set)
-    # False from the start of the work until it has ended with no write on its way.
-    is_quiet: bool = True
+    # How long the turn outlasts the run, for GitHub to show all its writes to the next.
+    linger_seconds: float = 0
     _commit: str = ""
 
     def time(self, kind: Literal["since", "swept"]) -> int:
@@ -107,8 +107,10 @@ class State:
         finally:
             # If this fails, the ref ends by its own time.
             with suppress(Refused, RateLimited, Unreachable, Unauthorized):
-                late = f"run/{int(self.clock.now() + LATE_WRITE_SECONDS)}-late"
-                await self.replace([own] if self._commit else [], [] if self.is_quiet else [late])
+                late = f"run/{ceil(self.clock.now() + self.linger_seconds)}-ended"
+                await self.replace(
+                    [own] if self._commit else [], [late] * bool(self.linger_seconds)
+                )
 
     async def _others(self, own: str) -> list[str]:
         refs = await self.github.get("git/matching-refs/{+name}", list[GitRef], name=FOLDER)

@@ -49,13 +49,13 @@ async def test_runs_at_once_and_re_runs_double_nothing(bot, gh, repo):
     assert len(tracker.bot_comments) == 2  # the entry and the board
     assert len(unlabelled.bot_comments) == 1
     assert sum(pick.html_url in report.summary() for report in reports) == 1
-    assert kept(repo, "run") == []
 
+    bot.clock.skip(15)
     since = len(gh.api_calls)
     for run in runs:
         assert "had nothing to change" in (await bot.run(run)).summary()
     await bot.sweep()
-    assert writes(gh, since) == []
+    assert (writes(gh, since), kept(repo, "run")) == ([], [])
 
 
 @pytest.mark.parametrize("completed_by", ["re-run", "sweep"])
@@ -104,7 +104,8 @@ async def test_a_run_that_hangs_or_dies_does_not_keep_its_turn(bot, gh, repo):
     bot.reports.clear()
     bot.clock.skip(600)
     await bot.run(run)
-    assert (len(pull.bot_comments), kept(repo, "run")) == (1, [])
+    assert len(pull.bot_comments) == 1
+    assert dead not in repo.store.refs
 
 
 async def test_each_limit_of_the_token_is_told_with_its_remedy(bot, gh, repo):
