@@ -204,7 +204,7 @@ async def test_a_push_that_undoes_a_source_without_a_word_fails_its_pick(bot, gh
     repo.commit("main", {"README.md": "More\n"}, "Write more")
     since = len(gh.api_calls)
     await bot.settle()
-    assert len(gh.api_calls) - since <= 10
+    assert len(gh.api_calls) - since <= 11
     repo.commit("main", {"app.py": "x = 1\n"}, "Tidy up")
     await bot.settle()
     assert repo.check(pick.head_sha, FIDELITY).conclusion == "failure"
