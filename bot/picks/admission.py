@@ -1,6 +1,6 @@
 """Whether a release takes a change: by what people have decided, and by its phase."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -11,8 +11,8 @@ from bot.domain.picks import Request
 from bot.github.models import Pull
 from bot.history.references import issues_closed
 from bot.picks.outcomes import Outcome
-from bot.picks.planning import tracker_if_any
 from bot.runtime.context import Context
+from bot.tracker.issues import Tracker, find_tracker
 from bot.tracker.phase import PhaseInForce, phase_of
 
 
@@ -30,9 +30,14 @@ async def rejection(
 
 
 async def phase_refusal(
-    ctx: Context, source: Pull, target: str, request: Request, users: list[str]
+    ctx: Context,
+    source: Pull,
+    target: str,
+    request: Request,
+    users: list[str],
+    trackers: Sequence[Tracker] | None = None,
 ) -> Outcome | None:
-    phase, closes = await phase_of(ctx, target), issues_closed(source.body)
+    phase, closes = await phase_of(ctx, target, trackers), issues_closed(source.body)
     if phase.admits(request, source.body):
         return None
     decisions = await known_decisions(ctx, target, phase, source.number)
@@ -61,7 +66,7 @@ async def known_decisions(
     ctx: Context, branch: str, phase: PhaseInForce, *numbers: int
 ) -> dict[int, Decision]:
     """With those that are older than the database. They were made on a PR, or on the tracker."""
-    tracker = await tracker_if_any(ctx, branch)
+    tracker = await find_tracker(ctx, branch)
     trackers = filter(None, [phase.tracker, tracker.issue.number if tracker else 0])
     await reconcile.restore(ctx, *numbers, *trackers)
     return await decisions_on(ctx.records, branch)

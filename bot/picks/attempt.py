@@ -53,6 +53,8 @@ class Attempt:
     record: Record
     config: Config
     source: Pull
+    # The target's open trackers, and that of its next release.
+    trackers: list[Tracker]
     tracker: Tracker | None
     requests: list[PendingRequest]
 
@@ -92,7 +94,9 @@ class Attempt:
         async with ctx.git() as repo:
             found, refusal = await both(
                 plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at),
-                phase_refusal(ctx, self.source, pick.target, asked.request, self._users()),
+                phase_refusal(
+                    ctx, self.source, pick.target, asked.request, self._users(), self.trackers
+                ),
             )
             if isinstance(found, Conflict):
                 await watch_conflict(ctx, repo, pick, found)

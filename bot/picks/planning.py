@@ -18,13 +18,11 @@ from bot.git.commit import Person
 from bot.git.repo import Repo
 from bot.github.client import GitHub
 from bot.github.credentials import Identity
-from bot.github.errors import Refused
 from bot.github.models import IssueEvent, Pull, User
 from bot.github.pulls import PullLookup
 from bot.history.landing import PullRequestInfo
 from bot.history.sources import Project, Reverted
 from bot.runtime.context import Context
-from bot.tracker.issues import Tracker, find_tracker
 
 
 async def closing_commit(github: GitHub, number: int) -> str | None:
@@ -186,16 +184,6 @@ async def source_named(ctx: Context, name: str) -> PullRequestInfo | str | NoSuc
 
 async def rules_or_defaults(ctx: Context) -> Picks:
     return (await ctx.config_or_defaults()).picks
-
-
-async def tracker_if_any(ctx: Context, target: str) -> Tracker | None:
-    try:
-        return await find_tracker(ctx, target)
-    except Refused as refusal:
-        # Issues are turned off. Any other refusal could be hiding a closed phase.
-        if refusal.is_gone:
-            return None
-        raise
 
 
 def git_identity(user: User) -> Person:

@@ -25,13 +25,14 @@ from bot.picks.admission import phase_refusal, rejection
 from bot.picks.attempt import STACKED, Attempt
 from bot.picks.outcomes import outcome_of
 from bot.picks.own_pull import Record
-from bot.picks.planning import pending_picks, plan, tracker_if_any, waiting_for
+from bot.picks.planning import pending_picks, plan, waiting_for
 from bot.picks.publish import PushBlocked
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Records
 from bot.store.refs import ReplyTarget
+from bot.tracker.issues import next_of, trackers_for
 
 router = Router(labelling.router, on_source.router, retry.router)
 
@@ -98,8 +99,9 @@ async def _tell_others(ctx: Context, pick: Pick) -> None:
 async def _answer_requests(record: Record, own: Pull | None) -> None:
     ctx, pick, requests = record.ctx, record.pick, record.pick.pending
     config = await ctx.config()
-    source, tracker = await both(ctx.pull(pick.source), tracker_if_any(ctx, pick.target))
-    outcome = await Attempt(record, config, source, tracker, requests).outcome(own)
+    source, trackers = await both(ctx.pull(pick.source), trackers_for(ctx, pick.target))
+    tracker = await next_of(ctx, pick.target, trackers)
+    outcome = await Attempt(record, config, source, trackers, tracker, requests).outcome(own)
     replies = [each.reply_to for each in requests]
     state, waits_for = outcome.state, outcome.waits_for
     after = state and record.pick.answered(requests, state, source.title, waits_for)

@@ -2,7 +2,6 @@
 
 from bot.commands.context import Caller, CommandContext
 from bot.domain.releases import branch_named, newest_first
-from bot.github.errors import Refused
 from bot.tracker.issues import branches_among, open_trackers, release_branches, this_tracker
 
 
@@ -29,13 +28,7 @@ def _is_plain_target(call: Caller, name: str) -> bool:
 
 async def tracked_branches(call: Caller) -> list[str]:
     """Those that have an open tracker, newest first."""
-    try:
-        trackers = await open_trackers(call.ctx)
-    except Refused as refusal:
-        # Issues are turned off.
-        if refusal.is_gone:
-            return []
-        raise
+    trackers = await open_trackers(call.ctx)
     releases = await release_branches_of(call) if trackers else []
     return newest_first({b for each in trackers for b in branches_among(call.ctx, releases, each)})
 

@@ -16,7 +16,7 @@ from bot.runtime.router import Router
 from bot.store.records import DAY, Kind
 from bot.tracker import shipped
 from bot.tracker.commands import open_tracker
-from bot.tracker.issues import Tracker, release_branches, trackers_for
+from bot.tracker.issues import release_branches, trackers_for
 from bot.tracker.ledger import FROZEN, Frozen
 from bot.tracker.refresh import write_last_board
 
@@ -48,7 +48,7 @@ async def finish(ctx: Context, *, tag: str) -> None:
         for branch in branches:
             if tag not in series_tags(branch, tags).values():
                 continue
-            trackers = await _all_trackers(ctx, branch)
+            trackers = await trackers_for(ctx, branch, closed_too=True)
             ended = [t.issue.number for t in trackers if ending_tag(branch, t.version, tags) == tag]
             # The freeze comes first, so that the requests which the tag lets in are the next's.
             await ctx.enqueue(
@@ -65,20 +65,12 @@ async def _after_release(ctx: Context, branch: str, tag: str) -> None:
     )
 
 
-async def _all_trackers(ctx: Context, branch: str) -> list[Tracker]:
-    try:
-        return await trackers_for(ctx, branch, closed_too=True)
-    except Refused as refusal:
-        # Issues are turned off.
-        if refusal.is_gone:
-            return []
-        raise
-
-
 @router.job(freeze_board, key="board:{branch}", lane=Lane.BACKGROUND, silent=True)
 async def freeze(ctx: Context, *, branch: str, number: int, is_news: bool = False) -> None:
     with suppress(InvalidConfig):
-        trackers = [t for t in await _all_trackers(ctx, branch) if t.issue.number == number]
+        trackers = [
+            t for t in await trackers_for(ctx, branch, closed_too=True) if t.issue.number == number
+        ]
         async with ctx.git() as repo:
             tags = await repo.tags()
             if not trackers or not (tag := ending_tag(branch, trackers[0].version, tags)):
@@ -105,7 +97,10 @@ async def follow(ctx: Context, *, branch: str) -> None:
     if not released or await ctx.records.get(_FOLLOWED, branch) == released[-1]:
         return
     with suppress(InvalidConfig):
-        ends = {ending_tag(branch, each.version, tags) for each in await _all_trackers(ctx, branch)}
+        ends = {
+            ending_tag(branch, each.version, tags)
+            for each in await trackers_for(ctx, branch, closed_too=True)
+        }
         if released[-1] in ends and "" not in ends:
             await open_tracker(ctx, branch, "")
         await ctx.records.put(_FOLLOWED, branch, released[-1])

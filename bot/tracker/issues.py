@@ -20,6 +20,7 @@ from bot.domain.tags import ending_tag
 from bot.git.repo import Repo
 from bot.github import markers
 from bot.github.credentials import Identity
+from bot.github.errors import Refused
 from bot.github.models import Issue
 from bot.runtime.context import Context
 from bot.tracker.ledger import FROZEN, WATCHES
@@ -56,7 +57,13 @@ async def this_tracker(call: CommandContext) -> Tracker | None:
 async def open_trackers(ctx: Context, *, closed_too: bool = False) -> list[Tracker]:
     """Lowest version first. Not by search, whose index lags."""
     label, state = (await ctx.config()).releases.tracker_label, "all" if closed_too else "open"
-    issues = await ctx.github.all("issues{?labels,state}", Issue, labels=label, state=state)
+    try:
+        issues = await ctx.github.all("issues{?labels,state}", Issue, labels=label, state=state)
+    except Refused as refusal:
+        # Issues are turned off. Any other refusal could be hiding a closed phase.
+        if refusal.is_gone:
+            return []
+        raise
     trackers = filter(None, (as_tracker(issue, label, closed_too=closed_too) for issue in issues))
     return sorted(trackers, key=lambda tracker: (tracker.version, tracker.issue.number))
 
@@ -77,7 +84,11 @@ async def trackers_for(ctx: Context, branch: str, *, closed_too: bool = False) -
 
 async def find_tracker(ctx: Context, branch: str) -> Tracker | None:
     """The open tracker of the branch's next release."""
-    trackers, watch = await trackers_for(ctx, branch), await ctx.records.get(WATCHES, branch)
+    return await next_of(ctx, branch, await trackers_for(ctx, branch))
+
+
+async def next_of(ctx: Context, branch: str, trackers: Sequence[Tracker]) -> Tracker | None:
+    watch = await ctx.records.get(WATCHES, branch)
     # The board follows the tags, which spares most picks a list of them.
     if not trackers or (watch and [watch.tracker] == [each.issue.number for each in trackers]):
         return next(iter(trackers), None)

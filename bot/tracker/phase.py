@@ -19,12 +19,11 @@ from bot.commands.words import quote
 from bot.concurrency import both
 from bot.config.model import Phase, Releases
 from bot.domain.picks import Request
-from bot.domain.releases import belongs, branch_product, branch_series, title_version
+from bot.domain.releases import branch_product, branch_series, title_version
 from bot.domain.tags import ending_tag
 from bot.domain.tasks import Task, find_boards, review_release
 from bot.github import markers
 from bot.github.conversations import Conversation, read_conversation
-from bot.github.errors import Refused
 from bot.github.markers import Marker
 from bot.github.models import Issue, seconds
 from bot.history.references import issues_closed
@@ -34,7 +33,7 @@ from bot.runtime.router import Router
 from bot.spelling import nearest
 from bot.store.records import Kind
 from bot.tracker import phase_changes
-from bot.tracker.issues import Tracker, as_tracker, branches_of, open_trackers
+from bot.tracker.issues import Tracker, as_tracker, branches_of, trackers_for
 from bot.tracker.phase_changes import NUMBERS, PHASE_CHANGES, PhaseChange, saved_changes, store
 
 router = Router(phase_changes.router)
@@ -97,8 +96,14 @@ class PhaseInForce:
         )
 
 
-async def phase_of(ctx: Context, branch: str) -> PhaseInForce:
-    """Whatever has become of its tracker. It may ask git for the tags. Raises InvalidConfig."""
+async def phase_of(
+    ctx: Context, branch: str, trackers: Sequence[Tracker] | None = None
+) -> PhaseInForce:
+    """Whatever has become of its tracker. It may ask git for the tags. Raises InvalidConfig.
+
+    The branch's open `trackers`, if they have been listed, save a new database a call.
+    """
+    await _load(ctx, branch, trackers)
     releases, change = (await ctx.config()).releases, await _binding(ctx, branch)
     if change is None:
         return _named("", releases)
@@ -109,7 +114,6 @@ async def phase_of(ctx: Context, branch: str) -> PhaseInForce:
 
 async def _binding(ctx: Context, branch: str) -> PhaseChange | None:
     """That of the first release to come for which a phase was set."""
-    await _load(ctx, branch)
     changes = [each for each in await ctx.records.all(PHASE_CHANGES) if each.is_for(branch)]
     if not changes:
         return None
@@ -205,7 +209,7 @@ PHASE = Command(
 )
 
 
-async def _load(ctx: Context, branch: str) -> None:
+async def _load(ctx: Context, branch: str, trackers: Sequence[Tracker] | None) -> None:
     """Once for each database, so that the loss of one reopens no release."""
     if not branch_series(branch) or await ctx.records.get(_LOADED, branch):
         return
@@ -214,24 +218,14 @@ async def _load(ctx: Context, branch: str) -> None:
         saved = [each for each in await saved_changes(repo) if each.is_for(branch)]
         tags = await repo.tags() if saved else {}
     saved = [each for each in saved if not ending_tag(branch, Version(each.version), tags)]
-    for number in sorted({*(each.tracker for each in saved), *await _talked_on(ctx, branch)}):
+    # These could have a phase with no ref, as all from format 1 do.
+    listed = await trackers_for(ctx, branch) if trackers is None else trackers
+    talked_on = (each.issue.number for each in listed if each.issue.comments)
+    for number in sorted({*(each.tracker for each in saved), *talked_on}):
         thread = await read_conversation(ctx.github, ctx.repo.full_name, number)
         own = [each for each in saved if each.tracker == number]
         await _restore(ctx, thread or Conversation(number), own)
     await ctx.records.put(_LOADED, branch, True)
-
-
-async def _talked_on(ctx: Context, branch: str) -> list[int]:
-    """The open trackers that could have a phase with no ref, as all from format 1 are."""
-    try:
-        trackers = await open_trackers(ctx)
-    except Refused as refusal:
-        # Issues are turned off. Any other refusal could be hiding a closed phase.
-        if refusal.is_gone:
-            return []
-        raise
-    series = branch_series(branch)
-    return [t.issue.number for t in trackers if t.issue.comments and belongs(t.version, series)]
 
 
 async def _upgrade_records(ctx: Context) -> None:

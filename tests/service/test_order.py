@@ -40,7 +40,7 @@ async def test_missed_commands_of_several_people_run_in_order(bot, gh, repo):
     await bot.sweep()
     with gh.silent():
         pull.comment(f"{PICK}\n@bot label release notes: docs", by="ann")
-        pull.comment("@bot cancel\n@bot unlabel release notes: docs")
+        pull.comment("@bot cancel\n@bot label release notes: none")
     await bot.sweep()
     await merge(bot, pull)
     assert (picks_of(repo), pull.labels) == ([], [NONE])
@@ -94,7 +94,7 @@ async def test_an_edit_does_not_wake_a_command_from_before_the_installation(bot,
     await bot.settle()
     old.edit(f"{PICK}\n@bot label release notes: docs")
     await bot.sweep()
-    assert (picks_of(repo), pull.labels) == ([], [NONE, "release notes: docs"])
+    assert (picks_of(repo), pull.labels) == ([], ["release notes: docs"])
 
 
 async def test_a_label_that_the_timeline_shows_late_is_answered_once(bot, repo):
