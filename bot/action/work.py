@@ -16,11 +16,11 @@ from bot.domain.pick_pulls import claim_of, pull_address
 from bot.domain.picks import PICKS, Pick
 from bot.domain.suggestions import LANDED
 from bot.domain.tasks import (
+    FULL_CHECKS,
     Task,
     reconcile_thread,
     review_release,
     sweep_fidelity,
-    sweep_gate,
     sweep_reverts,
 )
 from bot.git.commit import Span
@@ -155,7 +155,7 @@ class Work:
         await self._recall("conflict", moved)
         await self._recall("refused", moved)
         self._swept = until
-        await self._run(*([sweep_gate.task()] if everything else []))
+        await self._run(*(FULL_CHECKS if everything else ()))
 
     async def _moved_since(self, since: float) -> list[str]:
         """A release branch that lacks the workflow tells of no push."""

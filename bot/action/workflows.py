@@ -22,7 +22,8 @@ Forks = Literal["sweep", "relay", "target"]
 UNKNOWN_OWNER = "YOUR_ORG"
 
 _PULL_TYPES = (
-    "[opened, reopened, synchronize, edited, ready_for_review, labeled, unlabeled, closed]"
+    "[opened, reopened, synchronize, edited, ready_for_review, converted_to_draft, labeled,"
+    " unlabeled, closed]"
 )
 # Workflows have their own use for braces.
 _templates = jinja2.Environment(

@@ -292,7 +292,8 @@ def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
 
 
 async def _workflows(ctx: Context, sha: str) -> list[_Workflow]:
-    if "actions" in ctx.me.permissions:
+    # A workflow's token does not tell its permissions.
+    if "actions" in ctx.me.permissions or ctx.services.is_temporary:
         try:
             return await _listed(ctx, f"actions/runs?head_sha={sha}", _Workflow, "workflow_runs")
         except Refused as refusal:

@@ -146,7 +146,7 @@ def from_marker(number: int, marker: Marker, body: str) -> Reply:
     text = "" if markers.was_edited(body) else body
     parts = {
         name: Part(text[start:end], pending=name in marked.pending, shown=True)
-        for name, (start, end) in marked.parts.items()
+        for name, (start, end) in sorted(marked.parts.items(), key=lambda each: each[1])
     }
     return Reply(number, marked.user, parts, lines=marked.lines, notes=marked.notes)
 

@@ -85,6 +85,10 @@ def command_router(declared: Sequence[Command]) -> Router:
         conversation = await reconcile.read(ctx, number) if look_back else None
         remark = conversation.remark(source.id) if conversation else None
         ran = await reconcile.ran_before(ctx, source, remark, lines, commands)
+        if ctx.services.is_temporary and remark and (remark.updated_at or "") > source.updated_at:
+            # A re-run brings an old event, and no record of what an edit has taken out since.
+            now = await reconcile.typed_in(ctx, remark.body, commands)
+            lines = [each for each in lines if (p := parse(each[1], commands)) and p.digest in now]
         missed = (
             await reconcile.missed_commands(ctx, conversation, commands, source.id)
             if conversation

@@ -33,8 +33,9 @@ def branch_address(branch: str) -> tuple[int, str] | None:
 
 
 def may_be_branch_of(pull: Pull, source: int, target: str) -> bool:
-    """Under any template, the name of a pick's branch has both."""
-    return target in pull.head.ref and str(source) in pull.head.ref.replace(target, "", 1)
+    """Under any template, the name of a pick's branch has both. A fork's can have any name."""
+    is_named = target in pull.head.ref and str(source) in pull.head.ref.replace(target, "", 1)
+    return is_named and pull.head.repo == pull.base.repo
 
 
 def pull_address(pull: Pull) -> tuple[int, str] | None:

@@ -98,3 +98,19 @@ async def test_a_board_starts_no_pick_and_closes_no_pull(bot, gh, repo):
     await bot.ask(tracker, f"@bot reject #{pull.number} too risky")
     await bot.sweep()
     assert (picks_of(repo), bystander.state) == ([], "open")
+
+
+async def test_a_reply_gives_no_request_to_a_forks_pull(bot, gh, repo):
+    with gh.silent():
+        pull = repo.open_pull("Fix the crash", files={"app.py": "x = 2\n"}, labels=[NONE])
+        head = f"pickwick/{pull.number}/{BRANCH}"
+        theirs = repo.open_pull("Mine", files={"a": "1"}, base=BRANCH, head=head, fork=True)
+    await bot.ask(pull, PICK)
+    request, reply = pull.comments
+    (real,) = markers.read(reply.body).data["notes"].values()
+    taken = real | {"at": real["at"] + 1, "state": "open", "pull": theirs.number}
+    post_note(pull, f"comment:{request.id}+again:1", taken | {"is_waiting": False})
+    pull.merge()
+    await bot.settle()
+    assert "Picked onto" in reply.body
+    assert theirs.html_url not in reply.body

@@ -1,0 +1,87 @@
+"""Stories of many runs, in which any run can be started again later."""
+
+from bot.cla.signatures import BRANCH as SIGNATURES
+from bot.cla.signatures import PATH
+from bot.domain.tags import may_be_release
+from tests.action.test_runs import writes
+from tests.ci.support import exits
+from tests.support import NONE, PICK, configure, merged, open_tracker, picks_of
+
+
+async def test_old_runs_undo_nothing_that_came_after_them(bot, gh, repo):
+    with gh.silent():
+        tracker, pull = open_tracker(repo), merged(repo)
+        repo.branch("release/2.0")
+        later = repo.open_pull("Later", files={"other.py": "1\n"}, labels=[NONE])
+    await bot.ask(pull, PICK)
+    await bot.ask(tracker, f"@bot reject #{pull.number} too risky")
+    assert [pick.state for pick in picks_of(repo)] == ["closed"]
+    await bot.ask(tracker, f"@bot approve #{pull.number}")
+    assert [pick.state for pick in picks_of(repo)] == ["closed", "open"]
+
+    command = later.comment(PICK.replace("1.0", "2.0"))
+    await bot.settle()
+    bot.clock.skip(60)
+    command.edit(PICK)
+    await bot.settle()
+    assert "database" not in later.bot_comments[-1].body
+    since = len(gh.api_calls)
+    for run in list(bot.runs):
+        await bot.run(run)
+    assert writes(gh, since) == []
+    later.merge()
+    await bot.settle()
+    assert [pick.base for pick in picks_of(repo)] == ["release/1.0"] * 3
+
+
+async def test_a_fork_signs_and_signatures_change_by_hand(bot, gh, repo):
+    with gh.silent():
+        configure(repo, "cla:\n  document: https://example.com/cla\n")
+    pull = repo.open_pull("Tune", labels=[NONE], fork=True)
+    await bot.settle()
+    assert repo.check(pull.head_sha, "CLA").conclusion == "failure"
+    await bot.ask(pull, "@bot sign", by="author")
+    assert repo.check(pull.head_sha, "CLA").conclusion == "success"
+    since = len(gh.api_calls)
+    await bot.run(bot.runs[-1])
+    assert writes(gh, since) == []
+
+    # That branch has no workflow, so its push starts no run.
+    for _ in range(2):
+        bot.clock.skip(3600)
+        await bot.sweep()
+    repo.commit(SIGNATURES, {PATH: '{"signedContributors": []}'})
+    gh.actions.dispatch(repo)
+    await bot.settle()
+    assert repo.check(pull.head_sha, "CLA").conclusion == "failure"
+
+
+async def test_every_event_that_a_route_needs_starts_a_run(gh, repo):
+    def starts():
+        found = bool(gh.actions.pending)
+        gh.actions.pending.clear()
+        return found
+
+    with gh.silent():
+        pull = repo.open_pull("Tune")
+        entry = open_tracker(repo).comment("Link to release branch PR: #1")
+    starts()
+    for tag in ("rel_2_0_3", "v8", "release/8", "core/v1-2-0", "tags/R_2_6_1", "@acme/cli@2.3.0"):
+        assert may_be_release(tag)
+        repo.tag(tag, "main")
+        assert starts(), tag
+    for text in ("＠bot help", "/cherrypick 1.0", "/Backport 1.0"):
+        pull.comment(text)
+        assert starts(), text
+    pull.set_draft(True)
+    assert starts()
+    entry.edit("Never mind")
+    assert starts()
+
+
+async def test_ci_is_told_from_the_logs_of_jobs(bot, gh, repo):
+    with gh.silent():
+        pull = repo.open_pull("Tune", labels=[NONE])
+        exits(repo, pull.head_sha, "test", "FAILED t.py::test_new")
+    await bot.ask(pull, "@bot ci")
+    assert any("t.py::test_new" in comment.body for comment in pull.bot_comments)
