@@ -37,6 +37,8 @@ class Seen(Struct, frozen=True):
 
 
 _SEEN = Kind("cla", Seen, keep_days=400)
+# By commit. A re-run's event does not tell a merge group from a PR's former head.
+_QUEUED = Kind("cla-queued", bool, keep_days=30)
 
 
 def _state(cla: CLA, pull: Pull) -> str:
@@ -120,7 +122,8 @@ async def sweep(ctx: Context, *, signer: int = 0, everything: bool = False) -> N
 async def _is_due(ctx: Context, cla: CLA, pull: Pull, signer: int = 0) -> bool:
     seen = await ctx.records.get(_SEEN, pull.number)
     if signer:
-        return signer in seen.missing if seen else not _has_label(cla, pull)
+        # An address that had no account may be the signer's by now.
+        return bool({signer, 0} & set(seen.missing)) if seen else not _has_label(cla, pull)
     return (
         not seen or seen.state != _state(cla, pull) or _has_label(cla, pull) == bool(seen.missing)
     )
@@ -151,18 +154,24 @@ async def check(
 ) -> None:
     """A check belongs to the commit, so it passes only if every PR with that head does."""
     if not (cla := await _rules(ctx)).document:
-        return
+        return None
+    if queued:
+        await ctx.records.put(_QUEUED, sha, True)
+    queued = queued or (rerun and bool(await ctx.records.get(_QUEUED, sha)))
     numbers = sorted({number, *await ctx.checks.pulls_on(sha, CLA_CHECK)} - {0})
     found = await each(ctx.github.find("pulls/{n}", Pull, n=n) for n in numbers)
     near = [pull for pull in found if pull and pull.is_open]
     # A merge group's commit is no PR's head.
-    pulls = [pull for pull in near if pull.head.sha == sha] or (near if queued or rerun else [])
+    pulls = [pull for pull in near if pull.head.sha == sha] or (near if queued else [])
     if not queued:
         moved = [pull for pull in near if pull.number == number and pull.head.sha != sha]
         await ctx.enqueue(*(check.task(sha=pull.head.sha, number=number) for pull in moved))
         if not pulls:
-            return
-    first, *sharers = [pull.number for pull in pulls] or [0]
+            return None
+    if not pulls:
+        result = CheckResult("failure", "No PR", ctx.render("cla/messages:no_pull"))
+        return await ctx.checks.report(sha, CLA_CHECK, result, number=number)
+    first, *sharers = [pull.number for pull in pulls]
     missing: dict[int, list[Person]] = {}
     try:
         signed = await signatures.signers(ctx.github, cla)

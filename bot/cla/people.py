@@ -12,7 +12,7 @@ from bot.github.events import AppId, CheckRef
 from bot.github.models import GitObject, Pull
 from bot.runtime.context import Context
 
-_CO_AUTHOR = re.compile(r"(?im)^co-authored-by:.*")
+_CO_AUTHOR = re.compile(r"(?im)^co-authored-by:")
 _AUTHORS = """... on Commit {
   authors(first: 100) { totalCount nodes { email user { login databaseId } } }
 }"""
@@ -99,7 +99,10 @@ async def people_behind(ctx: Context, pull: Pull) -> set[Person]:
 async def _has_passed(ctx: Context, pull: Pull) -> bool:
     path = f"commits/{pull.head.sha}/check-runs?check_name={CLA_CHECK}"
     return any(
-        run.conclusion == "success" and is_own_check(ctx.me, run.name, (run.app or AppId()).id)
+        # In Actions, any job of that name counts as our own. Only ours name their PR.
+        run.conclusion == "success"
+        and pull.number in run.numbers
+        and is_own_check(ctx.me, run.name, (run.app or AppId()).id)
         for run in await ctx.github.all(path, CheckRef, within="check_runs")
     )
 
@@ -111,9 +114,8 @@ async def _authors(ctx: Context, commits: Sequence[_Commit]) -> set[Person]:
         else Person((c.commit.author and c.commit.author.email) or "no address")
         for c in commits
     }
-    # Only GraphQL knows a co-author's account. One commit speaks for all with the same lines.
-    shared = {tuple(_CO_AUTHOR.findall(c.commit.message)): c.sha for c in commits}
-    shared.pop((), None)
+    # Only GraphQL knows a co-author's account.
+    shared = [c.sha for c in commits if _CO_AUTHOR.search(c.commit.message)]
     owner, name = ctx.repo.full_name.split("/")
 
     async def ask(batch: Sequence[str], once: bool) -> _Reply:
@@ -122,7 +124,7 @@ async def _authors(ctx: Context, commits: Sequence[_Commit]) -> set[Person]:
         query += fields + "} }"
         return await ctx.github.graphql(query, _Reply, once=once, owner=owner, name=name)
 
-    async for _, reply in in_batches(list(shared.values()), _BATCH, ask):
+    async for _, reply in in_batches(shared, _BATCH, ask):
         for authors in (commit.authors for commit in reply.repository.values()):
             if authors.total_count > len(authors.nodes):
                 people.add(Person("co-authors past a commit's first 100"))

@@ -115,6 +115,33 @@ async def test_picks_inherit_their_sources_verdict(bot, repo):
     assert "Not signed: `helper`." in requests(good)[0]
 
 
+async def test_a_merge_group_without_an_open_pull_fails_and_versions_are_text(bot, repo):
+    configure(repo, ON + "  version: 1.1")
+    closed, pull = (repo.open_pull(title, labels=[NONE]) for title in ("Gone", "Tune"))
+    await bot.ask(pull, "@bot sign", by="author")
+    group = closed.enqueue()
+    closed.close()
+    await bot.settle()
+    assert repo.check(group, "CLA").conclusion == "failure"
+    configure(repo, ON + "  version: 1.10")
+    await bot.settle()
+    assert verdict(repo, pull) == ("failure", False)
+
+
+async def test_a_former_head_does_not_get_the_verdict_of_the_new_one(bot, repo):
+    configure(repo, ON + "  exempt: [author]")
+    pull = repo.open_pull("Tune", labels=[NONE])
+    clean = pull.head_sha
+    pull.push({"theirs": "x"}, by="stranger")
+    former = pull.head_sha
+    await bot.settle()
+    repo.move(f"refs/heads/{pull.head}", clean, "author")
+    await bot.settle()
+    repo.check(former, "CLA").rerequest()
+    await bot.settle()
+    assert (verdict(repo, pull)[0], repo.check(former, "CLA").conclusion) == ("success", "failure")
+
+
 async def test_off_by_default(bot, repo):
     pull = repo.open_pull("Tune", labels=[NONE])
     assert "has no agreement" in await bot.ask(pull, "@bot sign")
