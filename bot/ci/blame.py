@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from bot.ci.jobs import ACTIONS, CIJob, JobAttempt, have_one_in_common, is_generic, likeness
+from bot.ci.jobs import (
+    ACTIONS,
+    PARTIAL,
+    CIJob,
+    JobAttempt,
+    have_one_in_common,
+    is_generic,
+    likeness,
+)
 from bot.domain.ci import CIState
 from bot.markdown import plural
 
@@ -130,7 +138,7 @@ class Errors:
         run = attempt.annotated_run
         logged = self.logs.get(run) if with_log else None
         lines = [*self.annotations.get(run, ()), *attempt.errors, *(logged or ())]
-        return tuple(sorted(lines, key=is_generic))
+        return tuple(sorted((line for line in lines if line != PARTIAL), key=is_generic))
 
     def step(self, attempt: JobAttempt) -> str:
         return self.steps.get(attempt.annotated_run, "")
@@ -151,6 +159,8 @@ class Errors:
         if with_log and self.logs.get(ours.annotated_run) is None and found == "other":
             bare = [line for each in theirs for line in self.of(each, with_log=False)]
             return likeness(self.of(ours), bare)
+        if found == "same" and PARTIAL in (self.logs.get(ours.annotated_run) or ()):
+            return "partial"
         # But one that names errors must not be passed over for want of the other.
         is_unmatched = not with_log and self.logs.get(ours.annotated_run)
         return "unknown" if found == "same" and is_unmatched else found
@@ -190,8 +200,8 @@ def blame(job: CIJob, past: Past, errors: Errors) -> ClassifiedJob:
         return finding("flaky", "on_and_off", *streaks[0][0])
     if outcomes == {"passed"}:
         return finding("new", "passed", past.merge_base, base[0])
-    if "unread" in likenesses:
-        return finding("unclassified", "unread", past.merge_base, base[0])
+    if hindrances := likenesses & {"unread", "partial"}:
+        return finding("unclassified", max(hindrances), past.merge_base, base[0])
     if likenesses and "other" not in likenesses:
         return finding("unclassified", "failed_too", past.merge_base, base[0])
     if likenesses:

@@ -9,11 +9,10 @@ from msgspec import Struct
 
 from bot.ci.blame import ClassifiedJob, Errors, Past, Summary, blame
 from bot.ci.jobs import CIJob, JobAttempt, best_first, error_lines, is_generic, read_jobs
-from bot.ci.logs import read_errors
+from bot.ci.logs import patterns_version, read_errors
 from bot.ci.watch import WatchedPull, listen, tag
 from bot.concurrency import each
 from bot.config.ci import CI
-from bot.github import markers
 from bot.github.batches import in_batches
 from bot.github.models import Pull
 from bot.logs import redact
@@ -257,8 +256,7 @@ class FailureAnalysis:
         compared = [one for attempts in wanted if len(attempts) > 1 for one in attempts]
         alone = [attempts[0] for attempts in wanted if len(attempts) == 1]
         shown = [one for one in alone if all(map(is_generic, errors.of(one)))]
-        # Both sides of a comparison must have met the same patterns.
-        version = markers.digest(str(own))
+        version = patterns_version(own)
         runs = dict.fromkeys(one.annotated_run for one in (*compared, *shown) if one.has_log)
         logs = {run: await ctx.records.get(_LOGS, f"{run}:{version}") or _Log() for run in runs}
         needed = {one.annotated_run for one in compared}

@@ -21,6 +21,8 @@ ACTIONS = "github-actions"
 
 MAX_ERRORS = 100
 MAX_ERROR_CHARACTERS = 300
+# Ends the errors of a log that may have more in a part that was not read.
+PARTIAL = "…"
 _SEARCHED_CHARACTERS = 20_000
 
 COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")
@@ -132,8 +134,8 @@ def likeness(ours: Sequence[str], theirs: Sequence[str]) -> Literal["same", "oth
     if not ours or not theirs:
         return "unknown"
     telling = [line for line in ours if not is_generic(line)]
-    # Even lines that say little can differ: in the exit code, or in which check failed.
-    if not _essence(telling or ours) <= _essence(theirs):
+    # Even lines that say little can differ: in the exit code, a timeout, or which check failed.
+    if not _essence(ours) <= _essence(theirs):
         return "other"
     if telling:
         return "same"

@@ -8,7 +8,8 @@ import aiohttp
 from yarl import URL
 
 from bot.ci import patterns
-from bot.ci.jobs import COLOUR, MAX_ERROR_CHARACTERS, best_first
+from bot.ci.jobs import COLOUR, MAX_ERROR_CHARACTERS, PARTIAL, best_first
+from bot.github import markers
 from bot.github.errors import Elsewhere, Refused, Unreachable
 from bot.logs import redact
 from bot.proxy import proxy_for
@@ -17,6 +18,7 @@ from bot.runtime.context import Context
 TAIL_BYTES = 512 * 1024
 # For a host that does not send a part of a file.
 MAX_DOWNLOAD_BYTES = 16 * 2**20
+_END_CHARACTERS = 80
 _TIMEOUT = aiohttp.ClientTimeout(total=5)
 
 _TIME = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
@@ -25,10 +27,18 @@ _SCRIPT = re.compile(r"(?s)\A##\[group\]Run .*?##\[endgroup\]")
 _ERROR_MARK = "##[error]"
 _PREFIX = re.compile("^" + patterns.PREFIX)
 _WRAPPER = re.compile("|".join(patterns.WRAPPERS), re.I)
-_TESTS, _COMPILERS, _TOOLS = (
-    [re.compile(pattern) for pattern in table.values()]
-    for table in (patterns.TESTS, patterns.COMPILERS, patterns.TOOLS)
+# Rust puts an error's file, and a panic's message, on the next line.
+_CONTINUED = re.compile(r"(?m)^(error.*(?=\n *--> )|thread .*:\d+:$)\n *")
+_TABLES = patterns.TESTS, patterns.COMPILERS, patterns.HEADINGS, patterns.TOOLS, patterns.REASONS
+_TESTS, _COMPILERS, _HEADINGS, _TOOLS, _REASONS = (
+    [re.compile(pattern) for pattern in table.values()] for table in _TABLES
 )
+_WITHOUT_SUMMARY = [re.compile(patterns.TESTS[tool]) for tool in patterns.WITHOUT_SUMMARY]
+
+
+def patterns_version(own: Sequence[str]) -> str:
+    """Both sides of a comparison must have met the same patterns."""
+    return markers.digest(str((own, _TABLES)))
 
 
 async def read_errors(ctx: Context, job: int, own: Sequence[str]) -> tuple[str, ...] | None:
@@ -74,18 +84,31 @@ async def _last_lines(response: aiohttp.ClientResponse) -> str | None:
 
 
 def errors_in(log: str, own: Sequence[str] = ()) -> tuple[str, ...]:
-    """The lines that fit the repository's `own` patterns, the failing tests, and other errors."""
-    steps = _STEP.split(redact(COLOUR.sub("", _TIME.sub("", log))).replace("\0", ""))
+    """The lines that fit the repository's `own` patterns, the failing tests, and other errors.
+
+    The tests' reasons come last, so that a test that fails in another way is another error.
+    """
+    log = redact(COLOUR.sub("", _TIME.sub("", log))).replace("\0", "").replace("\r\n", "\n")
+    steps = _STEP.split(log)
     failed = [step for step in steps if _ERROR_MARK in step] or steps
-    lines = [
-        line.removeprefix(_ERROR_MARK).strip()[:MAX_ERROR_CHARACTERS]
-        for step in failed
-        for line in _SCRIPT.sub("", step).splitlines()
-    ]
+    text = "\n".join(_SCRIPT.sub("", step) for step in failed).replace(_ERROR_MARK, "")
+    lines = [_shortened(line.strip()) for line in _CONTINUED.sub(r"\1 ", text).splitlines()]
     found = [line for line in lines if any(_fits(line, pattern) for pattern in own)]
     lines = [_PREFIX.sub("", line).strip() for line in lines]
     found += [*_matches(lines, _TESTS), *_matches(lines, _COMPILERS)]
-    return best_first(found or (e for e in _matches(lines, _TOOLS) if not _WRAPPER.search(e)))
+    found = found or list(_matches(lines, _HEADINGS))
+    found += [error for error in _matches(lines, _TOOLS) if not _WRAPPER.search(error)]
+    errors = best_first([*found, *_matches(lines, _REASONS)] if found else [])
+    lacks_start = _ERROR_MARK in steps[0] and any(_matches(lines, _WITHOUT_SUMMARY))
+    # The first line of a private key, with no last one, takes the rest of the log with it.
+    return (*errors, PARTIAL) if lacks_start or log.rstrip().endswith("[redacted]") else errors
+
+
+def _shortened(line: str) -> str:
+    """The end stays too, since some tools put their verdict there."""
+    if len(line) <= MAX_ERROR_CHARACTERS:
+        return line
+    return f"{line[: MAX_ERROR_CHARACTERS - _END_CHARACTERS - 1]}…{line[-_END_CHARACTERS:]}"
 
 
 def _matches(lines: Iterable[str], table: Sequence[re.Pattern[str]]) -> Iterable[str]:

@@ -6,7 +6,16 @@ from cachetools import LRUCache
 
 from bot.ci.jobs import ACTIONS
 from bot.ci.summary import KEY, forget, known_config, refresh
-from bot.ci.watch import QUIET_SECONDS, WATCHERS, WATCHES, WatchedPull, listen, stop_listening, tag
+from bot.ci.watch import (
+    QUIET_SECONDS,
+    WATCHERS,
+    WATCHES,
+    WatchedPull,
+    listen,
+    note_event,
+    stop_listening,
+    tag,
+)
 from bot.config.model import Config
 from bot.domain.checks import is_own_check
 from bot.domain.pick_pulls import is_own_pick
@@ -128,7 +137,7 @@ async def hear(
 ) -> None:
     watch, now = await ctx.records.get(WATCHES, number), ctx.now()
     if watch and sha == watch.sha:
-        watch.hear(name, outcome, now, in_workflow=in_workflow)
+        await note_event(ctx.records, watch, name, outcome, now, in_workflow=in_workflow)
     elif watch and sha == watch.merge_base and watch.undecided:
         if name is None or outcome == "pending" or tag(name) not in watch.undecided:
             return None

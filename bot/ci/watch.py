@@ -21,6 +21,7 @@ QUIET_SECONDS = 3
 # The longest wait after what looks like the end of CI, until that has misled too often in an hour.
 END_SECONDS = 6
 _ENDS, _ENDS_IN_QUICK_SUCCESSION = 6, 2
+_MAX_MIDWAY = 500
 
 
 def tag(name: str) -> int:
@@ -46,6 +47,11 @@ class WatchedPull(Struct, omit_defaults=True):
     early_looks: list[float] = []
     # Those of them that came when CI seemed to have ended.
     end_looks: list[float] = []
+    # And those of them that came after a job that is not known to have a stage after it.
+    likely_end_looks: list[float] = []
+    # The job that ended last, unless it failed, and whether a stage has followed it before.
+    last_job: int = 0
+    is_midway: bool = False
     # No job has started since a workflow, or a job outside Actions, ended.
     may_have_ended: bool = False
     # A new job has started just after such a read.
@@ -75,7 +81,8 @@ class WatchedPull(Struct, omit_defaults=True):
             # Anyone can push to a fork, so that does not start the count of reads again.
             if not self.fork_author:
                 self.early_looks, self.end_looks, self.log_reads = [], [], []
-            self.may_have_ended = self.has_quick_stages = False
+                self.likely_end_looks = []
+            self.may_have_ended = self.has_quick_stages = self.is_midway = False
 
     def hear(self, name: str | None, outcome: str, now: float, *, in_workflow: bool) -> None:
         """An event on the head. One for a whole suite has no name.
@@ -85,6 +92,7 @@ class WatchedPull(Struct, omit_defaults=True):
         was_idle, job = not self.running, tag(name or "")
         if name and outcome != "pending":
             self.ended.add(job)
+            self.last_job = 0 if outcome == "failed" else job
             if job in self.running:
                 self.running.remove(job)
         # For a job that has ended it is a late event or a re-run, and only a read can tell.
@@ -111,6 +119,8 @@ class WatchedPull(Struct, omit_defaults=True):
             self.early_looks = [*_recent(self.early_looks, now), now]
             if self._seems_over(not self.running):
                 self.end_looks = [*_recent(self.end_looks, now), now]
+                if not self.is_midway:
+                    self.likely_end_looks = [*_recent(self.likely_end_looks, now), now]
         self.read_at, self.has_news = now, False
 
     def wait(self, now: float) -> float:
@@ -120,7 +130,8 @@ class WatchedPull(Struct, omit_defaults=True):
             quiet = max(QUIET_SECONDS, 2 ** len(_recent(self.early_looks, now)))
             if self._seems_over(not self.running):
                 spare = _ENDS_IN_QUICK_SUCCESSION if self.has_quick_stages else _ENDS
-                excess = max(len(_recent(self.end_looks, now)) + 1 - spare, 0)
+                looks = self.end_looks if self.is_midway else self.likely_end_looks
+                excess = max(len(_recent(looks, now)) + 1 - spare, 0)
                 quiet = min(quiet, END_SECONDS * 2**excess)
             due = min(due, max(self.heard_at, self.read_at) + quiet)
         return max(due - now, 0)
@@ -136,6 +147,26 @@ def _recent(times: list[float], now: float) -> list[float]:
 WATCHES = Kind("ci-watch", WatchedPull, keep_days=400)
 # From a commit to the PRs that wait on its jobs. Check runs name no PR if that is a fork's.
 WATCHERS = Kind("ci-watchers", frozenset[int], keep_days=90)
+# The repository's jobs after which CI seemed to have ended, and then went on. Newest last.
+_MIDWAY = Kind("ci-midway", tuple[int, ...], keep_days=90)
+
+
+async def note_event(
+    records: Records,
+    watch: WatchedPull,
+    name: str | None,
+    outcome: str,
+    now: float,
+    *,
+    in_workflow: bool,
+) -> None:
+    """Hear it, and learn the pipeline's stages, so that they leave a quick read for its end."""
+    before = watch.last_job if watch.may_have_ended and not watch.running else 0
+    watch.hear(name, outcome, now, in_workflow=in_workflow)
+    if before and watch.running and not watch.is_midway:
+        await records.change(_MIDWAY, "jobs", lambda jobs: (*(jobs or ()), before)[-_MAX_MIDWAY:])
+    elif watch.may_have_ended and not watch.running:
+        watch.is_midway = watch.last_job in (await records.get(_MIDWAY, "jobs") or ())
 
 
 async def listen(records: Records, sha: str, number: int) -> None:

@@ -99,6 +99,23 @@ async def test_a_pipeline_that_seems_to_end_at_each_stage_is_paced_and_its_end_s
     assert len(comment.edits) <= 5
 
 
+async def test_the_end_of_separate_workflows_shows_at_once_when_their_order_is_known(bot, gh, repo):
+    for _ in range(2):
+        pull = open_pull(repo)
+        await bot.ask(pull, "@bot ci")
+        calls = len(gh.api_calls)
+        for stage in range(20):
+            await wait(bot, 30)
+            starts(repo, pull.head_sha, f"stage-{stage}")
+            await wait(bot, 60)
+            passes(repo, pull.head_sha, f"stage-{stage}")
+    await bot.settle(9)
+    (comment,) = summaries(pull)
+    assert (headline(pull), "20 jobs passed" in comment.body) == ("No Failures", True)
+    assert len(comment.edits) <= 15
+    assert len(gh.api_calls) - calls <= 150
+
+
 async def test_summaries_wait_before_checks_and_anyones_commands(bot, gh, repo):
     gh.limits.primary = 600
     configure(repo, "ci: {mode: all}")

@@ -13,7 +13,12 @@ OLD, NEW = "FAILED t.py::test_old", "FAILED t.py::test_new"
     [
         (
             "E  KeyError: 1\nFAILED a/t.py::T::test_x[a b] - KeyError",
-            ["FAILED a/t.py::T::test_x[a b]"],
+            [
+                "FAILED a/t.py::T::test_x[a b]",
+                "KeyError: 1",
+                "E  KeyError: 1",
+                "FAILED a/t.py::T::test_x[a b] - KeyError",
+            ],
         ),
         ("FAIL: test_x (a.T.test_x)\nFAILED (failures=1)", ["FAIL: test_x (a.T.test_x)"]),
         ("    --- FAIL: TestA/b (0.01s)\nFAIL\tx/y\t0.2s", ["FAIL: TestA/b"]),
@@ -25,11 +30,39 @@ OLD, NEW = "FAILED t.py::test_old", "FAILED t.py::test_new"
         ("The following tests FAILED:\n\t  3 - io (SEGFAULT)", ["io (SEGFAULT)"]),
         ("a.c:1:2: warning: w\na.c:3:4: error: e\nmake: *** Error 1", ["a.c:3:4: error: e"]),
         ("ERROR: No matching distribution for x", ["ERROR: No matching distribution for x"]),
+        ("[   31s] FAILED t.py::test_x", ["FAILED t.py::test_x"]),
+        ("pkg> FAIL: a.b.test_x", ["FAIL: a.b.test_x"]),
+        ("____ T.test_x ____\n  \tTest:  \tTestA/b", ["T.test_x", "TestA/b"]),
+        ("Failed tests:   clean(a.BTest): expected [true]", ["clean(a.BTest)"]),
         ("RuntimeError: Command docker exec failed with exit code 1", []),
     ],
 )
 def test_errors(log, errors):
     assert list(errors_in(log)) == errors
+
+
+@pytest.mark.parametrize(
+    ("log", "theirs", "ours"),
+    [
+        (OLD + " - %", "assert 1 == 2", "KeyError"),
+        ("E   %\n" + OLD, "assert 1 == 2", "assert 3 == 2"),
+        ("ERROR: test_x (a.T)\n%", "KeyError: 1", "ImportError: a"),
+        ("--- FAIL: TestA (0.1s)\n    a_test.go:7: %", "got 1", "no file"),
+        ("test a ... FAILED\r\nthread 'a' (7) panicked at a.rs:1:2:\r\n%", "empty", "full"),
+        ("● adds\n  Received: %", "1", "2"),
+        ("BTest > c() FAILED\n  java.lang.% at B.java:3", "AssertionError", "IOException"),
+        ("error[E0308]: mismatched types\n  --> %:1:2", "a.rs", "b.rs"),
+        (OLD + "\n%", "", "run.sh: line 3: 77 Segmentation fault"),
+        (OLD + "\n%", "", "error: no wheel was built"),
+        (OLD + "\n%", "", f"{NEW}[{'x' * 400}] - {'y' * 400}"),
+        (OLD + "\n%", "", f"BTest > {'x' * 400} FAILED"),
+    ],
+)
+def test_a_known_failure_does_not_hide_another(log, theirs, ours):
+    base = errors_in(log.replace("%", theirs))
+    assert likeness(errors_in(log.replace("%", ours)), base) == "other"
+    assert likeness(errors_in(log.replace("%", theirs).replace("7", "8")), base) == "same"
+    assert likeness([*base, "Timed out"], base) == "other"
 
 
 def test_one_more_failure_among_hundreds_is_news():
@@ -47,6 +80,8 @@ async def test_jobs_that_report_only_an_exit_code(bot, gh, repo):
     cases = {
         "same": (OLD, "noise\n" * (TAIL_BYTES // 20) + OLD),
         "other-test": (OLD, f"{OLD}\n{NEW}"),
+        "too-long": ("--- FAIL: TestA", "noise\n" * (TAIL_BYTES // 20) + "--- FAIL: TestA"),
+        "half-a-key": (OLD, f"{OLD}\n-----BEGIN PRIVATE KEY-----\n{NEW}"),
         "silent": ("Killed", "Killed"),
         "expired": (None, OLD),
         "own-pattern": ("Lint: a is bad", "Lint: a is bad"),
@@ -70,7 +105,7 @@ async def test_jobs_that_report_only_an_exit_code(bot, gh, repo):
     await bot.ask(pull, "@bot ci")
     assert sections(pull) == {
         "New failures": ["build", "other-step", "other-test", "secret"],
-        "Unclassified": ["expired", "silent", "test (gpu, 1, 1)"],
+        "Unclassified": ["expired", "half-a-key", "silent", "test (gpu, 1, 1)", "too-long"],
         "Broken trunk": ["own-pattern", "same", "test (cpu, 2, 2)"],
     }
     assert f"  `{OLD}` in the step `Test`\n" in summary(pull)
