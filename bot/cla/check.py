@@ -20,6 +20,7 @@ from bot.github.models import Comment, Pull, seconds
 from bot.jobs.model import Lane
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.installations import listening_since
+from bot.runtime.past_configs import config_at
 from bot.runtime.router import Router
 from bot.store.records import Kind
 
@@ -27,6 +28,8 @@ router = Router()
 
 # One key for a repository: a check that read the signatures earlier must not be written later.
 KEY = SUBJECT = "cla"
+# A comment that is handled later may have been written for another agreement.
+_PROMPT_SECONDS = 60
 
 
 class Seen(Struct, frozen=True):
@@ -190,6 +193,8 @@ async def check(
     for pull in pulls:
         if pull.number in missing and pull.head.sha == sha:
             await _tell(ctx, cla, pull, missing[pull.number], may_comment and pull.number == number)
+        elif pull.head.sha == sha and _has_label(cla, pull):
+            await remove_label(ctx.github, ctx.records, pull.number, cla.label)
 
 
 def _must_sign(cla: CLA, signed: set[int], person: Person) -> bool:
@@ -222,6 +227,10 @@ async def _sign(call: CommandContext) -> None:
     comment = await call.ctx.github.find("issues/comments/{id}", Comment, id=comment_id)
     if comment is None or comment.author.login != call.user:
         return call.explain("cla/messages:not_their_comment")
+    if (at := call.origin.said_at) and call.ctx.now() - seconds(at) > _PROMPT_SECONDS:
+        then = await config_at(call.ctx, at)
+        if then is None or (then.cla.document, then.cla.version) != (cla.document, cla.version):
+            return call.explain("cla/messages:changed_since", cla=cla)
     details: dict[str, object] = {
         "name": call.user,
         "document": cla.document,

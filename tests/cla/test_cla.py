@@ -146,3 +146,24 @@ async def test_off_by_default(bot, repo):
     pull = repo.open_pull("Tune", labels=[NONE])
     assert "has no agreement" in await bot.ask(pull, "@bot sign")
     assert (repo.check(pull.head_sha, "CLA"), repo.tip(BRANCH)) == (None, None)
+
+
+async def test_a_missed_comment_signs_only_the_agreement_of_its_time(bot, gh, repo):
+    configure(repo, ON)
+    pull = repo.open_pull("Tune", labels=[NONE])
+    await bot.sweep()
+    with gh.silent():
+        pull.comment("@bot sign", by="early")
+        bot.clock.skip(120)
+        configure(repo, ON + "  version: 2")
+        bot.clock.skip(120)
+        pull.comment("@bot sign", by="author")
+        bot.clock.skip(120)
+    await bot.sweep()
+    assert [(each["name"], each["version"]) for each in signatures(repo)] == [("author", "2")]
+    assert any("the agreement has changed since" in c.body for c in pull.bot_comments)
+    assert verdict(repo, pull) == ("success", True)
+
+    repo.commit(BRANCH, {PATH: "{"}, "Damage it")
+    await bot.settle()
+    assert verdict(repo, pull) == ("failure", False)
