@@ -143,6 +143,10 @@ async def _subject(call: CommandContext, pull: Pull, branch: str) -> _Subject | 
         if own := await pick_behind(ctx, pull):
             return _Subject(own.source, own.target, own.title, pull)
         return _Subject(pull.number, base, pull.title, pull)
+    # Our pick stands for its source, unless it has itself been requested for that branch.
+    own = await pick_behind(ctx, pull) if branch else None
+    if own and not await stored_pick(ctx, pull.number, branch):
+        return _Subject(own.source, branch, own.title)
     branches = [branch] if branch else await _branches_in_question(call, pull.number)
     if len(branches) == 1:
         return _Subject(pull.number, branches[0], pull.title)
@@ -344,7 +348,8 @@ async def is_confirmed(ctx: Context, conversation: Conversation, note: Decision)
     if note.number in meant:
         return True
     pulls = await each(ctx.github.find("pulls/{n}", Pull, n=number) for number in meant)
-    return any(p and pull_address(p) == (note.number, note.branch) for p in pulls)
+    addresses = filter(None, (pull_address(pull) for pull in pulls if pull))
+    return any(source == note.number for source, _ in addresses)
 
 
 APPROVE = Command(

@@ -6,11 +6,13 @@ from msgspec.structs import replace
 from bot.commands.pick_line import with_category
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED
+from bot.domain.decisions import decisions_on
 from bot.domain.pick_pulls import claim_of, is_own_pick
 from bot.domain.picks import PICKS, Pick, pick_key
 from bot.domain.tasks import Task, retry_pick, run_pick
 from bot.engine.results import Clean, Conflict
 from bot.git.repo import Repo
+from bot.github.conversations import read_conversation
 from bot.github.events import Event
 from bot.github.models import Pull
 from bot.history.branch import BranchHistory, Present, Removed
@@ -111,15 +113,23 @@ async def _is_taken_over(record: Record) -> bool:
 
 async def _is_wanted(ctx: Context, pick: Pick, source: Pull) -> bool:
     """Whether its label is still there, and the phase takes it."""
-    rules = (await ctx.config()).picks
-    if pick.is_by_label_alone and not any(
-        rules.asks_for(name, pick.target) for name in source.label_names
-    ):
+    if pick.is_by_label_alone and await _is_label_withdrawn(ctx, source, pick.target):
         return False
     # An exception was made for the phase of its time.
     is_current = pick.requested_at >= (await phase_of(ctx, pick.target)).since
     request = pick.request if is_current else replace(pick.request, exception=False)
     return source.is_open or not await phase_refusal(ctx, source, pick.target, request, [])
+
+
+async def _is_label_withdrawn(ctx: Context, source: Pull, target: str) -> bool:
+    """Not if we took it off, for a rejection that an approval has ended since."""
+    rules = (await ctx.config()).picks
+    if any(rules.asks_for(name, target) for name in source.label_names):
+        return False
+    thread = await read_conversation(ctx.github, ctx.repo.full_name, source.number)
+    events = [e for e in (thread.label_events if thread else ()) if rules.asks_for(e.name, target)]
+    is_decided = source.number in await decisions_on(ctx.records, target)
+    return not (is_decided and events and ctx.me.is_me(events[-1].actor))
 
 
 async def _try(record: Record, source: Pull, pushed: str) -> PlanOrMissing | None:

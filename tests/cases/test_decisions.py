@@ -321,3 +321,34 @@ async def test_an_edit_or_a_quick_cancel_withdraws_any_form_of_request(bot, repo
     await bot.settle()
 
     assert [pull.title for pull in repo.open_pulls] == [f"[{RELEASE}] Fix 2", f"[{NEWER}] meant"]
+
+
+@pytest.mark.both_ways
+async def test_a_rejection_on_a_pick_for_another_branch_is_about_its_source(bot, repo):
+    repo.branch(NEWER, RELEASE)
+    (source,) = fixes(repo, 2)
+    older, newer = await pick(bot, source), await pick(bot, source, NEWER)
+
+    await bot.ask(older, f"@bot reject --onto {NEWER} too risky")
+
+    assert (older.state, newer.state) == ("open", "closed")
+    await wipe(bot)
+    assert "was rejected" in await bot.ask(source, PICK.replace(RELEASE, NEWER))
+
+
+async def test_a_labels_request_outlives_the_label_that_a_rejection_took_off(bot, repo):
+    unmerged = repo.open_pull("Not yet", files={"new.py": "1\n"})
+    repo.commit(RELEASE, edit(repo, RELEASE, l20="ours"), "Only for the release")
+    (colliding,) = fixes(repo, 20)
+    for source in (unmerged, colliding):
+        source.label(f"cherry-pick: {RELEASE}")
+        await bot.settle()
+        await bot.ask(source, "@bot reject too risky")
+        await bot.ask(source, "@bot approve")
+
+    unmerged.merge()
+    await bot.settle()
+    repo.commit(RELEASE, edit(repo, RELEASE, l20="line 20"), "Go back")
+    await bot.settle()
+
+    assert [p.title for p in picks_of(repo)] == [f"[{RELEASE}] Not yet", f"[{RELEASE}] Fix 20"]
