@@ -80,6 +80,7 @@ async def run(ctx: Context, *, number: int) -> None:
         await restore(ctx, saved, ledger.pulls.values())
     found = [Suggestion.of(fix, has.history) for fix in fixes]
     found = await suggestions.undecided(ctx, branch, found)
+    found = await suggestions.not_dismissed(ctx, tracker, branch, found)
     headline = ctx.render(
         "tracker/suggestions:headline",
         branch=branch,

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import yaml
 from packaging.utils import canonicalize_version
 
-from bot.audit import dismissals
 from bot.audit.advice import at_once
 from bot.audit.comparison import BranchComparison
-from bot.audit.dismissals import Dismissal, Dismissals
-from bot.audit.findings import is_called
+from bot.audit.findings import FollowUp
 from bot.audit.follow_ups import without_decided
 from bot.audit.report import Audit, audit_branch
 from bot.audit.shown import Shown, with_fixes
@@ -23,7 +21,8 @@ from bot.concurrency import both
 from bot.config.audit import FINDING
 from bot.domain.checks import kept_on
 from bot.domain.decisions import rejected_on
-from bot.domain.tasks import Task
+from bot.domain.findings import is_called
+from bot.domain.tasks import Task, update_board
 from bot.github.conversations import Conversation
 from bot.github.limits import Priority
 from bot.github.models import seconds
@@ -31,7 +30,9 @@ from bot.history import references
 from bot.jobs.model import Lane
 from bot.runtime.context import Context
 from bot.runtime.router import Router
+from bot.tracker import dismissals
 from bot.tracker.answers import branch_for, say, say_at_length, tracker_at
+from bot.tracker.dismissals import Dismissal, Dismissals
 from bot.tracker.issues import Tracker, trackers_for
 from bot.tracker.refresh import read_rows
 from bot.tracker.suggestions import described
@@ -175,6 +176,8 @@ async def dismiss(
     decided = Dismissal(branch, finding, kinds, reason, user, (at, comment), undo, release)
     await replies.note(ctx, ctx.reply_to, decided)
     await dismissals.store(ctx.records, decided)
+    if FollowUp.kind in kinds:
+        await ctx.enqueue(update_board.task(branch=branch))
     found = replace(found, dismissals=await Dismissals.read(ctx, branch, version))
     await say(
         ctx,

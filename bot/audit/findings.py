@@ -1,18 +1,16 @@
 """What an audit finds in git, and the command that fixes each finding."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_of
 from bot.config.picks import Picks
+from bot.domain.findings import Name
 from bot.domain.suggestions import Suggestion
 from bot.git.commit import Commit
 from bot.history.changes import Change
 from bot.history.fixes import Fix
 from bot.history.reverts import RevertStatus
-
-# What a person can call a finding by: a PR's or issue's number, or a commit's id.
-Name = int | str
 
 
 @dataclass(frozen=True)
@@ -88,14 +86,6 @@ Finding = Undone | Missing | FollowUp
 def names_of(finding: Finding) -> set[Name]:
     changes = filter(None, (finding.change, finding.source))
     return {name for change in changes for name in (change.id, change.number) if name}
-
-
-def is_called(typed: str, names: Collection[Name]) -> bool:
-    """Seven digits can be a number or the start of an id."""
-    number = typed.removeprefix("#")
-    return (number.isdigit() and int(number) in names) or (
-        len(typed) >= 7 and any(isinstance(name, str) and name.startswith(typed) for name in names)
-    )
 
 
 def git_fix(finding: Finding) -> SuggestedFix | None:

@@ -12,7 +12,6 @@ from bot.audit.findings import (
     Undone,
     bot_fix,
     git_fix,
-    is_called,
     names_of,
 )
 from bot.audit.missing import find_missing
@@ -20,6 +19,7 @@ from bot.audit.undone import FromTrunk
 from bot.config.audit import AuditOnly
 from bot.config.picks import Picks
 from bot.domain.clones import open_clone
+from bot.domain.findings import is_called
 from bot.domain.suggestions import Suggestion
 from bot.git.commit import Commit
 from bot.history.branch import BranchHistory

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.audit.advice import asking
-from bot.audit.findings import Finding, Name, bot_fix, git_fix, names_of
+from bot.audit.findings import Finding, bot_fix, git_fix, names_of
 from bot.commands.pick_line import SuggestedFix
 from bot.config.picks import Picks
+from bot.domain.findings import Name
 from bot.github.pulls import PullLookup
 from bot.runtime.context import Context
 

@@ -7,10 +7,11 @@ from typing import Literal, get_args
 from msgspec.structs import replace
 
 from bot.audit.advice import asking
-from bot.audit.findings import Name, category_or_first
+from bot.audit.findings import category_or_first
 from bot.commands.pick_line import SuggestedFix
 from bot.commands.words import quote
 from bot.domain.checks import CHECKED
+from bot.domain.findings import Name
 from bot.domain.picks import PICKS, Pick, Request, State
 from bot.domain.releases import is_title_of
 from bot.git.commit import Span, by_id, first_parents

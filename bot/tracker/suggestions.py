@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from bot.commands import reconcile
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED
 from bot.domain.decisions import rejected_on
@@ -15,6 +16,7 @@ from bot.history.causes import Causes
 from bot.history.fixes import Fix
 from bot.runtime.context import Context
 from bot.tracker.answers import line_on
+from bot.tracker.dismissals import Dismissals
 from bot.tracker.issues import Tracker
 from bot.tracker.ledger import LEDGERS
 from bot.tracker.phase import PhaseInForce, phase_of
@@ -60,6 +62,22 @@ async def undecided(ctx: Context, branch: str, found: Sequence[Suggestion]) -> l
     )
 
 
+async def not_dismissed(
+    ctx: Context, tracker: Tracker, branch: str, found: Sequence[Suggestion]
+) -> list[Suggestion]:
+    if not any(each.cause for each in found):
+        return list(found)
+    # A dismissal may be older than the database.
+    await reconcile.restore(ctx, tracker.issue.number)
+    dismissals = await Dismissals.read(ctx, branch, tracker.version)
+    return [
+        each
+        for each in found
+        if not each.cause
+        or not dismissals.of("follow-up", {each.change.commit, each.change.number or ""})
+    ]
+
+
 async def board_section(ctx: Context, tracker: Tracker, branch: str, rows: Sequence[Row]) -> str:
     """From the records. What an abandoned pick would have needed is left out."""
     found = await undecided(ctx, branch, await ctx.records.get(FOLLOW_UPS, branch) or [])
@@ -70,6 +88,7 @@ async def board_section(ctx: Context, tracker: Tracker, branch: str, rows: Seque
         for each in found
         if each.cause and each.cause.number not in given_up and each.change.number not in had
     ]
+    found = await not_dismissed(ctx, tracker, branch, found)
     line = await line_for(ctx, tracker, branch, found) if found else ""
     return ctx.render("tracker/suggestions:on_board", found=found, line=line) if found else ""
 

@@ -219,3 +219,20 @@ async def test_offered_lines_fit_the_phase_and_the_tracker(bot, repo):
     tracker.close()
     reply = await bot.ask(tracker, "@bot candidates")
     assert (f"(#{second.number})" in reply, offered(reply)) == (True, [])
+
+
+async def test_a_dismissed_follow_up_leaves_the_board_and_the_candidates(bot, repo):
+    tracker = open_tracker(repo)
+    source = land(repo, "Add a cache", edit(repo, l2="cache"))
+    repair = land(repo, f"Fix a regression from #{source.number}", edit(repo, l30="guard"))
+    (await pick(bot, source)).merge()
+    shown = f"(#{repair.number}). It"
+
+    await bot.ask(tracker, f"@bot dismiss #{repair.number} It is not built here")
+    assert shown not in board(tracker)
+    await bot.restart(wipe=True)
+    assert shown not in await bot.ask(tracker, "@bot candidates")
+
+    await bot.ask(tracker, f"@bot dismiss #{repair.number} --undo")
+    assert shown in board(tracker)
+    assert shown in await bot.ask(tracker, "@bot candidates")

@@ -7,8 +7,8 @@ from msgspec import Struct
 from packaging.utils import canonicalize_version
 from packaging.version import Version
 
-from bot.audit.findings import Name, is_called
 from bot.commands import replies
+from bot.domain.findings import Name, is_called
 from bot.runtime.context import Context
 from bot.store.records import Kind, Records
 
