@@ -137,3 +137,15 @@ async def test_what_only_a_later_candidate_has_is_not_shipped(bot, repo):
     await bot.settle()
     assert first_in(tracker) == {"rc1": "v1.0.0rc1", "rc2": "next release"}
     assert ["Shipped in" in each.bot_comments[0].body for each in sources] == [True, False]
+
+
+async def test_a_sweep_announces_a_missed_tag_whose_tracker_is_closed(bot, gh, repo):
+    tracker = open_tracker(repo)
+    source, pick = await picked(bot, repo)
+    pick.merge()
+    tracker.close()
+    await bot.sweep()
+    with gh.silent():
+        repo.tag("v1.0.0", BRANCH)
+    await bot.sweep()
+    assert "Shipped in [v1.0.0]" in source.bot_comments[0].body
