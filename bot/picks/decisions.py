@@ -62,7 +62,9 @@ class _Subject:
 
 async def _run(call: CommandContext, *, is_approved: bool) -> None:
     numbers, words = _split(call, has_reason=not is_approved)
-    if not (call.origin.on_pull or numbers) or len(numbers) > MAX_SOURCES:
+    # In `reject 12 3 tests fail`, nothing shows where the reason starts.
+    is_unclear = not is_approved and numbers[1:] and call.line.operands[0].text.isdigit()
+    if not (call.origin.on_pull or numbers) or len(numbers) > MAX_SOURCES or is_unclear:
         return call.explain(_SAY + "which_pulls", name=call.line.command.name, limit=MAX_SOURCES)
     # An approval has no reason, in which other PRs could be named by the way.
     unplaced = [w.text for w in (words if is_approved else words[:1]) if _is_other_pull(call, w)]
