@@ -35,7 +35,7 @@ PullState = Literal["open", "merged", "closed"]
 
 # How the id of a reply starts where a label made the request.
 LABEL_REPLY = "label:"
-# What follows that id, or a comment's, in the reply to a request that the bot has made again.
+# Added to the id of a request's first reply, when the bot makes that request again.
 AGAIN = "+again:"
 
 
@@ -262,6 +262,11 @@ class Pick(Struct, frozen=True, omit_defaults=True):
     @property
     def is_on_its_way(self) -> bool:
         return self.state == "open" or self.is_awaited
+
+    @property
+    def as_picked(self) -> Request:
+        """Its request, with the solution that `picks.on_conflict` chose, if it did."""
+        return self.chosen or self.request
 
     @property
     def is_unfinished(self) -> bool:

@@ -21,7 +21,7 @@ from bot.github.writes import once
 from bot.history.references import issues_closed
 from bot.jobs.model import Permanent
 from bot.picks.approval import is_held
-from bot.picks.check import check_pull, passes
+from bot.picks.check import check_pull, passes, wants_auto_merge
 from bot.picks.follow_ups import follow_ups_text
 from bot.picks.labelling import label_and_assign
 from bot.picks.planning import plan
@@ -113,9 +113,8 @@ async def _auto_merge_and_check(
     ctx: Context, config: Config, pick: Pick, pull: Pull, awaits_approval: bool
 ) -> None:
     """In that order, so that a verdict which ends auto-merge always comes after it."""
-    wanted = config.picks.auto_merge != "off" and pick.request.trusted and not awaits_approval
     try:
-        is_due = wanted and pull.is_open and not pull.auto_merge
+        is_due = not awaits_approval and wants_auto_merge(config.picks, pick, pull)
         if is_due and await passes(ctx, config.picks, pick, pull):
             await enable_auto_merge(ctx.github, pull, config.picks.auto_merge)
     finally:

@@ -19,7 +19,7 @@ from bot.github.models import Pull
 from bot.github.pulls import disable_auto_merge, enable_auto_merge
 from bot.jobs.model import Lane
 from bot.picks.admission import known_decisions
-from bot.picks.check import passes
+from bot.picks.check import passes, wants_auto_merge
 from bot.picks.own_pull import pick_behind
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
@@ -95,9 +95,9 @@ async def _follow_with_auto_merge(
         if pull.auto_merge:
             await disable_auto_merge(ctx.github, pull)
         return
-    is_wanted = config.picks.auto_merge != "off" and own.request.trusted
-    is_freed = old is not None and old.conclusion != "success" and not pull.auto_merge
-    if is_wanted and is_freed and pull.is_open and await passes(ctx, config.picks, own, pull):
+    was_held = old is not None and old.conclusion != "success"
+    is_due = was_held and wants_auto_merge(config.picks, own, pull)
+    if is_due and await passes(ctx, config.picks, own, pull):
         # GitHub refuses where nothing else holds the PR, and then a person merges it.
         with suppress(Refused):
             await enable_auto_merge(ctx.github, pull, config.picks.auto_merge)
@@ -135,5 +135,5 @@ def _approver(checked: CheckedPull, own: Pick | None, approvals: Mapping[int, De
         is_covered = checked.numbers and approvals.keys() >= set(checked.numbers)
         return approvals[checked.numbers[-1]].user if is_covered else ""
     is_exact = checked.verdict is not None and checked.verdict.conclusion == "success"
-    approval = approval_of(own.source, own.chosen or own.request, approvals)
+    approval = approval_of(own.source, own.as_picked, approvals)
     return approval.user if approval and (is_exact or checked.sha in own.pushed) else ""

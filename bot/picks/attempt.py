@@ -138,8 +138,10 @@ class Attempt:
 
     async def _change(self, repo: Repo, found: PlanOrMissing) -> Publication | None:
         ctx, rules, asked = self.record.ctx, self.config.picks, self.asked
-        is_stopped = isinstance(found, Conflict) and not found.draft_head and not found.declined
-        if not (isinstance(found, Conflict) and is_stopped and rules.on_conflict == "draft"):
+        if rules.on_conflict != "draft" or not isinstance(found, Conflict):
+            return Publication.of(found)
+        if found.draft_head or found.declined:
+            # The requester has chosen a way already.
             return Publication.of(found)
         chosen = await request_for(ctx, found, asked.request)
         target = self.record.pick.target
@@ -261,7 +263,7 @@ class Attempt:
         if (pick.opened_for, pick.request) == (self.asked.reply_to.reply, request):
             # It was opened for this very request, and the database was lost before the reply.
             return await self._opened(pull)
-        wanted, held = request.contents, (pick.chosen or pick.request).contents
+        wanted, held = request.contents, pick.as_picked.contents
         return self._say(
             "open",
             "already_open",

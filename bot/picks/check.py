@@ -247,6 +247,12 @@ async def forget_pull(ctx: Context, *, sha: str, number: int) -> None:
         )
 
 
+def wants_auto_merge(rules: Picks, pick: Pick, pull: Pull) -> bool:
+    """Whether to turn it on, if the pick `passes` and needs no approval."""
+    is_wanted = rules.auto_merge != "off" and pick.request.trusted
+    return is_wanted and pull.is_open and not pull.auto_merge
+
+
 async def passes(ctx: Context, rules: Picks, pick: Pick, pull: Pull) -> bool:
     if pick.state != "open" or pick.is_unfinished or pick.inexact_paths or pick.alteration:
         return False

@@ -66,7 +66,7 @@ async def _run(call: CommandContext, *, is_approved: bool) -> None:
     is_unclear = not is_approved and numbers[1:] and call.line.operands[0].text.isdigit()
     if not (call.origin.on_pull or numbers) or len(numbers) > MAX_SOURCES or is_unclear:
         return call.explain(_SAY + "which_pulls", name=call.line.command.name, limit=MAX_SOURCES)
-    # An approval has no reason, in which other PRs could be named by the way.
+    # A rejection's reason may mention other PRs, but must not start with one.
     unplaced = [w.text for w in (words if is_approved else words[:1]) if _is_other_pull(call, w)]
     if unplaced:
         return call.explain(_SAY + "other_pull", typed=unplaced[0], on_pull=call.origin.on_pull)
@@ -174,7 +174,7 @@ async def _decide(call: CommandContext, subject: _Subject, is_approved: bool, re
     is_trusted = pull is None or (is_ours and pick is not None and pull.head.sha in pick.pushed)
     if is_approved and pull and not is_trusted and seconds(pull.updated_at) > at + _SAME_SECONDS:
         return call.explain(_SAY + "changed_since", pull=pull.number, line=call.line.written())
-    asked = [pick.chosen or pick.request, *(each.request for each in pick.pending)] if pick else []
+    asked = [pick.as_picked, *(each.request for each in pick.pending)] if pick else []
     decision = Decision(
         number=number,
         branch=branch,
@@ -207,7 +207,7 @@ async def follow_up(ctx: Context, *, number: int, branch: str, is_noted_there: b
     decision = (await decisions_on(ctx.records, branch))[number]
     pick = await stored_pick(ctx, number, branch)
     is_elsewhere = ctx.reply_to.number != number
-    notice = ReplyTarget(number, decision.user, f"{decision.comment}+about:{decision.key}", "about")
+    notice = _notice_on(number, decision)
     on_source = notice if is_elsewhere else ctx.reply_to
     if decision.is_approved:
         text = await _approved(ctx, decision, pick, is_elsewhere)
@@ -235,10 +235,14 @@ async def follow_up(ctx: Context, *, number: int, branch: str, is_noted_there: b
     await ctx.enqueue(*_after(decision), *await after_change(ctx, number))
 
 
+def _notice_on(source: int, decision: Decision) -> ReplyTarget:
+    """Where a source PR hears of a decision that was made on another thread."""
+    reply = f"{decision.comment}+about:{pick_key(source, decision.branch)}"
+    return ReplyTarget(source, decision.user, reply, "about")
+
+
 async def _carriers(ctx: Context, decision: Decision) -> list[Pick]:
     """Other PRs' picks that hold it, as a prerequisite or as their original."""
-    if ctx.services.is_temporary:
-        await restore_open(ctx, decision.branch)
     picks = await ctx.records.all(PICKS, bucket=decision.branch)
     live = {each.number for each in await ctx.records.all(CHECKED)}
     return [
@@ -257,7 +261,7 @@ async def end_carrier(ctx: Context, *, source: int, branch: str, number: int) ->
     pick = await ctx.records.get(PICKS, pick_key(source, branch))
     if not (decision and pick and number in pick.numbers):
         return
-    notice = ReplyTarget(source, decision.user, f"{decision.comment}+about:{pick.key}", "about")
+    notice = _notice_on(source, decision)
     if ended := await _end(Record(ctx, pick), decision, notice):
         values = {"decision": decision, "pull": ended.pull, "users": ended.wanted_by}
         await replies.answer(ctx, notice, ctx.render(_SAY + "carrier_closed", **values))

@@ -38,7 +38,7 @@ async def examine(ctx: Context, rules: Picks, pull: Pull) -> Checked | None:
     own, before = await both(pick_behind(ctx, pull), ctx.records.get(CHECKED, pull.number))
     async with ctx.git() as repo:
         if own:
-            asked = own.chosen or own.request
+            asked = own.as_picked
             names = [*asked.prerequisites, asked.commit or f"#{own.source}"]
             claim, built_on = Claim(), own.onto
         else:
