@@ -1,4 +1,4 @@
-# pytorch/executorch's habits, as a .github/pickwick.yml. See docs/from-pytorchbot.md.
+# pytorch/executorch's habits, as a .github/pickwick.yml. See docs/release-managers/from-pytorchbot.md.
 # For `@pytorchbot …` to reach Pickwick, run the server with BOT_MENTIONS=pytorchbot.
 
 labels:

@@ -1,4 +1,4 @@
-"""What the App asks of GitHub. `setup`, `doctor` and docs/security.md all follow this.
+"""What the App asks of GitHub. `setup`, `doctor` and docs/operators/security.md all follow this.
 
 https://docs.github.com/apps/sharing-github-apps/registering-a-github-app-from-a-manifest
 """

@@ -1,1 +1,1 @@
-"""Exact cherry-picks, and the check that a PR is one. See docs/engine.md."""
+"""Exact cherry-picks, and the check that a PR is one. See docs/developers/engine.md."""

@@ -1,4 +1,4 @@
-"""The engine's limits. docs/security.md lists them for users."""
+"""The engine's limits. docs/operators/security.md lists them for users."""
 
 MIB = 1024 * 1024
 

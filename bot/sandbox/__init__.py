@@ -1,4 +1,4 @@
-"""A stateful stand-in for GitHub on loopback. See docs/sandbox.md."""
+"""A stateful stand-in for GitHub on loopback. See docs/developers/sandbox.md."""
 
 from bot.sandbox.errors import ApiError
 from bot.sandbox.model.checks import CheckRun

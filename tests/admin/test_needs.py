@@ -75,7 +75,7 @@ def test_every_event_comes_with_a_permission_that_is_asked_for():
 
 
 def test_the_security_page_gives_each_permission_its_reason_and_lists_the_events():
-    page = (Path(__file__).parents[2] / "docs/security.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/operators/security.md").read_text()
     rows = re.findall(r"(?m)^\| `(\w+)` \| (read|write) \| (.*) \|$", page)
     assert {name: (level, reason) for name, level, reason in rows} == PERMISSIONS
     listed = re.search(r"subscribes to these events:(.*?)\.", page, re.DOTALL)[1]

@@ -91,7 +91,7 @@ async def test_a_secret_is_made_when_github_gives_none(gh, start_url, saved):
 
 async def test_the_documented_heroku_line_passes_each_variable_whole(start_url, saved, tmp_path):
     await visit(await create_app(start_url))
-    manual = (Path(__file__).parents[2] / "docs/deploy.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/operators/deploy.md").read_text()
     (line,) = re.findall(r"(?m)^tr .* heroku config:set.*$", manual)
     heroku = tmp_path / "heroku"
     heroku.write_text('#!/bin/sh\nprintf "%s\\0" "$@" > arguments\n')

@@ -1,4 +1,4 @@
-"""One release, from its cut to its patch release, as docs/releases.md tells it."""
+"""One release, from its cut to its patch release, as docs/release-managers/releases.md tells it."""
 
 import re
 
@@ -8,7 +8,7 @@ from tests.support import merged, offered, picks_of, visible
 from tests.tracker.boards import board, ref, rows
 
 BRANCH = "release/1.1"
-PAGE = (ROOT / "docs/releases.md").read_text()
+PAGE = (ROOT / "docs/release-managers/releases.md").read_text()
 
 
 def summary(tracker):

@@ -64,7 +64,7 @@ def variables():
 
 
 def test_the_manual_lists_every_variable(variables):
-    assert set(re.findall(r"(?m)^\| `([A-Z_]+)` \|", read("docs/deploy.md"))) == variables
+    assert set(re.findall(r"(?m)^\| `([A-Z_]+)` \|", read("docs/operators/deploy.md"))) == variables
 
 
 def test_app_json_gives_git_and_postgres_as_the_manual_does(variables):
@@ -76,7 +76,9 @@ def test_app_json_gives_git_and_postgres_as_the_manual_does(variables):
     assert app.env.keys() <= variables
     # The App cannot be registered before the server has a URL.
     assert not any(variable.required for variable in app.env.values())
-    assert all(word in read("docs/deploy.md") for word in [app.stack, addon["plan"], *buildpacks])
+    assert all(
+        word in read("docs/operators/deploy.md") for word in [app.stack, addon["plan"], *buildpacks]
+    )
 
 
 def test_herokus_buildpack_finds_one_list_of_exact_pins():

@@ -78,8 +78,12 @@ def _with_block(path, block):
 def wanted():
     schema = [sys.executable, "-m", "bot", "config", "--schema"]
     return {
-        "docs/commands.md": _with_block("docs/commands.md", command_tables()),
-        "docs/configuration.md": _with_block("docs/configuration.md", config_tables()),
+        "docs/contributors/commands.md": _with_block(
+            "docs/contributors/commands.md", command_tables()
+        ),
+        "docs/release-managers/configuration.md": _with_block(
+            "docs/release-managers/configuration.md", config_tables()
+        ),
         "docs/pickwick.schema.json": subprocess.check_output(schema, text=True),
     }
 

@@ -17,7 +17,7 @@ from bot.runtime.wiring import COMMANDS
 from tests.docs.references import ROOT, wanted
 from tests.support import merged, open_tracker
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
 SECTIONS = "|".join(Config.__struct_fields__)
 CONFIGS = [

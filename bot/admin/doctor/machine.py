@@ -21,7 +21,9 @@ async def check_machine(report: Report, environ: Mapping[str, str]) -> None:
         load_settings(environ)
         report.ok("settings", "Every variable is well formed.")
     except SettingsError as error:
-        remedy = "Set it as docs/deploy.md says, or give the file from `setup` with --env-file."
+        remedy = (
+            "Set it, or use --env-file with the file from `setup`. See docs/operators/deploy.md."
+        )
         for line in str(error).splitlines():
             report.fail("settings", line, remedy)
     try:
