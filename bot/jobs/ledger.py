@@ -1,8 +1,9 @@
 """The `jobs` table: the truth about every job, whichever runner schedules it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 
 from bot.jobs.model import Job, Lane, NewJob, Spec, Ticket
 from bot.store.database import Database
+from bot.store.prepared import Prepared
 from bot.store.tables import deliveries, jobs
 
 QUEUED, DONE, FAILED = "queued", "done", "failed"
@@ -18,19 +20,28 @@ REVIVED = "revived"
 
 _TICKET = [jobs.c[name] for name in ("id", "installation", "key", "lane", "run_at", "spec")]
 _INSERT = jobs.insert().returning(*_TICKET)
-_QUEUED_JOB = sa.select(jobs).where(jobs.c.id == sa.bindparam("id"), jobs.c.state == QUEUED)
-_SAME_KEY = (jobs.c.state == QUEUED) & (jobs.c.key == sa.bindparam("key"))
-_TWINS = sa.select(jobs.c.id).where(
-    _SAME_KEY, jobs.c.spec == sa.bindparam("spec"), jobs.c.run_at <= sa.bindparam("due")
+_TICKET_OF = Prepared(sa.select(*_TICKET).where(jobs.c.id == sa.bindparam("id")))
+_QUEUED_JOB = Prepared(
+    sa.select(
+        *jobs.c["spec", "key", "started_at", "cut_off", "lane", "delivery", "failures", "run_at"]
+    ).where(jobs.c.id == sa.bindparam("id"), jobs.c.state == QUEUED)
 )
-_AHEAD = (
+_SAME_KEY = (jobs.c.state == QUEUED) & (jobs.c.key == sa.bindparam("key"))
+_MAX_TWINS = 5000
+_TWINS = Prepared(
+    sa.select(jobs.c.id)
+    .where(_SAME_KEY, jobs.c.spec == sa.bindparam("spec"), jobs.c.run_at <= sa.bindparam("due"))
+    .limit(_MAX_TWINS)
+)
+_AHEAD = Prepared(
     sa.select(jobs.c.run_at)
     .where(_SAME_KEY, jobs.c.id < sa.bindparam("id"))
     .order_by(jobs.c.id.desc())
     .limit(1)
 )
-_START = jobs.update().where(jobs.c.id == sa.bindparam("job"))
-_MAX_TWINS = 5000
+_START = Prepared(
+    jobs.update().where(jobs.c.id == sa.bindparam("job")).values(started_at=sa.bindparam("now"))
+)
 # PostgreSQL indexes no more than 2,704 bytes.
 _LONGEST_KEY = 500
 
@@ -69,10 +80,9 @@ def add(
     guids = {batch.delivery for batch in batches if batch.from_webhook}
     unseen: set[str | None] = set()
     if guids:
-        insert = database.insert(deliveries).on_conflict_do_nothing().returning(deliveries.c.guid)
         # Sorted, so that two processes with the same deliveries cannot deadlock.
         seen_now = [{"guid": guid, "received_at": now} for guid in sorted(guids, key=str)]
-        unseen.update(connection.scalars(insert, seen_now).all())
+        unseen.update(connection.scalars(database.insert_new(deliveries), seen_now).all())
     accepted = []
     rows: list[dict[str, Any]] = []
     for batch in batches:
@@ -85,34 +95,37 @@ def add(
 
 
 def claim(connection: sa.Connection, job_id: int, now: float) -> ClaimedJob | None:
-    row = connection.execute(_QUEUED_JOB, {"id": job_id}).first()
-    if row is None:
+    rows = _QUEUED_JOB.run(connection, id=job_id)
+    if not rows:
         return None
-    spec = msgspec.json.decode(row.spec, type=Spec)
-    job = Job(row.id, spec, Lane(row.lane), row.delivery, row.failures, row.run_at)
-    connection.execute(_START, {"job": job.id, "started_at": now})
-    ids, behind = {job.id}, None
+    text, key, started_at, cut_off, lane, delivery, failures, run_at = rows[0]
+    spec = msgspec.json.decode(text, type=Spec)
+    job = Job(job_id, spec, Lane(lane), delivery, failures, run_at)
+    _START.run(connection, job=job_id, now=now)
+    ids, behind = {job_id}, None
     if spec.ordered:
-        behind = connection.scalar(_AHEAD, {"key": row.key, "id": job.id})
+        behind = _AHEAD.scalar(connection, key=key, id=job_id)
     else:
         due = float("inf") if spec.debounced else now
-        twin = {"key": row.key, "spec": row.spec, "due": due}
-        ids.update(connection.scalars(_TWINS.limit(_MAX_TWINS), twin).all())
-    return ClaimedJob(job, list(ids), behind, row.started_at is not None, row.cut_off)
+        ids.update(_TWINS.column(connection, key=key, spec=text, due=due))
+    return ClaimedJob(job, list(ids), behind, started_at is not None, cut_off)
 
 
 def settle(connection: sa.Connection, ids: Sequence[int], **columns: object) -> None:
-    connection.execute(_ended(ids, columns))
+    """Store how a run ended."""
+    values = {"started_at": None, "cut_off": 0, **columns}
+    _setting(tuple(values)).run(connection, ids=ids, **values)
+
+
+@cache
+def _setting(columns: tuple[str, ...]) -> Prepared:
+    chosen = jobs.update().where(jobs.c.id.in_(sa.bindparam("ids", expanding=True)))
+    return Prepared(chosen.values({name: sa.bindparam(name) for name in columns}))
 
 
 def reschedule(connection: sa.Connection, job_id: int, **columns: object) -> list[Ticket]:
-    return _tickets(connection.execute(_ended([job_id], columns).returning(*_TICKET)))
-
-
-def _ended(ids: Sequence[int], columns: dict[str, object]) -> sa.Update:
-    """Stores how a run ended."""
-    values = {"started_at": None, "cut_off": 0, **columns}
-    return jobs.update().where(jobs.c.id.in_(ids)).values(values)
+    settle(connection, [job_id], **columns)
+    return _tickets(_TICKET_OF.run(connection, id=job_id))
 
 
 def bring_forward(connection: sa.Connection, now: float) -> list[Ticket]:
@@ -150,7 +163,7 @@ def requeue_revived(connection: sa.Connection, now: float) -> list[Ticket]:
     return _tickets(connection.execute(fresh.returning(*_TICKET)))
 
 
-def _tickets(result: sa.Result[*tuple[Any, ...]]) -> list[Ticket]:
+def _tickets(result: Iterable[Sequence[Any]]) -> list[Ticket]:
     return sorted(
         Ticket._make((*columns, msgspec.json.decode(spec, type=_Place).backlog))
         for *columns, spec in result

@@ -60,7 +60,7 @@ class Queue:
     async def add(
         self, jobs: Sequence[NewJob], *, delivery: str | None = None, from_webhook: bool = False
     ) -> bool:
-        """Return once the jobs are on disk, or with False if this webhook came before."""
+        """Return once the jobs are stored, a webhook's durably. False if that one came before."""
         stored = asyncio.get_running_loop().create_future()
         self._waiting.append((ledger.Batch(jobs, delivery, from_webhook), stored))
         if self._writer is None or self._writer.done():
@@ -99,7 +99,10 @@ class Queue:
             waiting, self._waiting = self._waiting, []
             try:
                 batches = [batch for batch, _ in waiting]
-                accepted = await self._schedule(partial(ledger.add, self._database, batches))
+                accepted = await self._schedule(
+                    partial(ledger.add, self._database, batches),
+                    durable=any(batch.from_webhook for batch in batches),
+                )
             except Exception as error:
                 for _, stored in waiting:
                     if not stored.done():
@@ -117,13 +120,16 @@ class Queue:
             for _ in range(_TURNS_FROM_SOCKET):
                 await asyncio.sleep(0)
 
-    async def _schedule(self, work: Callable[[sa.Connection], tuple[T, list[Ticket]]]) -> T:
+    async def _schedule(
+        self, work: Callable[[sa.Connection], tuple[T, list[Ticket]]], *, durable: bool = False
+    ) -> T:
         def staged(connection: sa.Connection) -> tuple[T, list[Ticket]]:
             result, tickets = work(connection)
             self._runner.stage(connection, tickets)
             return result, tickets
 
-        result, tickets = await self._database.run(staged)
+        transact = self._database.run if durable else self._database.save_progress
+        result, tickets = await transact(staged)
         self._runner.release(tickets)
         return result
 
@@ -170,7 +176,8 @@ class Queue:
                     return None
                 # Its next run serves its twins, which would only meet the same wait.
                 twins = [each for each in claim.ids if each != job.id]
-                await self._finish(twins, state=ledger.DONE)
+                if twins:
+                    await self._finish(twins, state=ledger.DONE)
                 return set(twins)
             await self._finish(claim.ids, state=ledger.DONE)
             latency = self._database.clock.now() - job.run_at

@@ -132,7 +132,7 @@ class Context:
 
     @property
     def records(self) -> Records:
-        return Records(self.services.database, self.repo)
+        return Records(self.services.database, self.repo, of_job=True)
 
     @property
     def comments(self) -> Comments:

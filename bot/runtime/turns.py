@@ -27,7 +27,7 @@ _TURNS = Kind("turn", Turn, keep_days=30)
 @asynccontextmanager
 async def in_turn(spec: Spec, spender: Spender) -> AsyncIterator[None]:
     """Surround one run of a job."""
-    records, clock = Records(spender.database, spec.repo), spender.database.clock
+    records, clock = Records(spender.database, spec.repo, of_job=True), spender.database.clock
     key = markers.digest(msgspec.json.encode(spec, order="deterministic").decode())
     try:
         if turn := await records.get(_TURNS, key):

@@ -2,9 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -13,6 +13,7 @@ from sqlalchemy.dialects import sqlite
 
 from bot.clock import Clock
 from bot.settings import SettingsError, Storage
+from bot.store.prepared import Prepared
 from bot.store.tables import metadata
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _POSTGRES_DEFAULTS = {
     "keepalives_idle": 5,
     "keepalives_interval": 1,
 }
+_OUR_FAULTS = (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError)
 # The class of SQLSTATE for a value that is too large to store, which no wait will fix.
 _PAST_A_LIMIT = "54"
 # What SQLite and PostgreSQL call a corrupt table or index.
@@ -54,10 +56,11 @@ class Database:
         # One thread makes SQLite's transactions serial, so none waits on a lock.
         self._threads = ThreadPoolExecutor(POSTGRES_CONNECTIONS if self.on_postgres else 1, "db")
         self._reader: sa.Connection | None = None
-        self._upserts: dict[sa.Table, sa.Executable] = {}
+        self._writer: sa.Connection | None = None
+        self._inserts: dict[sa.Table, sa.Executable] = {}
+        self._upserts: dict[sa.Table, Prepared] = {}
         # What a query or the last scan has found to be corrupt.
         self.damage = ""
-        sa.event.listen(self._engine, "handle_error", self._note_damage)
 
     @classmethod
     async def open(cls, url: str, clock: Clock) -> Self:
@@ -72,8 +75,8 @@ class Database:
 
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
-        if self._reader:
-            self._reader.close()
+        for connection in filter(None, (self._reader, self._writer)):
+            connection.close()
         self._engine.dispose()
 
     async def run(self, work: Callable[[sa.Connection], T], *, durable: bool = True) -> T:
@@ -81,14 +84,24 @@ class Database:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, self._transact, work, durable)
 
+    async def save_progress(self, work: Callable[[sa.Connection], T]) -> T:
+        """For a job's steps, which it repeats if a power cut undoes them.
+
+        SQLite syncs them with the next durable transaction, as before each write to GitHub.
+        PostgreSQL could crash and lose them while the job goes on, so there they are durable.
+        """
+        return await self.run(work, durable=self.on_postgres)
+
     async def look_up(self, read: Callable[[sa.Connection], T]) -> T:
-        """For one row, by its key. On SQLite a thread would cost far more than the read."""
+        """For rows that an index finds. On SQLite a thread would cost far more than the read."""
         if self.on_postgres:
             return await self.run(read)
-        with _unavailability():
+        try:
             # With a write-ahead log, a reader never waits for the writer.
             self._reader = self._reader or self._engine.connect()
             return read(self._reader)
+        except sa.exc.DBAPIError as error:
+            raise self._explained(error) from None
 
     async def execute(self, statement: sa.Executable) -> int:
         """Run one write, and count the rows that it touched."""
@@ -97,7 +110,7 @@ class Database:
     async def fetch(self, query: sa.Executable) -> list[sa.Row[*tuple[Any, ...]]]:
         return await self.run(lambda connection: list(connection.execute(query)))
 
-    def insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
+    def _insert(self, table: sa.Table) -> "postgresql.Insert | sqlite.Insert":
         """An INSERT that can take ON CONFLICT."""
         if not self.on_postgres:
             return sqlite.insert(table)
@@ -105,13 +118,20 @@ class Database:
 
         return postgresql.insert(table)
 
-    def upsert(self, table: sa.Table) -> sa.Executable:
+    def insert_new(self, table: sa.Table) -> sa.Executable:
+        """An INSERT that skips the keys that are there, and returns the others."""
+        if table not in self._inserts:
+            insert = self._insert(table).on_conflict_do_nothing()
+            self._inserts[table] = insert.returning(*table.primary_key)
+        return self._inserts[table]
+
+    def upsert(self, table: sa.Table) -> Prepared:
         """An INSERT that replaces the row with the same key. It is slow to build, so it is kept."""
         if table not in self._upserts:
-            insert = self.insert(table)
+            insert = self._insert(table)
             others = {c.name: insert.excluded[c.name] for c in table.c if not c.primary_key}
-            self._upserts[table] = insert.on_conflict_do_update(
-                index_elements=list(table.primary_key), set_=others
+            self._upserts[table] = Prepared(
+                insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
             )
         return self._upserts[table]
 
@@ -124,16 +144,29 @@ class Database:
         path = self._engine.url.database
         self.damage = "" if self.on_postgres else await asyncio.to_thread(_scan, Path(path or ""))
 
-    def _note_damage(self, context: sa.engine.ExceptionContext) -> None:
-        error = context.original_exception
-        code = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", "")
+    def _explained(self, error: sa.exc.DBAPIError) -> Exception:
+        """The error itself if the statement is at fault, and else `DatabaseUnavailable`."""
+        cause = error.orig
+        code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", "")
         if code.startswith(_CORRUPT):
-            self.damage = str(error)
+            self.damage = str(cause)
+        if isinstance(error, _OUR_FAULTS) or code.startswith(_PAST_A_LIMIT):
+            return error
+        return DatabaseUnavailable(str(cause).strip())
 
     def _transact(self, work: Callable[[sa.Connection], T], durable: bool) -> T:
-        with _unavailability(), self._engine.begin() as connection:
-            _set_durability(connection, durable)
-            return work(connection)
+        try:
+            if self.on_postgres:
+                with self._engine.begin() as connection:
+                    if not durable:
+                        connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+                    return work(connection)
+            self._writer = self._writer or self._engine.connect()
+            with self._writer.begin():
+                _set_durability(self._writer, durable)
+                return work(self._writer)
+        except sa.exc.DBAPIError as error:
+            raise self._explained(error) from None
 
 
 async def open_database(storage: Storage, clock: Clock) -> Database:
@@ -142,18 +175,6 @@ async def open_database(storage: Storage, clock: Clock) -> Database:
     except DatabaseUnavailable as error:
         name = "DATABASE_URL" if storage.on_postgres else "DATA_DIR's database"
         raise SettingsError(f"{name} cannot be opened: {' '.join(str(error).split())}") from None
-
-
-@contextmanager
-def _unavailability() -> Iterator[None]:
-    try:
-        yield
-    except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
-        raise
-    except sa.exc.DBAPIError as error:
-        if str(getattr(error.orig, "sqlstate", "")).startswith(_PAST_A_LIMIT):
-            raise
-        raise DatabaseUnavailable(str(error.orig).strip()) from None
 
 
 def _scan(path: Path) -> str:
@@ -176,10 +197,7 @@ def lock(connection: sa.Connection, name: str) -> None:
 
 
 def _set_durability(connection: sa.Connection, durable: bool) -> None:
-    if connection.dialect.name == "postgresql":
-        if not durable:
-            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
-    elif connection.info.get("durable") != durable:
+    if connection.info.get("durable") != durable:
         # FULL syncs at each commit: what was acknowledged survives a power cut.
         connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
         connection.info["durable"] = durable

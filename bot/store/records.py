@@ -3,14 +3,17 @@
 Records are a stored format: add fields with defaults, and migrate anything else.
 """
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
 from bot.store.database import Database, lock
+from bot.store.prepared import Prepared
 from bot.store.refs import RepoRef
 from bot.store.tables import records
 
@@ -34,19 +37,33 @@ class Kind(Generic[T]):
 
 _OF_KIND = (records.c.repo_id == sa.bindparam("repo")) & (records.c.kind == sa.bindparam("name"))
 _ONE = _OF_KIND & (records.c.key == sa.bindparam("record"))
-_GET = sa.select(records.c.value).where(_ONE)
-_GET_MANY = sa.select(records.c.key, records.c.value).where(
-    _OF_KIND, records.c.key.in_(sa.bindparam("keys", expanding=True))
-)
-_DELETE = sa.delete(records).where(_ONE)
+_GET = Prepared(sa.select(records.c.value).where(_ONE))
+_KEYED = sa.select(records.c.key, records.c.value).where(_OF_KIND)
+_GET_MANY = Prepared(_KEYED.where(records.c.key.in_(sa.bindparam("keys", expanding=True))))
+_DELETE = Prepared(sa.delete(records).where(_ONE))
+_LAST_CHARACTER = "\U0010ffff"
+
+
+@cache
+def _listing(filters: tuple[str, ...], on_postgres: bool) -> Prepared:
+    key, prefix = records.c.key, sa.bindparam("prefix", type_=sa.Text)
+    conditions = {
+        "bucket": records.c.bucket == sa.bindparam("bucket"),
+        # A range can use the index, but PostgreSQL's order depends on its locale.
+        "prefix": sa.func.starts_with(key, prefix)
+        if on_postgres
+        else key.between(prefix, prefix + _LAST_CHARACTER),
+    }
+    return Prepared(_KEYED.where(*(conditions[name] for name in filters)))
 
 
 class Records:
-    """One repository's records."""
+    """One repository's records. Those `of_job` are written as its progress."""
 
-    def __init__(self, database: Database, repo: RepoRef) -> None:
+    def __init__(self, database: Database, repo: RepoRef, *, of_job: bool = False) -> None:
         self._database = database
         self._repo = repo
+        self._transact = database.save_progress if of_job else database.run
 
     async def get(self, kind: Kind[T], key: str | int) -> T | None:
         return await self._database.look_up(lambda connection: self._read(connection, kind, key))
@@ -59,21 +76,20 @@ class Records:
     async def by_key(
         self, kind: Kind[T], *, bucket: str | None = None, prefix: str | None = None
     ) -> dict[str, T]:
-        query = sa.select(records.c.key, records.c.value).where(
-            records.c.repo_id == self._repo.id, records.c.kind == kind.name
+        wanted = {"bucket": bucket, "prefix": prefix}
+        filters = {name: value for name, value in wanted.items() if value is not None}
+        query = _listing(tuple(filters), self._database.on_postgres)
+        rows = await self._database.look_up(
+            lambda connection: query.run(connection, repo=self._repo.id, name=kind.name, **filters)
         )
-        if bucket is not None:
-            query = query.where(records.c.bucket == bucket)
-        if prefix is not None:
-            # Not LIKE, which ignores case on SQLite alone.
-            query = query.where(sa.func.substr(records.c.key, 1, len(prefix)) == prefix)
+        # A job that lists many times in a row must let others in.
+        await asyncio.sleep(0)
         # Sorted here: PostgreSQL's order depends on its locale.
-        rows = sorted(await self._database.fetch(query), key=lambda row: row.key)
-        return {row.key: kind.decode(row.value) for row in rows}
+        return {key: kind.decode(value) for key, value in sorted(map(tuple, rows))}
 
     async def put(self, kind: Kind[T], key: str | int, value: T | None) -> None:
         """Write a record; None deletes it."""
-        await self._database.run(lambda connection: self._write(connection, kind, key, value))
+        await self._transact(lambda connection: self._write(connection, kind, key, value))
 
     async def add(self, kind: Kind[T], key: str | int, value: T) -> None:
         """Write a record unless there is one."""
@@ -90,12 +106,10 @@ class Records:
             self._write(connection, kind, key, value)
             return value
 
-        return await self._database.run(work)
+        return await self._transact(work)
 
     def read_many(self, connection: sa.Connection, kind: Kind[T], keys: list[str]) -> dict[str, T]:
-        rows = connection.execute(
-            _GET_MANY, {"repo": self._repo.id, "name": kind.name, "keys": keys}
-        )
+        rows = _GET_MANY.run(connection, repo=self._repo.id, name=kind.name, keys=keys)
         return {key: kind.decode(value) for key, value in rows}
 
     def write_many(self, connection: sa.Connection, kind: Kind[T], values: dict[str, T]) -> None:
@@ -112,19 +126,19 @@ class Records:
             }
             for key, value in values.items()
         ]
-        connection.execute(self._database.upsert(records), rows)
+        self._database.upsert(records).run_many(connection, rows)
 
     def _address(self, kind: Kind[T], key: str | int) -> dict[str, str | int]:
         return {"repo": self._repo.id, "name": kind.name, "record": str(key)}
 
     def _read(self, connection: sa.Connection, kind: Kind[T], key: str | int) -> T | None:
-        value = connection.scalar(_GET, self._address(kind, key))
+        value = _GET.scalar(connection, **self._address(kind, key))
         return None if value is None else kind.decode(value)
 
     def _write(
         self, connection: sa.Connection, kind: Kind[T], key: str | int, value: T | None
     ) -> None:
         if value is None:
-            connection.execute(_DELETE, self._address(kind, key))
+            _DELETE.run(connection, **self._address(kind, key))
         else:
             self.write_many(connection, kind, {str(key): value})

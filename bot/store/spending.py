@@ -10,12 +10,35 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from bot.store.database import Database, lock
+from bot.store.prepared import Prepared
 from bot.store.tables import spending
 
 HOUR = 3600
 
 # A row in this account is dated in the future: when GitHub will take calls again.
 _PAUSE = "pause"
+
+_AT, _ACCOUNT = spending.c.at, spending.c.account
+_OURS = spending.c.installation == sa.bindparam("ours")
+_CHOSEN = spending.c.id.in_(sa.bindparam("ids", expanding=True))
+_COUNTS = (sa.bindparam("name") == _ACCOUNT) & (sa.bindparam("since") < _AT)
+_WAITS = _ACCOUNT.in_(sa.bindparam("lines", expanding=True)) & (sa.bindparam("now") < _AT)
+_PAUSED_UNTIL = Prepared(sa.select(sa.func.max(_AT)).where(_OURS, _ACCOUNT == _PAUSE))
+_STILL_HELD = Prepared(sa.select(spending.c.id).where(_COUNTS, _CHOSEN))
+_IN_THE_WAY = Prepared(
+    sa.select(_AT)
+    .where((_OURS & _COUNTS) | (_OURS & _WAITS))
+    .order_by(_AT.desc())
+    .offset(sa.bindparam("room"))
+    .limit(1)
+)
+_ADD = Prepared(
+    spending.insert()
+    .values({name: sa.bindparam(name) for name in ("installation", "account", "at")})
+    .returning(spending.c.id)
+)
+_USE = Prepared(spending.update().where(_CHOSEN).values(at=sa.bindparam("now")))
+_GIVE_BACK = Prepared(spending.delete().where(_CHOSEN))
 
 
 class Allowance(Struct, frozen=True):
@@ -54,21 +77,21 @@ class Spender:
                 return wait
             used = [self._held[each.account].pop() for each in allowances]
             # GitHub counts a write from when it is made, not from when it was set aside.
-            now = self.database.clock.now()
-            connection.execute(spending.update().where(spending.c.id.in_(used)).values(at=now))
+            _USE.run(connection, ids=used, now=self.database.clock.now())
             return 0
 
+        # Durable, and with it all that the job has stored: a write to GitHub comes next.
         return await self.database.run(work)
 
     async def hold(self, need: Need) -> float:
         """Set it aside, so that no other job can take it before this one spends it."""
-        return await self.database.run(lambda connection: self._take(connection, need))
+        return await self.database.save_progress(lambda connection: self._take(connection, need))
 
     async def release(self) -> None:
         """Give back what was set aside and not spent."""
         if ids := [row for rows in self._held.values() for row in rows]:
             self._held.clear()
-            await self.database.execute(spending.delete().where(spending.c.id.in_(ids)))
+            await self.database.save_progress(lambda link: _GIVE_BACK.run(link, ids=ids))
 
     async def wait_for(self, need: Need) -> float:
         """Takes nothing."""
@@ -87,7 +110,7 @@ class Spender:
                 )
             return wait
 
-        return await self.database.run(work)
+        return await self.database.save_progress(work)
 
     async def pause(self, seconds: float) -> None:
         """Let no process spend anything for a while."""
@@ -105,24 +128,21 @@ class Spender:
     ) -> tuple[float, Allowance | None]:
         """With the allowance that causes it, unless a pause does."""
         lock(connection, f"spending:{self.installation}")
-        now, account, at = self.database.clock.now(), spending.c.account, spending.c.at
-        newest_first = sa.select(at).filter_by(installation=self.installation).order_by(at.desc())
-        paused_until = connection.scalar(newest_first.where(account == _PAUSE).limit(1)) or now
+        now, ours = self.database.clock.now(), self.installation
+        paused_until = _PAUSED_UNTIL.scalar(connection, ours=ours) or now
         longest, scarcest = max(paused_until - now, 0), None
         for each in need.allowances:
-            counts = (account == each.account) & (at > now - each.seconds)
+            window = {"name": each.account, "since": now - each.seconds}
             if held := self._held.get(each.account):
                 # What has left the window may have gone to another job.
-                still_held = sa.select(spending.c.id).where(counts, spending.c.id.in_(held))
-                held[:] = connection.scalars(still_held).all()
+                held[:] = _STILL_HELD.column(connection, ids=held, **window)
             if not (missing := self._missing(each, need)):
                 continue
-            if not self.has_turn:
-                counts |= account.in_(each.line_accounts) & (at > now)
-            in_the_way = newest_first.where(counts).offset(each.limit - missing).limit(1)
-            if (
-                used_at := connection.scalar(in_the_way)
-            ) and used_at + each.seconds > now + longest:
+            lines, room = [] if self.has_turn else each.line_accounts, each.limit - missing
+            used_at = _IN_THE_WAY.scalar(
+                connection, ours=ours, lines=lines, now=now, room=room, **window
+            )
+            if used_at and used_at + each.seconds > now + longest:
                 longest, scarcest = used_at + each.seconds - now, each
         return longest, scarcest
 
@@ -133,6 +153,5 @@ class Spender:
         self, connection: sa.Connection, account: str, count: int, after: float = 0
     ) -> list[int]:
         at = self.database.clock.now() + after
-        rows = [{"installation": self.installation, "account": account, "at": at}] * count
-        insert = spending.insert().returning(spending.c.id)
-        return list(connection.scalars(insert, rows)) if rows else []
+        row = {"installation": self.installation, "account": account, "at": at}
+        return [_ADD.scalar(connection, **row) for _ in range(count)]
