@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from bot.commands.pick_line import SuggestedFix, pick_command
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.runtime.context import Context
 from bot.tracker.answers import line_on
 from bot.tracker.issues import Tracker

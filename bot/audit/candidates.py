@@ -16,7 +16,7 @@ from bot.concurrency import both
 from bot.config.candidates import Candidates
 from bot.config.picks import Picks
 from bot.domain.clones import open_clone
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.domain.suggestions import LANDED, Landed, Suggestion, ready
 from bot.github.limits import Priority
 from bot.github.pulls import PullFacts, PullLookup

@@ -12,8 +12,9 @@ from bot.commands.pick_line import SuggestedFix
 from bot.commands.words import quote
 from bot.domain.checks import CHECKED
 from bot.domain.findings import Name
-from bot.domain.picks import PICKS, Pick, Request, State
+from bot.domain.picks import PICKS, Pick, State
 from bot.domain.releases import is_title_of
+from bot.domain.requests import Request
 from bot.git.commit import Span, by_id, first_parents
 from bot.git.merge import would_alter
 from bot.github.models import Issue, Milestone

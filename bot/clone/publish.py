@@ -11,7 +11,8 @@ from bot.clone.start import Say
 from bot.clone.state import State
 from bot.config.picks import Picks
 from bot.domain.pick_pulls import claim_of
-from bot.domain.picks import Pick, Request
+from bot.domain.picks import Pick
+from bot.domain.requests import Request
 from bot.git.repo import HEADS
 from bot.github.errors import Refused
 from bot.github.labels import add_labels

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.commands.words import quote
 from bot.config.picks import Picks
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.git.commit import Commit
 
 # In one line on a tracker. Each has a row and a note in the one reply.

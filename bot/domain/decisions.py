@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.store.records import Kind, Records
 
 

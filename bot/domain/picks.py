@@ -1,19 +1,17 @@
-"""A pick: what was requested, and its states with every transition.
+"""A pick's states, with every transition.
 
 A command only adds a request or a cancellation, and can do so at any time. The pick's job makes
 the other transitions, and removes only the requests that it has answered.
 """
 
-import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import ClassVar, Literal, Self
 
-import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from bot.domain.requests import AGAIN, LABEL_REPLY, PendingRequest, Request, deciding
 from bot.github import markers
-from bot.history import references
 from bot.history.watch import Watch
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
@@ -32,86 +30,6 @@ State = Literal[
     "reverted",  # the source was, before it could be picked
 ]
 PullState = Literal["open", "merged", "closed"]
-
-# How the id of a reply starts where a label made the request.
-LABEL_REPLY = "label:"
-# Added to the id of a request's first reply, when the bot makes that request again.
-AGAIN = "+again:"
-
-
-class Request(Struct, frozen=True, omit_defaults=True):
-    """What a person asked for."""
-
-    user: str
-    category: str = ""
-    fixes: str = ""
-    # From `--with`: `#12` for a PR, or a commit id.
-    prerequisites: tuple[str, ...] = ()
-    commit: str = ""
-    draft: bool = False
-    # False for an author who lacks the role: a plain pick, with no auto-merge.
-    trusted: bool = True
-    # A writer asked to pass over the release's phase.
-    exception: bool = False
-    # A writer wants it even if the trunk has undone it.
-    allow_reverted: bool = False
-    # The solution to take if it conflicts. `reuse` is a release branch.
-    adapt: bool = False
-    reuse: str = ""
-    without: tuple[str, ...] = ()
-
-    @property
-    def names_issue(self) -> bool:
-        """By a number, an address, or a key such as `CVE-2026-1`."""
-        return bool(re.search(r"^[0-9][0-9,\s]*$|#[0-9]|https?://|\b[A-Z]{2}\w*-[0-9]", self.fixes))
-
-    @property
-    def contents(self) -> tuple[object, ...]:
-        """The options that decide what its PR holds."""
-        return (self.prerequisites, self.commit, self.adapt, self.reuse, self.without)
-
-    @property
-    def digest(self) -> str:
-        """Of what was typed and lasts. Rights are checked again."""
-        typed = replace(self, trusted=True, allow_reverted=False)
-        return markers.digest(msgspec.json.encode(typed, order="deterministic").decode())
-
-    def without_rights(self) -> Self:
-        """All that anyone who may ask at all could have asked for."""
-        return replace(self, trusted=False, exception=False, allow_reverted=False)
-
-    def issues(self, repository: str) -> list[int]:
-        """Those that `--fixes` names. Numbers need no `#` if it has nothing else."""
-        is_bare = re.fullmatch(r"[#0-9,\s]+", self.fixes)
-        text = re.sub(r"#?([0-9]+)", r" #\1", self.fixes) if is_bare else self.fixes
-        return references.numbers(text, repository)
-
-
-class PendingRequest(Struct, frozen=True):
-    """A request that has no outcome yet, and the reply that awaits one."""
-
-    request: Request
-    reply_to: ReplyTarget = field(name="slot")
-    at: float
-    # Its job has given up and said so. It is kept only for `pickwick jobs retry`.
-    failed: bool = False
-
-    @property
-    def by_label(self) -> bool:
-        return self.reply_to.reply.startswith(LABEL_REPLY)
-
-    @property
-    def is_again(self) -> bool:
-        return AGAIN in self.reply_to.reply
-
-    def used(self) -> Self:
-        """For another try. `--allow-reverted` was no leave for a revert that has come since."""
-        return replace(self, request=replace(self.request, allow_reverted=False))
-
-
-def deciding(requests: Sequence[PendingRequest]) -> PendingRequest:
-    """The newest corrects the others, unless it has less to say: an author's, or a label's."""
-    return max(reversed(requests), key=lambda each: (each.request.trusted, not each.by_label))
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
@@ -151,31 +69,6 @@ class Contents(Struct, frozen=True):
     watch: Watch | None
     alteration: Alteration | None = None
     chosen: Request | None = None
-
-
-class Note(Struct, frozen=True, omit_defaults=True):
-    """How a reply left a pick. It is kept in that reply's marker, and is a stored format."""
-
-    source: int
-    target: str
-    state: State
-    # The time of the request that it answers, or of the cancellation.
-    at: float
-    requested_at: float = 0
-    pull: int | None = None
-    earlier_pull: int = 0
-    wanted_by: tuple[str, ...] = ()
-    waits_for: tuple[int, ...] = ()
-    # Whose request it answers, and that request's digest.
-    user: str = ""
-    request: str = ""
-    is_waiting: bool = False
-    # The undone commits that `--allow-reverted` has kept, each with its revert.
-    kept: tuple[tuple[str, str], ...] = ()
-    knows_reuse: bool = False
-    is_outdated: bool = False
-    # As in its draft's marker, which a person may delete.
-    unmarked: dict[str, str | None] = {}
 
 
 class Pick(Struct, frozen=True, omit_defaults=True):
@@ -288,54 +181,8 @@ class Pick(Struct, frozen=True, omit_defaults=True):
         is_stopped = self.state in ("conflict", "refused") and not self.wanted_by[1:]
         return bool(is_stopped and self.asked_in and self.asked_in.reply.startswith(LABEL_REPLY))
 
-    def note(self, at: float, asked: PendingRequest | None = None) -> Note:
-        return Note(
-            self.source,
-            self.target,
-            self.state,
-            at,
-            requested_at=self.requested_at,
-            pull=self.pull,
-            earlier_pull=self.earlier_pull,
-            wanted_by=tuple(self.wanted_by),
-            waits_for=tuple(self.waits_for),
-            user=asked.request.user if asked else "",
-            request=asked.request.digest if asked else "",
-            is_waiting=any(asked and r.at == asked.at and not r.failed for r in self.pending),
-            knows_reuse=self.knows_reuse,
-            is_outdated=self.is_outdated,
-            unmarked=self.unmarked if self.state == "open" else {},
-        )
-
-    def is_behind(self, note: Note) -> bool:
-        known = max([self.heard_at, *(each.at for each in self.pending)])
-        return note.at > known and note.at >= self.requested_at
-
     def heard(self, at: float) -> Self:
         return replace(self, heard_at=max(self.heard_at, at))
-
-    def restored(
-        self, note: Note, asked: PendingRequest, pending: Sequence[PendingRequest], title: str
-    ) -> Self:
-        """As its newest note has it. Where that has a PR, `self` is what the PR says."""
-        # A close is left for the pick's job to find, which tells the requester.
-        is_merged = note.pull is not None and self.state == "merged"
-        return replace(
-            self,
-            request=self.request if note.pull else asked.request,
-            asked_in=_first_reply(asked.reply_to),
-            knows_reuse=note.knows_reuse,
-            is_outdated=note.is_outdated,
-            state="merged" if is_merged else note.state,
-            title=title,
-            requested_at=note.requested_at,
-            pull=note.pull,
-            earlier_pull=note.earlier_pull,
-            wanted_by=list(note.wanted_by),
-            waits_for=list(note.waits_for),
-            pending=list(pending),
-            heard_at=note.at,
-        )
 
     def requested(self, new: PendingRequest) -> Self:
         """It replaces an earlier version of its comment, and requests whose job gave up."""
@@ -497,7 +344,7 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             self,
             request=asked.request,
             requested_at=asked.at,
-            asked_in=_first_reply(asked.reply_to),
+            asked_in=asked.first_reply,
             title=title,
             pull=None,
             earlier_pull=self.pull or self.earlier_pull,
@@ -506,36 +353,6 @@ class Pick(Struct, frozen=True, omit_defaults=True):
             alteration=None,
             chosen=None,
         )
-
-
-def _first_reply(reply_to: ReplyTarget) -> ReplyTarget | None:
-    first = replace(reply_to, reply=reply_to.reply.partition(AGAIN)[0])
-    return first if first.reply else None
-
-
-def from_board(saved: Iterable[Pick], of_pulls: Iterable[Pick]) -> list[Pick]:
-    """The records of a lost database, from a board and from the pick PRs, oldest first.
-
-    Requests that wait are left out: only their own threads can confirm them.
-    """
-    newest = {pick.key: pick for pick in of_pulls}
-    picks = {key: pick for key, pick in newest.items() if pick.state == "open"}
-    for pick in saved:
-        own = newest.get(pick.key)
-        if own and own.pull == pick.pull:
-            # With nothing left to run, the PR knows better whether it is still open.
-            is_ended = pick.state in ("cancelled", "rejected")
-            state = pick.state if pick.pending or is_ended else own.state
-            picks[pick.key] = replace(own, state=state, wanted_by=pick.wanted_by)
-        # Otherwise it got its PR after the board was last written.
-        elif pick.state not in ("waiting", "open") and (
-            own is None or own.requested_at < pick.requested_at
-        ):
-            # Without its own marker, a PR could be anyone's, and must not be closed or cleared up.
-            picks[pick.key] = replace(
-                pick, pending=[], cancels=[], pull=None, opening=False, heard_at=0
-            ).unconfirmed()
-    return list(picks.values())
 
 
 def pick_key(source: int, target: str) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bot.commands import reconcile
 from bot.commands.pick_line import pick_command, with_category
 from bot.domain.decisions import Decision, approval_of, approvals_in, decisions_on, rejected_on
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.github.models import Pull
 from bot.history.references import issues_closed
 from bot.picks.outcomes import Outcome

@@ -10,8 +10,9 @@ from bot.commands.replies import forwarded_from
 from bot.concurrency import both, each
 from bot.config.model import Config
 from bot.config.picks import Picks
-from bot.domain.picks import PICKS, Pick, Request
+from bot.domain.picks import PICKS, Pick
 from bot.domain.releases import branch_stem, neighbours
+from bot.domain.requests import Request
 from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.github.errors import Refused
 from bot.github.models import Pull

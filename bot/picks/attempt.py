@@ -10,7 +10,8 @@ from msgspec import Struct
 from bot.commands.pick_line import pick_command, with_category
 from bot.concurrency import both
 from bot.config.model import Config
-from bot.domain.picks import PICKS, PendingRequest, Pick, Request, State, deciding
+from bot.domain.picks import PICKS, Pick, State
+from bot.domain.requests import PendingRequest, Request, deciding
 from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.git.errors import TooLarge
 from bot.git.repo import Repo

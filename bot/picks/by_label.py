@@ -6,7 +6,8 @@ from bot.commands.reconcile import HEAD_START_SECONDS, RAN, Ran
 from bot.commands.run import respond
 from bot.commands.words import branch_typed
 from bot.config.picks import Picks
-from bot.domain.picks import LABEL_REPLY, PICKS, Pick
+from bot.domain.picks import PICKS, Pick
+from bot.domain.requests import LABEL_REPLY
 from bot.domain.tasks import Task, apply_request_label, reconcile_thread, run_pick
 from bot.github import markers
 from bot.github.conversations import Conversation, LabelEvent

@@ -13,8 +13,9 @@ from bot.commands.pick_line import MAX_SOURCES, pick_command
 from bot.commands.replies import forwarded_from
 from bot.commands.words import branch_typed
 from bot.config.model import Config
-from bot.domain.picks import LABEL_REPLY, PICKS, PendingRequest, Pick, Request
+from bot.domain.picks import PICKS, Pick
 from bot.domain.releases import branch_guess, branch_named
+from bot.domain.requests import LABEL_REPLY, PendingRequest, Request
 from bot.picks import options
 from bot.picks.many import request_many
 from bot.picks.options import (

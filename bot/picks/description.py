@@ -10,7 +10,8 @@ from msgspec import Struct
 from bot import markdown
 from bot.config.picks import USUAL_TITLE, Picks
 from bot.config.templates import fill, read
-from bot.domain.picks import Alteration, Contents, Pick, Request, Source
+from bot.domain.picks import Alteration, Contents, Pick, Source
+from bot.domain.requests import Request
 from bot.engine.results import Altered, Clean, Conflict, ConflictPath, Mismatch
 from bot.git.commit import Person
 from bot.github.models import Pull

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from bot.commands.pick_line import SuggestedFix, pick_command, with_category
 from bot.config.model import Config
-from bot.domain.picks import Pick, Request
+from bot.domain.picks import Pick
+from bot.domain.requests import Request
 from bot.domain.suggestions import Suggestion
 from bot.domain.tasks import announce_reverts
 from bot.history.branch import BranchHistory

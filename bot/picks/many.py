@@ -8,7 +8,8 @@ import msgspec
 from bot.commands import reconcile, replies
 from bot.commands.context import CommandSource
 from bot.concurrency import both
-from bot.domain.picks import PendingRequest, Pick, Request
+from bot.domain.picks import Pick
+from bot.domain.requests import PendingRequest, Request
 from bot.github.limits import Priority
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history import references

@@ -6,8 +6,9 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from bot.commands.pick_line import SuggestedFix, git_command, pick_command, pick_of
-from bot.domain.picks import Request, State
+from bot.domain.picks import State
 from bot.domain.releases import branch_guess, newest_first
+from bot.domain.requests import Request
 from bot.engine.results import (
     BuildsOn,
     Clean,

@@ -9,8 +9,10 @@ from bot.commands import reconcile, replies
 from bot.commands.context import Caller, CommandSource
 from bot.commands.pick_line import pick_command, with_category
 from bot.config.picks import USUAL_BRANCH_NAME
+from bot.domain.pick_notes import Note
 from bot.domain.pick_pulls import branch_name, recover
-from bot.domain.picks import LABEL_REPLY, Note, Pick, Request
+from bot.domain.picks import Pick
+from bot.domain.requests import LABEL_REPLY, Request
 from bot.github.conversations import read_conversation
 from bot.github.models import Pull
 from bot.runtime.context import Context

@@ -14,6 +14,7 @@ from bot.commands.pick_line import pick_command, with_category
 from bot.commands.replies import answer, answer_all, note
 from bot.commands.words import branch_typed
 from bot.concurrency import both
+from bot.domain.pick_notes import Note
 from bot.domain.pick_pulls import known_address, pull_address, recover, state_of
 from bot.domain.picks import PICKS, Pick, pick_key
 from bot.git.errors import PushRefused
@@ -184,7 +185,7 @@ async def cancel(record: Record, pull: Pull | None) -> None:
     # Requests that are pending now came after the cancellation, and must outlive its note.
     at = min([at, *(math.nextafter(each.at, 0) for each in record.pick.pending)])
     for reply_to in replies:
-        await note(ctx, reply_to, pick.cancelled(replies).note(at))
+        await note(ctx, reply_to, Note.of(pick.cancelled(replies), at))
     await answer_all(ctx, replies, text)
     await record.apply(Pick.cancelled, replies)
 
@@ -207,7 +208,7 @@ async def _follow(record: Record, pull: Pull, has_ended: bool, quietly: bool) ->
         reply_to = ReplyTarget(pick.source, pick.request.user, f"closed:{pull.number}", pick.target)
         at = ctx.now()
         await record.apply(Pick.heard, at)
-        await note(ctx, reply_to, pick.pull_became(state).note(at))
+        await note(ctx, reply_to, Note.of(pick.pull_became(state), at))
         await answer(ctx, reply_to, text, needs_person=True)
     await record.apply(Pick.pull_became, state)
 

@@ -10,7 +10,8 @@ from bot.config.picks import Picks
 from bot.domain.checks import CHECKED, keep, kept_on
 from bot.domain.decisions import rejected_on
 from bot.domain.pick_pulls import claim_of
-from bot.domain.picks import PICKS, Request
+from bot.domain.picks import PICKS
+from bot.domain.requests import Request
 from bot.domain.tasks import Task, run_pick
 from bot.engine.plan import plan_pick
 from bot.engine.results import BuildsOn, Conflict, PendingPick, PickRequest, Plan

@@ -4,7 +4,8 @@ from functools import partial
 
 from bot.config.picks import USUAL_TITLE, Picks
 from bot.domain.pick_pulls import branch_address, branch_name, marker_line
-from bot.domain.picks import PICKS, PendingRequest, Pick
+from bot.domain.picks import PICKS, Pick
+from bot.domain.requests import PendingRequest
 from bot.git.commit import Commit
 from bot.git.errors import PushRefused
 from bot.git.remote import RemoteRepo

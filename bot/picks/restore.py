@@ -8,25 +8,17 @@ from msgspec.structs import replace
 from bot.commands import reconcile, replies
 from bot.commands.context import Caller, CommandSource, CommentResult
 from bot.commands.pick_line import pick_command, with_category
-from bot.concurrency import both
+from bot.concurrency import both, each
 from bot.domain.checks import CHECKED, keep, kept_on
-from bot.domain.decisions import Decision
-from bot.domain.pick_pulls import may_be_branch_of, recover, state_of
-from bot.domain.picks import (
-    AGAIN,
-    LABEL_REPLY,
-    PICKS,
-    Note,
-    PendingRequest,
-    Pick,
-    Request,
-    pick_key,
-)
+from bot.domain.decisions import Decision, decide, decisions_on
+from bot.domain.pick_notes import Note
+from bot.domain.pick_pulls import may_be_branch_of, pull_address, recover, state_of
+from bot.domain.picks import PICKS, Pick, pick_key
+from bot.domain.requests import AGAIN, LABEL_REPLY, PendingRequest, Request
 from bot.domain.tasks import Task, retry_pick, update_board
 from bot.github.conversations import Conversation
 from bot.github.models import Pull
 from bot.github.roles import rights_of
-from bot.picks import decisions
 from bot.picks.check import ACKNOWLEDGE, KEEP, KeepNote, check_pull, paths_meant
 from bot.picks.commands import (
     CANCEL,
@@ -36,6 +28,8 @@ from bot.picks.commands import (
     remember_cancel,
     request_in,
 )
+from bot.picks.decision_commands import APPROVE, REJECT, pulls_and_reason
+from bot.picks.decisions import after_decision
 from bot.picks.overtaken import EARLY_CANCELS
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import rules_or_defaults
@@ -46,6 +40,47 @@ from bot.store.refs import ReplyTarget
 router = Router()
 
 Noted = tuple[ReplyTarget, Note]
+
+
+@router.on_restore
+async def restore_decisions(ctx: Context, conversation: Conversation) -> list[Task]:
+    noted = await replies.notes_on(ctx, conversation.number, Decision)
+    tasks = []
+    for _, note in sorted(noted, key=lambda each: each[1].order, reverse=True):
+        known = (await decisions_on(ctx.records, note.branch)).get(note.number)
+        if known and known.order >= note.order:
+            continue
+        if not await _is_decided(ctx, conversation, note):
+            continue
+        await decide(ctx.records, note)
+        tasks += after_decision(note)
+    return tasks
+
+
+async def _is_decided(ctx: Context, conversation: Conversation, note: Decision) -> bool:
+    """An approval needs its comment. A rejection's author may only have left, so it needs one
+    only where other workflows can post markers."""
+    if not (note.is_approved or ctx.me.is_shared):
+        return True
+    thread = await reconcile.thread(ctx, note.thread, conversation)
+    command = APPROVE if note.is_approved else REJECT
+    calls = await reconcile.confirmed(ctx, thread, note.comment, note.user, command)
+    if not (calls and ctx.me.is_shared):
+        return bool(calls)
+    # The reply to that very comment must say the same, about a PR that the comment can mean.
+    answers = replies.notes_in(reconcile.posted_replies(ctx, thread), Decision)
+    if not any(to.reply == note.comment and same == note for to, same in answers):
+        return False
+    typed = (
+        pulls_and_reason(call, has_reason=not note.is_approved)[0] or [call.number]
+        for call in calls
+    )
+    meant = {number for numbers in typed for number in numbers}
+    if note.number in meant:
+        return True
+    pulls = await each(ctx.github.find("pulls/{n}", Pull, n=number) for number in meant)
+    addresses = filter(None, (pull_address(pull) for pull in pulls if pull))
+    return any(source == note.number for source, _ in addresses)
 
 
 @router.on_restore
@@ -63,7 +98,7 @@ async def restore_picks(ctx: Context, conversation: Conversation) -> list[Task]:
             continue
         notes.sort(key=lambda each: each[1].at)
         stored, last = await ctx.records.get(PICKS, key), notes[-1][1]
-        if stored is None or stored.is_behind(last):
+        if stored is None or last.is_newer_than(stored):
             await _restore(ctx, conversation, notes)
             tasks.append(update_board.task(branch=last.target))
             if (pick := await ctx.records.get(PICKS, key)) and pick.may_retry:
@@ -90,7 +125,7 @@ async def _believed(
 ) -> list[Noted]:
     """Where other workflows can post markers: the notes that something else bears out."""
     stored = await ctx.records.get(PICKS, pick_key(notes[0][1].source, notes[0][1].target))
-    if stored and not any(stored.is_behind(note) for _, note in notes):
+    if stored and not any(note.is_newer_than(stored) for _, note in notes):
         return []
     believed: list[Noted] = []
     # The requests since it last came to an end.
@@ -127,7 +162,7 @@ async def _has_ended(
         noted = await replies.notes_on(ctx, conversation.number, Decision)
         return any(
             [
-                await decisions.is_confirmed(ctx, conversation, decision)
+                await _is_decided(ctx, conversation, decision)
                 for each, decision in noted
                 if each.reply == reply_to.reply and not decision.is_approved
                 if decision.key == pick_key(note.source, note.target)
@@ -183,19 +218,21 @@ async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Not
         base = recover(pull, ctx.me) or noted
         base = base.confirmed(decided.request) if is_confirmed else base
     title = conversation.title if conversation.number == last.source else base.title
-    pick = base.restored(last, decided, pending, title)
+    pick = last.restore(base, decided, pending, title)
     if not (is_confirmed or pull):
         pick = pick.unconfirmed()
     if pick.state == "waiting" and not pending:
         pick = pick.cancelled(())
-    for each in unconfirmed:
-        line = pick_command(with_category(each.request, await rules_or_defaults(ctx)), pick.target)
-        values = {"target": pick.target, "user": each.request.user, "line": line}
-        await replies.note(ctx, each.reply_to, pick.note(each.at, each))
+    for lost in unconfirmed:
+        line = pick_command(with_category(lost.request, await rules_or_defaults(ctx)), pick.target)
+        values = {"target": pick.target, "user": lost.request.user, "line": line}
+        await replies.note(ctx, lost.reply_to, Note.of(pick, lost.at, lost))
         text = ctx.render("picks/refusals:unconfirmed", **values)
-        await replies.answer(ctx, each.reply_to, text, needs_person=True)
+        await replies.answer(ctx, lost.reply_to, text, needs_person=True)
     await ctx.records.change(
-        PICKS, pick.key, lambda stored: stored if stored and not stored.is_behind(last) else pick
+        PICKS,
+        pick.key,
+        lambda stored: stored if stored and not last.is_newer_than(stored) else pick,
     )
 
 

@@ -12,8 +12,10 @@ from bot.commands.replies import answer, answer_all, answer_failure, awaited_by,
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.checks import kept_despite
+from bot.domain.pick_notes import Note
 from bot.domain.pick_pulls import known_address, recover, state_of
-from bot.domain.picks import PICKS, PendingRequest, Pick, Request, deciding, pick_key
+from bot.domain.picks import PICKS, Pick, pick_key
+from bot.domain.requests import PendingRequest, Request, deciding
 from bot.domain.tasks import Task, open_next_tracker, reconcile_thread, run_pick, update_board
 from bot.github.events import Event
 from bot.github.limits import Priority
@@ -137,7 +139,7 @@ async def _wait_for_config(record: Record, error: InvalidConfig) -> None:
 async def _note(ctx: Context, pick: Pick | None, requests: Sequence[PendingRequest]) -> None:
     """Each reply's marker gets what a lost database would need of the pick."""
     for asked in requests:
-        found = pick and pick.note(asked.at, asked)
+        found = pick and Note.of(pick, asked.at, asked)
         if pick and found and asked.request.allow_reverted:
             commits = [*pick.commits, *(source.commit for source in pick.sources)]
             found = replace(found, kept=await kept_despite(ctx.records, pick.target, commits))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.commands.pick_line import pick_command
 from bot.concurrency import each
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.engine.results import Conflict, Prerequisite, Solution
 from bot.github.models import Pull
 from bot.picks.description import Wording, alteration_of

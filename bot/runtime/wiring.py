@@ -31,6 +31,7 @@ from bot.labels.commands import LABEL, UNLABEL
 from bot.notes import command as notes
 from bot.picks import approval, by_label, check, decisions, many, restore, run, status
 from bot.picks import commands as picks
+from bot.picks.decision_commands import APPROVE, REJECT
 from bot.runtime import lifecycle, sweep
 from bot.runtime.configs import Configs
 from bot.runtime.context import RouteContext, Services
@@ -47,7 +48,7 @@ from bot.tracker import routes as tracker_routes
 
 COMMANDS = [
     *(picks.CHERRY_PICK, picks.CANCEL, check.ACKNOWLEDGE, check.KEEP, status.STATUS),
-    *(decisions.APPROVE, decisions.REJECT, LABEL, UNLABEL),
+    *(APPROVE, REJECT, LABEL, UNLABEL),
     *(tracker.TRACK, phase.PHASE, tracker.REFRESH, audit.AUDIT, audit.DISMISS),
     *(candidates.CANDIDATES, notes.NOTES, summary.CI_COMMAND, cla.SIGN),
 ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.commands import replies
 from bot.commands.pick_line import many_command
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.git.repo import Repo
 from bot.github.comments import fill_pages
 from bot.github.models import Issue

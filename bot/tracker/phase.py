@@ -18,8 +18,8 @@ from bot.commands.grammar import Command
 from bot.commands.words import quote
 from bot.concurrency import both
 from bot.config.model import Phase, Releases
-from bot.domain.picks import Request
 from bot.domain.releases import branch_product, branch_series, title_version
+from bot.domain.requests import Request
 from bot.domain.tags import ending_tag
 from bot.domain.tasks import Task, find_boards, review_release
 from bot.github import markers

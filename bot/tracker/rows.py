@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from bot.domain.checks import InheritedRevert
 from bot.domain.decisions import Decision
-from bot.domain.picks import Pick, Request, State
+from bot.domain.picks import Pick, State
+from bot.domain.requests import Request
 from bot.git.commit import Commit
 from bot.history import references
 from bot.history.changes import Change

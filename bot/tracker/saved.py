@@ -14,7 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from bot.commands import reconcile
-from bot.domain.picks import PICKS, Pick, from_board
+from bot.domain.pick_notes import from_board
+from bot.domain.picks import PICKS, Pick
 from bot.github.markers import Marker
 from bot.runtime.context import Context
 from bot.tracker.ledger import BranchPull

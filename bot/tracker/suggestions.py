@@ -8,7 +8,8 @@ from bot.commands import reconcile
 from bot.config.picks import Picks
 from bot.domain.checks import CHECKED
 from bot.domain.decisions import rejected_on
-from bot.domain.picks import PICKS, Request
+from bot.domain.picks import PICKS
+from bot.domain.requests import Request
 from bot.domain.suggestions import FOLLOW_UPS, FOLLOW_UPS_TOLD, LANDED, Landed, Suggestion, ready
 from bot.github.pulls import PullLookup
 from bot.history.branch import BranchHistory

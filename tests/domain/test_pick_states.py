@@ -5,7 +5,9 @@ import random
 import msgspec
 import pytest
 
-from bot.domain.picks import Contents, PendingRequest, Pick, Request, Source, from_board
+from bot.domain.pick_notes import from_board
+from bot.domain.picks import Contents, Pick, Source
+from bot.domain.requests import PendingRequest, Request
 from bot.store.refs import ReplyTarget
 
 NO_PULL = ["waiting", "conflict", "failed", "refused", "closed", "present", "reverted", None]

@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.domain.pick_pulls import marker_line
-from bot.domain.picks import Pick, Request, Source
+from bot.domain.picks import Pick, Source
+from bot.domain.requests import Request
 from bot.github import markers
 
 FORMAT_1_COMMENT = 'Hello\n\n<!-- pickwick:1 {"subject":"label-nag","digest":"185f8db32271"} -->'

@@ -14,7 +14,7 @@ from bot.commands.pick_line import pick_command
 from bot.commands.words import quote
 from bot.domain.checks import FIDELITY_CHECK, GATE_CHECK
 from bot.domain.pick_pulls import pull_address
-from bot.domain.picks import Request
+from bot.domain.requests import Request
 from bot.github import markers
 from bot.github.client import GitHub
 from bot.github.credentials import Identity
