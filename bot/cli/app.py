@@ -22,6 +22,7 @@ from bot.cli import (
     status,
 )
 from bot.cli.common import EnvFile, environment, fail, failing_on, repository_name
+from bot.cli.serve import run_server
 
 app = typer.Typer(
     help="Release-notes labels, exact cherry-picks and a live tracker for release branches.",
@@ -53,19 +54,7 @@ def main(
 @app.command()
 def serve(env_file: EnvFile = None) -> None:
     """Run the GitHub App's server."""
-    from bot.settings import SettingsError, load_settings
-
-    with failing_on(SettingsError):
-        settings = load_settings(environment(env_file))
-
-        import uvloop
-
-        from bot.clock import Clock
-        from bot.logs import configure_logs
-        from bot.server import app as server
-
-        configure_logs()
-        uvloop.run(server.serve(settings, Clock()))
+    run_server(env_file)
 
 
 @app.command()

@@ -51,10 +51,9 @@ def _module(file: str, bot: str) -> TemplateModule:
     return _environment.get_template(f"{file}.md.j2").make_module({"bot": f"@{bot}"})
 
 
-def compile_all() -> None:
-    """At the start, so that the first person to ask does not wait for it."""
-    for file in _ROOT.rglob("*.md.j2"):
-        _environment.get_template(file.relative_to(_ROOT).as_posix())
+def prepare(file: str) -> None:
+    """Compile it now, so that the first person to ask does not wait for that."""
+    _module(file, "")
 
 
 def render(message: str, bot: str, /, **values: object) -> str:
