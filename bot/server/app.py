@@ -114,14 +114,10 @@ async def _listen(settings: Settings, server: Server, stack: AsyncExitStack) -> 
     stack.push_async_callback(http.cleanup)
     assert http.server
     try:
-        listener = await asyncio.get_running_loop().create_server(
-            Connections(http.server).accept, settings.host, settings.port, backlog=1024
-        )
+        return await Connections(http.server).listen(settings.host, settings.port, stack)
     except OSError as error:
         where = f"{settings.host}:{settings.port}"
         raise SettingsError(f"HOST and PORT ({where}) cannot be used: {error.strerror}") from None
-    stack.callback(listener.close)
-    return int(listener.sockets[0].getsockname()[1])
 
 
 async def _metrics(_request: web.Request) -> web.Response:

@@ -1,8 +1,10 @@
 """A cap on what all connections hold between them. Until it is verified, a body may be anyone's."""
 
 import asyncio
+import socket
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -14,6 +16,10 @@ MAX_HELD_BYTES = 64 * 2**20
 CONNECTION_BYTES = 128 * 2**10
 # A dropped connection frees its bytes a turn of the loop later, so each turn may read only so much.
 READ_BYTES = 32 * 2**10
+# uvloop takes one connection from each listener in a turn. A flood makes turns long, so with one
+# listener a delivery would wait behind the flood's connections until GitHub gives up.
+LISTENERS = 32
+_BACKLOG = 1024
 
 _BUSY = (
     b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\n\r\n"
@@ -34,7 +40,18 @@ class Connections:
         self._total = 0
         self.buffer = memoryview(bytearray(READ_BYTES))
 
-    def accept(self) -> "Connection":
+    async def listen(self, host: str, port: int, stack: AsyncExitStack) -> int:
+        """Gives the port, which the system chooses if it is 0."""
+        loop = asyncio.get_running_loop()
+        first = await loop.create_server(self._accept, host, port, backlog=_BACKLOG)
+        stack.callback(first.close)
+        for bound in [*first.sockets] * (LISTENERS - 1):
+            twin = socket.socket(fileno=socket.dup(bound.fileno()))
+            listener = await loop.create_server(self._accept, sock=twin, backlog=_BACKLOG)
+            stack.callback(listener.close)
+        return int(first.sockets[0].getsockname()[1])
+
+    def _accept(self) -> "Connection":
         return Connection(self, self._http())
 
     def hold(self, connection: "Connection", size: int) -> None:

@@ -1,11 +1,13 @@
 """Senders who are slow, or have no secret, hold only so much, and never keep GitHub out."""
 
 import asyncio
-from contextlib import suppress
+import socket
+from contextlib import AsyncExitStack, suppress
 
 import pytest
+import uvloop
 
-from bot.server.connections import CONNECTION_BYTES, MAX_HELD_BYTES
+from bot.server.connections import CONNECTION_BYTES, MAX_HELD_BYTES, Connections
 from tests.support import merged
 
 MB = 2**20
@@ -57,6 +59,30 @@ async def test_the_oldest_unfinished_requests_make_room(bot, repo, send, unfinis
     assert "cherry-pick" in await bot.ask(pull, "@bot help")
     assert not answers[-1].done()
     assert sum(not answer.done() for answer in answers) <= room
+
+
+def test_a_delivery_behind_a_flood_waits_few_turns_of_the_servers_loop():
+    """Each turn reads from every connection, so in a flood it takes long."""
+    accepted = []
+
+    class Sink(asyncio.Protocol):
+        def connection_made(self, transport):
+            accepted.append(transport)
+
+    async def turns_until_accepted(count):
+        async with AsyncExitStack() as stack:
+            port = await Connections(Sink).listen("127.0.0.1", 0, stack)
+            for _ in range(count):
+                stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+            turns = 0
+            while len(accepted) < count:
+                turns += 1
+                await asyncio.sleep(0)
+            for transport in accepted:
+                transport.abort()
+            return turns
+
+    assert uvloop.run(turns_until_accepted(120)) < 10
 
 
 async def test_a_false_signature_ends_its_connection(send):
