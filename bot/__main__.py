@@ -15,7 +15,7 @@ def main() -> None:
         match sys.argv[1:]:
             case ["serve"]:
                 run_server(None)
-            case ["serve", "--env-file", file] if os.path.isfile(file) and os.access(file, os.R_OK):
+            case ["serve", "--env-file", file] if Path(file).is_file() and os.access(file, os.R_OK):
                 run_server(Path(file))
             case _:
                 from bot.cli.app import app
