@@ -138,10 +138,10 @@ AUDIT = Command(
 
 def _finding_typed(call: CommandContext) -> str:
     """`#12` or a commit id. Empty if the line starts with neither."""
-    typed = next((word.text.strip("{}<>[]().:;").lower() for word in call.line.operands), "")
-    if re.fullmatch(FINDING, typed):
-        return f"#{typed}" if typed.isdigit() and len(typed) < 7 else typed
-    return next((f"#{n}" for n in references.numbers(typed, call.ctx.repo.full_name)), "")
+    typed = next((word.text.strip(references.AROUND_A_WORD) for word in call.line.operands), "")
+    if number := references.number_typed(typed, call.ctx.repo.full_name):
+        return f"#{number}"
+    return typed.lower() if re.fullmatch(FINDING, typed.lower()) else ""
 
 
 async def _ask_to_dismiss(call: CommandContext) -> None:

@@ -1,6 +1,5 @@
 """`pickwick status`: which release branches and tags have a change, in any clone."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-# More digits, with no sign that they are a number, can be a commit's id.
-_PULL = re.compile(r"([0-9]{1,6})|(?:#|https?://\S+/pull/)([0-9]{1,9})(?:[/#?]\S*)?")
 _WHICH = "The key picks.branches in .github/pickwick.yml says which branches those are."
 
 
@@ -74,12 +71,14 @@ async def _read(
 async def _commit(clone: "Clone", typed: str, branches: list[str]) -> str:
     from bot.git.errors import UnknownObject
     from bot.history.landing import claims_in_clone
+    from bot.history.references import number_typed
 
-    if not (pull := _PULL.fullmatch(typed.strip())):
-        if sha := await clone.repo.resolve(typed):
-            return sha
+    number = number_typed(typed)
+    # A revision can have a number in it, as `:/#12` has.
+    if not (number and typed.isdigit()) and (sha := await clone.repo.resolve(typed)):
+        return sha
+    if not number:
         raise UnknownObject(f"{typed!r} does not name one commit in this clone")
-    number = int(pull[1] or pull[2])
     _, claims = await claims_in_clone(clone.repo, {n: clone.tips[n] for n in branches}, number)
     if claims:
         return claims[0]

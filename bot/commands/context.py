@@ -9,6 +9,7 @@ from bot.commands.grammar import CommandLine
 from bot.commands.replies import FIRST_PART, Part
 from bot.config.model import Config
 from bot.domain.tasks import Task
+from bot.github.models import comment_order, seconds
 from bot.github.roles import Rights
 from bot.runtime.context import Context
 from bot.store.refs import ReplyTarget
@@ -44,12 +45,12 @@ class CommandSource(Struct, frozen=True):
         return self.updated_at if self.is_edit else self.created_at
 
     def came_before(self, other: "CommandSource") -> bool:
-        """Times are in whole seconds. Ids count up, which says nothing of an edit."""
         if not self.said_at or self.id == other.id:
             return False
         if self.is_edit or other.is_edit:
+            # An id says nothing of when a comment was edited.
             return self.said_at < other.said_at
-        mine, theirs = ((each.created_at, len(each.id), each.id) for each in (self, other))
+        mine, theirs = (comment_order(seconds(each.said_at), each.id) for each in (self, other))
         return mine < theirs
 
     @property

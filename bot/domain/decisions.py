@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from bot.domain.requests import Request
+from bot.github.models import comment_order
 from bot.store.records import Kind, Records
 
 
@@ -32,8 +33,7 @@ class Decision(Struct, frozen=True, omit_defaults=True):
 
     @property
     def order(self) -> tuple[float, int, str]:
-        """Times are in whole seconds, and comments' ids count up."""
-        return self.at, len(self.comment), self.comment
+        return comment_order(self.at, self.comment)
 
     @property
     def key(self) -> str:

@@ -42,7 +42,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     @property
     def names_issue(self) -> bool:
         """By a number, an address, or a key such as `CVE-2026-1`."""
-        return bool(re.search(r"^[0-9][0-9,\s]*$|#[0-9]|https?://|\b[A-Z]{2}\w*-[0-9]", self.fixes))
+        return bool(re.search(r"#[0-9]|https?://|\b[A-Z]{2}\w*-[0-9]", self._fixes_linked))
 
     @property
     def contents(self) -> tuple[object, ...]:
@@ -60,10 +60,14 @@ class Request(Struct, frozen=True, omit_defaults=True):
         return replace(self, trusted=False, exception=False, allow_reverted=False)
 
     def issues(self, repository: str) -> list[int]:
-        """Those that `--fixes` names. Numbers need no `#` if it has nothing else."""
+        """Those of this repository that `--fixes` names."""
+        return references.numbers(self._fixes_linked, repository)
+
+    @property
+    def _fixes_linked(self) -> str:
+        """Numbers need no `#` if it has nothing else."""
         is_bare = re.fullmatch(r"[#0-9,\s]+", self.fixes)
-        text = re.sub(r"#?([0-9]+)", r" #\1", self.fixes) if is_bare else self.fixes
-        return references.numbers(text, repository)
+        return re.sub(r"#?([0-9]+)", r" #\1", self.fixes) if is_bare else self.fixes
 
 
 class PendingRequest(Struct, frozen=True):

@@ -10,6 +10,11 @@ def seconds(timestamp: str | None) -> float:
     return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
 
 
+def comment_order(at: float, comment: str) -> tuple[float, int, str]:
+    """Sorts a later comment last. Times are in whole seconds, and ids count up."""
+    return at, len(comment), comment
+
+
 def timestamp(at: float) -> str:
     return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
 

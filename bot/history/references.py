@@ -8,6 +8,9 @@ from bot.git.messages import ORIGIN, origins, subject, without_directives
 # What a text can call a change by: a PR's number, or a kind and a text.
 Name = int | tuple[str, str]
 
+# What a sentence, or a placeholder in the help, leaves around a word.
+AROUND_A_WORD = "{}<>[]().:; "
+
 _ID = r"[0-9a-f]{7,40}\b"
 _SHORTEST_ID = 7
 _REPOSITORY = r"[\w.-]{1,39}/[\w.-]{1,100}"
@@ -82,6 +85,15 @@ def numbers(text: str, repository: str | None = None) -> list[int]:
         if not named or not repository or named.lower() == repository.lower()
     )
     return list(dict.fromkeys(found))
+
+
+def number_typed(word: str, repository: str | None = None) -> int | None:
+    """The one PR or issue that a person means by a command's word: `12`, `#12` or an address."""
+    # More digits, with no sign that they are a number, can be a commit's id.
+    if re.fullmatch("[0-9]{1,6}", bare := word.strip(AROUND_A_WORD)):
+        return int(bare) or None
+    linked = numbers(word, repository)
+    return linked[0] if len(linked) == 1 else None
 
 
 def commit_ids(text: str) -> list[str]:

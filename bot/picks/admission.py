@@ -1,5 +1,6 @@
 """Whether a release takes a change: by what people have decided, and by its phase."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -36,8 +37,12 @@ async def phase_refusal(
     request: Request,
     users: list[str],
     trackers: Sequence[Tracker] | None = None,
+    asked_at: float = math.inf,
 ) -> Outcome | None:
+    """Like an approval, `--exception` counts only in the phase in which it was given."""
     phase, closes = await phase_of(ctx, target, trackers), issues_closed(source.body)
+    if has_expired := request.exception and asked_at < phase.since:
+        request = replace(request, exception=False)
     if phase.admits(request, source.body):
         return None
     decisions = await known_decisions(ctx, target, phase, source.number)
@@ -52,6 +57,7 @@ async def phase_refusal(
         target=target,
         users=users,
         phase=phase,
+        has_expired=has_expired,
         is_other=is_other,
         lacks_issue=rules.require_fixes and lacks_issue,
         fitting=pick_command(

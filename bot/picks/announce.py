@@ -19,12 +19,14 @@ from bot.github.models import Pull
 from bot.github.pulls import enable_auto_merge
 from bot.github.reviewers import copy_reviewers, request_reviews
 from bot.github.writes import once
+from bot.history.branch import PartlyPresent
 from bot.history.references import issues_closed
 from bot.jobs.model import Permanent
 from bot.picks.approval import is_held
 from bot.picks.check import check_pull, passes, wants_auto_merge
 from bot.picks.follow_ups import follow_ups_text
 from bot.picks.labelling import label_and_assign
+from bot.picks.outcomes import Outcome
 from bot.picks.planning import plan
 from bot.runtime.context import Context
 from bot.tracker.issues import Tracker, needs_tracking, post_entry
@@ -43,9 +45,15 @@ def announcing_writes(rules: Picks, tracker: Tracker | None) -> int:
 
 
 async def announce(
-    ctx: Context, config: Config, pick: Pick, source: Pull, pull: Pull, tracker: Tracker | None
-) -> str:
-    """Finish the PR, enter it on the tracker, and give the reply's text."""
+    ctx: Context,
+    config: Config,
+    pick: Pick,
+    source: Pull,
+    pull: Pull,
+    tracker: Tracker | None,
+    partly: PartlyPresent | None,
+) -> Outcome:
+    """Finish the PR, enter it on the tracker, and give the reply."""
     await ctx.opened(pull)
     problems: dict[str, str] = {}
     awaits_approval = await is_held(ctx, config, pick, pull)
@@ -76,12 +84,12 @@ async def announce(
     # One line for many PRs cannot name the issue of each.
     is_one_of_many = pick.asked_in and forwarded_from(pick.asked_in)
     has_issue = request.fixes or is_one_of_many or issues_closed(source.body)
-    text = ctx.render(
-        "picks/replies:opened",
+    issue = tracker.issue if tracker else None
+    about = ctx.render("picks/replies:about_pull", pick=pick, partly=partly)
+    advice = ctx.render(
+        "picks/replies:advice",
         pick=pick,
-        pull=pull,
-        tracker=tracker and tracker.issue,
-        entered="add it to the tracker" not in problems,
+        tracker=issue,
         can_track=not tracker and await needs_tracking(ctx, pick.target),
         wants_fixes=request.category in config.picks.recommend_fixes and not has_issue,
         awaits_approval=awaits_approval,
@@ -90,7 +98,14 @@ async def announce(
         missing=missing,
         missing_line=pick_command(elsewhere, *missing),
     )
-    return f"{text}\n\n{follow_ups}".strip()
+    advice = f"{advice}\n\n{follow_ups}".strip()
+    entered = None if "add it to the tracker" in problems else issue
+    text = ctx.render(
+        "picks/replies:opened", pick=pick, pull=pull, about=about, tracker=entered, advice=advice
+    )
+    is_urgent = pick.is_unfinished or bool(pick.inexact_paths)
+    # Someone who asks on the tracker needs no link to it.
+    return Outcome("open", text, urgent=is_urgent, is_plain=not (about or advice))
 
 
 def _plain(request: Request) -> Request:

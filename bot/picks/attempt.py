@@ -89,6 +89,8 @@ class Attempt:
     async def _pick(self, stale: Pull | None) -> Outcome:
         record, ctx, asked, rules = self.record, self.record.ctx, self.asked, self.config.picks
         pick = record.pick
+        # When a person asked: the bot's own repeat does not renew an exception.
+        at = pick.requested_at if asked.is_again else asked.at
         if self._is_stacked:
             # Before the look, so that no push to the trunk can slip between the two.
             await ctx.records.put(STACKED, pick.key, Stacked(pick.source, pick.target))
@@ -96,7 +98,7 @@ class Attempt:
             found, refusal = await both(
                 plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at),
                 phase_refusal(
-                    ctx, self.source, pick.target, asked.request, self._users(), self.trackers
+                    ctx, self.source, pick.target, asked.request, self._users(), self.trackers, at
                 ),
             )
             if isinstance(found, Conflict):
@@ -247,15 +249,8 @@ class Attempt:
 
     async def _opened(self, pull: Pull, found: PlanOrMissing | None = None) -> Outcome:
         ctx, pick = self.record.ctx, self.record.pick
-        text = await announce(ctx, self.config, pick, self.source, pull, self.tracker)
-        if isinstance(found, Clean | Conflict) and (partly := found.partly):
-            note = ctx.render("picks/outcomes:partly_there", target=pick.target, partly=partly)
-            text = f"{text}\n\n{note}"
-        # Someone who asks on the tracker needs no link to it.
-        _, *more = filter(None, text.splitlines())
-        is_plain = all(self.tracker and row.endswith(self.tracker.issue.html_url) for row in more)
-        is_urgent = pick.is_unfinished or bool(pick.inexact_paths)
-        return Outcome("open", text, urgent=is_urgent, is_plain=is_plain)
+        partly = found.partly if isinstance(found, Clean | Conflict) else None
+        return await announce(ctx, self.config, pick, self.source, pull, self.tracker, partly)
 
     async def _existing(self, pull: Pull) -> Outcome:
         if self.record.pick.opened_for == self.asked.reply_to.reply:

@@ -16,6 +16,7 @@ from bot.config.model import Config
 from bot.domain.picks import PICKS, Pick
 from bot.domain.releases import branch_guess, branch_named
 from bot.domain.requests import LABEL_REPLY, PendingRequest, Request
+from bot.history.references import number_typed
 from bot.picks import options
 from bot.picks.many import request_many
 from bot.picks.options import (
@@ -157,7 +158,7 @@ async def _cherry_pick(call: CommandContext) -> None:
 def _sources(call: CommandContext) -> list[int] | None:
     """The PRs that a line on a tracker names. None once the caller has been told what is wrong."""
     line, repository = call.line, call.ctx.repo.full_name
-    typed = {word.text: options.pull_typed(word.text, repository) for word in line.operands}
+    typed = {word.text: number_typed(word.text, repository) for word in line.operands}
     numbers = list(dict.fromkeys(filter(None, typed.values())))
     if call.origin.on_pull and set(typed.values()) <= {call.number}:
         return []
@@ -358,7 +359,7 @@ CHERRY_PICK = Command(
     who=_who,
     aliases=("backport",),
     operands="[PR…]",
-    is_operand=lambda word: options.pull_typed(word) is not None,
+    is_operand=lambda word: number_typed(word) is not None,
     correct=_corrected,
     options=options.OPTIONS,
 )
@@ -371,9 +372,7 @@ def request_in(call: CommandContext, source: int, target: str) -> Request | None
     # Which trackers were open then can no longer be checked.
     typed = [branch_typed(name) for name in call.line.many(ONTO)] or [ALL]
     is_named = any(name.casefold() == ALL or branch_named(name, [target]) for name in typed)
-    sources = [
-        options.pull_typed(word.text, call.ctx.repo.full_name) for word in call.line.operands
-    ]
+    sources = [number_typed(word.text, call.ctx.repo.full_name) for word in call.line.operands]
     is_named = is_named and source in (sources or [call.number])
     is_refused = faults or _refusal(call, trusted) or call.line.has(DRY_RUN)
     return request if is_named and not is_refused else None

@@ -14,6 +14,7 @@ from bot.domain.decisions import Decision, decide, decisions_about, decisions_on
 from bot.domain.picks import PICKS, pick_key
 from bot.domain.releases import branch_guess, branch_named, branch_series, newest_first
 from bot.github.models import Pull, seconds
+from bot.history.references import number_typed
 from bot.picks import options
 from bot.picks.decisions import follow_up
 from bot.picks.own_pull import (
@@ -43,7 +44,7 @@ class _Subject:
 async def _run(call: CommandContext, *, is_approved: bool) -> None:
     numbers, words = pulls_and_reason(call, has_reason=not is_approved)
     # In `reject 12 3 tests fail`, nothing shows where the reason starts.
-    is_unclear = not is_approved and numbers[1:] and call.line.operands[0].text.isdigit()
+    is_unclear = not is_approved and numbers[1:] and _is_bare(call.line.operands[0])
     if not (call.origin.on_pull or numbers) or len(numbers) > MAX_SOURCES or is_unclear:
         return call.explain(_SAY + "which_pulls", name=call.line.command.name, limit=MAX_SOURCES)
     # A rejection's reason may mention other PRs, but must not start with one.
@@ -68,8 +69,13 @@ async def _run(call: CommandContext, *, is_approved: bool) -> None:
             await _decide(call, subject, is_approved, reason)
 
 
+def _is_bare(word: Word) -> bool:
+    """A number that could also be a part of a sentence, such as `3` or `(1)`."""
+    return word.text.strip("{}<>[]()").isdigit()
+
+
 def _is_other_pull(call: CommandContext, word: Word) -> bool:
-    return not word.text.isdigit() and options.pull_typed(word.text) not in (None, call.number)
+    return not _is_bare(word) and number_typed(word.text) not in (None, call.number)
 
 
 async def _other_branches(call: CommandContext, words: list[Word], branch: str) -> list[str]:
@@ -85,11 +91,9 @@ def pulls_and_reason(call: CommandContext, *, has_reason: bool) -> tuple[list[in
     """The PRs, and the reason. On a PR, all of it is the reason."""
     words, numbers = list(call.line.operands), []
     while words and not call.origin.on_pull:
-        number = options.pull_typed(words[0].text, call.ctx.repo.full_name)
+        number = number_typed(words[0].text, call.ctx.repo.full_name)
         # After `#12`, a bare number starts the reason: `reject #12 3 tests fail`.
-        is_mixed = (
-            has_reason and words[0].text.isdigit() and not call.line.operands[0].text.isdigit()
-        )
+        is_mixed = has_reason and _is_bare(words[0]) and not _is_bare(call.line.operands[0])
         if (number is None or is_mixed) and not words[0].is_filler:
             break
         numbers += [number] if number else []

@@ -17,11 +17,10 @@ from bot.jobs.model import Lane
 from bot.picks.on_source import after_change
 from bot.picks.own_pull import (
     Record,
-    close,
     current_pull,
-    discard_unopened,
     stored_pick,
     take_off_label,
+    withdraw,
 )
 from bot.picks.planning import plan, waiting_for
 from bot.runtime.context import Context
@@ -135,11 +134,7 @@ async def _end(record: Record, decision: Decision, on_source: ReplyTarget) -> Pi
     """
     ctx, pull = record.ctx, await current_pull(record, quietly=True)
     pick = record.pick
-    if pull and pull.is_open:
-        await close(record, pull)
-    elif pull is None and pick.opening:
-        async with ctx.git() as repo:
-            await discard_unopened(record, repo)
+    await withdraw(record, pull)
     if not (pick.requesters or pick.may_retry or pick.state == "closed"):
         return replace(pick, wanted_by=[]) if pull and pull.is_open else None
     at, waiting = ctx.now(), pick.pending

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot.commands.grammar import Option
-from bot.history import references
+from bot.history.references import number_typed
 
 ONTO = Option(
     ("--onto", "--into", "--to"),
@@ -60,15 +60,8 @@ def commit_typed(typed: str) -> str | None:
 
 def prerequisite_typed(typed: str, repository: str) -> str | None:
     """`#12` for a PR of this repository, or a commit id."""
-    number = pull_typed(typed, repository)
+    number = number_typed(typed, repository)
     return commit_typed(typed) or (f"#{number}" if number else None)
-
-
-def pull_typed(typed: str, repository: str | None = None) -> int | None:
-    if re.fullmatch("[0-9]{1,6}[.;:]?", typed):
-        return int(typed.rstrip(".;:")) or None
-    linked = references.numbers(typed, repository)
-    return linked[0] if len(linked) == 1 else None
 
 
 def _letters(word: str) -> str:

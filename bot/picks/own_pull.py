@@ -151,6 +151,15 @@ async def close(record: Record, pull: Pull) -> None:
         await _delete_branch(record, pull)
 
 
+async def withdraw(record: Record, pull: Pull | None) -> None:
+    """Close its PR, or delete the branch that was pushed for one."""
+    if pull and pull.is_open:
+        await close(record, pull)
+    elif pull is None and record.pick.opening:
+        async with record.ctx.git() as repo:
+            await discard_unopened(record, repo)
+
+
 async def take_off_label(ctx: Context, source: Pull, branch: str) -> None:
     rules = await rules_or_defaults(ctx)
     for name in source.label_names:
@@ -162,15 +171,11 @@ async def take_off_label(ctx: Context, source: Pull, branch: str) -> None:
 
 async def cancel(record: Record, pull: Pull | None) -> None:
     ctx, pick, replies = record.ctx, record.pick, list(record.pick.cancels)
-    is_open = pull is not None and pull.is_open
-    kept = pull is not None and is_open and not is_untouched(record, pull)
-    if pull and is_open and not kept:
-        await close(record, pull)
-    elif pull and kept and pull.auto_merge:
+    kept = pull is not None and pull.is_open and not is_untouched(record, pull)
+    if not kept:
+        await withdraw(record, pull)
+    elif pull and pull.auto_merge:
         await disable_auto_merge(ctx.github, pull)
-    elif pull is None and pick.opening:
-        async with ctx.git() as repo:
-            await discard_unopened(record, repo)
     merged = pick.state == "merged"
     text = ctx.render(
         "picks/replies:cancelled",

@@ -27,7 +27,6 @@ from bot.picks.solutions import offer, reuse_of
 from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Kind
-from bot.tracker.phase import phase_of
 
 router = Router()
 
@@ -115,10 +114,9 @@ async def _is_wanted(ctx: Context, pick: Pick, source: Pull) -> bool:
     """Whether its label is still there, and the phase takes it."""
     if pick.is_by_label_alone and await _is_label_withdrawn(ctx, source, pick.target):
         return False
-    # An exception was made for the phase of its time.
-    is_current = pick.requested_at >= (await phase_of(ctx, pick.target)).since
-    request = pick.request if is_current else replace(pick.request, exception=False)
-    return source.is_open or not await phase_refusal(ctx, source, pick.target, request, [])
+    return source.is_open or not await phase_refusal(
+        ctx, source, pick.target, pick.request, [], asked_at=pick.requested_at
+    )
 
 
 async def _is_label_withdrawn(ctx: Context, source: Pull, target: str) -> bool:

@@ -16,7 +16,7 @@ from bot.domain.releases import belongs, branch_product, branch_series
 from bot.git.repo import Repo
 from bot.github.errors import Refused
 from bot.github.limits import Priority
-from bot.github.models import GitRef
+from bot.github.models import GitRef, comment_order
 from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.store.records import Kind
@@ -49,9 +49,8 @@ class PhaseChange(Struct, frozen=True):
         return f"{self.product}@{canonicalize_version(self.version)}"
 
     @property
-    def order(self) -> tuple[int, int, str]:
-        """Times are in whole seconds, and comments' ids count up."""
-        return self.at, len(self.comment), self.comment
+    def order(self) -> tuple[float, int, str]:
+        return comment_order(self.at, self.comment)
 
     def is_for(self, branch: str) -> bool:
         is_of_series = belongs(Version(self.version), branch_series(branch))

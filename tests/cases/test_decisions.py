@@ -139,6 +139,7 @@ async def test_a_rejected_change_does_not_come_in_with_another(bot, repo):
     tracker = open_tracker(repo)
     first, second = fixes(repo, 2, 3)
     assert "Nothing was done" in await bot.ask(tracker, f"@bot reject {first.number} 3 tests fail")
+    await bot.ask(tracker, f"@bot reject #{first.number} ({second.number}) is not meant")
     await bot.ask(tracker, f"@bot reject #{first.number} 3 tests fail")
     await wipe(bot)
 

@@ -127,3 +127,20 @@ def test_every_reference_that_github_links_is_read_and_no_other(references_made,
 def test_a_back_out_names_its_revision():
     message = 'Back out "Another title"\n\nOriginal Phabricator Diff: D807\n'
     assert ("revision", "D807") in references.reverted_names(message)
+
+
+def test_the_number_that_a_word_means():
+    address = "https://github.com/acme/widgets/pull/12"
+    for word in (
+        "12",
+        "12.",
+        "<12>",
+        "#12:",
+        "(#12)",
+        "GH-12",
+        "acme/widgets#12",
+        f"{address}/files",
+    ):
+        assert references.number_typed(word, "acme/widgets") == 12, word
+    for word in ("", "0", "1.2", "1234567", "12a", "#1/#2", "acme/other#12"):
+        assert references.number_typed(word, "acme/widgets") is None, word

@@ -88,3 +88,24 @@ async def test_the_first_phase_binds_a_branch_with_no_tracker(bot, repo):
     configure(repo, "releases: {phases: {quiet: {categories: [docs], require_approval: true}}}")
     assert "its `quiet` phase**, @maintainer" in await bot.ask(merged(repo), PICK)
     assert "with the approval of someone" in await bot.ask(open_tracker(repo), "@bot phase")
+
+
+async def test_an_exception_counts_only_in_the_phase_in_which_it_was_given(bot, repo):
+    tracker = open_tracker(repo)
+    await bot.ask(tracker, "@bot phase blockers")
+    in_time, late = (repo.open_pull(name, files={name: "fixed\n"}) for name in ("one", "two"))
+    for source in (in_time, late):
+        assert "Waiting for the merge" in await bot.ask(source, f"{PICK} --exception")
+    in_time.merge()
+    await bot.settle()
+    assert len(picks_of(repo)) == 1
+
+    bot.clock.skip(60)
+    await bot.ask(tracker, "@bot phase closed")
+    late.merge()
+    await bot.settle()
+    refusal = late.bot_comments[-1].body
+    assert "its `closed` phase" in refusal
+    assert "that was for an earlier phase" in refusal
+    assert len(picks_of(repo)) == 1
+    assert "Picked onto" in await bot.ask(late, offered(refusal)[-1])
