@@ -27,6 +27,7 @@ from bot.git.compare import edits_lines_of
 from bot.git.diff import blobs_of, edits, files, patches, readable
 from bot.git.errors import ShallowHistory, TooLarge
 from bot.git.repo import Divergence, Repo
+from bot.history import references
 from bot.history.branch import BranchHistory, PartlyPresent, Presence, Present
 from bot.history.changes import Change
 from bot.history.sources import Landing, Project
@@ -45,11 +46,11 @@ async def apply(
     source: Landing,
     choices: Choices,
     project: Project,
-    # The history that the sources come from, if it is not the trunk's.
-    upstream: Divergence | None = None,
-    pending: Mapping[PendingPick, Sequence[Commit]] | None = None,
+    # The tip of the branch that the sources come from, which may not be the trunk.
+    upstream: str | None = None,
+    pending: Sequence[PendingPick] = (),
 ) -> Applied | BuildsOn:
-    """Landings are in landing order. `pending` are other picks, with their earlier commits."""
+    """Landings are in landing order. `pending` are other picks onto the target."""
     repo, onto = target.repo, target.tip
     if sum(len(landing.commits) for landing in landings) > limits.COMMITS_PER_PICK:
         raise TooLarge("commits in one pick", limits.COMMITS_PER_PICK)
@@ -76,12 +77,14 @@ async def apply(
     else:
         plan = await _clean(plain, onto, signing, found)
         doubtful = [*plan.mismatch.missing, *plan.mismatch.extra] if plan.mismatch else []
-    if pending and doubtful and (first := await _built_on(repo, landings, doubtful, pending)):
-        return BuildsOn(first)
+    if pending and doubtful:
+        earlier = _earlier(pending, (await _upstream(target, upstream)).trunk_only, landings)
+        if first := await _built_on(repo, landings, doubtful, earlier):
+            return BuildsOn(first)
     if plan:
         return plan
 
-    solver = Solver(plain, onto, source, project, target.sides.trunk_only)
+    solver = Solver(plain, onto, source, project, (await target.sides()).trunk_only)
     asked = await solver.as_asked(choices)
     if isinstance(asked, Attempt):
         return await _clean(asked, onto, signing, found)
@@ -98,11 +101,18 @@ async def apply(
     )
     if not choices.solve:
         return conflict
-    upstream = upstream or target.sides
-    last = conflict.sources[-1].commit.id
-    if last not in by_id(upstream.trunk_only) and await repo.is_ancestor(last, onto):
-        upstream = replace(upstream, trunk_only=[])  # The target has all that came before.
-    return await solver.solve(conflict, upstream)
+    sides, last = await _upstream(target, upstream), conflict.sources[-1].commit.id
+    if last not in by_id(sides.trunk_only) and await repo.is_ancestor(last, onto):
+        sides = replace(sides, trunk_only=[])  # The target has all that came before.
+    return await solver.solve(conflict, sides)
+
+
+async def _upstream(target: Target, tip: str | None) -> Divergence:
+    """Prerequisites come from where the source is. What the target has of its own is the same."""
+    sides = await target.sides()
+    if tip is None or tip == sides.trunk:
+        return sides
+    return replace(sides, trunk=tip, trunk_only=await target.repo.commits([tip], [target.tip]))
 
 
 async def check_commit(
@@ -142,7 +152,7 @@ async def check_commit(
     }
     choices = choices or Choices()
     plan = await apply(
-        Target(repo, sides, None, history),
+        Target(repo, sha, onto, None, None, sides, history),
         list(landings.values()),
         signing or Signing(commits[sha].committer),
         source=landings[sha],
@@ -161,6 +171,23 @@ async def _clean(attempt: Attempt, onto: str, signing: Signing, found: Presence)
     wrong = await mismatch(attempt.repo, Span(onto, commits[-1].id), await attempt.intended())
     partly = found if isinstance(found, PartlyPresent) else None
     return Clean(onto, attempt.sources, tuple(commits), wrong, partly, altered)
+
+
+def _earlier(
+    pending: Sequence[PendingPick], history: Sequence[Commit], landings: Sequence[Landing]
+) -> dict[PendingPick, list[Commit]]:
+    """The commits of the pending picks that landed before these did, and are not among them."""
+    own = {commit.id for landing in landings for commit in landing.parts}
+    ends = [index for index, commit in enumerate(history) if commit.id in own]
+    before = [commit for commit in history[: max(ends, default=None)] if commit.id not in own]
+
+    def is_of(pick: PendingPick, commit: Commit) -> bool:
+        if pick.commits:
+            return commit.id in pick.commits
+        is_named = str(pick.number) in commit.message
+        return is_named and pick.number in references.landed_numbers(commit.message)
+
+    return {pick: [commit for commit in before if is_of(pick, commit)] for pick in pending}
 
 
 async def _built_on(

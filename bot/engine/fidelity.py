@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from bot.concurrency import both
 from bot.engine.exact import SHOWN_LINES, as_text, mismatch, shorten
-from bot.engine.plan import in_landing_order, prefetch
+from bot.engine.plan import in_landing_order, prefetch, recent_commits
 from bot.engine.results import BaseRewritten, Differs, Fidelity, NotOnTrunk, Same, Unresolved
 from bot.engine.target import Target
 from bot.git import limits, messages
-from bot.git.commit import EMPTY_TREE, Commit, Span, by_id
+from bot.git.commit import EMPTY_TREE, Commit, Span
 from bot.git.compare import is_in_place, places_on, shares_lines
 from bot.git.diff import Patch, adds_markers, edits, patches, readable
 from bot.git.errors import TooLarge
@@ -78,20 +78,20 @@ async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
     for name in (base, project.trunk):
         if name not in tips:
             return Checked(await finder.no_such_branch(name))
-    own, sides = await both(
+    target = Target(repo, tips[project.trunk], tips[base], project.repository, base)
+    own, finder.recent = await both(
         repo.commits([head], [tips[base]], max_bytes=limits.PULL_COMMITS_BYTES),
-        repo.divergence(tips[project.trunk], tips[base], base),
+        recent_commits(finder, target, named),
     )
     fork = await repo.fork_point(own) if own else head
     old = request.built_on
     if old and old != fork and await _is_left_over(repo, old, head, tips[base]):
         return Checked(BaseRewritten(), old)
-    finder.recent = by_id(sides.trunk_only)
     await prefetch(finder, head, pulls)
     change = Span(fork or EMPTY_TREE, head)
     await edits(repo, [change], max_paths=limits.PULL_PATHS)
     found = await _find_sources(finder, request, change)
-    if not found and (traced := await _traced(repo, request, change, sides)):
+    if not found and (traced := await _traced(repo, request, change, await target.sides())):
         found = await _find_sources(finder, replace(request, sources=traced), change)
     if not found:
         return Checked(None)
@@ -206,8 +206,8 @@ async def _not_yet_there(
     finder: SourceFinder, landings: Sequence[Landing], onto: str
 ) -> list[Landing]:
     """A pick leaves out the prerequisites that its base has."""
-    sides = await finder.repo.divergence(finder.tips[finder.project.trunk], onto)
-    parts, _ = await Target(finder.repo, sides, finder.project.repository).select(landings)
+    target = Target(finder.repo, finder.tips[finder.project.trunk], onto, finder.project.repository)
+    parts, _ = await target.select(landings)
     return [part.landing for part in parts] or list(landings)
 
 

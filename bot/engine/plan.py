@@ -7,14 +7,13 @@ from dataclasses import replace
 from bot.concurrency import both
 from bot.engine.apply import apply
 from bot.engine.commits import Signing
-from bot.engine.results import Clean, PendingPick, PickRequest, Plan
+from bot.engine.results import Clean, PickRequest, Plan
 from bot.engine.target import Target
 from bot.git import limits
 from bot.git.commit import Commit, by_id
 from bot.git.errors import TooLarge, UnknownObject
 from bot.git.merge import merge
 from bot.git.repo import Repo, retry_on_corrupt_cache
-from bot.history import references
 from bot.history.branch import Present
 from bot.history.landing import PullRequestInfo, own_commits
 from bot.history.sources import Landing, NoLanding, Reverted, SourceFinder, with_their_reverts
@@ -27,22 +26,25 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
         raise TooLarge("commits in one pick", limits.COMMITS_PER_PICK)
     trunk = request.project.trunk
     pulls = [each for each in (request.source, *request.with_) if isinstance(each, PullRequestInfo)]
-    tips, own = await both(
-        repo.tips(request.onto, trunk, *(each.base_branch for each in pulls)),
-        own_commits(repo, request.source),
+    (tips, own), _ = await both(
+        both(
+            repo.tips(request.onto, trunk, *(each.base_branch for each in pulls)),
+            own_commits(repo, request.source),
+        ),
+        repo.workspace.start(),
     )
     finder = SourceFinder(repo, request.project, tips)
     for name in (request.onto, trunk):
         if name not in tips:
             return await finder.no_such_branch(name)
     onto = tips[request.onto]
-    _, sides = await both(
-        prefetch(finder, onto, pulls), repo.divergence(tips[trunk], onto, request.onto)
-    )
-    finder.recent = by_id(sides.trunk_only)
-    target = Target(repo, sides, request.project.repository)
-
+    target = Target(repo, tips[trunk], onto, request.project.repository, request.onto)
     named = (request.source, *request.with_)
+    _, finder.recent = await both(
+        prefetch(finder, onto, pulls),
+        recent_commits(finder, target, [*named, *filter(None, [request.commit])]),
+    )
+
     landings = []
     for found in with_their_reverts([await _find(finder, request, s, own, target) for s in named]):
         if isinstance(found, Reverted):
@@ -57,17 +59,12 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
     else:
         landings = in_landing_order(finder, landings)
 
-    upstream = sides
-    if first.branch != trunk and first.branch in finder.tips:
-        # Prerequisites come from where the source is. What the target has of its own is as before.
-        tip = finder.tips[first.branch]
-        upstream = replace(sides, trunk=tip, trunk_only=await repo.commits([tip], [onto]))
     plan = await apply(
         target,
         landings,
         Signing(request.committer, request.sign_off, request.when),
-        upstream=upstream,
-        pending={} if request.draft else _earlier(request, upstream.trunk_only, landings),
+        upstream=finder.tips.get(first.branch),
+        pending=() if request.draft else request.pending,
         source=first,
         choices=request,
         project=request.project,
@@ -82,6 +79,16 @@ async def prefetch(finder: SourceFinder, onto: str, pulls: Iterable[PullRequestI
     merged = (each.merge_commit for each in pulls if each.merge_commit)
     with suppress(UnknownObject):
         await finder.repo.trees([*merged, finder.tips[finder.project.trunk], onto], depth=2)
+
+
+async def recent_commits(
+    finder: SourceFinder, target: Target, named: Sequence[PullRequestInfo | str]
+) -> dict[str, Commit]:
+    """The trunk's commits since the cut. For one merged PR, those since its merge are enough."""
+    match named:
+        case [PullRequestInfo(merge_commit=str(merged), base_branch=finder.project.trunk)]:
+            return by_id(await finder.repo.since(merged, target.trunk))
+    return by_id((await target.sides()).trunk_only)
 
 
 def in_landing_order(finder: SourceFinder, landings: Sequence[Landing]) -> list[Landing]:
@@ -127,20 +134,3 @@ async def _find(
     # The target may have the first landing of a change that has landed twice.
     is_reland = isinstance(checked, Landing) and checked != found
     return found if is_reland and isinstance(await target.presence(found), Present) else checked
-
-
-def _earlier(
-    request: PickRequest, history: Sequence[Commit], landings: Sequence[Landing]
-) -> dict[PendingPick, list[Commit]]:
-    """The commits of the pending picks that landed before these did, and are not among them."""
-    own = {commit.id for landing in landings for commit in landing.parts}
-    ends = [index for index, commit in enumerate(history) if commit.id in own]
-    before = [commit for commit in history[: max(ends, default=None)] if commit.id not in own]
-
-    def is_of(pick: PendingPick, commit: Commit) -> bool:
-        if pick.commits:
-            return commit.id in pick.commits
-        is_named = str(pick.number) in commit.message
-        return is_named and pick.number in references.landed_numbers(commit.message)
-
-    return {pick: [commit for commit in before if is_of(pick, commit)] for pick in request.pending}

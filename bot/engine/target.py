@@ -32,19 +32,24 @@ class Target:
     """The branch to pick onto. Its history is read only for a change that it may have already."""
 
     repo: Repo
-    sides: Divergence
+    trunk: str
+    tip: str
     repository: str | None = None
+    # Under this name, the repository may have kept an earlier reading of its history.
+    name: str | None = None
+    _sides: Divergence | None = None
     _history: BranchHistory | None = None
 
-    @property
-    def tip(self) -> str:
-        return self.sides.branch
+    async def sides(self) -> Divergence:
+        """All since the cut, which can be years of work. A clean pick does not need it."""
+        self._sides = self._sides or await self.repo.divergence(self.trunk, self.tip, self.name)
+        return self._sides
 
     async def presence(self, landing: Landing) -> Presence:
         if await self._is_plainly_missing(landing):
             return None
         self._history = self._history or await BranchHistory.read(
-            self.repo, self.sides, self.repository
+            self.repo, await self.sides(), self.repository
         )
         return await self._history.presence(landing.change, landing.parts)
 
@@ -98,8 +103,9 @@ class Target:
 
     async def _has_sign_of(self, landing: Landing) -> bool:
         """Whether anything on the branch could be a pick of it. To trace them all takes long."""
-        later = descendants(landing.commits[-1], self.sides.trunk_only)
-        known = by_id(self.sides.trunk_only)
+        sides = await self.sides()
+        later = descendants(landing.commits[-1], sides.trunk_only)
+        known = by_id(sides.trunk_only)
         # What the trunk has merged from the branch is no longer only the branch's.
         is_merged = any(sha not in known for commit in later for sha in commit.parents)
         is_copy = landing.originals or any(picked_commits(c.message) for c in landing.parts)
@@ -115,7 +121,7 @@ class Target:
             *(rf'{re.escape(title)}(?=\s*(?:$|["(]))' for title in titles),
         ]
         named = re.compile("|".join(words), re.MULTILINE)
-        async for each in paced(map(Change, self.sides.branch_only)):
+        async for each in paced(map(Change, sides.branch_only)):
             if each.title.casefold() in titles or named.search(each.commit.message.casefold()):
                 return True
         (wanted,) = await patches(self.repo, [landing.span])
@@ -123,5 +129,5 @@ class Target:
         lines = telling(net_lines(wanted))
         if (lines & line_counts(made)).total() * 2 > lines.total():
             return True
-        own = list(map(Change, self.sides.branch_only))
+        own = list(map(Change, sides.branch_only))
         return bool(await look_alikes(self.repo, [landing.change], own))

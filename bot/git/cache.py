@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from cachetools import LRUCache
 
+from bot.concurrency import both
 from bot.git.errors import CommandFailed, GitError
 from bot.git.memory import Memory
 from bot.git.remote import Histories, Remote, RemoteRepo
@@ -63,7 +64,7 @@ class GitCache:
             repo.results.clear()
             workspace.memory.give_back()
             try:
-                await repo.wire.close()
+                await both(repo.wire.close(), workspace.close())
             finally:
                 await asyncio.to_thread(shutil.rmtree, workspace.path, ignore_errors=True)
 

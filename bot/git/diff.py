@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import stat
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -14,11 +15,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from bot.concurrency import paced
 from bot.git import limits
-from bot.git.commit import EMPTY_TREE, Span
+from bot.git.commit import Span
 from bot.git.errors import CommandFailed, TooLarge
 from bot.git.process import lines
 from bot.git.repo import Repo
+from bot.git.workspace import DIFF_TREES, FOLDER, tree_rows
 
 MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)
 
@@ -132,9 +135,11 @@ async def edits(
     keys = [(pair, pathspec) for pair in await _tree_pairs(repo, spans)]
     known: dict[object, Edits] = {key: repo.results[key] for key in keys if key in repo.results}
     if new := list(dict.fromkeys(key for key in keys if key not in known)):
-        output = repo.workspace.git.stream(
-            *("diff-tree", "--stdin", "-r", "--no-renames", "-z", "--", *pathspec),
-            stdin=lines(pair for pair, _ in new),
+        workspace, pairs = repo.workspace, lines(pair for pair, _ in new)
+        output = (
+            workspace.git.stream(*DIFF_TREES, "--", *pathspec, stdin=pairs)
+            if pathspec
+            else workspace.differ.ask(pairs)
         )
         if len(found := await _read_edits(repo, output, max_paths)) != len(new):
             raise CommandFailed("git diff-tree could not read every tree")
@@ -147,8 +152,53 @@ async def edits(
 
 async def files(repo: Repo, at: str, paths: Collection[str]) -> dict[str, Entry]:
     """What a commit or tree has at each of the paths."""
-    (listed,) = await edits(repo, [Span(EMPTY_TREE, at)], *_literal(paths)) if paths else [{}]
-    return {path: listed[path].new if path in listed else NO_FILE for path in paths}
+    found = dict.fromkeys(paths, NO_FILE)
+    root = (await repo.trees([at]))[at] if paths else ""
+    # For each path, the folder that has been reached and the rest of the way.
+    waiting = [(path, root, os.fsencode(path)) for path in found]
+    while waiting:
+        folders = await listings(repo, {folder for _, folder, _ in waiting})
+        deeper = []
+        async for path, folder, rest in paced(waiting):
+            name, _, rest = rest.partition(b"/")
+            entry = folders[folder].get(name)
+            if entry and rest and entry.mode == FOLDER:
+                deeper.append((path, entry.id, rest))
+            elif entry and not rest and entry.mode != FOLDER:
+                found[path] = entry
+        waiting = deeper
+    return found
+
+
+class Listing:
+    """A folder's entries. Few of them are ever asked for, so they are kept as git has them."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._rows = {name: (mode, sha) for mode, name, sha in tree_rows(raw)}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._rows)
+
+    def get(self, name: bytes) -> Entry | None:
+        if (row := self._rows.get(name)) is None:
+            return None
+        mode = int(row[0], 8)
+        if stat.S_ISREG(mode):
+            # Old trees have modes such as 100664, which git reads so.
+            mode = 0o100755 if mode & stat.S_IXUSR else 0o100644
+        return Entry(sys.intern(f"{mode:o}"), row[1].hex())
+
+
+async def listings(repo: Repo, trees: Collection[str]) -> dict[str, Listing]:
+    """Of trees that are on disk."""
+    found = {tree: repo.results["ls", tree] for tree in trees if ("ls", tree) in repo.results}
+    raw = await repo.workspace.read(tree for tree in trees if tree not in found)
+    async for tree, content in paced(raw.items()):
+        found[tree] = repo.results["ls", tree] = Listing(content)
+    return found
 
 
 async def patches(

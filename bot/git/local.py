@@ -177,4 +177,8 @@ async def open_local(directory: Path) -> AsyncIterator[LocalRepo]:
     if algorithm != "sha1":
         raise NotARepository(f"{directory} uses {algorithm} ids, and only sha1 is supported")
     with tempfile.TemporaryDirectory(prefix="pickwick-") as scratch:
-        yield LocalRepo(Workspace(Path(scratch)), clone, Path(common))
+        workspace = Workspace(Path(scratch))
+        try:
+            yield LocalRepo(workspace, clone, Path(common))
+        finally:
+            await workspace.close()

@@ -2,21 +2,20 @@
 
 import os
 import re
-import shutil
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
-from bot.concurrency import both
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
-from bot.git.diff import NO_FILE, Edits, Entry, blobs_of, edits
+from bot.git.diff import NO_FILE, Edit, Edits, Entry, blobs_of, edits, files
 from bot.git.errors import CommandFailed, TooLarge
 from bot.git.process import Finished, Git
 from bot.git.repo import Repo
 
+_ATTRIBUTES = ".gitattributes"
 _NOBODY = "Pickwick <> 0 +0000"
 _CONFLICT = re.compile(r"CONFLICT ?\((.*)\)")
 
@@ -59,43 +58,52 @@ async def would_alter(repo: Repo, change: Span, onto: str) -> bool | None:
 
 
 async def _merge(repo: Repo, change: Span, tree: str) -> Merged:
-    (theirs, ours), attributes = await both(
-        edits(repo, [change, Span(change.old, tree)]), _attribute_files(repo, tree)
-    )
-    # A push needs the new blobs, so they come in the same fetch.
-    pushed = blobs_of(edit.new for edit in theirs.values())
-    await _fetch_contested(repo, theirs, ours, pushed | blobs_of(attributes.values()))
-    if tree not in repo.attribute_folders:
-        repo.attribute_folders[tree] = await _write_attributes(repo, attributes)
-    git = repo.workspace.git.inside(repo.attribute_folders[tree])
+    (theirs,) = await edits(repo, [change])
+    ours = await _drift(repo, theirs, tree)
+    # Unless one side has added or deleted a file that both changed, no file has another name.
+    is_in_place = all(NO_FILE not in (*theirs[path], ours[path].new) for path in ours)
+    attributes = await _attribute_files(repo, tree, ours if is_in_place else None)
+    renamed = () if is_in_place else (side for edit in theirs.values() for side in edit)
+    await _fetch_contested(repo, theirs, ours, blobs_of([*attributes.values(), *renamed]))
+    git = await _with_attributes(repo, attributes)
     # Git stops if it needs a blob that is absent, which here means that it is looking for renames.
-    widenings = _rename_candidates(theirs, ours)
+    widenings = None
     while not (finished := await _merge_trees(repo, git, change, tree)).output:
+        widenings = widenings or _rename_candidates(
+            theirs, *await edits(repo, [Span(change.old, tree)])
+        )
         if (wider := next(widenings, None)) is None:
             raise CommandFailed(f"git merge-tree failed: {finished.errors}")
         await repo.blobs(wider)
     return _parse(repo, finished)
 
 
+async def _drift(repo: Repo, theirs: Edits, tree: str) -> Edits:
+    """What the other side has done to the files of a change."""
+    now = await files(repo, tree, theirs)
+    return {
+        path: Edit(edit.old, now[path]) for path, edit in theirs.items() if edit.old != now[path]
+    }
+
+
 async def probe(repo: Repo, change: Span, onto: str, like: str) -> Merged:
-    """A quicker `merge` for searches. It takes `.gitattributes` from a tree merged onto before.
+    """A quicker `merge` for searches. It takes `.gitattributes` from the tree `like`.
 
     It sees a rename only if the file kept its content or its name. To find others, git would
     read every file that either side has added.
     """
-    git = repo.workspace.git.inside(repo.attribute_folders[like])
-    git = git.configured({"merge.renameLimit": "1"})
+    (theirs,), attributes = await edits(repo, [change]), await _attribute_files(repo, like, None)
+    ours = await _drift(repo, theirs, onto)
+    await _fetch_contested(repo, theirs, ours, blobs_of(attributes.values()))
+    git = (await _with_attributes(repo, attributes)).configured({"merge.renameLimit": "1"})
     if not (finished := await _merge_trees(repo, git, change, onto)).output:
-        theirs, ours = await edits(repo, [change, Span(change.old, onto)])
-        await _fetch_contested(repo, theirs, ours, _same_names(theirs, ours))
+        await repo.blobs(_same_names(theirs, *await edits(repo, [Span(change.old, onto)])))
         finished = await _merge_trees(repo, git, change, onto)
     return _parse(repo, finished) if finished.output else await merge(repo, change, onto)
 
 
 async def _fetch_contested(repo: Repo, theirs: Edits, ours: Edits, others: set[str]) -> None:
-    contested = blobs_of(
-        side for path in theirs.keys() & ours.keys() for side in (*theirs[path], ours[path].new)
-    )
+    contested = blobs_of(side for path in ours for side in (*theirs[path], ours[path].new))
     sizes = await repo.blobs(contested | others)
     if any(sizes.get(blob, 0) > limits.MERGED_BLOB_BYTES for blob in contested):
         raise TooLarge("bytes in a file that both sides changed", limits.MERGED_BLOB_BYTES)
@@ -113,29 +121,41 @@ async def _merge_trees(repo: Repo, git: Git, change: Span, onto: str) -> Finishe
         return await git.attempt("merge-tree", "--write-tree", "-z", "target", "source")
 
 
-async def _attribute_files(repo: Repo, tree: str) -> dict[str, Entry]:
-    if tree in repo.attribute_folders:
-        return {}
-    (found,) = await edits(repo, [Span(EMPTY_TREE, tree)], ":(glob)**/.gitattributes")
+async def _attribute_files(
+    repo: Repo, tree: str, paths: Collection[str] | None
+) -> dict[str, Entry]:
+    """Those that can be about these paths, or (None) about any."""
+    if paths is None:
+        (listed,) = await edits(repo, [Span(EMPTY_TREE, tree)], f":(glob)**/{_ATTRIBUTES}")
+        found = {path: edit.new for path, edit in listed.items()}
+    else:
+        folders = {path[: at + 1] for path in paths for at, c in enumerate(path) if c == "/"}
+        names = [folder + _ATTRIBUTES for folder in ("", *folders)] if paths else []
+        found = await files(repo, tree, names)
     # Git ignores one that is a link, and would refuse to check out a path that climbs.
     return {
-        path: edit.new
-        for path, edit in found.items()
-        if edit.new.mode.startswith("100") and not {"..", ""} & set(path.split("/"))
+        path: entry
+        for path, entry in found.items()
+        if entry.mode.startswith("100") and not {"..", ""} & set(path.split("/"))
     }
 
 
-async def _write_attributes(repo: Repo, files: dict[str, Entry]) -> Path:
+async def _with_attributes(repo: Repo, attributes: dict[str, Entry]) -> Git:
     """Git reads `.gitattributes` from a work tree, so make one that holds nothing else."""
-    folder, blobs = repo.workspace.new_folder(), repo.workspace.new_folder()
-    async with aclosing(repo.workspace.pieces(entry.id for entry in files.values())) as pieces:
-        async for blob, piece, _ in pieces:
-            with (blobs / blob.id).open("ab") as file:
-                file.write(piece)
-    for path, entry in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(blobs / entry.id, folder / path)
-    return folder
+    key, workspace = frozenset(attributes.items()), repo.workspace
+    if key not in repo.attribute_folders:
+        folder = workspace.new_folder()
+        copies = defaultdict(list)
+        for path, entry in attributes.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            copies[entry.id].append(folder / path)
+        async with aclosing(workspace.pieces(copies)) as pieces:
+            async for blob, piece, _ in pieces:
+                for copy in copies[blob.id]:
+                    with copy.open("ab") as file:
+                        file.write(piece)
+        repo.attribute_folders[key] = folder
+    return workspace.git.inside(repo.attribute_folders[key])
 
 
 def _rename_candidates(theirs: Edits, ours: Edits) -> Iterator[set[str]]:

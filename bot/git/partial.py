@@ -1,15 +1,14 @@
 """The usual way to read from a remote: only the objects that a question needs, by filters."""
 
 import asyncio
-import os
 import re
 import shutil
-import tempfile
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
+from contextlib import aclosing, suppress
 from pathlib import Path
+from secrets import token_hex
 
-from bot.git import limits
+from bot.git import limits, packs
 from bot.git.commit import FULL_ID, Commit, by_id, first_parents, walk
 from bot.git.errors import GitError, TooLarge, UnknownObject
 from bot.git.store import Store
@@ -17,7 +16,8 @@ from bot.git.wire import Wire
 from bot.git.workspace import Workspace
 
 _REF = re.compile(r"(\w+) (\S+)(?:.* peeled:(\w+))?", re.ASCII)
-_PACK_HEADER_BYTES = 12
+# Each has a process.
+_FETCHES_AT_ONCE = 3
 
 
 def _reaches_root(known: Mapping[str, Commit], tip: str) -> bool:
@@ -28,11 +28,12 @@ class PartialFetcher:
     def __init__(self, workspace: Workspace, wire: Wire) -> None:
         self._workspace = workspace
         self._wire = wire
+        self._slots = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
     async def refs(self, prefixes: Collection[str]) -> dict[str, str]:
-        rows: list[bytes] = []
         arguments = ["peel", *(f"ref-prefix {prefix}" for prefix in prefixes)]
-        await self._wire.request("ls-refs", arguments, rows.append)
+        async with aclosing(self._wire.request("ls-refs", arguments)) as answer:
+            rows = [row async for received in answer for row in received]
         refs = _REF.findall(b"\n".join(rows).decode(errors="replace"))
         return {name: peeled or sha for sha, name, peeled in refs}
 
@@ -41,14 +42,9 @@ class PartialFetcher:
     ) -> list[Commit]:
         # Told that we have the excluded commits, the server walks its whole history for us and
         # sends just the range. So there is no shallow boundary to mistake for the end.
-        folder = self._workspace.new_folder()
-        (folder / "pack").mkdir()
-        try:
-            if not await self._fetch(folder, tips, exclude, "tree:0"):
-                return []
-            received = await self._workspace.commits_in(folder, max_bytes)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        if not (index := await self._fetch(self._workspace.objects, tips, exclude, "tree:0")):
+            return []
+        received = await self._workspace.read_commits(packs.ids(index), max_bytes)
         if exclude and any(_reaches_root(received, tip) for tip in tips):
             # A server is free to ignore what we have. Then the subtraction is ours to do.
             for sha in exclude:
@@ -60,12 +56,12 @@ class PartialFetcher:
         return await asyncio.to_thread(walk, received, tips)
 
     async def history(self, store: Store, tips: Collection[str], known: Collection[str]) -> bool:
-        return await self._fetch(self._workspace.objects, tips, known, "tree:0")
+        return bool(await self._fetch(self._workspace.objects, tips, known, "tree:0"))
 
     async def trees(self, store: Store, commits: Collection[str], depth: int) -> bool:
         whole = set(store.whole_commits).difference(commits)
         shape = ["thin-pack", f"deepen {depth}", *(f"shallow {sha}" for sha in whole)]
-        return await self._fetch(store.path, commits, whole, "blob:none", shape)
+        return bool(await self._fetch(store.path, commits, whole, "blob:none", shape))
 
     async def blobs(self, store: Store, blobs: Collection[str], commits: Collection[str]) -> None:
         """A mirror may be without its largest files, and one of those fails a whole request."""
@@ -86,28 +82,45 @@ class PartialFetcher:
         haves: Iterable[str],
         omit: str,
         shape: Sequence[str] = (),
-    ) -> bool:
-        """Add one pack to an object folder. False if the remote had nothing to send."""
+    ) -> Path | None:
+        """Add one pack to an object folder, and give its index. None if there was nothing."""
         arguments = ["no-progress", "ofs-delta", f"filter {omit}", *shape]
         arguments += [*(f"want {sha}" for sha in wants), *(f"have {sha}" for sha in haves), "done"]
-        with tempfile.TemporaryFile(dir=self._workspace.path) as pack:
+        most = limits.COMMITS_PER_RANGE if omit == "tree:0" else None
+        # Git writes here, so that half a pack never gets into the store.
+        folder = self._workspace.new_folder()
+        name = f"pack-{token_hex(20)}"
+        command = ("index-pack", "--stdin", "--fix-thin", f"{folder}/{name}.pack")
+        try:
+            # Git starts while the remote is at work.
+            async with self._slots, self._workspace.git.spawn(*command) as indexer:
+                is_empty = True
+                async with aclosing(self._pack(arguments, most)) as pieces:
+                    async for piece in pieces:
+                        is_empty = False
+                        indexer.write(piece)
+                        await indexer.drain()
+                if is_empty:
+                    return None
+                await indexer.succeed()
+            packs.move(folder, objects)
+            return objects / f"pack/{name}.idx"
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
-            def receive(packet: bytes) -> None:
-                if packet.startswith(b"\1"):
-                    pack.write(packet[1:])
-                if pack.tell() > limits.FETCH_BYTES:
+    async def _pack(self, arguments: Sequence[str], max_count: int | None) -> AsyncGenerator[bytes]:
+        """Its bytes as they arrive, and none if it holds no object."""
+        header, size = b"", 0
+        async with aclosing(self._wire.request("fetch", arguments)) as answer:
+            async for received in answer:
+                piece = b"".join(packet[1:] for packet in received if packet.startswith(b"\1"))
+                if (size := size + len(piece)) > limits.FETCH_BYTES:
                     raise TooLarge("bytes in one fetch", limits.FETCH_BYTES)
-
-            await self._wire.request("fetch", arguments, receive)
-            pack.seek(0)
-            # Not through the buffer, whose idea of the position git is about to upset.
-            header = os.pread(pack.fileno(), _PACK_HEADER_BYTES, 0)
-            if len(header) < _PACK_HEADER_BYTES:
-                raise GitError("the remote sent no pack")
-            count = int.from_bytes(header[-4:])
-            if omit == "tree:0" and count > limits.COMMITS_PER_RANGE:
-                raise TooLarge("commits in one range", limits.COMMITS_PER_RANGE)
-            if count:
-                git = self._workspace.git.using(GIT_OBJECT_DIRECTORY=objects)
-                await git.run("index-pack", "--stdin", "--fix-thin", stdin=pack)
-            return count > 0
+                if len(header) < packs.HEADER_BYTES:
+                    piece = header = header + piece
+                if piece and size >= packs.HEADER_BYTES and (count := packs.count(header)):
+                    if max_count and count > max_count:
+                        raise TooLarge("commits in one range", max_count)
+                    yield piece
+        if size < packs.HEADER_BYTES:
+            raise GitError("the remote sent no pack")

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bot.git import limits
+from bot.git import limits, packs
 from bot.git.commit import Commit, walk
 from bot.git.errors import (
     CommandFailed,
@@ -70,7 +70,7 @@ class PlainFetcher:
 
     async def blobs(self, store: Store, blobs: Collection[str], commits: Collection[str]) -> None:
         """Only commits that were fetched with a filter can be without theirs."""
-        await self._complete(store, await self._workspace.look_up(commits, within=store.path))
+        await self._complete(store, [sha for sha in commits if not self._workspace.is_own(sha)])
 
     async def _complete(self, store: Store, ids: Collection[str]) -> bool:
         """Have all that the commits lead to in the store. False if it was there."""
@@ -103,7 +103,7 @@ class PlainFetcher:
             (clone.path / "packed-refs").write_bytes(lines(haves))
             await self._download(clone, refspecs)
             fetched = await clone.git.run("for-each-ref", "--format=%(objectname)", "refs/fetched")
-            store.take_packs(clone.objects / "pack")
+            packs.move(clone.objects / "pack", store.path)
             store.add_complete_tips(fetched.decode().split())
         finally:
             await asyncio.to_thread(shutil.rmtree, clone.path, ignore_errors=True)

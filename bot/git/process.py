@@ -5,11 +5,14 @@ import os
 import re
 import shutil
 import signal
+import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, Self
+from secrets import token_hex
+from subprocess import Popen
+from typing import Self
 
 from bot.git import limits
 from bot.git.errors import CommandFailed, GitError
@@ -27,6 +30,9 @@ _NEUTRAL = {
 }
 
 _PIECE_BYTES = 64 * 1024
+# Git would wait if it wrote twice as much as this to stderr, which is read last.
+_ERROR_BYTES = 16 * limits.MIB
+_IDLE_PROCESSES = 2
 _OLDEST = (2, 39)
 _INSTALL = (
     "Install git 2.39 or newer. "
@@ -95,89 +101,183 @@ class Git:
         return text[-4000:]
 
     @asynccontextmanager
-    async def spawn(
-        self, *args: str, stdin: int | IO[Any] = asyncio.subprocess.PIPE
-    ) -> AsyncIterator[asyncio.subprocess.Process]:
-        starting = asyncio.ensure_future(self._start(args, stdin))
-        try:
-            # Cancelled halfway, asyncio would wait for ever on the pipes that git's children hold.
-            yield await asyncio.shield(starting)
-        finally:
-            process = await starting
-            if process.returncode is None:
-                # The whole group, since git leaves the network to its children.
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.communicate()
-
-    async def _start(self, args: Sequence[str], stdin: int | IO[Any]) -> asyncio.subprocess.Process:
-        try:
-            return await asyncio.create_subprocess_exec(
-                "git",
-                *args,
-                cwd=self.cwd,
-                env=self.env,
-                stdin=stdin,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise CommandFailed(f"cannot run git: {error}") from None
+    async def spawn(self, *args: str) -> AsyncIterator["Process"]:
+        async with AsyncExitStack() as stack:
+            with ExitStack() as theirs:
+                stdin, to_git = await _channel(stack, theirs)
+                stdout, output = await _channel(stack, theirs)
+                stderr, errors = await _channel(stack, theirs, _ERROR_BYTES)
+                # Not through the event loop, whose `fork` costs more than most commands do.
+                try:
+                    child = Popen(  # noqa: ASYNC220
+                        ["git", *args],
+                        cwd=self.cwd,
+                        env=self.env,
+                        stdin=stdin,
+                        stdout=stdout,
+                        stderr=stderr,
+                        start_new_session=True,
+                    )
+                except OSError as error:
+                    raise CommandFailed(f"cannot run git: {error}") from None
+            process = Process(self, args[0], child, to_git[1], output[0], errors[0])
+            stack.push_async_callback(process.end)
+            yield process
 
     async def attempt(
-        self, *args: str, stdin: bytes | IO[bytes] = b"", seconds: float = limits.LOCAL_SECONDS
+        self, *args: str, stdin: bytes = b"", seconds: float = limits.LOCAL_SECONDS
     ) -> Finished:
-        data, source = (
-            (stdin, asyncio.subprocess.PIPE) if isinstance(stdin, bytes) else (b"", stdin)
-        )
-        try:
-            async with (
-                asyncio.timeout(seconds),
-                self.spawn(*args, stdin=source if stdin else asyncio.subprocess.DEVNULL) as process,
-            ):
-                output, errors = await process.communicate(data or None)
-                return Finished(await process.wait(), output, self.scrub(errors))
-        except TimeoutError:
-            raise GitError(f"git {args[0]} took more than {seconds} s") from None
+        async with self.spawn(*args) as process:
+            process.write(stdin)
+            return await process.finish(seconds)
 
     async def stream(self, *args: str, stdin: bytes = b"") -> AsyncGenerator[bytes]:
         """The output in small pieces, for what may be huge. Use it with `aclosing`."""
-        clock, seconds = asyncio.get_running_loop().time, float(limits.LOCAL_SECONDS)
-        async with self.spawn(*args) as process:
-            assert process.stdin and process.stdout and process.stderr  # noqa: PT018
-            errors = asyncio.create_task(process.stderr.read())
-            # Git may have ended already, and its exit code will say why.
-            with suppress(RuntimeError):
-                process.stdin.write(stdin)
-            process.stdin.close()
-            try:
-                while True:
-                    # The time that the reader takes is not git's.
-                    start = clock()
-                    async with asyncio.timeout(seconds):
-                        piece = await process.stdout.read(_PIECE_BYTES)
-                    seconds -= clock() - start
-                    if not piece:
-                        break
-                    yield piece
-                if code := await process.wait():
-                    cause = self.scrub(await errors)
-                    raise CommandFailed(f"git {args[0]} failed ({code}): {cause}")
-            except TimeoutError:
-                raise GitError(f"git {args[0]} took more than {limits.LOCAL_SECONDS} s") from None
-            finally:
-                errors.cancel()
-                await asyncio.wait([errors])
-                if process.returncode is not None:
-                    # A pipe closes only once it has been read to its end.
-                    await process.stdout.read()
+        async with self.spawn(*args) as process, aclosing(process.output()) as output:
+            process.write(stdin)
+            process.close_input()
+            async for piece in output:
+                yield piece
+            await process.succeed()
 
-    async def run(self, *args: str, stdin: bytes | IO[bytes] = b"") -> bytes:
-        finished = await self.attempt(*args, stdin=stdin)
+    async def run(self, *args: str, stdin: bytes = b"") -> bytes:
+        async with self.spawn(*args) as process:
+            process.write(stdin)
+            return await process.succeed()
+
+
+async def _channel(
+    ours: AsyncExitStack, theirs: ExitStack, limit: int = _PIECE_BYTES
+) -> tuple[int, tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
+    """The child's end, and ours. Not a pipe, which uvloop would close twice."""
+    near, far = socket.socketpair()
+    theirs.enter_context(far)
+    reader, writer = await asyncio.open_unix_connection(sock=near, limit=limit)
+    ours.callback(writer.transport.abort)
+    return far.fileno(), (reader, writer)
+
+
+@dataclass
+class Process:
+    """A git command that is running."""
+
+    _git: Git
+    _name: str
+    _child: Popen[bytes]
+    _input: asyncio.StreamWriter
+    _output: asyncio.StreamReader
+    _errors: asyncio.StreamReader
+
+    def write(self, data: bytes) -> None:
+        # Git may have ended already, and its exit code will say why.
+        if not self._input.is_closing():
+            self._input.write(data)
+
+    async def drain(self) -> None:
+        """Wait until git has taken most of what was written."""
+        with suppress(ConnectionError):
+            await self._input.drain()
+
+    def close_input(self) -> None:
+        self._input.close()
+
+    async def output(self, seconds: float = limits.LOCAL_SECONDS) -> AsyncGenerator[bytes]:
+        """The time that the reader takes does not count as git's."""
+        clock, left = asyncio.get_running_loop().time, seconds
+        while True:
+            start = clock()
+            try:
+                async with asyncio.timeout(left):
+                    piece = await self._output.read(_PIECE_BYTES)
+            except TimeoutError:
+                raise GitError(f"git {self._name} took more than {seconds} s") from None
+            left -= clock() - start
+            if not piece:
+                return
+            yield piece
+
+    async def finish(self, seconds: float = limits.LOCAL_SECONDS) -> Finished:
+        self.close_input()
+        output = b"".join([piece async for piece in self.output(seconds)])
+        errors = await self._errors.read()
+        return Finished(await self._wait(), output, self._git.scrub(errors))
+
+    async def succeed(self) -> bytes:
+        finished = await self.finish()
         if finished.code:
-            raise CommandFailed(f"git {args[0]} failed ({finished.code}): {finished.errors}")
+            raise CommandFailed(f"git {self._name} failed ({finished.code}): {finished.errors}")
         return finished.output
+
+    async def end(self) -> None:
+        if self._child.returncode is None:
+            # The whole group, since git leaves the network to its children.
+            with suppress(ProcessLookupError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+        await self._wait()
+
+    async def _wait(self) -> int:
+        code = self._child.poll()
+        return await asyncio.to_thread(self._child.wait) if code is None else code
+
+
+class Batch:
+    """A command that answers one request after another, so that it has to start only once.
+
+    Git does not mark the end of an answer. So each request ends with a random word, in the form
+    of `last_line`, and git says it back in the form of `echo`.
+    """
+
+    def __init__(self, git: Git, args: Sequence[str], last_line: str, echo: str) -> None:
+        self._git, self._args = git, args
+        word = f"end-{token_hex(16)}"
+        self._last_line, self._echo = last_line.format(word).encode(), echo.format(word).encode()
+        self._idle: list[tuple[Process, AsyncExitStack]] = []
+        self._outdated: list[tuple[Process, AsyncExitStack]] = []
+
+    async def start(self) -> None:
+        """Have a process ready, such as while the network is awaited."""
+        if not self._idle:
+            async with self._borrow():
+                pass
+
+    async def ask(self, request: bytes) -> AsyncGenerator[bytes]:
+        """The answer in small pieces. Use it with `aclosing`."""
+        held, size = b"", len(self._echo)
+        async with self._borrow() as process, aclosing(process.output()) as output:
+            process.write(request + self._last_line)
+            async for piece in output:
+                if (held := held + piece).endswith(self._echo):
+                    break
+                yield held[:-size]
+                held = held[-size:]
+            else:
+                await process.succeed()
+                raise CommandFailed(f"git {self._args[0]} ended before its answer")
+        yield held[:-size]
+
+    def start_over(self) -> None:
+        """A running git would go on reading the folders that it has found."""
+        self._outdated += self._idle
+        self._idle = []
+
+    async def close(self) -> None:
+        self.start_over()
+        async with AsyncExitStack() as stack:
+            while self._outdated:
+                stack.push_async_exit(self._outdated.pop()[1])
+
+    @asynccontextmanager
+    async def _borrow(self) -> AsyncIterator[Process]:
+        # A request that fails, or is not read to its end, takes its process with it.
+        async with AsyncExitStack() as stack:
+            if self._idle:
+                process, owner = self._idle.pop()
+                stack.push_async_exit(owner)
+            else:
+                process = await stack.enter_async_context(self._git.spawn(*self._args))
+            yield process
+            if len(self._idle) < _IDLE_PROCESSES:
+                self._idle.append((process, stack.pop_all()))
 
 
 class UnfitGit(Exception):

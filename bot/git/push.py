@@ -1,8 +1,7 @@
 """Create or delete a branch, only if it is as expected, and explain a refusal."""
 
-import io
+import asyncio
 import re
-from collections.abc import Iterable, Mapping
 
 from bot.git import limits
 from bot.git.errors import (
@@ -13,8 +12,9 @@ from bot.git.errors import (
     is_unreadable,
     network_error,
 )
-from bot.git.process import Git, lines
-from bot.proxy import proxy_for
+from bot.git.process import Git
+from bot.git.wire import FLUSH, Wire, packets
+from bot.git.workspace import Workspace
 
 _REFUSALS: dict[Refusal, str] = {
     "workflows": r"refusing to allow .* workflow",
@@ -31,7 +31,7 @@ _PASSING = re.compile(
 _NAME_CLASH = re.compile(r"exists; cannot create|directory file conflict")
 
 # The pack is held in memory, so larger pushes are left to git.
-MAX_BYTES = 8 * limits.MIB
+_MAX_BYTES = 8 * limits.MIB
 
 
 async def push(git: Git, url: str, ref: str, *, old: str, new: str) -> bool:
@@ -65,36 +65,15 @@ async def push(git: Git, url: str, ref: str, *, old: str, new: str) -> bool:
     raise network_error(detail)
 
 
-async def create_ref(
-    git: Git, url: str, headers: Mapping[str, str], ref: str, sha: str, remote_has: Iterable[str]
-) -> bool:
+async def create_ref(wire: Wire, workspace: Workspace, ref: str, sha: str) -> bool:
     """False for anything but plain success: `git push` then tries again, and can say why not."""
-    if not url.startswith("http") or not ref.isprintable() or " " in ref:
+    if not wire.is_http or not ref.isprintable() or " " in ref:
         return False
-    wanted = lines([sha, *(f"^{commit}" for commit in remote_has)])
-    pack = await git.attempt("pack-objects", "--revs", "--stdout", "--quiet", stdin=wanted)
-    if pack.code:
+    if (pack := await asyncio.to_thread(workspace.pack_own, sha, _MAX_BYTES)) is None:
         return False
     # An old value of zeros makes the server refuse a ref that exists.
-    command = f"{'0' * len(sha)} {sha} {ref}\0 report-status".encode()
-    report = await _post(url, headers, b"%04x%s0000%s" % (len(command) + 4, command, pack.output))
-    return f"ok {ref}\n".encode() in report
-
-
-async def _post(url: str, headers: Mapping[str, str], body: bytes) -> bytes:
-    # The commands that work on a local clone should not wait for this import.
-    import aiohttp
-
+    command = packets([f"{'0' * len(sha)} {sha} {ref}\0 report-status"])
     try:
-        async with aiohttp.request(
-            "POST",
-            f"{url}/git-receive-pack",
-            data=io.BytesIO(body),
-            headers={"Content-Type": "application/x-git-receive-pack-request", **headers},
-            allow_redirects=False,
-            proxy=proxy_for(url),
-            timeout=aiohttp.ClientTimeout(total=limits.SILENT_SECONDS, sock_connect=5),
-        ) as reply:
-            return await reply.read() if reply.status == 200 else b""
-    except (aiohttp.ClientError, TimeoutError):
-        return b""
+        return f"ok {ref}\n".encode() in await wire.push(command + FLUSH + pack)
+    except GitError:
+        return False

@@ -18,11 +18,12 @@ import structlog
 
 from bot.git import limits
 from bot.git.commit import Commit, by_id, walk
+from bot.git.diff import blobs_of, edits
 from bot.git.errors import CommandFailed
 from bot.git.fetcher import Fetcher
 from bot.git.partial import PartialFetcher
 from bot.git.plain import PlainFetcher
-from bot.git.push import MAX_BYTES, create_ref, push
+from bot.git.push import create_ref, push
 from bot.git.repo import HEADS, Divergence, Repo, checked_ids
 from bot.git.store import Store
 from bot.git.wire import Wire, WireRefused
@@ -69,16 +70,15 @@ class RemoteRepo(Repo):
             # As in `proxy_for`.
             config["http.proxy"] = ""
         secrets: tuple[str, ...] = ()
-        self._headers: dict[str, str] = {}
+        headers: dict[str, str] = {}
         if remote.token:
             # Sent with the first request, which saves the round trip of a 401.
             basic = basic_credentials(remote.token)
             config["http.extraHeader"] = f"Authorization: Basic {basic}"
-            self._headers["Authorization"] = f"Basic {basic}"
+            headers["Authorization"] = f"Basic {basic}"
             secrets = (basic, remote.token)
         self._online = replace(workspace.git, secrets=secrets).configured(config)
-        # Each connection is a pair of processes. In a crowd, memory matters more than a round trip.
-        self.wire = Wire(self._online, remote.url, connections=2 if store.users <= 2 else 1)
+        self.wire = Wire(self._online, remote.url, headers)
         self._fetcher: Fetcher = PartialFetcher(workspace, self.wire)
         # Why plain `git fetch` is used, if it is.
         self.refusal: WireRefused | None = None
@@ -110,12 +110,16 @@ class RemoteRepo(Repo):
 
     async def _create_ref(self, name: str, sha: str) -> bool:
         await self.trees([sha])
-        await self.wire.close()
-        known = self._foundations & self._trees.keys()
-        is_small = sum(self._blob_sizes.values()) < MAX_BYTES
-        git, headers = self.workspace.git, self._headers
-        if is_small and await create_ref(git, self._url, headers, name, sha, known):
+        if await create_ref(self.wire, self.workspace, name, sha):
             return True
+        # Git will also send the files that the remote has on another branch.
+        spans, commit = [], await self.commit(sha)
+        while self.workspace.is_own(commit.id) and commit.parents:
+            spans.append(commit.span)
+            commit = await self.commit(commit.parents[0])
+        await self.blobs(
+            blobs_of(e.new for each in await edits(self, spans) for e in each.values())
+        )
         try:
             return await push(self._online, self._url, name, old="", new=sha)
         except CommandFailed:

@@ -63,7 +63,7 @@ class Repo(ABC):
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.merging = asyncio.Lock()
-        self.attribute_folders: dict[str, Path] = {}
+        self.attribute_folders: dict[Hashable, Path] = {}
         # Diffs and merges that were made already. Many questions need the same ones.
         self.results: MutableMapping[Hashable, Any] = LRUCache(_KEPT_LINES, _size)
         self._trees = {EMPTY_TREE: EMPTY_TREE}
@@ -151,6 +151,17 @@ class Repo(ABC):
                 with suppress(UnknownObject):
                     await self.trees([sha])
         return await self.workspace.read_commits(s for s in wanted if self._trees.get(s, s) != s)
+
+    async def since(self, sha: str, tip: str) -> list[Commit]:
+        """The commit and all that the tip has gained after it. Nothing if the tip lacks it."""
+        try:
+            # The commit is asked for too. If it were unknown, the tip's whole history would come.
+            later = await self._commits(checked_ids([tip, sha]), [sha], None) if tip != sha else []
+            if tip == sha or any(sha in commit.parents for commit in later):
+                return [await self.commit(sha), *later]
+        except UnknownObject:
+            pass
+        return []
 
     async def is_ancestor(self, sha: str, *tips: str) -> bool:
         """Whether any of the tips is the commit or descends from it."""

@@ -42,12 +42,6 @@ class Store:
         (path / "pack").mkdir()
         return cls(path)
 
-    def take_packs(self, folder: Path) -> None:
-        """Git sees a pack once its index is there, so that goes last."""
-        for index in folder.glob("*.idx"):
-            for file in (index.with_suffix(".pack"), index):
-                file.rename(self.path / "pack" / file.name)
-
     def complete_tips(self) -> set[str]:
         """Objects that are here with all that they lead to. Only plain `git fetch` brings any."""
         file = self.path / _COMPLETE_TIPS

@@ -1,16 +1,13 @@
 """A tree with some of its files replaced, without an index, and the patch that leads to one."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 
 from bot.git.commit import EMPTY_TREE, Span
-from bot.git.diff import NO_FILE, Entry
+from bot.git.diff import NO_FILE, Entry, blobs_of, edits
 from bot.git.repo import Repo
-from bot.git.workspace import FOLDER
-
-_ROW = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
+from bot.git.workspace import FOLDER, tree_rows
 
 
 async def with_files(repo: Repo, at: str, files: Mapping[str, Entry]) -> str:
@@ -23,7 +20,9 @@ async def with_files(repo: Repo, at: str, files: Mapping[str, Entry]) -> str:
 
 
 async def as_patch(repo: Repo, change: Span) -> str:
-    """What `git apply` takes. Its blobs must be on disk."""
+    """What `git apply` takes."""
+    (changed,) = await edits(repo, [change])
+    await repo.blobs(blobs_of(side for edit in changed.values() for side in edit))
     git, command = repo.workspace.git, ("diff-tree", "-p", "--binary", "--full-index", *change)
     try:
         return (await git.run(*command)).decode()
@@ -39,10 +38,7 @@ async def _replace(repo: Repo, folders: list[tuple[str, Mapping[str, Entry]]]) -
     """All the folders of one depth are read together."""
     raw = await repo.workspace.read(tree for tree, _ in folders)
     listings = [
-        {
-            os.fsdecode(n): Entry(mode.decode(), sha.hex())
-            for mode, n, sha in _ROW.findall(raw[tree])
-        }
+        {os.fsdecode(n): Entry(mode.decode(), sha.hex()) for mode, n, sha in tree_rows(raw[tree])}
         for tree, _ in folders
     ]
     below: dict[tuple[int, str], dict[str, Entry]] = defaultdict(dict)

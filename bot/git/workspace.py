@@ -2,21 +2,24 @@
 
 import hashlib
 import os
+import re
 import tempfile
 import zlib
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import NamedTuple
 
-from bot.git import limits
+from bot.concurrency import both
+from bot.git import limits, packs
 from bot.git.commit import Commit, parse_commit
 from bot.git.errors import CommandFailed, TooLarge
 from bot.git.memory import Memory, Share
-from bot.git.process import Git, lines, sealed_environment
+from bot.git.process import Batch, Git, lines, sealed_environment
 
 FOLDER = "40000"
+DIFF_TREES = ("diff-tree", "--stdin", "-r", "--no-renames", "-z")
 
 _CONFIG = f"""\
 [core]
@@ -34,6 +37,8 @@ _CONFIG = f"""\
 """
 # What a commit takes in memory beside its text.
 _COMMIT_OVERHEAD = 500
+_TREE_ROW = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
+_COMMIT_LINK = re.compile(rb"^(?:tree|parent) (\w+)$", re.MULTILINE)
 _CUT = "\n[…]\n".encode()
 
 
@@ -57,7 +62,22 @@ class Workspace:
         self.memory = Share(memory or Memory())
         self.objects = path / "objects"
         self.git = Git(path, sealed_environment()).using(GIT_DIR=path)
+        self._reader = Batch(
+            self.git,
+            ("cat-file", "--batch-command", "--buffer"),
+            "info {}\nflush\n",
+            "{} missing\n",
+        )
+        # It takes a pair of trees on each line.
+        self.differ = Batch(self.git, DIFF_TREES, "{}\n", "{}\n")
         self.lay_out()
+
+    async def start(self) -> None:
+        """Start the processes that any question about trees needs."""
+        await both(self._reader.start(), self.differ.start())
+
+    async def close(self) -> None:
+        await both(self._reader.close(), self.differ.close())
 
     def lay_out(self) -> None:
         for folder in ("objects/info", "objects/pack", "refs/heads"):
@@ -67,6 +87,8 @@ class Workspace:
 
     def borrow(self, objects: Path) -> None:
         (self.objects / "info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        self._reader.start_over()
+        self.differ.start_over()
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.path))
@@ -95,18 +117,45 @@ class Workspace:
     def _write(self, kind: bytes, raw: bytes) -> str:
         stored = b"%s %d\0%s" % (kind, len(raw), raw)
         object_id = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
-        file = self.objects / object_id[:2] / object_id[2:]
-        if not file.exists():
+        if not (file := self._loose(object_id)).exists():
             file.parent.mkdir(exist_ok=True)
             file.write_bytes(zlib.compress(stored))
         return object_id
 
-    async def look_up(self, names: Iterable[str], within: Path | None = None) -> dict[str, Object]:
-        """Each of the named objects that is on disk, or `within` one object folder."""
+    def _loose(self, object_id: str) -> Path:
+        return self.objects.joinpath(object_id[:2], object_id[2:])
+
+    def is_own(self, object_id: str) -> bool:
+        """Whether it was made here. What comes from a remote is always in a pack."""
+        return os.access(f"{self.objects}/{object_id[:2]}/{object_id[2:]}", os.F_OK)
+
+    def pack_own(self, head: str, max_bytes: int) -> bytes | None:
+        """A pack of all that a commit has and the remote lacks. None if it is too large."""
+        found: list[tuple[bytes, bytes]] = []
+        waiting, seen = [head], {head}
+        while waiting:
+            if not self.is_own(name := waiting.pop()):
+                continue
+            stored = zlib.decompressobj().decompress(self._loose(name).read_bytes(), max_bytes + 1)
+            if (max_bytes := max_bytes - len(stored)) < 0:
+                return None
+            kind, raw = stored.partition(b" ")[0], stored.partition(b"\0")[2]
+            found.append((kind, raw))
+            links: set[str] = set()
+            if kind == b"commit":
+                links = {sha.decode() for sha in _COMMIT_LINK.findall(raw.partition(b"\n\n")[0])}
+            elif kind == b"tree":
+                links = {sha.hex() for _, _, sha in tree_rows(raw)}
+            waiting += links - seen
+            seen |= links
+        return packs.write(found)
+
+    async def look_up(self, names: Iterable[str]) -> dict[str, Object]:
+        """Each of the named objects that is on disk."""
         if not (asked := list(names)):
             return {}
-        git = self.git.using(GIT_OBJECT_DIRECTORY=within) if within else self.git
-        output = await git.run("cat-file", "--buffer", "--batch-check", stdin=lines(asked))
+        async with aclosing(self._reader.ask(lines(f"info {name}" for name in asked))) as answer:
+            output = b"".join([piece async for piece in answer])
         rows = (row.split() for row in output.decode().splitlines())
         return {
             name: Object(row[0], row[1], int(row[2]))
@@ -124,7 +173,7 @@ class Workspace:
 
     def pieces(self, ids: Iterable[str]) -> AsyncGenerator[Piece]:
         """As `read`, for objects of any size. Use it with `aclosing`."""
-        return _pieces(self.git, asked=lines(set(ids)))
+        return _pieces(self._reader, dict.fromkeys(ids))
 
     async def read_commits(
         self, ids: Iterable[str], max_bytes: int | None = None
@@ -136,9 +185,10 @@ class Workspace:
         revisions = lines([*tips, *(f"^{sha}" for sha in exclude)])
         return (await self.git.run("rev-list", "--stdin", stdin=revisions)).decode().split()
 
-    async def commits_in(self, objects: Path, max_bytes: int | None) -> dict[str, Commit]:
-        git = self.git.using(GIT_OBJECT_DIRECTORY=objects)
-        return await _commits(_pieces(git, "--batch-all-objects", "--unordered"), max_bytes)
+
+def tree_rows(raw: bytes) -> list[tuple[bytes, bytes, bytes]]:
+    """Each entry's mode, name and binary id."""
+    return _TREE_ROW.findall(raw)
 
 
 async def _commits(pieces: AsyncGenerator[Piece], max_bytes: int | None) -> dict[str, Commit]:
@@ -159,10 +209,10 @@ async def _commits(pieces: AsyncGenerator[Piece], max_bytes: int | None) -> dict
     return commits
 
 
-async def _pieces(git: Git, *options: str, asked: bytes = b"") -> AsyncGenerator[Piece]:
-    if not (options or asked):
+async def _pieces(reader: Batch, ids: Collection[str]) -> AsyncGenerator[Piece]:
+    if not ids:
         return
-    output = git.stream("cat-file", "--buffer", "--batch", *options, stdin=asked)
+    output = reader.ask(lines(f"contents {name}" for name in ids))
     # Of the present object, with the line break that follows it.
     missing, rest = 0, b""
     async with aclosing(output):

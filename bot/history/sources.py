@@ -156,7 +156,7 @@ class SourceFinder:
     repo: Repo
     project: Project
     tips: dict[str, str]
-    # The trunk's commits since some cut. Most questions are about these, and need no request.
+    # The trunk's commits since some commit. Most questions are about these, and need no request.
     recent: Mapping[str, Commit] = field(default_factory=dict)
     # The reverts in spite of which a landing was kept.
     passed_over: list[Commit] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from msgspec import Struct
 
@@ -33,7 +33,7 @@ from bot.picks.publish import publish, publishing_writes
 from bot.picks.retry import watch_conflict
 from bot.picks.solutions import request_for, reuse_of
 from bot.store.records import Kind
-from bot.tracker.issues import Tracker
+from bot.tracker.issues import Tracker, next_of
 
 MAX_STACK_HEIGHT = 50
 # GitHub works out whether a PR can merge only once someone asks.
@@ -54,10 +54,18 @@ class Attempt:
     record: Record
     config: Config
     source: Pull
-    # The target's open trackers, and that of its next release.
+    # The target's open trackers.
     trackers: list[Tracker]
-    tracker: Tracker | None
     requests: list[PendingRequest]
+    _next: list[Tracker | None] = field(default_factory=list)
+
+    async def tracker(self) -> Tracker | None:
+        """That of the target's next release. It can take a request, so it is read beside others."""
+        if not self._next:
+            self._next.append(
+                await next_of(self.record.ctx, self.record.pick.target, self.trackers)
+            )
+        return self._next[0]
 
     @property
     def asked(self) -> PendingRequest:
@@ -95,11 +103,12 @@ class Attempt:
             # Before the look, so that no push to the trunk can slip between the two.
             await ctx.records.put(STACKED, pick.key, Stacked(pick.source, pick.target))
         async with ctx.git() as repo:
-            found, refusal = await both(
+            phase = phase_refusal(
+                ctx, self.source, pick.target, asked.request, self._users(), self.trackers, at
+            )
+            found, (refusal, tracker) = await both(
                 plan(ctx, repo, rules, self.source, pick.target, asked.request, asked.at),
-                phase_refusal(
-                    ctx, self.source, pick.target, asked.request, self._users(), self.trackers, at
-                ),
+                both(phase, self.tracker()),
             )
             if isinstance(found, Conflict):
                 await watch_conflict(ctx, repo, pick, found)
@@ -119,7 +128,7 @@ class Attempt:
                     ctx, pick.source, carried_numbers, pick.target, self._users()
                 )
             if change and not refusal:
-                writes = publishing_writes(rules, change) + announcing_writes(rules, self.tracker)
+                writes = publishing_writes(rules, change) + announcing_writes(rules, tracker)
                 await ctx.limiter.reserve(writes + bool(stale))
                 if stale:
                     await own_pull.close(record, stale)
@@ -250,7 +259,8 @@ class Attempt:
     async def _opened(self, pull: Pull, found: PlanOrMissing | None = None) -> Outcome:
         ctx, pick = self.record.ctx, self.record.pick
         partly = found.partly if isinstance(found, Clean | Conflict) else None
-        return await announce(ctx, self.config, pick, self.source, pull, self.tracker, partly)
+        tracker = await self.tracker()
+        return await announce(ctx, self.config, pick, self.source, pull, tracker, partly)
 
     async def _existing(self, pull: Pull) -> Outcome:
         if self.record.pick.opened_for == self.asked.reply_to.reply:

@@ -34,7 +34,7 @@ from bot.runtime.context import Context, RouteContext
 from bot.runtime.router import Router
 from bot.store.records import Records
 from bot.store.refs import ReplyTarget
-from bot.tracker.issues import next_of, trackers_for
+from bot.tracker.issues import trackers_for
 
 router = Router(labelling.router, on_source.router, retry.router)
 
@@ -102,8 +102,9 @@ async def _answer_requests(record: Record, own: Pull | None) -> None:
     ctx, pick, requests = record.ctx, record.pick, record.pick.pending
     config = await ctx.config()
     source, trackers = await both(ctx.pull(pick.source), trackers_for(ctx, pick.target))
-    tracker = await next_of(ctx, pick.target, trackers)
-    outcome = await Attempt(record, config, source, trackers, tracker, requests).outcome(own)
+    attempt = Attempt(record, config, source, trackers, requests)
+    outcome = await attempt.outcome(own)
+    tracker = await attempt.tracker()
     replies = [each.reply_to for each in requests]
     state, waits_for = outcome.state, outcome.waits_for
     after = state and record.pick.answered(requests, state, source.title, waits_for)

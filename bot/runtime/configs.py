@@ -11,6 +11,7 @@ from cachetools import LRUCache, TTLCache, cached
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bot.concurrency import both
 from bot.config.model import CONFIG_PATH, Config, no_such_trunk
 from bot.config.parse import MAX_BYTES, ConfigError, parse_yaml
 from bot.github.client import GitHub
@@ -27,6 +28,8 @@ OWNER_REPOSITORY = ".github"
 TRUST_SECONDS = 600
 # How long one process may miss another's refresh, when it only decides what events to keep.
 ROUTE_SECONDS = 2
+
+Read = Callable[[GitHub, str, str], Awaitable[bytes | None]]
 
 
 class InvalidConfig(Permanent):
@@ -81,11 +84,22 @@ async def fetch_config(
     account: Account,
     repo: RepoRef,
     github: GitHub,
-    read: Callable[[GitHub, str, str], Awaitable[bytes | None]] = read_file,
+    read: Read = read_file,
+    *,
+    had_none: bool = False,
 ) -> ConfigFile:
-    """The file in force, from the default branch."""
-    if (content := await read(github, repo.full_name, CONFIG_PATH)) is not None:
+    """The file in force, from the default branch. `had_none` asks for the owner's at once."""
+    own, owners = read(github, repo.full_name, CONFIG_PATH), None
+    if had_none:
+        content, owners = await both(own, _owners_config(account, repo, github, read))
+    else:
+        content = await own
+    if content is not None:
         return ConfigFile(repo.full_name, content)
+    return owners or await _owners_config(account, repo, github, read)
+
+
+async def _owners_config(account: Account, repo: RepoRef, github: GitHub, read: Read) -> ConfigFile:
     shared = f"{repo.owner}/{OWNER_REPOSITORY}"
     if shared == repo.full_name:
         return ConfigFile()
@@ -126,7 +140,9 @@ class Configs:
         age = now - stored.read_at if stored else TRUST_SECONDS
         if stored and (0 <= age < self.fresh_seconds if fresh else age < TRUST_SECONDS):
             return stored.parse(repo)
-        file = replace(await fetch_config(self.account, repo, github), read_at=now)
+        had_none = stored is not None and stored.origin != repo.full_name
+        file = await fetch_config(self.account, repo, github, had_none=had_none)
+        file = replace(file, read_at=now)
         if not stored or stored.content != file.content or age > TRUST_SECONDS / 2:
             await records.change(
                 _FILES, "", lambda last: last if last and last.read_at > now else file

@@ -83,14 +83,14 @@ async def test_it_says_which_way_of_fetching_works(gh, hooked, doctor):
     assert "Only plain `git fetch` works" in said
     assert "version 2" in said
 
-    gh.fail("*", "/info/refs$", 502, times=None)
+    gh.fail("*", "git-upload-pack$", 502, times=None)
     failures = (await doctor("acme/widgets")).about("FAIL")
     assert list(failures) == ["fetch"]
     assert "502" in failures["fetch"]
 
 
 async def test_git_may_refuse_a_new_token_at_first(gh, hooked, doctor):
-    gh.fail("GET", "/info/refs$", 404, body="Repository not found.")
+    gh.fail("POST", "git-upload-pack$", 404, body="Repository not found.")
     assert "fetch" in (await doctor("acme/widgets")).about("ok")
 
 

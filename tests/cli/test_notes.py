@@ -223,9 +223,9 @@ async def test_picks_are_traced_to_the_configured_trunk(repo, notes):
 async def test_a_token_that_a_workflow_has_just_made_is_waited_for(gh, repo, notes):
     change(repo, "Squashed")
     gh.tokens["ghs_new"] = Token(gh.bot_login, repo.installation, gh.permissions)
-    refusal = gh.fail("GET", "info/refs$", 404, body="Repository not found.")
+    refusal = gh.fail("POST", "git-upload-pack$", 404, body="Repository not found.")
     result = await notes("v0.9.0..main", GITHUB_TOKEN="ghs_new")
     assert (result.exit_code, "Squashed" in result.stdout, refusal.hits) == (0, True, 1)
     # A person's token is never new.
-    gh.fail("GET", "info/refs$", 404, body="Repository not found.")
+    gh.fail("POST", "git-upload-pack$", 404, body="Repository not found.")
     assert (await notes("v0.9.0..main")).exit_code != 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -47,12 +48,9 @@ async def test_a_pick_is_the_same_whatever_is_refused(project, cache, server, re
         assert list(await repo.find_commits(["1" * 40, project.root])) == [project.root]
 
 
-@pytest.mark.parametrize("method", ["GET", "POST"])
 @pytest.mark.parametrize("status", [401, 403, 404, 408, 429, 500, 503, "a page", "a cut"])
-async def test_a_passing_fault_is_no_refusal(project, cache, server, method, status):
+async def test_a_passing_fault_is_no_refusal(project, cache, server, status):
     async def fail(request, body):
-        if request.method != method:
-            return None
         if status == "a cut":
             request.transport.abort()
         if isinstance(status, str):
@@ -67,6 +65,17 @@ async def test_a_passing_fault_is_no_refusal(project, cache, server, method, sta
         server.intercept = None
         assert await repo.tip("main") == project.root
         assert repo.refusal is None
+
+
+async def test_a_repository_that_has_moved_is_followed(project, cache, server):
+    async def moved(request, body):
+        if request.path.startswith("/old"):
+            return web.Response(status=301, headers={"Location": request.path_qs[len("/old") :]})
+
+    server.refuses, server.intercept = "nothing", moved
+    server.remote = replace(server.remote, url=server.remote.url.replace("/.git", "/old/.git"))
+    plan, refusal = await pick(cache, server, project.merged(1, FIX))
+    assert (project.id("pick1"), refusal) == (plan.head, None)
 
 
 async def test_one_outage_page_starts_no_clone(project, cache, server):

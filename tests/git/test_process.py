@@ -1,23 +1,48 @@
 import asyncio
-import time
+import os
+from contextlib import aclosing
 
 import pytest
 
-from bot.git.process import Git, sealed_environment
+from bot.git.errors import CommandFailed
+from bot.git.process import Batch, Git, sealed_environment
 
 
-async def test_a_cancel_while_git_starts_ends_its_children(tmp_path):
-    async def use():
-        git = Git(tmp_path, sealed_environment())
-        async with git.spawn("-c", "alias.hold=!touch started; cat", "hold") as process:
-            await process.wait()
+@pytest.fixture
+def git(tmp_path):
+    return Git(tmp_path, sealed_environment())
 
-    task = asyncio.create_task(use())
-    while not (tmp_path / "started").exists():
-        await asyncio.sleep(0)
-        # It blocks on purpose: git must get ahead of the loop, which has yet to connect its pipes.
-        time.sleep(0.05)  # noqa: ASYNC251
-    task.cancel()
 
-    with pytest.raises(asyncio.CancelledError):
-        await task
+def alias(script):
+    return ("-c", f"alias.script=!{script}", "script")
+
+
+async def answer(batch, request):
+    async with aclosing(batch.ask(request)) as pieces:
+        return b"".join([piece async for piece in pieces])
+
+
+async def test_a_cancel_ends_the_children_of_git(git, tmp_path):
+    os.mkfifo(tmp_path / "held")
+    task = asyncio.create_task(git.run(*alias("exec sleep 1000 > held")))
+    with await asyncio.to_thread((tmp_path / "held").open) as held:
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        assert await asyncio.to_thread(held.read) == ""
+
+
+async def test_git_may_end_before_it_has_read_its_input(git):
+    with pytest.raises(CommandFailed, match=r"\(3\): no thanks"):
+        await git.run(*alias("echo no thanks >&2; exit 3"), stdin=bytes(5_000_000))
+
+
+async def test_an_answer_that_is_left_unread_does_not_get_into_the_next(git, tmp_path):
+    batch = Batch(git, alias("echo >> starts; cat"), "{}\n", "{}\n")
+    long = b"a line\n" * 200_000
+    assert [await answer(batch, each) for each in (b"", long, b"b\n")] == [b"", long, b"b\n"]
+    assert (tmp_path / "starts").read_text() == "\n"
+    async with aclosing(batch.ask(long)) as pieces:
+        await anext(pieces)
+    assert await asyncio.gather(answer(batch, b"c\n"), answer(batch, b"d\n")) == [b"c\n", b"d\n"]
+    await batch.close()

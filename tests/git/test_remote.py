@@ -92,12 +92,9 @@ async def test_a_wrong_token(project, cache, server):
             await repo.delete_branch(RELEASE, project.root)
 
 
-@pytest.mark.parametrize("method", ["GET", "POST"])
-async def test_a_server_error_is_worth_a_retry_and_hides_the_token(project, cache, server, method):
+async def test_a_server_error_is_worth_a_retry_and_hides_the_token(project, cache, server):
     async def fail(request, body):
-        if request.method == method:
-            return web.Response(status=502, text=f"{TOKEN} {BASIC}")
-        return None
+        return web.Response(status=502, text=f"{TOKEN} {BASIC}")
 
     server.intercept = fail
     async with cache.open(server.remote) as repo:

@@ -46,7 +46,7 @@ async def test_a_wrong_clock_is_corrected(bot, gh, repo, skew):
     assert "**Picked onto" in await bot.ask(merged(repo), PICK)
 
 
-@pytest.mark.parametrize("path", ["/permission$", "info/refs$", "/pulls$"])
+@pytest.mark.parametrize("path", ["/permission$", "git-upload-pack$", "/pulls$"])
 async def test_a_token_that_expires_in_mid_job_is_replaced(bot, gh, repo, path):
     pull = merged(repo)
     await bot.settle()

@@ -89,7 +89,7 @@ async def test_a_slow_pick_delays_no_label_and_says_that_it_is_at_work(bot, gh, 
     pulls = [merged(repo, files={f"{n}.py": "1\n"}) for n in range(12)]
     other = repo.open_pull("Fix", draft=True)
     await bot.settle()
-    hold = gh.hold("GET", "info/refs$", times=None)
+    hold = gh.hold("POST", "git-upload-pack$", times=None)
     for pull in pulls:
         pull.comment(PICK)
     await hold.reached()
@@ -154,7 +154,7 @@ async def test_an_outage_is_told_and_ends_in_a_comment_without_the_token(bot, gh
     pull = merged(repo)
     await bot.settle()
     tokens = list(gh.tokens)
-    gh.fail("GET", "info/refs$", 500, times=None, body=f"fatal: bad token {tokens[0]}")
+    gh.fail("POST", "git-upload-pack$", 500, times=None, body=f"fatal: bad token {tokens[0]}")
     assert "I am still trying" in await bot.ask(pull, PICK)
     await bot.settle(24 * 3600)
     assert "could not be done**, @maintainer" in pull.bot_comments[-1].body
@@ -201,7 +201,7 @@ async def test_an_archived_repository_is_not_tried_for_ever(bot, gh, repo):
 
 
 async def test_a_blip_in_a_fetch_does_not_restart_the_pick(bot, gh, repo):
-    faults = [gh.fail("GET", "info/refs$", 502), gh.fail("POST", "git-upload-pack$", 503)]
+    faults = [gh.fail("POST", "git-upload-pack$", status) for status in (502, 503)]
     await bot.ask(merged(repo), PICK)
     assert [fault.hits for fault in faults] == [1, 1]
     assert {job.failures for job in await bot.jobs(kind="pick.run")} == {0}

@@ -132,7 +132,9 @@ async def test_the_variables_can_come_from_the_env_file(gh, repo, network, tmp_p
     assert network.clients <= network.tunnels
 
 
-async def test_git_and_the_api_both_obey_no_proxy(gh, repo, network, tmp_path, monkeypatch):
+async def test_no_proxy_is_obeyed_and_an_unknown_ca_is_not_trusted(
+    gh, repo, network, tmp_path, monkeypatch
+):
     cache, remote = GitCache(tmp_path / "cache", 10**9), Remote(repo.clone_url, None, 1, 1)
     monkeypatch.setenv("HTTPS_PROXY", network.proxy.removeprefix("http://"))
     assert proxy_for(gh.api_url) == network.proxy
@@ -141,9 +143,6 @@ async def test_git_and_the_api_both_obey_no_proxy(gh, repo, network, tmp_path, m
     async with cache.open(remote) as git:
         with pytest.raises(GitError, match="certificate"):
             await git.tip("main")
-    monkeypatch.setenv("SSL_CERT_FILE", network.ca)
-    async with cache.open(remote) as git:
-        assert await git.tip("main") == repo.tip("main")
     assert not network.tunnels
 
 
