@@ -147,7 +147,9 @@ async def _handle(
 def _read_event(environ: Mapping[str, str]) -> tuple[str, Event]:
     names = ("GITHUB_EVENT_NAME", "GITHUB_EVENT_PATH", "GITHUB_TOKEN")
     if missing := [name for name in names if not environ.get(name, "").strip()]:
-        raise SettingsError(f"This is for a workflow's step, and lacks {', '.join(missing)}")
+        raise SettingsError(
+            f"This runs only as a workflow's step. It is missing {', '.join(missing)}"
+        )
     try:
         event = decode_event(Path(environ["GITHUB_EVENT_PATH"]).read_bytes())
     except OSError as error:

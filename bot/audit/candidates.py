@@ -182,7 +182,7 @@ def as_text(listed: CandidateList) -> str:
         "A clone has no labels, descriptions or rejections, so those were not read.",
     ]
     if listed.changes > MAX_SEARCHED:
-        rows.append(f"Past the first {MAX_SEARCHED:,}, only follow-ups were looked for.")
+        rows.append(f"After the first {MAX_SEARCHED:,}, only follow-ups were looked for.")
     for each in listed.found:
         number = f" (#{each.change.number})" if each.change.number else ""
         rows += ["", f"{each.change.commit[:10]} {each.change.title}{number}", f"  {each.in_words}"]

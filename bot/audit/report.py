@@ -167,7 +167,7 @@ def _finding_rows(finding: Finding, trunk: str) -> list[str]:
         rows.append("  That commit removes much else, and may be a cleanup. No fix is advised.")
     elif finding.needs_fix and not (finding.to_pick or finding.to_revert):
         rows.append(
-            "  That takes back only a part of it, among other work. Undo that part by hand."
+            "  That commit reverts only a part of it, among other work. Undo that part by hand."
         )
     return rows
 

@@ -173,7 +173,7 @@ async def _ci(call: CommandContext) -> None:
 
 CI_COMMAND = Command(
     "ci",
-    "Sort this PR's failing jobs by whose fault they are, and keep that up to date.",
+    "Say which failing jobs this PR caused, and keep that up to date.",
     _ci,
     where="pull",
     aliases=("drci",),

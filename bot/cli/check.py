@@ -179,7 +179,7 @@ def _offer(solution: "Solution", source: "Commit", onto: str) -> list[str]:
 def _causes(plan: "Conflict", onto: str) -> list[str]:
     rows = [_LIMITS[plan.limit.limit].format(plan.limit.value)] if plan.limit else []
     if plan.collision:
-        rows += [f"It collides with a commit that only {onto} has:", f"  {_name(plan.collision)}"]
+        rows += [f"It conflicts with a commit that only {onto} has:", f"  {_name(plan.collision)}"]
     others = [commit for commit in plan.on_target if commit != plan.collision]
     for side, commits in (("Before it", plan.on_trunk), (f"On {onto}", others)):
         if commits:

@@ -43,7 +43,7 @@ def notes(
         bool, typer.Option("--draft-release", help="Write to a draft release instead.")
     ] = False,
     tag: Annotated[
-        str | None, typer.Option("--tag", metavar="TAG", help="The draft's tag, if TO is not it.")
+        str | None, typer.Option("--tag", metavar="TAG", help="The draft's tag. By default, TO.")
     ] = None,
 ) -> None:
     """Print release notes. OWNER/REPO needs a token in GH_TOKEN or GITHUB_TOKEN."""
@@ -67,7 +67,7 @@ def notes(
     if tag and not draft:
         fail("--tag names a draft release, so it needs --draft-release")
     if draft and not tag and ("/" in ends[2] or not tag_version(ends[2])):
-        fail(f"{ends[2]!r} is no version tag: name the draft's with --tag")
+        fail(f"{ends[2]!r} is not a version tag: name the draft's tag with --tag")
     order = Order(name, ends[1], ends[2], (tag or ends[2]) if draft else None)
     found, drafted = asyncio.run(_fetch(order) if name else _read(order, directory, trunk))
     if as_json:
@@ -78,7 +78,7 @@ def notes(
         return
     if drafted.outcome != "written":
         cause = _NOT_WRITTEN[drafted.outcome].format(tag=drafted.tag, url=drafted.url)
-        fail(f"nothing was written, as {cause}", code=1)
+        fail(f"nothing was written, because {cause}", code=1)
     without = ", without the lists for triage, which do not fit" if drafted.is_shortened else ""
     typer.echo(f"The notes are in the draft {drafted.tag}{without}: {drafted.url}", err=as_json)
     for each in found.reverted:

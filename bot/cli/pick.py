@@ -84,7 +84,7 @@ def pick(
         [source, onto, adapt, reuse, with_, without, commit, allow_reverted, remote, trunk]
     )
     if starts + resumes + aborts > 1:
-        fail("--continue and --abort stand alone. --continue takes only -c and --fixes")
+        fail("--abort takes no other arguments, and --continue takes only -c and --fixes")
     if not (resumes or aborts or (source and onto)):
         fail("name the change and the branch, as in: pickwick pick 12 --onto release/1.0")
 

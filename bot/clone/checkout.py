@@ -40,7 +40,7 @@ class Checkout:
         places = ("--show-toplevel", "--git-dir", "--git-common-dir")
         found = self.attempt("rev-parse", "--path-format=absolute", *places)
         if found.code:
-            raise NotARepository(f"{directory} is no git clone with a work tree: {found.errors}")
+            raise NotARepository(f"{directory} is not a git clone with a work tree: {found.errors}")
         self.root, self.git_dir, self.common = map(Path, os.fsdecode(found.output).splitlines())
         self.git = Git(self.root, self.git.env)
 

@@ -91,7 +91,7 @@ def _refuse_loose_changes(checkout: Checkout) -> None:
     if paths := checkout.unstaged() or ([] if is_resolving else checkout.staged()):
         step = "run `git add` on them" if is_resolving else "commit them"
         raise Stop(
-            f"these files have changes that the pick does not hold:\n{outcomes.listed(paths)}\n"
+            f"these files have changes that the pick does not contain:\n{outcomes.listed(paths)}\n"
             f"If they belong to it, {step}. If not, undo them. Then: pickwick pick --continue"
         )
 

@@ -25,7 +25,7 @@ _DECLINED = {
     "no such branch": "--reuse names no other release branch.",
     "no pick there": "--reuse does not help: that branch has no pick of this change.",
     "pick conflicts": "--reuse does not help: that branch's pick conflicts here too.",
-    "does not fit": "--adapt does not settle all of it.",
+    "does not fit": "--adapt does not resolve every conflict.",
 }
 _BAD_COMMITS = {
     "malformed": "is not a commit id",
@@ -66,9 +66,9 @@ def refusal(plan: NoLanding | NoSuchBranch | NotInChange | BuildsOn, *, has_toke
                 [
                     f"not picked: {name(plan.source)} was reverted on {plan.branch}, by:",
                     *(f"  {name(each)}" for each in plan.status.reverts[-5:]),
-                    "The release still has it. Check whether it should lose it too."
+                    "The release still has it. Check whether to remove it there too."
                     if plan.is_on_target
-                    else "If the release needs it all the same, add --allow-reverted",
+                    else "If the release needs it anyway, add --allow-reverted",
                 ]
             )
         case NotLanded():

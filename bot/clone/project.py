@@ -112,7 +112,9 @@ class Upstream:
             return self.tips[text]
         if sha := self.checkout.id(commit_typed(text) or text):
             return sha
-        raise Stop(f"{typed!r} names no PR of this project, and not one commit in this clone")
+        raise Stop(
+            f"{typed!r} is not a PR of this project, and does not name one commit in this clone"
+        )
 
     async def _pull(self, repo: LocalRepo, number: int, commit: str) -> PullRequestInfo | str:
         """`commit` is what the person says that it landed as."""
@@ -137,10 +139,12 @@ class Upstream:
             return claims[0]
         if claims:
             ids = ", ".join(sha[:12] for sha in claims)
-            raise Stop(f"several commits say that they are #{number}. Name one of them: {ids}")
+            raise Stop(
+                f"several commits say that they landed as #{number}. Name one of them: {ids}"
+            )
         raise Stop(
-            f"no commit says that it is #{number}. Name the commit, or set GH_TOKEN so that GitHub"
-            f" can be asked.{self.fork_hint}"
+            f"no commit says that it landed as #{number}. Name the commit, or set GH_TOKEN"
+            f" so that GitHub can be asked.{self.fork_hint}"
         )
 
     async def _from_head(

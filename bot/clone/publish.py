@@ -165,7 +165,10 @@ def _steps(checkout: Checkout, project: Remote | None, state: State, change: Pub
         _opening(project, fork, state, title, body),
     ]
     if project and project.repository():
-        rows += ["Or have both done:", "  GH_TOKEN=$(gh auth token) pickwick pick --continue"]
+        rows += [
+            "Or let Pickwick push it and open the PR:",
+            "  GH_TOKEN=$(gh auth token) pickwick pick --continue",
+        ]
     return "\n".join(rows)
 
 

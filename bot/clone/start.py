@@ -135,13 +135,13 @@ async def start(checkout: Checkout, site: Site, order: Order, say: Say) -> bool:
     if left and not checkout.ask("for-each-ref", "--count=1", "--contains", left):
         say(f"No branch has the commit that you were on. To keep it: git branch NAME {left[:12]}")
     if not rules.is_release_branch(target):
-        say(f"{target} does not fit picks.branches, so the bot will not check its PR.")
+        say(f"{target} does not match picks.branches, so the bot will not check its PR.")
     if plan.partly:
         say(f"{target} has a part of this change from {outcomes.name(plan.partly.commit)}")
     if order.allow_reverted:
         say("If its PR's check fails because of a revert, comment `@bot keep` there.")
     if prepared.fitted:
-        say(f"--adapt has settled:\n{outcomes.listed(dict.fromkeys(prepared.fitted))}")
+        say(f"--adapt has resolved:\n{outcomes.listed(dict.fromkeys(prepared.fitted))}")
     if conflict := advance(checkout, state):
         hints = outcomes.about_conflict(plan, order.command) if isinstance(plan, Conflict) else []
         say("\n".join([*hints, "", conflict]))
@@ -192,7 +192,7 @@ def advance(checkout: Checkout, state: State) -> str:
 
 def category_of(typed: str, categories: Sequence[str]) -> str:
     if (category := category_meant(typed, categories) if typed else "") is None:
-        raise Stop(f"{typed!r} is no category here. -c takes one of: {', '.join(categories)}")
+        raise Stop(f"{typed!r} is not a category here. -c takes one of: {', '.join(categories)}")
     return category
 
 

@@ -74,7 +74,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: bytes) -> ConfigError:
         advice = "Remove the lines of backticks, which belong to the page that it was copied from"
     else:
         fitting = (text for sign, text in _ADVICE.items() if sign in f"{context} {problem}")
-        advice = next(fitting, f"Look for a slip here ({problem})")
+        advice = next(fitting, f"Look for a typing mistake here ({problem})")
     return ConfigError(f"line {line + 1}: not valid YAML. {advice}")
 
 

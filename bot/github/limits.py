@@ -21,7 +21,7 @@ QUOTA_SHARE = 0.05
 # GitHub counts a write from when it arrives, which is a moment after we do.
 MINUTE = 65
 
-_NEARLY_SPENT = "the writes that GitHub allows are nearly spent"
+_NEARLY_SPENT = "GitHub's limit on writes is nearly reached"
 
 
 class Priority(Enum):
@@ -93,7 +93,9 @@ class Limiter:
         if installation in self.budgets.calls:
             calls, reset_at = self.budgets.calls[installation]
             if reset_at > now and calls.remaining <= calls.limit * (1 - self.priority.calls):
-                raise RateLimited(reset_at - now, "this hour's API calls are nearly spent")
+                raise RateLimited(
+                    reset_at - now, "GitHub's hourly limit on API calls is nearly reached"
+                )
         if writes:
             allowances = self._allowances(is_check="/check-runs" in url, deletes=method == "DELETE")
             if wait := await self.spender.spend(*allowances):

@@ -61,7 +61,9 @@ class PendingWrite:
         """Hold back while an earlier write could still land, unless that one says the same."""
         left = self.post.unsure_until - self._clock.now()
         if self.post.unsure and self.post.unsure != unless and left > 0:
-            raise RetryAfter(min(left, LOOK_AGAIN_SECONDS), "an earlier write may yet land")
+            raise RetryAfter(
+                min(left, LOOK_AGAIN_SECONDS), "GitHub may still apply an earlier write"
+            )
 
     async def save(self, post: Post) -> None:
         self.post = post

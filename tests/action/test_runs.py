@@ -236,7 +236,7 @@ async def test_other_tokens_and_a_wrong_environment(bot, gh, repo):
     ]:
         with pytest.raises(SettingsError, match=cause):
             await bot.run(run, **variables)
-    with pytest.raises(SettingsError, match="lacks GITHUB_EVENT_NAME, GITHUB_EVENT_PATH"):
+    with pytest.raises(SettingsError, match="is missing GITHUB_EVENT_NAME, GITHUB_EVENT_PATH"):
         await handle_event({}, bot.clock)
 
     gh.app = gh.app_named("releaser")

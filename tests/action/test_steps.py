@@ -71,7 +71,8 @@ async def test_the_steps_open_a_pick_or_fail_the_job(gh, repo, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [([], "lacks GITHUB_EVENT_NAME"), (["--deadline", "soon"], "from 1 to")]
+    ("options", "cause"),
+    [([], "is missing GITHUB_EVENT_NAME"), (["--deadline", "soon"], "from 1 to")],
 )
 def test_the_command_explains_itself_outside_a_workflow(options, cause):
     command = [sys.executable, "-m", "bot", "event", *options]

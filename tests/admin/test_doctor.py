@@ -129,7 +129,7 @@ async def test_it_goes_on_after_each_failure_and_makes_nothing(gh, repo, doctor,
     expected = {
         "settings": "GH_SECRET is not set",
         "git": "heroku-community/apt",
-        "permissions": "lacks checks: write",
+        "permissions": "is missing checks: write",
         "events": "issue_comment",
         "webhook": "no webhook URL",
         "config": "pickwick.yaml in acme/widgets is not read",

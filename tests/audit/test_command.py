@@ -101,9 +101,9 @@ async def test_a_milestone_pull_is_reported_only_if_the_branch_lacks_it(bot, gh,
 
 async def test_it_needs_a_tracker_a_branch_and_write_access(bot, repo):
     look_alike = repo.open_issue("[v1.0.0] Release Tracker")
-    assert "lacks the label `release tracker`" in await bot.ask(look_alike, "@bot audit")
+    assert "does not have the label `release tracker`" in await bot.ask(look_alike, "@bot audit")
     uncut = open_tracker(repo, "[v1.10.0] Release Tracker")
-    assert "no release branch makes version 1.10.0" in await bot.ask(uncut, "@bot audit")
+    assert "no release branch for version 1.10.0" in await bot.ask(uncut, "@bot audit")
     repo.grant("triager", "triage")
     for command in ("@bot audit", "@bot notes"):
         reply = await bot.ask(open_tracker(repo), command, by="triager")

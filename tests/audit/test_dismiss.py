@@ -38,7 +38,7 @@ async def test_dismissals_last_and_the_config_has_them_for_the_command_line(bot,
     reply = await bot.ask(tracker, f"@bot dismiss {ref(pick)} - Users rely on it: see #1")
     assert "nothing left to fix" in reply
     (snippet,) = re.findall(r"(?s)```yaml\n(.*)```", reply)
-    assert "Counting again" in await bot.ask(tracker, f"@bot dismiss {bug.number} --undo")
+    assert "No longer dismissed" in await bot.ask(tracker, f"@bot dismiss {bug.number} --undo")
 
     tracker.close()
     await bot.restart(wipe=True)
@@ -95,7 +95,7 @@ async def test_an_open_pull_that_comes_to_conflict_needs_a_person(bot, gh, repo)
     reply = await bot.ask(tracker, "@bot audit")
     assert "gh pr merge" not in reply
     assert f"gh pr checkout {hand.html_url}" in reply
-    assert f"({ref(pick)}) is still open, but has come to conflict" in reply
+    assert f"({ref(pick)}) is still open, but now conflicts" in reply
     assert (lines(reply), picks_of(repo)) == ([PICK.partition(" ")[2]], [pick])
 
 

@@ -9,7 +9,7 @@ from tests.cases.acts import METHODS, RELEASE, audit, cli, edit, land, pick, sai
 from tests.support import CONFIG, PICK, configure, offered, open_tracker, picks_of, visible
 
 SHA = "0a1b2c3d4e5f"
-HEADING = "Follow-ups that the branch lacks"
+HEADING = "Follow-ups that are missing from the branch"
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def board(tracker):
 
 
 def notices(thread):
-    return [c.body for c in thread.bot_comments if f"to what `{RELEASE}` has.**" in c.body]
+    return [c.body for c in thread.bot_comments if f"to changes on `{RELEASE}`.**" in c.body]
 
 
 async def listed(repo):

@@ -252,7 +252,7 @@ async def test_a_decision_reaches_all_that_a_pick_holds_and_no_more(bot, repo):
 
     assert f"fails with -O2.\n\n#{pull.number} is closed" in reply
     assert pull.state == "closed"
-    assert f"because it holds #{first.number}" in said(second)
+    assert f"because it contains #{first.number}" in said(second)
     await bot.ask(tracker, f"@bot phase closed\n@bot approve #{fourth.number}")
     with_another = f"{PICK} --with {third.number}"
     assert "takes no more picks" in await bot.ask(fourth, with_another, by="triager")

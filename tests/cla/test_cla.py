@@ -51,7 +51,7 @@ async def test_everyone_behind_a_pull_signs(bot, gh, repo):
     await bot.settle()
     assert repo.check(group, "CLA").conclusion == "success"
     assert verdict(repo, pull) == ("failure", False)
-    assert "No GitHub account has `staff@example.com`" in requests(pull)[0]
+    assert "No GitHub account was found for `staff@example.com`" in requests(pull)[0]
 
     configure(repo, ON + "  version: 2")
     await bot.settle()

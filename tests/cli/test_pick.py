@@ -327,7 +327,7 @@ async def test_adapt_keeps_the_bots_rules_where_it_leaves_a_conflict(tmp_path):
     project.commit("Fix (#13)", {"a": text(l5="fixed"), "NEWS.md": notes("Unreleased", "- fix\n")})
     pat = Clone(project.path, "http://127.0.0.1:1")
 
-    assert "does not settle" in await pat.pick(12, *ONTO, "--adapt", code=1)
+    assert "does not resolve" in await pat.pick(12, *ONTO, "--adapt", code=1)
     assert await pat.git("status", "-s") == "DU new.py"
     await pat.pick("--abort")
     await pat.pick(13, *ONTO, "--adapt", code=1)
@@ -368,7 +368,7 @@ async def test_it_refuses_what_the_bot_would_and_loses_no_work(repo, clone):
     assert "no changed file" in await refused(
         fix.number, *ONTO, "--without", "z", "--allow-reverted"
     )
-    assert "stand alone" in await refused("--continue", fix.number)
+    assert "takes no other arguments" in await refused("--continue", fix.number)
     assert "--onto release/1.0" in await refused(fix.number)
     assert "already has" in await pat.pick(old, *ONTO)
     shallow = await clone(repo, "--depth=1", name="shallow")

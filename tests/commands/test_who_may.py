@@ -9,7 +9,7 @@ async def test_a_pick_is_refused_once_with_who_may(bot, gh, repo, role):
         repo.grant("stranger", role)
     pull = merged(repo)
     reply = await bot.ask(pull, PICK, by="stranger")
-    assert "needs triage access or more, or being this PR's author" in reply
+    assert "needs triage access or more, which @" in reply
     assert await bot.ask(pull, PICK, by="stranger") == ""
     assert [call for call in gh.calls if call.kind == "git"] == []
 
@@ -49,7 +49,7 @@ async def test_config_can_shut_authors_out(bot, repo):
     repo.grant("triager", "triage")
     pull = merged(repo)
     for login in ("author", "triager"):
-        assert "needs write access or more, and" in await bot.ask(pull, PICK, by=login)
+        assert "needs write access or more, which" in await bot.ask(pull, PICK, by=login)
 
 
 @pytest.mark.parametrize(("login", "picks"), [("maintainer", 1), ("stranger", 0)])

@@ -29,7 +29,7 @@ async def test_each_target_once_in_one_reply(bot, repo, body):
     assert sorted(pick.base for pick in picks_of(repo)) == ["release/1.0", "release/1.1"]
     assert all(pick.html_url in reply and "Category: docs" in pick.body for pick in picks_of(repo))
     assert [comment.edits for comment in pull.bot_comments] == [[]]
-    assert "lacks this change" not in reply
+    assert "not have this change" not in reply
 
 
 async def test_targets_are_independent(bot, repo):
@@ -182,7 +182,7 @@ async def test_a_newer_release_that_lacks_the_fix_is_named(bot, repo):
     pull = merged(repo)
     repo.branch("release/1.2")
     reply = await bot.ask(pull, f"{PICK} --exception")
-    assert "**`release/1.1` lacks this change too**" in reply
+    assert "**`release/1.1` does not have this change either**" in reply
     assert offered(reply)[-1] == "@pickwick cherry-pick --onto release/1.1 -c critical"
 
 

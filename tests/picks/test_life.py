@@ -225,7 +225,7 @@ async def test_a_waiting_request_is_held_to_the_config_at_its_merge(bot, repo):
     await bot.settle()
     pull.merge()
     await bot.settle()
-    assert "no longer fits `picks.branches`" in pull.bot_comments[-1].body
+    assert "no longer matches `picks.branches`" in pull.bot_comments[-1].body
     assert picks_of(repo) == []
 
 

@@ -114,7 +114,7 @@ async def test_a_conflict_pushes_nothing_and_its_steps_work(bot, gh, repo, tmp_p
     pull = merged(repo)
     reply = await bot.ask(pull, PICK)
     assert not [call for call in gh.calls if "receive-pack" in call.path]
-    for said in ("@maintainer", "- `app.py`", f"collides with {pin[:10]} (Pin x)"):
+    for said in ("@maintainer", "- `app.py`", f"conflicts with {pin[:10]} (Pin x)"):
         assert said in reply
     steps = reply.partition("Start the pick:\n\n```sh\n")[2].partition("```")[0]
     steps = steps.replace(repo.clone_url, str(repo.path))

@@ -75,7 +75,7 @@ async def test_a_phase_binds_waiting_requests_and_outlives_the_database(bot, rep
     assert await bot.ask(tracker, "@bot phase Blockers") == (
         "**The release is now in its `blockers` phase**, set by maintainer. It takes only picks"
         " in the category `regression` or `critical` that name an issue.\n\n"
-        "That holds for requests that are waiting too, but not for PRs that are open already."
+        "That also applies to requests that are waiting, but not to PRs that are open already."
         " Someone with write access can make an exception, by adding `--exception` to a request."
     )
     assert "phase `blockers`" in board(tracker).body

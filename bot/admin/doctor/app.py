@@ -43,7 +43,7 @@ def check_grants(report: Report, profile: Profile, settings_url: str) -> None:
     page = f"{settings_url}/permissions"
     missing = beyond(LEVELS, profile.permissions)
     for name, level in missing.items():
-        text = f"The App lacks {name}: {level}. Used to: {PERMISSIONS[name].reason}."
+        text = f"The App is missing {name}: {level}. Used to: {PERMISSIONS[name].reason}."
         report.fail("permissions", text, f"Grant it at {page}")
     if spare := beyond(profile.permissions, LEVELS | TEAMS_NEED):
         text = f"The App has more than it uses: {_listed(spare)}."
@@ -51,7 +51,9 @@ def check_grants(report: Report, profile: Profile, settings_url: str) -> None:
     if not missing and not spare:
         report.ok("permissions", _listed(LEVELS))
     if events := unheard(profile.events):
-        report.fail("events", f"The App does not hear of {', '.join(events)}.", f"Tick at {page}")
+        report.fail(
+            "events", f"The App is not subscribed to {', '.join(events)}.", f"Select them at {page}"
+        )
     else:
         report.ok("events", ", ".join(EVENTS))
 

@@ -57,7 +57,7 @@ async def _check_by_config(
     report.ok("config", f"{CONFIG_PATH} in {file.origin}" if file.origin else "The defaults.")
     teams = ", ".join(filter(is_team, config.picks.reviewers))
     if teams and beyond(TEAMS_NEED, installation.permissions):
-        text = f"The App cannot ask {teams} to review, because it lacks members: read."
+        text = f"The App cannot ask {teams} to review, because it is missing members: read."
         page = f"{profile.settings_url(app.connection.api_url)}/permissions"
         report.fail(
             "reviewers", text, f"Grant it at {page}, then approve it at {installation.html_url}"

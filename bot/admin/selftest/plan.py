@@ -113,6 +113,6 @@ async def _choose_branches(github: GitHub, config: Config, existing: list[str]) 
     if branches := new_branches(config.picks, existing, in_use):
         return branches
     raise Unfit(
-        "no new branch with a version in its name fits `picks.branches`. "
+        "no new branch with a version in its name matches `picks.branches`. "
         f"Add `release/*` to that list in {CONFIG_PATH}"
     )
