@@ -5,6 +5,7 @@ To write a ref takes write access, and one call lists them all. The names are a 
     run/END-ID             a run is at work, until END at the latest
     since/TIME-LOGIN       the first run's event. What is older was not meant for this login
     swept/TIME-LOGIN       all that changed before this has been seen to
+    tags/DIGEST            the final tags that the last sweep saw
     STATE/SOURCE/TARGET    a request that an event on another thread can set going
 
 The last kind only says which threads to read.

@@ -15,16 +15,19 @@ from bot.domain.checks import CHECKED
 from bot.domain.pick_pulls import claim_of, pull_address
 from bot.domain.picks import PICKS, Pick
 from bot.domain.suggestions import LANDED
+from bot.domain.tags import is_final
 from bot.domain.tasks import (
     FULL_CHECKS,
     Task,
     reconcile_thread,
     review_release,
     sweep_fidelity,
+    sweep_releases,
     sweep_reverts,
 )
 from bot.git.commit import Span
 from bot.git.repo import Repo
+from bot.github import markers
 from bot.github.changes import changed_comments, changed_pulls
 from bot.github.events import Event, WorkflowRun
 from bot.github.models import Comment, Pull, seconds, timestamp
@@ -62,6 +65,7 @@ class Work:
     state: State
     deadline: float
     _swept: float = 0
+    _tags: str = ""
     _knows_releases: bool = False
     _recalled: set[Stopped] = field(default_factory=set)
 
@@ -107,6 +111,8 @@ class Work:
             if each in self._recalled or (each.source, each.target) in read
         ]
         await state.replace(before, [each.name for each in now])
+        if is_finished and self._tags:
+            await state.replace([n for n in state.names if n.startswith("tags/")], [self._tags])
         if self._swept > state.time("swept"):
             await state.set_time("swept", self._swept)
 
@@ -150,12 +156,21 @@ class Work:
             )
             self._swept = min(seconds(batch[-1].updated_at), until)
         await self._check_releases()
+        await self._follow_tags()
         await self._recall("waiting")
         moved = None if everything else await self._moved_since(since)
         await self._recall("conflict", moved)
         await self._recall("refused", moved)
         self._swept = until
         await self._run(*(FULL_CHECKS if everything else ()))
+
+    async def _follow_tags(self) -> None:
+        """A tag that a workflow pushes starts no run."""
+        async with self.ctx.git() as repo:
+            finals = sorted(each for each in (await repo.tags()).items() if is_final(each[0]))
+        if finals and (name := f"tags/{markers.digest(str(finals))}") not in self.state.names:
+            await self._run(sweep_releases.task())
+            self._tags = name
 
     async def _moved_since(self, since: float) -> list[str]:
         """A release branch that lacks the workflow tells of no push."""

@@ -126,6 +126,10 @@ def release_tags(branch: str, tags: Iterable[str]) -> dict[Version, str]:
     return {version: name for version, name in own.items() if not version.is_prerelease}
 
 
+def is_final(tag: str) -> bool:
+    return (version := tag_version(tag)) is not None and not version.is_prerelease
+
+
 def series_tags(branch: str, tags: Iterable[str]) -> dict[Version, str]:
     """The branch's releases and their candidates, oldest first. A nightly build is neither."""
     series, own = branch_series(branch), sorted(_by_version(branch, tags).items())

@@ -58,6 +58,10 @@ def update_board(*, branch: str, reread: Sequence[Literal["pulls", "comments"]] 
 def find_boards(*, version: str, reread: Sequence[Literal["pulls", "comments"]] = ()) -> None: ...
 
 
+@_job("release.sweep")
+def sweep_releases() -> None: ...
+
+
 @_job("board.freeze")
 def freeze_board(*, branch: str, number: int, is_news: bool = False) -> None: ...
 
@@ -151,5 +155,6 @@ FULL_CHECKS = (
     sweep_cla.task(),
     sweep_decisions.task(),
     sweep_fidelity.task(),
+    sweep_releases.task(),
     sweep_reverts.task(reverts=[]),
 )

@@ -1,17 +1,27 @@
 """The final tag: it freezes the board, and the next request opens the next release's tracker."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import structlog
 
 from bot.concurrency import both
-from bot.domain.tags import ending_tag, series_tags, tag_version
-from bot.domain.tasks import Task, freeze_board, open_next_tracker, review_release, update_board
+from bot.domain.tags import ending_tag, is_final, series_tags
+from bot.domain.tasks import (
+    Task,
+    freeze_board,
+    open_next_tracker,
+    review_release,
+    sweep_releases,
+    update_board,
+)
 from bot.github.errors import Refused
 from bot.github.events import Event
+from bot.github.limits import Priority
 from bot.jobs.model import Lane
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context, RouteContext
+from bot.runtime.installations import listening_since
 from bot.runtime.router import Router
 from bot.store.records import DAY, Kind
 from bot.tracker import shipped
@@ -35,8 +45,25 @@ async def on_tag(event: Event, _: RouteContext) -> list[Task]:
     if event.pushed_branch or event.deleted:
         return []
     tag = event.ref.removeprefix("refs/tags/")
-    version = tag_version(tag)
-    return [finish.task(tag=tag)] if version and not version.is_prerelease else []
+    return [finish.task(tag=tag)] if is_final(tag) else []
+
+
+@router.job(sweep_releases, key="release-sweep", lane=Lane.BACKGROUND, priority=Priority.COSMETIC)
+async def find_missed_tags(ctx: Context) -> None:
+    """Each branch's last release, if it is recent. Only its commit's date can tell that."""
+    config = await ctx.config()
+    async with ctx.git() as repo:
+        branches, tags = await both(release_branches(repo, config), repo.tags())
+        last = {tag for branch in branches if (tag := _last_release(branch, tags))}
+        commits = await repo.find_commits(tags[tag] for tag in last)
+    since = max(await listening_since(ctx), ctx.now() - NEWS_SECONDS)
+    recent = {sha for sha, commit in commits.items() if commit.committed_at.timestamp() >= since}
+    await ctx.enqueue(*(finish.task(tag=tag) for tag in sorted(last) if tags[tag] in recent))
+
+
+def _last_release(branch: str, tags: Iterable[str]) -> str:
+    finals = [tag for each, tag in series_tags(branch, tags).items() if not each.is_prerelease]
+    return finals[-1] if finals else ""
 
 
 @router.job("release.finish", key="release:{tag}", lane=Lane.BACKGROUND, silent=True)
@@ -93,14 +120,14 @@ async def follow(ctx: Context, *, branch: str) -> None:
     """Only where the last release had a tracker, and nobody has opened or closed the next."""
     async with ctx.git() as repo:
         tags = await repo.tags()
-    released = [tag for each, tag in series_tags(branch, tags).items() if not each.is_prerelease]
-    if not released or await ctx.records.get(_FOLLOWED, branch) == released[-1]:
+    released = _last_release(branch, tags)
+    if not released or await ctx.records.get(_FOLLOWED, branch) == released:
         return
     with suppress(InvalidConfig):
         ends = {
             ending_tag(branch, each.version, tags)
             for each in await trackers_for(ctx, branch, closed_too=True)
         }
-        if released[-1] in ends and "" not in ends:
+        if released in ends and "" not in ends:
             await open_tracker(ctx, branch, "")
-        await ctx.records.put(_FOLLOWED, branch, released[-1])
+        await ctx.records.put(_FOLLOWED, branch, released)

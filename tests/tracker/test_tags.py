@@ -1,5 +1,7 @@
 """Release candidates, the final tag, and what comes after it."""
 
+import pytest
+
 from tests.support import NONE, PICK, configure, merged, offered, open_tracker, picks_of, visible
 from tests.tracker.boards import (
     BRANCH,
@@ -149,3 +151,32 @@ async def test_a_sweep_announces_a_missed_tag_whose_tracker_is_closed(bot, gh, r
         repo.tag("v1.0.0", BRANCH)
     await bot.sweep()
     assert "Shipped in [v1.0.0]" in source.bot_comments[0].body
+
+
+@pytest.mark.both_ways
+async def test_a_new_database_follows_a_missed_tag_whose_tracker_is_closed(bot, gh, repo, way_in):
+    with gh.silent():
+        tracker, late = open_tracker(repo), merged(repo, "Too late", {"late": "1"})
+    source, pick = await picked(bot, repo)
+    pick.merge()
+    await bot.ask(tracker, "@bot phase closed")
+    await bot.ask(late, PICK)
+    tracker.close()
+    await bot.settle()
+    bot.clock.skip(3600)
+    await bot.sweep()
+    assert picks_of(repo) == [pick]
+
+    with gh.silent():
+        repo.tag("v1.0.0", BRANCH)
+    await bot.restart(wipe=True)
+    await bot.sweep()
+    assert "Shipped in [v1.0.0]" in source.bot_comments[0].body
+    assert "**Released as `v1.0.0`" in board(tracker).body
+    assert picks_of(repo)[-1].title == "[release/1.0] Too late"
+
+    since = len(gh.api_calls)
+    await bot.restart(wipe=True)
+    await bot.sweep()
+    assert [c.path for c in gh.api_calls[since:] if c.is_write and "/comments" in c.path] == []
+    assert len(repo.refs("refs/pickwick/action/tags/")) == (way_in == "action")
