@@ -25,6 +25,8 @@ class Draft:
     # For each file and outcome, the settings that have the same thing said of them.
     notes: dict[tuple[str, Fate], dict[str, list[str]]] = field(default_factory=dict)
     file: str = ""
+    # Whether a workflow runs the tool of `.backportrc.json`.
+    runs_backport_tool: bool = False
 
     @property
     def text(self) -> str:

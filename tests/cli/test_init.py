@@ -140,7 +140,16 @@ async def test_what_it_takes_from_backport_action_works(bot, repo, init, tmp_pat
 
 
 def test_backportrc(tmp_path):
-    draft, dropped = imported(tmp_path, ".backportrc.json", BACKPORTRC)
+    draft, _ = imported(tmp_path, ".backportrc.json", BACKPORTRC)
+    assert draft.config.picks.requested_branches("v1.10.3") == []
+    assert '["{version}.{second}"]} to picks.label_branches' in "".join(draft.report())
+    assert "{version}.{second}" in draft.targets
+
+    (workflow := tmp_path / ".github/workflows/a.yml").parent.mkdir(parents=True)
+    workflow.write_text("jobs: {a: {steps: [{uses: sorenlouv/backport-github-action@v9}]}}")
+    import_settings(tmp_path, draft := Draft("main", "acme"))
+    workflow.unlink()
+    dropped = set().union(*draft.notes[".backportrc.json", "Not carried over"].values())
     rules = draft.config.picks
     asked = [rules.requested_branches(label) for label in ("v1.10.3", "v2.0.0", "very.big.one")]
     assert asked == [["1.10"], [], []]

@@ -30,6 +30,7 @@ from bot.init.importers.handlers import (
     token,
     with_defaults,
 )
+from bot.init.patterns import label_rules
 
 _ACTION = re.compile(r"(?:korthout|zeebe-io)/backport-action@", re.IGNORECASE)
 # The Action that runs the tool of `.backportrc.json`.
@@ -183,6 +184,7 @@ def read_backportrc(draft: Draft, text: str) -> None:
 
 
 def _rc_action_inputs(draft: Draft, inputs: Any) -> None:
+    draft.runs_backport_tool = True
     table: dict[str, Handler] = {
         "auto_backport_label_prefix": lambda draft, name, prefix: label_pattern(
             draft, name, prefix and f"^{re.escape(as_text(prefix))}(.+)$"
@@ -203,7 +205,19 @@ def _label_mapping(draft: Draft, name: str, value: Any) -> None:
     if not value:
         draft.note("Not needed", name, "it is empty")
     for pattern, branch in as_mapping(value).items():
-        label_pattern(draft, f"{name} {pattern}", pattern, as_text(branch))
+        setting = f"{name} {pattern}"
+        if draft.runs_backport_tool:
+            label_pattern(draft, setting, pattern, as_text(branch))
+            continue
+        # Where people run the tool by hand, such a label starts no pick.
+        rules = label_rules(pattern, as_text(branch)) or {}
+        draft.targets += rules.values()
+        lists = {label: [each] * (each != draft.trunk) for label, each in rules.items()}
+        draft.drop(
+            setting,
+            "no workflow runs that tool. To start picks with these labels,"
+            f" add {json.dumps(lists) if lists else 'them'} to picks.label_branches",
+        )
 
 
 def _source_labels(draft: Draft, name: str, value: Any) -> None:
