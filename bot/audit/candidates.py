@@ -112,9 +112,9 @@ async def _pulls_of(ctx: Context, later: LaterChanges) -> dict[Change, PullFacts
 
 CANDIDATES = Command(
     "candidates",
-    "On a tracker: list the trunk's bug fixes and follow-ups that the release could use.",
+    "On a tracker: list the bug fixes on the trunk that the release may need.",
     _ask,
-    who=lambda _: "Write access",
+    who=lambda _: "Write access or more",
     role="write",
     where="issue",
 )

@@ -128,9 +128,9 @@ async def run(ctx: Context, *, number: int) -> None:
 
 AUDIT = Command(
     "audit",
-    "On a tracker: find missed reverts, fixes that an upgrade loses, and unfinished requests.",
+    "On a tracker: find missing reverts, missing fixes and unfinished requests.",
     _ask,
-    who=lambda _: "Write access",
+    who=lambda _: "Write access or more",
     role="write",
     where="issue",
 )
@@ -199,9 +199,9 @@ def _for_config(decided: Dismissal, in_git: list[Shown]) -> str:
 
 DISMISS = Command(
     "dismiss",
-    "On a tracker: take a finding out of the audit. Name it by its number or commit.",
+    "On a tracker: stop counting a finding of the audit. Name it by its number or commit.",
     _ask_to_dismiss,
-    who=lambda _: "Write access",
+    who=lambda _: "Write access or more",
     role="write",
     where="issue",
     operands="FINDING REASON",

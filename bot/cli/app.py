@@ -105,13 +105,17 @@ def config(
 def demo() -> None:
     """Watch the real server work against a stand-in GitHub. It needs no account."""
 
+    from rich.console import Console
+
     from bot.cli.demo import play
     from bot.logs import configure_logs
     from bot.settings import SettingsError
 
     configure_logs(logging.WARNING)
+    console = Console(highlight=False)
+    console.width = min(console.width, 110)
     with failing_on(SettingsError):
-        asyncio.run(play())
+        asyncio.run(play(console=console))
 
 
 for module in (init, event, setup, selftest, jobs, check, pick, status, audit, candidates, notes):

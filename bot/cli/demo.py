@@ -1,7 +1,7 @@
 """The demo's script. People's acts are staged; all that the bot says comes from the server."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,21 +30,23 @@ _COLOURS = {"success": "green", "neutral": "yellow", "failure": "red"}
 
 
 class Audience:
-    def __init__(self, stage: Stage, repo: Repo) -> None:
+    def __init__(self, stage: Stage, repo: Repo, console: Console) -> None:
         self.stage = stage
         self.repo = repo
-        self.console = Console(highlight=False)
-        self.console.width = min(self.console.width, 110)
+        self.tracker = _cut_release(repo)
+        self.console = console
+        self.scenes = 0
 
     def scene(self, title: str) -> None:
+        self.scenes += 1
         self.console.print()
-        self.console.rule(Text(title, "bold"), align="left")
+        self.console.rule(Text(f"{self.scenes}. {title}", "bold"), align="left")
 
     async def comment(self, thread: Issue, text: str, by: str) -> None:
         earlier = len(thread.bot_comments)
         comment = thread.comment(text, by=by)
         await self.stage.settle()
-        reacted = f"  (the bot reacts: {', '.join(comment.reactions)})" if comment.reactions else ""
+        reacted = f"  (reaction: {', '.join(comment.reactions)})" if comment.reactions else ""
         self.console.print(
             Text.assemble((f"{by} on #{thread.number}: ", "cyan"), text, (reacted, "dim"))
         )
@@ -55,8 +57,10 @@ class Audience:
             self.show(comment.body, f"{comment.author} on #{thread.number} {thread.title}")
 
     def show(self, body: str, title: str) -> None:
-        # GitHub breaks a comment's lines where they were typed.
-        text = re.sub(r"(?m)(?<=[^`|\n])\n(?=[^\n`|])", "  \n", body)
+        # As GitHub does: fold the details, shorten links, and break lines where they were typed.
+        text = re.sub(r"(?s)<details>\s*<summary>(.*?)</summary>.*?</details>", r"► \1", body)
+        text = re.sub(r"(?<!\()http://\S+/(?:pull|issues)/(\d+)\b(?![/#])", r"#\1", text)
+        text = re.sub(r"(?m)(?<=[^`|\n])\n(?=[^\n`|])", "  \n", text)
         panel = Panel(Markdown(text), title=Text(title), title_align="left")
         self.console.print(panel)
 
@@ -68,7 +72,8 @@ class Audience:
         self.console.print(Text.assemble(f"Check '{name}' on #{pull.number}: ", verdict))
 
 
-async def play() -> None:
+async def play(*acts: Callable[[Audience], Awaitable[None]], console: Console) -> None:
+    """With no acts, it plays them all."""
     await require_git()
     with TemporaryDirectory(prefix="pickwick-demo-") as folder:
         async with Sandbox(Path(folder, "github")) as github:
@@ -76,12 +81,9 @@ async def play() -> None:
             stage = Stage(github, Path(folder, "data"))
             await stage.start({"BOT_MENTIONS": "bot"})
             try:
-                audience = Audience(stage, repo)
-                tracker = _cut_release(repo)
-                await _label_and_pick(audience, tracker)
-                await _conflict(audience)
-                await _adapt(audience)
-                await _release(audience, tracker)
+                audience = Audience(stage, repo, console)
+                for act in acts or (_label_and_pick, conflict, _adapt, _release):
+                    await act(audience)
             finally:
                 await stage.stop()
 
@@ -96,22 +98,22 @@ def _cut_release(repo: Repo) -> Issue:
     return repo.open_issue("[v1.0.0] Release Tracker", by="maintainer", labels=["release tracker"])
 
 
-async def _label_and_pick(audience: Audience, tracker: Issue) -> None:
-    repo = audience.repo
-    audience.scene("1. A PR opens without a label")
+async def _label_and_pick(audience: Audience) -> None:
+    repo, tracker = audience.repo, audience.tracker
+    audience.scene("A PR opens without a label")
     pull = repo.open_pull("Fix a typo in the runtime's log", files={"runtime/log.py": "OK = 1\n"})
     await audience.stage.settle()
     audience.show_comments(pull, pull.bot_comments)
     audience.check(pull, GATE, "failure")
 
-    audience.scene("2. Its author sets one")
+    audience.scene("Its author sets one")
     await audience.comment(pull, '@bot label "release notes: none"', "author")
     audience.console.print(
         f"Labels: {pull.labels}. The bot's comments: {len(pull.bot_comments)}.", markup=False
     )
     audience.check(pull, GATE, "success")
 
-    audience.scene("3. It is merged, and the release needs it")
+    audience.scene("It is merged, and the release needs it")
     pull.merge()
     await audience.comment(
         pull, "@bot cherry-pick --onto release/1.0 -c fixnewfeature", "maintainer"
@@ -123,9 +125,9 @@ async def _label_and_pick(audience: Audience, tracker: Issue) -> None:
     pick.merge()
 
 
-async def _conflict(audience: Audience) -> None:
+async def conflict(audience: Audience) -> None:
     repo = audience.repo
-    audience.scene("4. A fix conflicts, because it builds on a change that the release lacks")
+    audience.scene("A fix conflicts, because it builds on a change that is not in the release")
     for title, call in (
         ("Load models as bytes", 'open(path, "rb")'),
         ("Close model files", "read(path)"),
@@ -137,7 +139,7 @@ async def _conflict(audience: Audience) -> None:
         fix, '@bot cherry-pick --onto release/1.0 -c critical --fixes "a leak"', "maintainer"
     )
 
-    audience.scene("5. The maintainer copies the bot's line")
+    audience.scene("The maintainer copies the bot's line")
     (offered,) = re.findall(r"(?m)^@bot .*--with.*$", fix.bot_comments[-1].body)
     await audience.comment(fix, offered, "maintainer")
     (pick,) = repo.open_pulls
@@ -147,7 +149,7 @@ async def _conflict(audience: Audience) -> None:
 
 async def _adapt(audience: Audience) -> None:
     repo = audience.repo
-    audience.scene("6. A fix conflicts only because the line next to it differs")
+    audience.scene("A fix conflicts only because the line next to it differs")
     for title, timeout in (("Use more threads", 0), ("Stop waiting for ever", 30)):
         files = {"runtime/limits.py": f"THREADS = 16\nTIMEOUT = {timeout}\n"}
         fix = repo.open_pull(title, files=files, labels=["release notes: runtime"])
@@ -155,7 +157,7 @@ async def _adapt(audience: Audience) -> None:
     line = '@bot cherry-pick --onto release/1.0 -c critical --fixes "a hang"'
     await audience.comment(fix, line, "maintainer")
 
-    audience.scene("7. The maintainer has it adapted, and reviews the result")
+    audience.scene("The maintainer has it adapted, and reviews the result")
     (offered,) = re.findall(r"(?m)^@bot .*--adapt.*$", fix.bot_comments[-1].body)
     await audience.comment(fix, offered, "maintainer")
     (pick,) = repo.open_pulls
@@ -164,14 +166,15 @@ async def _adapt(audience: Audience) -> None:
     pick.merge()
 
 
-async def _release(audience: Audience, tracker: Issue) -> None:
-    audience.scene("8. The tracker's board has kept up by itself")
+async def _release(audience: Audience) -> None:
+    tracker = audience.tracker
+    audience.scene("The tracker's board has kept up by itself")
     pending = audience.repo.open_pull("Pin the compiler", labels=["release notes: build"])
     pending.comment("@bot cherry-pick --onto release/1.0 -c release")
     await audience.stage.settle()
     audience.show_comments(tracker, filterfalse(_is_entry, tracker.bot_comments))
 
-    audience.scene("9. The release notes")
+    audience.scene("The release notes")
     await audience.comment(tracker, "@bot notes", "maintainer")
 
 

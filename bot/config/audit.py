@@ -16,8 +16,8 @@ class Audit(Section, frozen=True):
     dismissed: Annotated[
         dict[Name, dict[_Finding, _Reason]],
         Meta(
-            description="Findings that do not count. For each audited branch, a number or a"
-            " commit id, with the reason."
+            description="Findings that the audit does not count. Under each branch, give a"
+            " number or a commit id, and the reason."
         ),
     ] = field(default_factory=dict)
 

@@ -12,13 +12,16 @@ from bot.config.section import Globs, Name, Section
 
 class Candidates(Section, frozen=True):
     labels: Annotated[
-        Globs, Meta(description="A PR with such a label, in any letter case, is a bug fix.")
+        Globs,
+        Meta(
+            description="A PR with one of these labels is a bug fix. Letter case does not matter."
+        ),
     ] = ("**/?(*[-: ])bug", "**/*bug?([- ])fix*", "**/*regression*", "**/*security*")
     titles: Annotated[
         tuple[Name, ...],
         Meta(
-            description="So is a change whose title has one of these words. An entry with `*`,"
-            " which is any text, must fit the whole title."
+            description="A change with one of these words in its title is a bug fix. An entry"
+            " with `*` (any text) must match the whole title."
         ),
     ] = (
         *("fix", "fixes", "fixed", "fixing", "bugfix", "hotfix", "bug", "regression"),

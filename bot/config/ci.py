@@ -26,7 +26,10 @@ class Link(Section, frozen=True):
     title: Annotated[Name, Meta(description="The link's text.")]
     url: Annotated[
         Address,
-        Meta(description="Its address. `{number}`, `{sha}`, `{repo}` and `{base}` are filled in."),
+        Meta(
+            description="The link's URL. The bot fills in `{number}`, `{sha}`, `{repo}` and"
+            " `{base}`."
+        ),
     ]
 
     def __post_init__(self) -> None:
@@ -42,7 +45,11 @@ class Reference(Section, frozen=True):
         ),
     ]
     url: Annotated[
-        Address, Meta(description="The address, with `{id}` and the fields of a link filled in.")
+        Address,
+        Meta(
+            description="The link's URL. The bot fills in `{id}`, `{number}`, `{sha}`, `{repo}`"
+            " and `{base}`."
+        ),
     ]
     notice: Annotated[
         str,
@@ -67,8 +74,9 @@ class CI(Section, frozen=True):
     mode: Annotated[
         Literal["picks", "all", "asked", "off"],
         Meta(
-            description="Where the summary is posted by itself: on the bot's pick PRs once a job "
-            "fails, on all PRs, or nowhere. `off` also ends the command and the board's column."
+            description="Where the bot posts a summary without being asked: on every PR"
+            " (`all`), on its picks when a job fails (`picks`), or nowhere"
+            " (`asked`). `off` also turns off the command and the board's column."
         ),
     ] = "picks"
     links: Annotated[
@@ -76,7 +84,10 @@ class CI(Section, frozen=True):
     ] = ()
     references: Annotated[
         tuple[Reference, ...],
-        Meta(max_length=20, description="What to turn into a link where a PR's body has it."),
+        Meta(
+            max_length=20,
+            description="Text in a PR's description that the summary turns into a link.",
+        ),
     ] = ()
     error_patterns: Annotated[
         tuple[
@@ -84,8 +95,8 @@ class CI(Section, frozen=True):
         ],
         Meta(
             max_length=20,
-            description="How further lines of a job's log start that name an error. `*` stands for "
-            "any text. They are not regular expressions.",
+            description="More patterns for the start of an error line in a job's log. `*`"
+            " matches any text. They are not regular expressions.",
         ),
     ] = ()
     incident_label: Annotated[
@@ -93,14 +104,15 @@ class CI(Section, frozen=True):
         NO_COMMA,
         Meta(
             max_length=50,
-            description="Open issues with this label are listed as incidents. Empty lists none.",
+            description="The summary lists open issues with this label as incidents. If empty,"
+            " it lists none.",
         ),
     ] = "ci: sev"
     stable_branch: Annotated[
         str,
         Meta(
             max_length=200,
-            description="What PRs to the trunk are advised to rebase onto, such as "
-            "`viable/strict`. Empty means their base branch.",
+            description="The branch onto which the summary advises PRs to the trunk to rebase,"
+            " such as `viable/strict`. If empty, it is their base branch.",
         ),
     ] = ""

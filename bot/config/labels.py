@@ -10,10 +10,14 @@ from bot.config.section import Globs, LabelName, Name, Section, shaped
 
 class AutoLabel(Section, frozen=True):
     label: Annotated[LabelName, Meta(description="An existing label to add.")]
-    paths: Annotated[Globs, Meta(description="Add it when the PR changes a path that fits.")] = ()
+    paths: Annotated[
+        Globs, Meta(description="Add the label if the PR changes a path that matches.")
+    ] = ()
     titles: Annotated[
         tuple[Name, ...],
-        Meta(description="Add it when the title fits, in any letter case. `*` is any text."),
+        Meta(
+            description="Add the label if the title matches, in any letter case. `*` is any text."
+        ),
     ] = ()
 
     def __post_init__(self) -> None:
@@ -24,13 +28,22 @@ class AutoLabel(Section, frozen=True):
 class Labels(Section, frozen=True):
     mode: Annotated[
         Literal["require", "advise", "off"],
-        Meta(description="Without a label the check fails, is neutral, or the gate is off."),
+        Meta(
+            description="What happens to a PR without a label: the check fails (`require`), is"
+            " neutral (`advise`), or does not run (`off`)."
+        ),
     ] = "require"
     prefix: Annotated[
         str,
-        Meta(min_length=1, max_length=44, description="A label that starts with this passes."),
+        Meta(
+            min_length=1,
+            max_length=44,
+            description="The start of a release-notes label. Such a label passes the check.",
+        ),
     ] = "release notes:"
-    exempt: Annotated[tuple[LabelName, ...], Meta(description="Other labels that pass.")] = ()
+    exempt: Annotated[
+        tuple[LabelName, ...], Meta(description="Other labels that pass the check.")
+    ] = ()
     ignore_bots: Annotated[bool, Meta(description="Whether PRs by bots need no label.")] = True
     ignore_authors: Annotated[
         tuple[Name, ...], Meta(description="Logins whose PRs need no label.")
@@ -38,7 +51,9 @@ class Labels(Section, frozen=True):
     branches: Annotated[Globs, Meta(description="Base branches whose PRs need a label.")] = ("**",)
     grace_seconds: Annotated[
         float,
-        Meta(ge=0, le=86400, description="How long a PR may lack a label before the comment."),
+        Meta(
+            ge=0, le=86400, description="How long the bot waits before it asks for a missing label."
+        ),
     ] = 5
     policy_url: Annotated[
         str,

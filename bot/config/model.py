@@ -22,7 +22,11 @@ MISNAMED_PATH = ".github/pickwick.yaml"
 
 class Phase(Section, frozen=True):
     accepts: Annotated[
-        bool, Meta(description="Whether any pick is accepted without an exception.")
+        bool,
+        Meta(
+            description="If false, the phase accepts only approved picks and those with"
+            " `--exception`."
+        ),
     ] = True
     categories: Annotated[
         tuple[Category, ...], Meta(description="The only categories accepted. Empty means all.")
@@ -61,8 +65,8 @@ class Releases(Section, frozen=True):
     announce_shipped: Annotated[
         bool,
         Meta(
-            description="Whether a final tag is added to the replies on its picks' sources, and"
-            " announced on the issues that `--fixes` named."
+            description="Whether the bot announces a final tag on each source PR, and on the"
+            " issues that `--fixes` named."
         ),
     ] = True
     phases: Annotated[
@@ -82,10 +86,11 @@ class Config(Section, frozen=True):
         str,
         Meta(
             max_length=200,
-            description="The branch where work lands. Empty means the default branch.",
+            description="The branch into which new work is merged. If empty, it is the default"
+            " branch.",
         ),
     ] = ""
-    labels: Annotated[Labels, Meta(description="The label gate.")] = Labels()
+    labels: Annotated[Labels, Meta(description="The release-notes label check.")] = Labels()
     picks: Annotated[Picks, Meta(description="Cherry-picks.")] = Picks()
     releases: Annotated[Releases, Meta(description="Trackers and phases.")] = Releases()
     audit: Annotated[Audit, Meta(description="The audit.")] = Audit()

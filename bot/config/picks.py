@@ -25,14 +25,21 @@ _StatusLabel = Annotated[str, Meta(max_length=MAX_LABEL_CHARACTERS), with_fields
 class StatusLabels(Section, frozen=True):
     open: Annotated[
         _StatusLabel,
-        Meta(description="The source's label while a pick PR is open. Empty means none."),
+        Meta(
+            description="The label for the source PR while its pick is open. If empty, there is"
+            " none."
+        ),
     ] = ""
     merged: Annotated[
-        _StatusLabel, Meta(description="Its label once the branch has the change.")
+        _StatusLabel,
+        Meta(description="The label for the source PR when the release branch has the change."),
     ] = ""
     needs_person: Annotated[
         _StatusLabel,
-        Meta(description="Its label after a conflict, a failure or a refusal, or for a draft."),
+        Meta(
+            description="The label for the source PR after a conflict, a failure or a refusal,"
+            " or while its pick is a draft."
+        ),
     ] = ""
 
     def __post_init__(self) -> None:
@@ -61,7 +68,10 @@ def _check_label_branches(rules: dict[str, list[str]]) -> None:
 class Picks(Section, frozen=True):
     branches: Annotated[
         Globs,
-        Meta(description="The release branches: the only targets of a pick. Never the trunk."),
+        Meta(
+            description="The release branches. The bot picks only onto these, and never onto"
+            " the trunk."
+        ),
     ] = (
         "@(release|releases|rel|stable|maint|maintenance|support|lts)/**",
         "@(release|stable|maint|branch)[-_]?(v)[0-9]*",
@@ -77,16 +87,19 @@ class Picks(Section, frozen=True):
         tuple[Category, ...],
         Meta(description="Categories for which the reply recommends `--fixes`."),
     ] = ("regression", "critical", "fixnewfeature")
-    role: Annotated[Role, Meta(description="The least role that may ask for a pick.")] = "triage"
+    role: Annotated[
+        Role, Meta(description="The lowest repository role that can ask for a pick.")
+    ] = "triage"
     authors: Annotated[
-        bool, Meta(description="Whether an author without that role gets a plain pick of the PR.")
+        bool,
+        Meta(description="Whether a PR's author can ask for a plain pick of it without that role."),
     ] = True
     request_label: Annotated[
         str,
         shaped(r"^([^{}]*\{branch\}[^{}]*)?$", 'a label with {branch} in it, or "" for none'),
         Meta(
             max_length=60,
-            description="A label of this form asks for a pick. Empty turns that off.",
+            description="A label of this form asks for a pick. If empty, no such label does.",
         ),
     ] = "cherry-pick: {branch}"
     label_branches: Annotated[
@@ -103,22 +116,29 @@ class Picks(Section, frozen=True):
     ] = False
     require_decision: Annotated[
         bool,
-        Meta(description="Check that each PR to the trunk has a request, or `no_backport_label`."),
+        Meta(
+            description="Add a check that each PR to the trunk has a request for a pick, or the"
+            " label in `no_backport_label`."
+        ),
     ] = False
     no_backport_label: Annotated[
-        LabelName, Meta(description="The label that says that no release needs a PR.")
+        LabelName, Meta(description="The label for a PR that no release needs.")
     ] = "no backport"
     title: Annotated[
         Annotated[str, with_fields(*PULL_FIELDS, once=["title"])],
         Meta(
             max_length=120,
-            description="A pick PR's title. `{title}`, `{number}` and `{author}` are the source's,"
-            " and `{branch}` is the target.",
+            description="The title of a pick PR. `{title}`, `{number}` and `{author}` come from"
+            " the source PR, and `{branch}` is the release branch.",
         ),
     ] = USUAL_TITLE
     body: Annotated[
         Annotated[str, with_fields(*PULL_FIELDS)],
-        Meta(max_length=5000, description="More text for its description, with the same fields."),
+        Meta(
+            max_length=5000,
+            description="More text for the description of a pick PR, with the same fields as"
+            " `title`.",
+        ),
     ] = ""
     branch_name: Annotated[
         Annotated[str, with_fields("number", "branch", once=["number", "branch"])],
@@ -126,27 +146,35 @@ class Picks(Section, frozen=True):
             r"^(?!refs/|.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w([\w./+-]|\{\w+\})*$",
             "a branch name that starts with a word, such as backport-{number}-to-{branch}",
         ),
-        Meta(max_length=100, description="The name of its branch."),
+        Meta(max_length=100, description="The name of a pick PR's branch."),
     ] = USUAL_BRANCH_NAME
     add_labels: Annotated[
         tuple[LabelName, ...], Meta(description="Labels that every pick PR gets.")
     ] = ()
     status_labels: Annotated[
         StatusLabels,
-        Meta(description="Labels that show on the source how its picks stand. Empty means none."),
+        Meta(description="Labels that show the state of its picks on the source PR."),
     ] = StatusLabels()
     copy_milestone: Annotated[
         bool, Meta(description="Whether a pick PR gets its source's milestone.")
     ] = False
     copy_reviewers: Annotated[
-        bool, Meta(description="Whether its source's reviewers are asked to review it.")
+        bool,
+        Meta(description="Whether the reviewers of the source PR are asked to review the pick."),
     ] = False
     copy_labels: Annotated[
-        Globs, Meta(description="Labels to copy, beside those that pass the gate.")
+        Globs,
+        Meta(
+            description="More labels to copy from the source PR. Labels that pass the label"
+            " check are always copied."
+        ),
     ] = ()
     reviewers: Annotated[
         tuple[Name, ...],
-        Meta(description="Logins, or `org/team`, asked to review. A team needs `members: read`."),
+        Meta(
+            description="People, or teams as `org/team`, to ask for a review of each pick. A"
+            " team needs the App's `members: read` permission."
+        ),
     ] = ()
     auto_merge: Annotated[
         Literal["off", "squash", "rebase", "merge"],
@@ -154,7 +182,10 @@ class Picks(Section, frozen=True):
     ] = "off"
     on_conflict: Annotated[
         Literal["stop", "draft"],
-        Meta(description="`draft` opens the best solution, or else the markers, as a draft PR."),
+        Meta(
+            description="On a conflict, `stop` pushes nothing. `draft` opens a draft PR with"
+            " the best solution, or with the conflict markers."
+        ),
     ] = "stop"
     sign_off: Annotated[bool, Meta(description="Add the bot's `Signed-off-by` line.")] = False
     verified: Annotated[

@@ -152,7 +152,7 @@ def _who(config: Config) -> str:
 
 LABEL = Command(
     "label",
-    "Add labels that exist.",
+    "Add existing labels.",
     _label,
     who=_who,
     aliases=("labels", "add-label"),

@@ -22,8 +22,14 @@ from bot.tracker.issues import opened_for
 
 router = Router()
 
-_SINCE = Option(("--since", "--from"), "Where to start, if not at the last release.", "TAG")
-_DRAFT = Option(("--draft-release", "--draft"), "Write them to a draft release instead.")
+_SINCE = Option(
+    ("--since", "--from"),
+    "The tag at which the notes start. The default is the previous release.",
+    "TAG",
+)
+_DRAFT = Option(
+    ("--draft-release", "--draft"), "Write the notes to a draft release instead of a comment."
+)
 
 
 async def _ask(call: CommandContext) -> None:
@@ -86,7 +92,7 @@ NOTES = Command(
     "notes",
     "On a tracker: write the release's notes.",
     _ask,
-    who=lambda _: "Write access",
+    who=lambda _: "Write access or more",
     role="write",
     where="issue",
     aliases=("release-notes", "changelog"),

@@ -358,7 +358,7 @@ def paths_meant(call: CommandContext, conflicted: Collection[str]) -> list[str]:
 
 ACKNOWLEDGE = Command(
     "acknowledge",
-    "On a draft pick, accept a binary or modify/delete conflict as it stands.",
+    "On a draft pick: accept a file with a binary or modify/delete conflict as it is.",
     _acknowledge,
     who=lambda _: "Write access or more",
     role="write",
@@ -368,7 +368,7 @@ ACKNOWLEDGE = Command(
 )
 KEEP = Command(
     "keep",
-    "On a PR to a release branch: keep its change, though the trunk has undone it.",
+    "On a PR to a release branch: keep its change, although the trunk has reverted it.",
     _keep,
     who=lambda _: "Write access or more",
     role="write",

@@ -40,7 +40,7 @@ from bot.picks.targets import look_up, release_branches_of, tracked_branches, tr
 from bot.spelling import nearest
 from bot.store.refs import ReplyTarget
 
-_ONTO = Option(ONTO.flags, "Only the requests for these branches.", "BRANCH", "many")
+_ONTO = Option(ONTO.flags, "Cancel only the requests for these branches.", "BRANCH", "many")
 
 ALL = "all"
 MAX_TARGETS = 20
@@ -118,7 +118,7 @@ async def _corrected_cancel(call: CommandContext) -> dict[Option, list[str]]:
 
 CANCEL = Command(
     "cancel",
-    "Withdraw a cherry-pick request, and close its PR unless someone has pushed to it.",
+    "Cancel a cherry-pick request, and close its PR unless someone has pushed to it.",
     _cancel,
     who=lambda _: "The requester; triage access or more",
     where="pull",
@@ -353,8 +353,8 @@ def _who(config: Config) -> str:
 
 CHERRY_PICK = Command(
     "cherry-pick",
-    "Open a PR with this PR's change on a release branch. On an open PR, it waits for the merge."
-    " On a tracker, name the PRs.",
+    "Open a PR with this PR's change on a release branch. If this PR is open, wait for its merge."
+    " On a tracker, name the PRs to pick.",
     _cherry_pick,
     who=_who,
     aliases=("backport",),

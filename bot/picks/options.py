@@ -8,29 +8,43 @@ from bot.history.references import number_typed
 
 ONTO = Option(
     ("--onto", "--into", "--to"),
-    "The release branches, or `all` that have an open tracker. Each gets a PR of its own."
-    " By default, the branch of this tracker, or of the only open one.",
+    "The release branches. Each gets its own PR. `all` means every branch with an open tracker."
+    " The default is the branch of this tracker, or of the only open tracker.",
     "BRANCH",
     "many",
 )
 CATEGORY = Option(
     ("-c", "--classification", "--category"),
-    "Why the release needs it.",
+    "Why the release needs the change.",
     "CATEGORY",
     required=lambda config: config.picks.require_category,
     choices=lambda config: config.picks.categories,
 )
-FIXES = Option(("--fixes",), "The issue that it fixes, or a few words.", "ISSUE", "text")
+FIXES = Option(
+    ("--fixes",),
+    "The issue that the change fixes, or a short description of the problem.",
+    "ISSUE",
+    "text",
+)
 WITH = Option(("--with",), "PRs or commits to pick first, in the same PR.", "PR", "many")
-COMMIT = Option(("--commit",), "The commit that this PR landed as, where that is in doubt.", "SHA")
-REUSE = Option(("--reuse",), "On a conflict, use the pick that this release branch has.", "BRANCH")
-ADAPT = Option(("--adapt",), "On a conflict, fit the change's own lines in among the branch's.")
+COMMIT = Option(("--commit",), "The commit that came from this PR, if the bot cannot tell.", "SHA")
+REUSE = Option(
+    ("--reuse",),
+    "On a conflict, use the pick that someone resolved on this other release branch.",
+    "BRANCH",
+)
+ADAPT = Option(
+    ("--adapt",), "On a conflict, apply the changed lines where only the lines around them differ."
+)
 WITHOUT = Option(("--without",), "Leave out the edits in these files or folders.", "PATH", "paths")
-DRAFT = Option(("--draft",), "On a conflict, push the markers to a draft PR.")
+DRAFT = Option(("--draft",), "On a conflict, push the conflict markers to a draft PR.")
 DRY_RUN = Option(("--dry-run",), "Only say what would happen. It works before the merge too.")
-EXCEPTION = Option(("--exception",), "Pick despite the release's phase. It needs write access.")
+EXCEPTION = Option(
+    ("--exception",), "Pick even if the release's phase refuses it. This needs write access."
+)
 ALLOW_REVERTED = Option(
-    ("--allow-reverted",), "Pick it even if the trunk has undone it. It needs write access."
+    ("--allow-reverted",),
+    "Pick even if the trunk has reverted the change. This needs write access.",
 )
 
 # An author without the role gets only a plain pick.

@@ -1,6 +1,8 @@
 """The parts of the docs that are made from the code. `make docs` writes them."""
 
+import asyncio
 import json
+import logging
 import re
 import subprocess
 import sys
@@ -11,7 +13,9 @@ from msgspec import inspect
 
 from bot.commands.run import with_help
 from bot.config.model import Config
+from bot.logs import configure_logs
 from bot.runtime.wiring import COMMANDS
+from tests.docs import picture
 
 ROOT = Path(__file__).parents[2]
 
@@ -89,5 +93,7 @@ def wanted():
 
 
 if __name__ == "__main__":
+    configure_logs(logging.WARNING)
     for path, text in wanted().items():
         (ROOT / path).write_text(text)
+    (ROOT / picture.PATH).write_text(asyncio.run(picture.draw()))

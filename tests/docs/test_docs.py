@@ -14,8 +14,8 @@ from bot.commands.run import with_help
 from bot.config.model import Config
 from bot.config.parse import parse_yaml
 from bot.runtime.wiring import COMMANDS
+from tests.docs import picture
 from tests.docs.references import ROOT, wanted
-from tests.support import merged, open_tracker
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
@@ -61,17 +61,25 @@ def test_example_command_lines_have_real_commands_and_options():
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {path}#{anchor}"
 
 
-async def test_the_readme_shows_what_the_bot_says(bot, repo):
-    await bot.restart(BOT_MENTIONS="bot")
-    open_tracker(repo)
-    merged(repo, "Load models as bytes", {"app.py": "x = 2\n"})
-    readme = (ROOT / "README.md").read_text()
-    command = re.search(r"(?m)^@bot cherry-pick .*$", readme)[0]
-    reply = await bot.ask(merged(repo, files={"app.py": "x = 3\n"}), command)
-    shown = reply.partition("<details><summary>Or resolve")[0].strip()
-    assert "\n".join(f"> {line}".rstrip() for line in shown.split("\n")) in readme
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text())
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text()
+    pages = [page.relative_to(ROOT / "docs") for page in (ROOT / "docs").glob("*/*.md")]
+    assert [page for page in pages if f"]({page})" not in index] == []
+
+
+async def test_the_readme_shows_what_the_bot_says():
+    shown = picture.words((ROOT / picture.PATH).read_text())
+    assert "--with" in shown
+    assert shown == picture.words(await picture.draw()), "run `make docs`"
