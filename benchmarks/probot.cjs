@@ -13,7 +13,7 @@ const server = new Server({
   }),
 });
 
-server.load((app) => app.on("pull_request.synchronize", async () => {})).then(() => {
+server.load((app) => app.onAny(async () => {})).then(() => {
   const http = createServer(server.expressApp).listen(0, "127.0.0.1", () =>
     console.log(JSON.stringify(http.address())),
   );

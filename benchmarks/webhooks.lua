@@ -1,5 +1,5 @@
 -- For wrk, with one thread: send signed bodies in turn, each under a new delivery id.
--- Arguments: a file of "SIGNATURE BODY" lines, a prefix for the ids, seconds, the most requests.
+-- Arguments: a file of "EVENT SIGNATURE BODY" lines, a prefix for the ids, seconds, the most requests.
 local ffi = require("ffi")
 ffi.cdef("typedef struct { long s, ns; } instant; int clock_gettime(int, instant *);")
 local instant, MONOTONIC = ffi.new("instant"), 1
@@ -18,9 +18,9 @@ end
 
 function init(args)
   for line in io.lines(args[1]) do
-    local signature, body = line:match("(%S+) (.*)")
+    local event, signature, body = line:match("(%S+) (%S+) (.*)")
     tails[#tails + 1] = "\r\nHost: 127.0.0.1\r\nContent-Type: application/json"
-      .. "\r\nX-GitHub-Event: pull_request\r\nX-Hub-Signature-256: " .. signature
+      .. "\r\nX-GitHub-Event: " .. event .. "\r\nX-Hub-Signature-256: " .. signature
       .. "\r\nContent-Length: " .. #body .. "\r\n\r\n" .. body
   end
   prefix, seconds, most = args[2], tonumber(args[3]), tonumber(args[4])

@@ -38,7 +38,9 @@ _MAX_REPORTED = 10_000
 
 
 def _reported(database: Database) -> LRUCache[str, bool]:
-    return _REPORTED.setdefault(database, LRUCache(_MAX_REPORTED))
+    if (reported := _REPORTED.get(database)) is None:
+        reported = _REPORTED[database] = LRUCache(_MAX_REPORTED)
+    return reported
 
 
 @router.on("pull_request", "opened", "reopened", "synchronize", "edited")

@@ -177,7 +177,8 @@ class RecentChanges:
             threads = _decode_list(reply, shape)
             changes = [found for each in threads if (found := await self._get(each.number))]
         else:
-            changes = list(filter(self._is_recent, await self.records.all(CHANGES)))
+            written = await self.records.written_since(CHANGES, self.clock.now() - LAG_SECONDS)
+            changes = list(filter(self._is_recent, written))
             threads = _decode_list(reply, shape) if changes else []
         shown = {thread.number: thread for thread in threads}
         return {

@@ -50,7 +50,7 @@ class Server(Runtime):
         if started_at == now:
             await self.services.enqueue([sweep_all.task()], everywhere)
 
-    async def healthz(self, _request: web.Request) -> web.Response:
+    async def healthz(self, _request: web.BaseRequest) -> web.Response:
         """Healthy means that a webhook would be stored and run, whether GitHub is up or not."""
         try:
             async with asyncio.timeout(_PROBE_SECONDS):
@@ -97,28 +97,35 @@ async def running(
 
 
 async def _listen(settings: Settings, server: Server, stack: AsyncExitStack) -> int:
-    application = web.Application(middlewares=[close_unless_signed])
-    application.router.add_post(
-        "/webhook", Webhooks(server, settings.secret, settings.storage.data_dir).receive
-    )
-    application.router.add_get("/healthz", server.healthz)
-    application.router.add_get("/metrics", _metrics)
-    http = web.AppRunner(
-        application,
-        access_log=None,
-        auto_decompress=False,
-        read_bufsize=READ_BYTES,
-        shutdown_timeout=REQUEST_DRAIN_SECONDS,
-    )
+    webhooks = Webhooks(server, settings.secret, settings.storage.data_dir)
+    routes = {
+        "/webhook": (["POST"], webhooks.receive),
+        "/healthz": (["GET", "HEAD"], server.healthz),
+        "/metrics": (["GET", "HEAD"], _metrics),
+    }
+
+    # aiohttp's own router would add a tenth to the cost of a webhook.
+    async def handle(request: web.BaseRequest) -> web.Response:
+        if (route := routes.get(request.path)) is None:
+            response = web.Response(status=404, text="404: Not Found")
+        elif request.method not in route[0]:
+            allowed = {"allow": ",".join(route[0])}
+            response = web.Response(status=405, text="405: Method Not Allowed", headers=allowed)
+        else:
+            response = await route[1](request)
+        close_unless_signed(request, response)
+        return response
+
+    protocol = web.Server(handle, access_log=None, auto_decompress=False, read_bufsize=READ_BYTES)
+    http = web.ServerRunner(protocol, shutdown_timeout=REQUEST_DRAIN_SECONDS)
     await http.setup()
     stack.push_async_callback(http.cleanup)
-    assert http.server
     try:
-        return await Connections(http.server).listen(settings.host, settings.port, stack)
+        return await Connections(protocol).listen(settings.host, settings.port, stack)
     except OSError as error:
         where = f"{settings.host}:{settings.port}"
         raise SettingsError(f"HOST and PORT ({where}) cannot be used: {error.strerror}") from None
 
 
-async def _metrics(_request: web.Request) -> web.Response:
+async def _metrics(_request: web.BaseRequest) -> web.Response:
     return web.Response(body=generate_latest(), headers={"content-type": CONTENT_TYPE_LATEST})

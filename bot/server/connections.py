@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from bot import metrics
 
@@ -121,27 +120,20 @@ class Connection(asyncio.BufferedProtocol):
         self._http.resume_writing()
 
 
-def mark_signed(request: web.Request) -> None:
+def mark_signed(request: web.BaseRequest) -> None:
     if connection := _connection(request):
         connection.is_signed = True
 
 
-@web.middleware
-async def close_unless_signed(request: web.Request, handler: Handler) -> web.StreamResponse:
+def close_unless_signed(request: web.BaseRequest, response: web.Response) -> None:
     """Or a proxy's next delivery on that connection would be blamed for a stranger's bytes."""
-    try:
-        response = await handler(request)
-    except web.HTTPException as refusal:
-        refusal.force_close()
-        raise
     if (connection := _connection(request)) and connection.is_signed:
         connection.start_over()
     else:
         response.force_close()
-    return response
 
 
-def _connection(request: web.Request) -> Connection | None:
+def _connection(request: web.BaseRequest) -> Connection | None:
     """None once it has closed."""
     protocol = request.transport.get_protocol() if request.transport else None
     return protocol if isinstance(protocol, Connection) else None

@@ -3,7 +3,7 @@
 import asyncio
 import binascii
 import hmac
-from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
@@ -22,6 +22,7 @@ _READ_SECONDS = 30
 # GitHub waits 10 s for an answer.
 _STORE_SECONDS = 8
 _AS_QUOTED_PRINTABLE = bytes.maketrans(b"%+", b"= ")
+_counter = cache(metrics.WEBHOOKS.labels)
 
 
 class _BadSignature(Exception):
@@ -32,9 +33,9 @@ class Webhooks:
     def __init__(self, runtime: Runtime, secret: str, folder: Path) -> None:
         self._folder = str(folder)
         self._runtime = runtime
-        self._secret = secret.encode()
+        self._unused_digest = hmac.new(secret.encode(), digestmod="sha256")
 
-    async def receive(self, request: web.Request) -> web.Response:
+    async def receive(self, request: web.BaseRequest) -> web.Response:
         try:
             body = await self._verified_body(request)
         except web.HTTPRequestEntityTooLarge:
@@ -62,7 +63,7 @@ class Webhooks:
             return _respond(503, "unavailable", "the job could not be stored")
         return _respond(202 if outcome == "stored" else 200, outcome, outcome)
 
-    async def _verified_body(self, request: web.Request) -> bytes:
+    async def _verified_body(self, request: web.BaseRequest) -> bytes:
         size = request.content_length
         if size and size > MAX_BODY_BYTES:
             raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size)
@@ -70,20 +71,30 @@ class Webhooks:
         signature = request.headers.get("x-hub-signature-256", "")
         if not signature.startswith("sha256=") or not signature.isascii():
             raise _BadSignature
-        digest, content = hmac.new(self._secret, digestmod="sha256"), request.content
+        digest, content = self._unused_digest.copy(), request.content
+        if content.is_eof():
+            digest.update(whole := content.read_nowait())
+            _verify(request, signature, digest)
+            return whole
+        if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         # A large one waits on disk, so that a flood leaves the memory to the jobs.
         with SpooledTemporaryFile(CONNECTION_BYTES, dir=self._folder) as body:
-            async with nullcontext() if content.is_eof() else asyncio.timeout(_READ_SECONDS):
+            async with asyncio.timeout(_READ_SECONDS):
                 async for piece in content.iter_any():
                     if content.total_bytes > MAX_BODY_BYTES:
                         raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, content.total_bytes)
                     digest.update(piece)
                     body.write(piece)
-            if not hmac.compare_digest(signature, f"sha256={digest.hexdigest()}"):
-                raise _BadSignature
-            mark_signed(request)
+            _verify(request, signature, digest)
             body.seek(0)
             return body.read()
+
+
+def _verify(request: web.BaseRequest, signature: str, digest: hmac.HMAC) -> None:
+    if not hmac.compare_digest(signature, f"sha256={digest.hexdigest()}"):
+        raise _BadSignature
+    mark_signed(request)
 
 
 def _form_payload(body: bytes) -> bytes:
@@ -92,5 +103,5 @@ def _form_payload(body: bytes) -> bytes:
 
 
 def _respond(status: int, outcome: str, text: str) -> web.Response:
-    metrics.WEBHOOKS.labels(outcome).inc()
+    _counter(outcome).inc()
     return web.Response(status=status, text=text)

@@ -6,7 +6,7 @@ Records are a stored format: add fields with defaults, and migrate anything else
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Generic, TypeVar
 
 import msgspec
@@ -32,7 +32,11 @@ class Kind(Generic[T]):
     keep_days: float | None = None
 
     def decode(self, value: str) -> T:
-        return msgspec.json.decode(value, type=self.shape)
+        return self._decoder.decode(value)
+
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[T]:
+        return msgspec.json.Decoder(self.shape)
 
 
 _OF_KIND = (records.c.repo_id == sa.bindparam("repo")) & (records.c.kind == sa.bindparam("name"))
@@ -49,6 +53,7 @@ def _listing(filters: tuple[str, ...], on_postgres: bool) -> Prepared:
     key, prefix = records.c.key, sa.bindparam("prefix", type_=sa.Text)
     conditions = {
         "bucket": records.c.bucket == sa.bindparam("bucket"),
+        "expiry": records.c.expires_at >= sa.bindparam("expiry"),
         # A range can use the index, but PostgreSQL's order depends on its locale.
         "prefix": sa.func.starts_with(key, prefix)
         if on_postgres
@@ -76,7 +81,14 @@ class Records:
     async def by_key(
         self, kind: Kind[T], *, bucket: str | None = None, prefix: str | None = None
     ) -> dict[str, T]:
-        wanted = {"bucket": bucket, "prefix": prefix}
+        return await self._list(kind, bucket=bucket, prefix=prefix)
+
+    async def written_since(self, kind: Kind[T], at: float) -> list[T]:
+        """For a kind with `keep_days`."""
+        assert kind.keep_days
+        return list((await self._list(kind, expiry=at + kind.keep_days * DAY)).values())
+
+    async def _list(self, kind: Kind[T], **wanted: str | float | None) -> dict[str, T]:
         filters = {name: value for name, value in wanted.items() if value is not None}
         query = _listing(tuple(filters), self._database.on_postgres)
         rows = await self._database.look_up(

@@ -58,6 +58,7 @@ class Issue(Thread):
         # The latest states, each with the time from which the API shows it.
         self._versions: list[tuple[float, Any]] = []
         repo.threads[self.number] = self
+        repo.open_count += 1
         repo.last_number = max(repo.last_number, self.number)
 
     def __repr__(self) -> str:
@@ -132,6 +133,7 @@ class Issue(Thread):
         if self.state == "closed":
             return
         self.state, self.state_reason = "closed", reason
+        self.repo.open_count -= 1
         self.closed_at, self.closed_by = self.gh.now(), by
         self.record("closed", by, commit_id)
         self.emit("closed", by)
@@ -140,6 +142,7 @@ class Issue(Thread):
         if self.state == "open":
             return
         self.state, self.state_reason = "open", "reopened"
+        self.repo.open_count += 1
         self.closed_at = self.closed_by = None
         self.record("reopened", by)
         self.emit("reopened", by)
@@ -204,6 +207,7 @@ class IssueRepo(GitRepo):
         self.labels: dict[str, Label] = {}  # By name in lower case.
         self.threads: dict[int, Issue] = {}
         self.last_number = 0
+        self.open_count = 0
         self.comments: dict[int, Comment] = {}
         self.releases = Releases(self)
 

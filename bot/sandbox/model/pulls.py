@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,7 @@ class Pull(Issue):
         self.auto_merge: Json | None = None
         self.queued: QueueEntry | None = None
         self._set_head(self.head_sha)
+        repo.by_head[head][self.number] = self
 
     @property
     def comparison(self) -> Comparison:
@@ -122,8 +124,13 @@ class Pull(Issue):
         self._set_head(sha)
         self.emit("synchronize", by, before=before, after=sha)
 
+    def _changed(self) -> None:
+        super()._changed()
+        self.repo.unindexed.add(self.number)
+
     def _set_head(self, sha: str) -> None:
         self.head_sha = sha
+        self.repo.by_head[sha][self.number] = self
         self.repo.store.set_ref(f"refs/pull/{self.number}/head", sha)
         if self.fork:
             self.repo.received(sha)
@@ -255,6 +262,10 @@ class PullRepo(IssueRepo):
         self.merge_methods = {"merge", "squash", "rebase"}
         self.required_checks: list[str] = []
         self.merged_by_commit: dict[str, list[Pull]] = {}
+        # With thousands open, no call may go through them all. These only ever grow.
+        self.by_head: dict[str, dict[int, Pull]] = defaultdict(dict)  # By branch and by commit.
+        self._by_commit: dict[str, set[int]] = defaultdict(set)
+        self.unindexed: set[int] = set()  # Their commits may have changed.
         self.checks = Checks(self, on_result=self._auto_merge)
 
     @property
@@ -269,6 +280,13 @@ class PullRepo(IssueRepo):
     def open_pulls(self) -> list[Pull]:
         return [pull for pull in self.pulls if pull.state == "open"]
 
+    def open_pulls_at(self, head: str) -> list[Pull]:
+        """Those whose head is this branch or commit."""
+        found = (pull for _, pull in sorted(self.by_head.get(head, {}).items()))
+        return [
+            pull for pull in found if pull.state == "open" and head in (pull.head, pull.head_sha)
+        ]
+
     def pull(self, number: int) -> Pull:
         if isinstance(pull := self.threads.get(number), Pull):
             return pull
@@ -277,7 +295,14 @@ class PullRepo(IssueRepo):
     def pulls_with(self, sha: str) -> list[Pull]:
         """The pull requests that GitHub associates with a commit."""
         merged = [pull for pull in as_known(self.merged_by_commit.get(sha, [])) if pull.merged]
-        return merged + [p for p in as_known(self.pulls) if p.state == "open" and sha in p.commits]
+        for pull in [self.pull(number) for number in self.unindexed]:
+            known = pull.as_known()
+            for commit in known.commits if known and known.state == "open" else ():
+                self._by_commit[commit].add(pull.number)
+            if known is pull:
+                self.unindexed.remove(pull.number)
+        near = as_known(map(self.pull, sorted(self._by_commit.get(sha, ()))))
+        return merged + [pull for pull in near if pull.state == "open" and sha in pull.commits]
 
     def open_pull(
         self,
@@ -313,7 +338,7 @@ class PullRepo(IssueRepo):
         if not fork:
             self.move(f"refs/heads/{head}", sha, by)
         label = f"{by if fork else self.owner}:{head}"
-        if any(pull.base == base and pull.head_label == label for pull in self.open_pulls):
+        if any(pull.base == base and pull.head_label == label for pull in self.open_pulls_at(head)):
             raise invalid("PullRequest", message=f"A pull request already exists for {label}.")
         comparison = Comparison(self, base_sha, sha)
         if not comparison.commits:
@@ -367,7 +392,8 @@ class PullRepo(IssueRepo):
         sha, by = push.after, push.by
         if sha != ZERO:
             self.checks.request_suite(sha, branch, by)
-        for pull in self.open_pulls:
+        for pull in self.open_pulls if push.before != ZERO else ():
+            self.unindexed.add(pull.number)
             is_head = pull.head == branch and not pull.fork
             if sha == ZERO and (is_head or pull.base == branch):
                 pull.close(by=by)
@@ -380,7 +406,7 @@ class PullRepo(IssueRepo):
         super()._on_push(branch, push)
 
     def _auto_merge(self, sha: str) -> None:
-        for pull in self.open_pulls:
+        for pull in self.open_pulls_at(sha):
             wanted = pull.auto_merge
-            if wanted and pull.head_sha == sha and not pull.blocked and pull.mergeable:
+            if wanted and not pull.blocked and pull.mergeable:
                 pull.merge(wanted["merge_method"], by=wanted["enabled_by"]["login"])

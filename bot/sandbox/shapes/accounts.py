@@ -112,7 +112,7 @@ def repository(repo: IssueRepo, fork_owner: str | None = None) -> Json:
     gh, owner = repo.gh, fork_owner or repo.owner
     name = f"{owner}/{repo.name}"
     url, html_url = f"{gh.api_url}/repos/{name}", f"{gh.web_url}/{name}"
-    open_issues = sum(thread.state == "open" for thread in repo.threads.values())
+    open_issues = repo.open_count
     return {
         **repository_name(repo),
         **(ids("R", repo.id * 10**7 + gh.user(owner).id) if fork_owner else {}),

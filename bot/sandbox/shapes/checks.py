@@ -10,8 +10,7 @@ from bot.sandbox.times import iso
 
 def _pulls(repo: Repo, record: Suite) -> list[Json]:
     """Pull requests from forks are never named."""
-    found = (pull for pull in repo.open_pulls if pull.head_sha == record.sha)
-    return [pulls.minimal(pull) for pull in found if not pull.fork]
+    return [pulls.minimal(pull) for pull in repo.open_pulls_at(record.sha) if not pull.fork]
 
 
 def _progress(repo: Repo, record: Suite) -> Json:
