@@ -19,14 +19,14 @@ from bot.sandbox.webhooks import Delivery
 PULLS = 200
 NEEDS_JOB = "pull_request"
 _AROUND = ("repository", "organization", "sender", "installation")
-# GitHub's are larger than the sandbox's, which have short names and few optional fields.
+# As GitHub's examples in octokit/webhooks. The sandbox's have fewer optional fields.
 _BYTES = {
     "pull_request": 25_000,
     "workflow_run": 20_000,
-    "check_run": 14_000,
-    "status": 13_000,
-    "check_suite": 11_000,
-    "push": 9_000,
+    "check_run": 12_000,
+    "status": 11_000,
+    "check_suite": 10_000,
+    "push": 8_000,
 }
 
 

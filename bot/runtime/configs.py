@@ -123,7 +123,7 @@ class Configs:
     fresh_seconds: float = 0
 
     def __post_init__(self) -> None:
-        self._recent: TTLCache[int, Config | None] = TTLCache(4096, ROUTE_SECONDS)
+        self._recent: TTLCache[int, tuple[str, Config | None]] = TTLCache(4096, ROUTE_SECONDS)
         self._loading: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
     async def load(self, repo: RepoRef, github: GitHub, *, fresh: bool) -> Config:
@@ -151,13 +151,15 @@ class Configs:
         return file.parse(repo)
 
     async def last_known(self, repo: RepoRef) -> Config | None:
-        try:
-            config = self._recent[repo.id]
-        except KeyError:
+        default_branch, config = self._recent.get(repo.id, (None, None))
+        if default_branch != repo.default_branch:
             stored = await Records(self.database, repo).get(_FILES, "")
             parsed = _parse(stored.content) if stored else None
-            config = self._recent[repo.id] = parsed if isinstance(parsed, Config) else None
-        return config and config.for_repository(repo.default_branch)
+            config = (
+                parsed.for_repository(repo.default_branch) if isinstance(parsed, Config) else None
+            )
+            self._recent[repo.id] = repo.default_branch, config
+        return config
 
     async def missing_trunk(self, repo: RepoRef, trunk: str) -> InvalidConfig:
         stored = await Records(self.database, repo).get(_FILES, "")

@@ -85,6 +85,25 @@ def test_a_delivery_behind_a_flood_waits_few_turns_of_the_servers_loop():
     assert uvloop.run(turns_until_accepted(120)) < 10
 
 
+async def test_each_path_takes_only_its_methods_and_a_stranger_is_not_kept(bot, send):
+    for request, status in [
+        (b"GET /", b"404"),
+        (b"GET /webhook", b"405"),
+        (b"POST /healthz", b"405"),
+        (b"HEAD /healthz", b"200"),
+        (b"GET /metrics?x=1", b"200"),
+    ]:
+        answer = await send(request + b" HTTP/1.1\r\nHost: pickwick\r\n\r\n")
+        assert (await answer).split()[1] == status
+
+    reader, writer = await asyncio.open_connection("127.0.0.1", bot.server.port)
+    writer.write(head(2)[:-2] + b"Expect: 100-continue\r\n\r\n")
+    assert await reader.readuntil(b"\r\n\r\n") == b"HTTP/1.1 100 Continue\r\n\r\n"
+    writer.write(b"{}")
+    assert (await reader.read()).startswith(b"HTTP/1.1 401")
+    writer.close()
+
+
 async def test_a_false_signature_ends_its_connection(send):
     answer = await send(head(MB) + b" " * MB)
     assert (await answer).startswith(b"HTTP/1.1 401")
