@@ -22,12 +22,11 @@ from bot.history.reverts import Timeline
 async def find_missing(comparison: BranchComparison, name: str) -> list[Missing]:
     """Both ways: what this branch is missing of the older ones, and the newer ones of this."""
     older, newer = neighbours(name, comparison.tips)
-    pairs = [
-        (old, name, old == older[0])
-        for old in older
-        if await _may_matter(comparison, old, name, older)
-    ]
+    pairs = [(old, name, old == older[0]) for old in await _may_matter(comparison, name, older)]
     pairs += [(name, new, new == newer[0]) for new in newer]
+    # Once they are read, the ranges between any two need no git.
+    tips = {comparison.tips[branch] for old, new, _ in pairs for branch in (old, new)}
+    await comparison.repo.commits(tips, [comparison.tips[comparison.trunk]])
     findings: dict[tuple[str, str], Missing] = {}
     for old, new, is_next in pairs:
         for finding in await _missing(comparison, old, new, is_next):
@@ -35,17 +34,15 @@ async def find_missing(comparison: BranchComparison, name: str) -> list[Missing]
     return list(findings.values())
 
 
-async def _may_matter(
-    comparison: BranchComparison, old: str, name: str, older: Sequence[str]
-) -> bool:
+async def _may_matter(comparison: BranchComparison, name: str, older: Sequence[str]) -> list[str]:
     """A branch that has not moved since the cut has picked nothing that came after it."""
-    if old == older[0]:
-        return True
-    history, tip = (
-        await comparison.history(name),
-        await comparison.repo.commit(comparison.tips[old]),
-    )
-    return any(tip.committed_at >= commit.committed_at for commit in history.trunk_commits[:1])
+    since, tips = (await comparison.history(name)).trunk_commits[:1], comparison.tips
+    last = await comparison.repo.find_commits(tips[old] for old in older[1:])
+    return [
+        old
+        for old in older
+        if old == older[0] or any(last[tips[old]].committed_at >= c.committed_at for c in since)
+    ]
 
 
 async def _missing(
@@ -73,19 +70,26 @@ async def _missing(
     fixes = [(change, source) for change, source in fixes if source or change.span not in colliding]
     if not fixes:
         return []
+    on_branch = await old.statuses([change for change, _ in fixes])
+    on_trunk = await old.on_trunk([source for _, source in fixes if source])
+    fixes = [
+        (change, source)
+        for change, source in fixes
+        if on_branch[change].in_effect
+        and (
+            on_trunk[source].in_effect if source else await _is_fix(comparison, change, older, tip)
+        )
+    ]
+    if not fixes:
+        return []
     new = await comparison.history(name)
     only_new = by_id(await repo.commits([tip], [old.tip]))
     await new.trace(change for change in new.own if change.id in only_new)
     # One that it picked and then adapted or reverted is a decision, not an oversight.
     picked = {c.id for origin in new.origins.values() for s in origin.sources for c in s.landing}
-    fixes = [(c, s) for c, s in fixes if not s or picked.isdisjoint(by_id(s.landing))]
-    on_branch = await old.statuses([change for change, _ in fixes])
-    on_trunk = await old.on_trunk([source for _, source in fixes if source])
     found = []
     for change, source in fixes:
-        if not on_branch[change].in_effect or (source and not on_trunk[source].in_effect):
-            continue
-        if source is None and not await _is_fix(comparison, change, older, tip):
+        if source and not picked.isdisjoint(by_id(source.landing)):
             continue
         if await new.presence(source or change) is None and not await _has(new, source or change):
             found.append(Missing(name, change, source, older))

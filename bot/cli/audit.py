@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from bot.cli.common import AsJson, CloneFolder, ReleaseBranch, Trunk, failing_on
+from bot.cli.common import AsJson, CloneFolder, ReleaseBranch, Trunk, failing_on, read_history
 
 app = typer.Typer()
 
@@ -17,7 +17,6 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Find missed reverts, and fixes that an upgrade loses. Exits 1 if there are any."""
-    import asyncio
     import json
 
     from bot.audit import report
@@ -25,6 +24,6 @@ def audit(
     from bot.git.errors import GitError
 
     with failing_on(GitError):
-        found = asyncio.run(audit_clone(directory, branch, trunk))
+        found = read_history(audit_clone(directory, branch, trunk))
     typer.echo(json.dumps(report.as_json(found), indent=2) if as_json else report.as_text(found))
     raise typer.Exit(bool(found.to_fix))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from bot.cli.common import AsJson, CloneFolder, ReleaseBranch, Trunk, failing_on
+from bot.cli.common import AsJson, CloneFolder, ReleaseBranch, Trunk, failing_on, read_history
 
 app = typer.Typer()
 
@@ -17,12 +17,11 @@ def candidates(
     as_json: AsJson = False,
 ) -> None:
     """List the trunk's bug fixes and follow-ups that a branch could use."""
-    import asyncio
     import json
 
     from bot.audit import candidates as report
     from bot.git.errors import GitError
 
     with failing_on(GitError):
-        found = asyncio.run(report.candidates_in_clone(directory, branch, trunk))
+        found = read_history(report.candidates_in_clone(directory, branch, trunk))
     typer.echo(json.dumps(report.as_json(found), indent=2) if as_json else report.as_text(found))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import failing_on
+from bot.cli.common import failing_on, read_history
 from bot.markdown import one_line
 
 if TYPE_CHECKING:
@@ -39,20 +39,13 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say whether a commit picks cleanly, and what solves a conflict. Exits 1 on a conflict."""
-    import asyncio
-    import gc
     import json
 
-    # It reads thousands of commits and keeps them all, so there is nothing to collect.
-    gc.disable()
     from bot.engine.results import Conflict
     from bot.git.errors import GitError
 
-    try:
-        with failing_on(GitError, OSError):  # A traceback would exit 1, as a conflict does.
-            plan, patches = asyncio.run(_plan(directory, revision, onto, as_json))
-    finally:
-        gc.enable()
+    with failing_on(GitError, OSError):  # A traceback would exit 1, as a conflict does.
+        plan, patches = read_history(_plan(directory, revision, onto, as_json))
     answer = _as_json(plan, patches)
     typer.echo(json.dumps(answer, indent=2) if as_json else _as_text(plan, revision, onto))
     raise typer.Exit(isinstance(plan, Conflict))

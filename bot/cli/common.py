@@ -1,13 +1,17 @@
 """What the commands share. They import the rest as they run, so that each starts quickly."""
 
+import asyncio
+import gc
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, NoReturn, TypeVar
 
 import typer
+
+T = TypeVar("T")
 
 EnvFile = Annotated[
     Path | None,
@@ -68,3 +72,21 @@ def failing_on(*expected: type[Exception]) -> Iterator[None]:
         yield
     except expected as error:
         fail(error)
+
+
+def read_history(work: Awaitable[T]) -> T:
+    """`asyncio.run`, for work that reads thousands of commits."""
+    results: list[T] = []
+
+    async def run() -> None:
+        # At its end, Python 3.11 makes the `repr` of a task's result, which can take seconds.
+        results.append(await work)
+
+    # It keeps nearly all that it makes, so there is nothing to collect, now or at the exit.
+    gc.disable()
+    try:
+        asyncio.run(run())
+    finally:
+        gc.freeze()
+        gc.enable()
+    return results[0]

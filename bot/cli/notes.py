@@ -1,6 +1,5 @@
 """`pickwick notes`: a range's release notes, from GitHub with a token, or from a clone."""
 
-import asyncio
 import os
 import re
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import fail, failing_on, repository_name
+from bot.cli.common import fail, failing_on, read_history, repository_name
 
 if TYPE_CHECKING:
     from bot.notes.draft import Drafted
@@ -69,7 +68,7 @@ def notes(
     if draft and not tag and ("/" in ends[2] or not tag_version(ends[2])):
         fail(f"{ends[2]!r} is not a version tag: name the draft's tag with --tag")
     order = Order(name, ends[1], ends[2], (tag or ends[2]) if draft else None)
-    found, drafted = asyncio.run(_fetch(order) if name else _read(order, directory, trunk))
+    found, drafted = read_history(_fetch(order) if name else _read(order, directory, trunk))
     if as_json:
         typer.echo(msgspec.json.format(msgspec.json.encode(found)))
     elif drafted is None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import failing_on
+from bot.cli.common import failing_on, read_history
 from bot.markdown import one_line
 
 if TYPE_CHECKING:
@@ -28,13 +28,12 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say which release branches have a change, and the first tag of each that has it."""
-    import asyncio
     import json
 
     from bot.git.errors import GitError
 
     with failing_on(GitError, OSError):
-        found, older = asyncio.run(_read(directory, change, trunk, everything))
+        found, older = read_history(_read(directory, change, trunk, everything))
     typer.echo(json.dumps(_as_json(found), indent=2) if as_json else _as_text(found, older))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from bot.concurrency import both
 from bot.config.model import CONFIG_PATH, TrunkOnly
 from bot.config.parse import ConfigError, parse_yaml
 from bot.git.errors import UnknownObject
@@ -29,6 +30,8 @@ class Clone:
     tips: dict[str, str]
     # Empty if the clone does not show it.
     default_branch: str
+    # The tips on origin that have not been compared with `tips`.
+    fetched: dict[str, str]
 
     def branch(self, typed: str) -> str:
         bare = re.sub(r"^(?:refs/heads/|(?:refs/)?(?:remotes/)?origin/)", "", typed).rstrip("/")
@@ -40,9 +43,8 @@ class Clone:
 
     async def freshen(self, *names: str) -> None:
         """`git fetch` leaves local branches behind, and a stale trunk hides the newest changes."""
-        for name in names:
-            fetched = await self.repo.resolve(_ORIGIN + name)
-            if fetched and await self.repo.is_ancestor(self.tips[name], fetched):
+        for name in self.fetched.keys() & names:
+            if await self.repo.is_ancestor(self.tips[name], fetched := self.fetched.pop(name)):
                 self.tips[name] = fetched
 
     async def file(self, path: str) -> bytes | None:
@@ -80,8 +82,8 @@ class Clone:
 @asynccontextmanager
 async def open_clone(directory: Path) -> AsyncIterator[Clone]:
     async with open_local(directory) as repo:
-        tips = await repo.branches()
+        tips, fetched = await both(repo.branches(), repo.refs(_ORIGIN))
         git = Git(directory, personal_environment())
         head = await git.attempt("symbolic-ref", "-q", f"{_ORIGIN}HEAD")
         names = (os.fsdecode(head.output).strip().removeprefix(_ORIGIN), *USUAL_TRUNKS)
-        yield Clone(repo, tips, next((name for name in names if name in tips), ""))
+        yield Clone(repo, tips, next((name for name in names if name in tips), ""), fetched)

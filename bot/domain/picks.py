@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bot.domain.requests import AGAIN, LABEL_REPLY, PendingRequest, Request, deciding
 from bot.github import markers
 from bot.history.watch import Watch
-from bot.store.records import Kind
+from bot.store.kinds import Kind
 from bot.store.refs import ReplyTarget
 
 State = Literal[

@@ -9,7 +9,7 @@ from bot.history.branch import BranchHistory
 from bot.history.causes import Causes
 from bot.history.changes import Change
 from bot.history.fixes import Fix, ReasonKind
-from bot.store.records import Kind
+from bot.store.kinds import Kind
 
 _MAX_TITLE_CHARACTERS = 120
 

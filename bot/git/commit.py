@@ -101,19 +101,20 @@ def is_run(commits: Sequence[Commit]) -> bool:
     return all(child.parents == (parent.id,) for parent, child in pairwise(commits))
 
 
-def walk(known: Mapping[str, Commit], tips: Iterable[str]) -> list[Commit]:
+def walk(
+    known: Mapping[str, Commit], tips: Iterable[str], without: Iterable[str] = ()
+) -> list[Commit]:
     """The known commits that the tips reach, in landing order: parents first."""
     ordered: list[Commit] = []
-    seen: set[str] = set()
-    stack = [(tip, False) for tip in tips]
+    seen = set(without)
+    # A commit comes up again, as itself, once its parents are done.
+    stack: list[str | Commit] = list(tips)
     while stack:
-        commit_id, expanded = stack.pop()
-        if expanded:
-            ordered.append(known[commit_id])
-        elif commit_id in known and commit_id not in seen:
-            seen.add(commit_id)
-            stack.append((commit_id, True))
-            stack.extend((parent, False) for parent in reversed(known[commit_id].parents))
+        if not isinstance(step := stack.pop(), str):
+            ordered.append(step)
+        elif step not in seen and step in known:
+            seen.add(step)
+            stack += (known[step], *known[step].parents[::-1])
     return ordered
 
 
@@ -126,7 +127,7 @@ def first_parents(known: Mapping[str, Commit], tip: str) -> list[Commit]:
     line: list[Commit] = []
     while tip in known:
         line.append(known[tip])
-        tip = known[tip].span.old
+        tip = (known[tip].parents or [EMPTY_TREE])[0]
     return line[::-1]
 
 

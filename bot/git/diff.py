@@ -28,7 +28,8 @@ MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)
 _ABSENT, _SUBMODULE = "000000", "160000"
 _RAW = re.compile(rb"(\w{40} \w{40})\n|:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0")
 _FILE = b"\ndiff --git a/"
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
+_HUNK = re.compile(rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*")
+_ROW_START = re.compile(rb"\n[-+]")
 _NO_NEWLINE = b"\n\\ No newline at end of file"
 _FILES_AT_ONCE = 500
 # Past this many pairs of a deleted and an added file, only an unchanged file counts as renamed.
@@ -450,12 +451,14 @@ async def _diff(repo: Repo, changed: Sequence[Edit]) -> AsyncGenerator[tuple[Edi
         )
         for side in zip(*changed, strict=True)
     ]
-    # Merges use the histogram algorithm, so these hunks are the ones that collide.
-    output = repo.workspace.git.stream("diff-tree", "--no-renames", "-U0", "--histogram", *trees)
-    body, rest = bytearray(), b"\n"
+    request = lines([" ".join(trees)])
+    output = repo.workspace.line_differ.ask(request)
+    # The answer starts with the request.
+    body, rest, unread = bytearray(), b"\n", len(request)
     async with aclosing(output):
         async for more in output:
-            *ends, rest = (rest + more).split(_FILE)
+            *ends, rest = (rest + more[unread:]).split(_FILE)
+            unread = max(unread - len(more), 0)
             for end in ends:
                 if body := body + end:
                     yield changed[int(body[:4])], bytes(body + b"\n")
@@ -468,11 +471,11 @@ async def _diff(repo: Repo, changed: Sequence[Edit]) -> AsyncGenerator[tuple[Edi
 
 
 def _parse_file(edit: Edit, body: bytes, size: int = 0) -> FilePatch:
-    parts = _HUNK.split(body.replace(_NO_NEWLINE, b" (no newline at end of file)"))
+    parts = _HUNK.split(body[:-1].replace(_NO_NEWLINE, b" (no newline at end of file)"))
     hunks = []
     for index in range(1, len(parts), 5):
         old, old_count, new, _, text = parts[index : index + 5]
-        rows, count = tuple(row[1:] for row in text.split(b"\n")[:-1]), int(old_count or 1)
+        rows, count = tuple(_ROW_START.split(text)[1:]), int(old_count or 1)
         removed, added = rows[:count], rows[count:]
         hunks.append(Hunk(int(old) - bool(removed), int(new) - bool(added), removed, added))
     notes = []

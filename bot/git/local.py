@@ -55,6 +55,9 @@ class LocalRepo(Repo):
                 return sha
         return None
 
+    async def ancestor(self, sha: str, steps: int) -> str | None:
+        return await self._parse(f"{sha}~{steps}")
+
     async def mentioning(self, tip: str, pattern: str) -> list[Commit]:
         """Those of a tip's commits whose message has a match, oldest first."""
         ids = await self._clone.run("rev-list", "--reverse", "-E", f"--grep={pattern}", tip, "--")
@@ -136,6 +139,13 @@ class LocalRepo(Repo):
         if absent := [tip for tip in tips if tip not in present]:
             raise ShallowHistory if self._boundary else UnknownObject(f"no commit {absent[0]}")
         return await self.workspace.range(tips, [sha for sha in exclude if sha in present])
+
+    async def _absent_trees(self, ids: Sequence[str]) -> list[str]:
+        # Git need not unpack again the commits that it has sent.
+        roots = {s: self._read[s].tree for s in ids if s in self._read and s not in self._trees}
+        found = await self.workspace.look_up(roots.values())
+        self._trees |= {name: t for sha, t in roots.items() if t in found for name in (sha, t)}
+        return await super()._absent_trees(ids)
 
     async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
         present = await self.workspace.look_up(commits)

@@ -24,6 +24,7 @@ from cachetools import LRUCache
 from bot.concurrency import both
 from bot.git.commit import EMPTY_TREE, FULL_ID, Commit
 from bot.git.errors import BranchRenamed, CommandFailed, UnknownObject
+from bot.git.graph import Graph
 from bot.git.workspace import Workspace
 
 P = ParamSpec("P")
@@ -62,6 +63,7 @@ class Repo(ABC):
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self.graph = Graph()
         self.merging = asyncio.Lock()
         self.attribute_folders: dict[Hashable, Path] = {}
         # Diffs and merges that were made already. Many questions need the same ones.
@@ -133,7 +135,18 @@ class Repo(ABC):
         """`git rev-list TIPS --not EXCLUDE`, parents first. Needs no trees."""
         excluded = checked_ids(exclude)
         wanted = [tip for tip in checked_ids(tips) if tip not in excluded]
-        return await self._commits(wanted, excluded, max_bytes) if wanted else []
+        if not wanted:
+            return []
+        if max_bytes or not self.graph.has(excluded):
+            return await self._commits(wanted, excluded, max_bytes)
+        if (found := await asyncio.to_thread(self.graph.range, wanted, excluded)) is None:
+            found = await self._commits(wanted, excluded, None)
+            self.graph = self.graph.with_range(found, excluded)
+        return found
+
+    async def ancestor(self, sha: str, steps: int) -> str | None:
+        """So many first parents back. None if there is none, or if only a fetch could tell."""
+        return None
 
     async def commit(self, sha: str) -> Commit:
         if (await self.trees([sha]))[sha] == sha:

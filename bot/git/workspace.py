@@ -11,7 +11,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import NamedTuple
 
-from bot.concurrency import both
+from bot.concurrency import both, each
 from bot.git import limits, packs
 from bot.git.commit import Commit, parse_commit
 from bot.git.errors import CommandFailed, TooLarge
@@ -20,6 +20,8 @@ from bot.git.process import Batch, Git, lines, sealed_environment
 
 FOLDER = "40000"
 DIFF_TREES = ("diff-tree", "--stdin", "-r", "--no-renames", "-z")
+# Merges use the histogram algorithm, so these hunks are the ones that collide.
+_DIFF_LINES = ("diff-tree", "--stdin", "--no-renames", "-U0", "--histogram")
 
 _CONFIG = f"""\
 [core]
@@ -70,6 +72,7 @@ class Workspace:
         )
         # It takes a pair of trees on each line.
         self.differ = Batch(self.git, DIFF_TREES, "{}\n", "{}\n")
+        self.line_differ = Batch(self.git, _DIFF_LINES, "{}\n", "{}\n")
         self.lay_out()
 
     async def start(self) -> None:
@@ -77,7 +80,7 @@ class Workspace:
         await both(self._reader.start(), self.differ.start())
 
     async def close(self) -> None:
-        await both(self._reader.close(), self.differ.close())
+        await each(batch.close() for batch in (self._reader, self.differ, self.line_differ))
 
     def lay_out(self) -> None:
         for folder in ("objects/info", "objects/pack", "refs/heads"):
@@ -89,6 +92,7 @@ class Workspace:
         (self.objects / "info/alternates").write_bytes(os.fsencode(objects) + b"\n")
         self._reader.start_over()
         self.differ.start_over()
+        self.line_differ.start_over()
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.path))

@@ -98,6 +98,7 @@ class BranchHistory:
         # What both have merged is in neither's range.
         shared = {sha for commit in known.values() for sha in commit.parents if sha not in known}
         known |= by_id(await repo.commits(shared, {cut} - {EMPTY_TREE}))
+        repo.graph = repo.graph.with_history(known, cut)
         trunk, branch = [await asyncio.to_thread(walk, known, [tip]) for tip in tips]
         return await asyncio.to_thread(cls, repo, repository, sides.branch, cut, trunk, branch)
 

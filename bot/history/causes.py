@@ -1,7 +1,7 @@
 """Which earlier changes a text blames, as in "Fix a regression from #8" or `Fixes: 0a1b2c3d`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -23,20 +23,29 @@ def _pattern(*ways: str) -> re.Pattern[str]:
     return re.compile("|".join(ways), re.IGNORECASE)
 
 
-_BLAMES = _pattern(
-    rf"\b(?:hot|forward.?)?fix(?:es|ed|ing|.?up|.forward)?(?:\s+(?:for|of|to))?{_NAMES}",
-    rf"\b{_FAULT}\s+(?:(?:was\s+)?introduced\s+)?(?:from|in|of|by|since|after|with){_NAMES}",
-    rf"\b(?:caused\s+by|(?:broken?|regressed|missed|overlooked)\s+(?:by|in|since|after)){_NAMES}",
-    rf"{_SUBJECT}(?:broke|regressed|caused|missed|forgot|introduced\s+an?\s+(?:\w+\s+)?{_FAULT})\b",
-)
+# Each way to say it, by the words of which it needs one. A search for those is much quicker.
+_BLAMES = {
+    "fix": rf"\b(?:hot|forward.?)?fix(?:es|ed|ing|.?up|.forward)?(?:\s+(?:for|of|to))?{_NAMES}",
+    "regression bug breakage failure crash fallout mistake typo oversight": (
+        rf"\b{_FAULT}\s+(?:(?:was\s+)?introduced\s+)?(?:from|in|of|by|since|after|with){_NAMES}"
+    ),
+    "caused broke regressed missed overlooked": (
+        rf"\b(?:caused\s+by|(?:broken?|regressed|missed|overlooked)\s+(?:by|in|since|after)){_NAMES}"
+    ),
+    "broke regressed caused missed forgot introduced": (
+        rf"{_SUBJECT}(?:broke|regressed|caused|missed|forgot|introduced\s+an?\s+(?:\w+\s+)?{_FAULT})\b"
+    ),
+}
 # These blame only where the title speaks of a fix.
-_TELLS_OF = _pattern(
-    rf"\b(?:introduced\s+(?:in|by)|since|after){_NAMES}",
-    rf"{_SUBJECT}(?:added|introduced|changed|moved|removed|rewrote|switched)\b",
-)
-_FOLLOWS = _pattern(
-    rf"\bfollow[\s-]?(?:up|on)(?:\s+fix(?:es)?)?(?:\s+(?:to|of|for|on|from))?{_NAMES}"
-)
+_TELLS_OF = {
+    "introduced since after": rf"\b(?:introduced\s+(?:in|by)|since|after){_NAMES}",
+    "added introduced changed moved rewrote switched": (
+        rf"{_SUBJECT}(?:added|introduced|changed|moved|removed|rewrote|switched)\b"
+    ),
+}
+_FOLLOWS = {
+    "follow": rf"\bfollow[\s-]?(?:up|on)(?:\s+fix(?:es)?)?(?:\s+(?:to|of|for|on|from))?{_NAMES}"
+}
 _FIX = _pattern(
     r"\b(?:(?:bug|hot)?fix(?:es|ing|ups?)?|regressions?(?! test)|repair|(?:un)?broken?|unbreak)\b",
     r"^fixed\b|\bmissing\b",
@@ -76,17 +85,23 @@ def causes(message: str, repository: str | None = None) -> Causes:
     """Of a commit's message, or of a pull request's title and description."""
     text = references.without_comments(message)
     if len(text) > _READ_CHARACTERS:
-        text = "\n".join([text[:_READ_CHARACTERS], *re.findall(r"(?m)^Fixes: .{0,100}", text)[:10]])
+        text = "\n".join([text[:_READ_CHARACTERS], *re.findall(r"\n(Fixes: .{0,100})", text)[:10]])
     if not _HINT.search(_OWN_NAMES.sub("", text)):
         return Causes()
 
     is_fix = says_fix(message)
-    blames = [*_BLAMES.finditer(text), *(_TELLS_OF.finditer(text) if is_fix else ())]
+    blames = _search(_BLAMES, text) + (_search(_TELLS_OF, text) if is_fix else [])
     follows: list[re.Match[str]] = []
-    for found in _FOLLOWS.finditer(text):
+    for found in _search(_FOLLOWS, text):
         is_repair = is_fix or _REPAIR.search(text, found.start() - _NEAR, found.end() + _NEAR)
         (blames if is_repair else follows).append(found)
     return Causes(_names(blames, repository), _names(follows, repository))
+
+
+def _search(ways: Mapping[str, str], text: str) -> list[re.Match[str]]:
+    lower = text.lower()
+    possible = [way for words, way in ways.items() if any(w in lower for w in words.split())]
+    return list(_pattern(*possible).finditer(text)) if possible else []
 
 
 def _names(found: Iterable[re.Match[str]], repository: str | None) -> frozenset[Name]:

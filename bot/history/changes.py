@@ -118,10 +118,15 @@ def changes_of(commits: Sequence[Commit]) -> list[Change]:
 
 
 async def before_the_cut(repo: Repo, cut: str) -> Sequence[Commit]:
-    """The newest commits up to it. Only the whole history can be fetched, so they are kept."""
+    """The newest commits up to it. A remote can only send the whole history, so they are kept."""
     key = ("before", cut)
     if key not in repo.results:
-        repo.results[key] = (await repo.commits({cut} - {EMPTY_TREE}))[-_BEFORE_THE_CUT:]
+        found: list[Commit] = []
+        rest = None if cut == EMPTY_TREE else cut
+        while rest and len(found) < _BEFORE_THE_CUT:
+            tip, rest = rest, await repo.ancestor(rest, _BEFORE_THE_CUT // 2)
+            found = await repo.commits([tip], filter(None, [rest])) + found
+        repo.results[key] = found[-_BEFORE_THE_CUT:]
     return list(repo.results[key])
 
 

@@ -4,29 +4,45 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from bot.git.commit import Commit
+from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change
+from bot.history.readings import read_once
 from bot.history.references import Name
 
 # The commits that a squash message lists, and a title in quotes.
 _TITLE = re.compile(r'^[ \t]*[*-] (.+)|"([^"\n]+)"', re.MULTILINE)
 
 
+def _read(commit: Commit, repository: str | None) -> tuple[Sequence[Name], Sequence[Name], bool]:
+    """Its own names, those of its origins, and whether it calls itself a backport."""
+    message = commit.message
+    names = references.commit_name(commit.id), references.title_name(message)
+    return (
+        (*names, *references.landed_numbers(message, repository)),
+        tuple(map(references.commit_name, references.picked_commits(message))),
+        bool(references.picked_numbers(message)),
+    )
+
+
 class ChangeIndex:
-    def __init__(self, changes: Sequence[Change], repository: str | None) -> None:
+    def __init__(self, repo: Repo, changes: Sequence[Change], repository: str | None) -> None:
         self.repository = repository
         self._position = {change: index for index, change in enumerate(changes)}
         self._named: dict[Name, list[Change]] = defaultdict(list)
         self._copies: dict[Name, list[Change]] = defaultdict(list)
         # The trunk gains these when it merges a release branch. They are no originals.
-        self.backports = {c for c in changes if references.picked_numbers(c.commit.message)}
+        self.backports: set[Change] = set()
+        read = read_once(repo, repository, _read)
         for change in changes:
-            message = change.commit.message
-            names = [references.commit_name(change.id), ("title", change.title.casefold())]
-            for name in (*names, *references.landed_numbers(message, repository)):
+            names, origins, is_backport = read(change.commit)
+            for name in names:
                 self._named[name].append(change)
-            for sha in references.picked_commits(message):
-                self._copies[references.commit_name(sha)].append(change)
+            for name in origins:
+                self._copies[name].append(change)
+            if is_backport:
+                self.backports.add(change)
 
     def numbered(self, numbers: Iterable[int]) -> list[Change]:
         """Those that say they are these pull requests."""

@@ -42,15 +42,9 @@ async def by_likeness(
             twins[patch_id(diffs[source])].append(source)
     found: dict[Change, Match] = {}
     async for pick in paced(picks):
-        if same := [s for s in twins.get(patch_id(diffs[pick]), []) if s is not pick]:
-            if same[1:]:
-                # Two changes can have one title and the same lines, in different places.
-                here = [s for s in same if await same_change(repo, s.span, pick.span)]
-                same = here or same
-            source = _likeliest(pick, same)
-            # Under another title, the same lines may be in another place.
-            if source.title == pick.title or await same_change(repo, source.span, pick.span):
-                found[pick] = [source], "patch"
+        same = [s for s in twins.get(patch_id(diffs[pick]), []) if s is not pick]
+        if same and (twin := await _twin(repo, pick, _likeliest_first(pick, same))):
+            found[pick] = [twin], "patch"
     found |= await _as_sums(repo, [pick for pick in asked if pick not in found], sources)
     mentions = {pick: named[pick] for pick in picks if pick not in found}
     diffs |= await patches_of(repo, (c for each in mentions.values() for c in each))
@@ -58,6 +52,17 @@ async def by_likeness(
         if match := _by_words(index, pick, mentioned, diffs):
             found[pick] = match
     return found
+
+
+async def _twin(repo: Repo, pick: Change, same: Sequence[Change]) -> Change | None:
+    """Two changes can have the same lines in different places, even under one title."""
+    titled = same[0] if same[0].title == pick.title else None
+    # A merge repeats the commit that it brought.
+    if not titled or any(each.landing[-1].id != titled.landing[-1].id for each in same):
+        for source in same:
+            if await same_change(repo, source.span, pick.span):
+                return source
+    return titled
 
 
 async def _as_sums(
@@ -119,7 +124,7 @@ def _by_words(
     if not similar:
         return (contained, "number") if contained else None
     closest = max(similar.values())
-    best = _likeliest(pick, [source for source in similar if similar[source] == closest])
+    best = _likeliest_first(pick, [source for source in similar if similar[source] == closest])[0]
     others = [source for source in contained if source not in titled]
     return [best, *others], "title" if best in titled else "number"
 
@@ -128,12 +133,13 @@ def _without_spaces(patch: Patch) -> Counter[bytes]:
     return Counter(line.translate(None, _SPACES) for file in patch.values() for line in file.lines)
 
 
-def _likeliest(pick: Change, sources: Sequence[Change]) -> Change:
+def _likeliest_first(pick: Change, sources: Sequence[Change]) -> list[Change]:
     """Of a change that landed more than once, the last landing before the pick."""
-    earlier = [s for s in sources if s.commit.committed_at <= pick.commit.committed_at]
-    return min(
-        earlier[::-1] or sources,
+    later = [s for s in sources if s.commit.committed_at > pick.commit.committed_at]
+    return sorted(
+        [*(s for s in reversed(sources) if s not in later), *later],
         key=lambda s: (
+            s in later,
             bool(picked_commits(s.commit.message)),
             s.title != pick.title,
             s.commit.is_merge,

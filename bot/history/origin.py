@@ -1,6 +1,7 @@
 """Which change a pick was made from. Origin lines, titles and numbers only say where to look."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -10,7 +11,7 @@ from typing import Literal, Self
 from bot.concurrency import paced
 from bot.git.commit import EMPTY_TREE, by_id
 from bot.git.compare import shares_lines
-from bot.git.diff import edits, file_patches, lines_of, opposite
+from bot.git.diff import edits, file_patches, net_lines, opposite
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change, before_the_cut, changes_of, patches_of
@@ -52,7 +53,7 @@ class Tracer:
         self._cut, self._merged = cut, merged
         self._own = {references.commit_name(change.id): change for change in own}
         self._repo, self._trunk, self._repository = repo, trunk, repository
-        self._index = ChangeIndex(trunk, repository)
+        self._index = ChangeIndex(repo, trunk, repository)
         self.numbered, self.with_ids = self._index.numbered, self._index.with_ids
         self.backports = self._index.backports
 
@@ -198,16 +199,33 @@ class Tracer:
         changes = [*picks, *self._own.values()]
         changed = await edits(self._repo, [change.span for change in changes])
         made = dict(zip(changes, changed, strict=True))
-        pairs = [
-            (pick, {path: made[own][path] for path in made[pick]})
+        editors = defaultdict(set)
+        async for own in paced(self._own.values()):
+            for path in made[own]:
+                editors[path].add(own)
+        # For each pick, what others that edit all of its files do to those.
+        others = {
+            pick: {
+                tuple(made[own][path] for path in made[pick])
+                for own in set.intersection(*(editors[path] for path in made[pick]))
+                if own.id != pick.id
+            }
             async for pick in paced(picks)
-            for own in self._own.values()
-            if made[pick] and made[pick].keys() <= made[own].keys() and own.id != pick.id
-        ]
-        wanted = (edit for pick, other in pairs for edit in (*made[pick].values(), *other.values()))
-        diffs = await file_patches(self._repo, wanted)
-        lines = {pick: opposite(lines_of(made[pick], diffs)) async for pick in paced(dict(pairs))}
-        undoing = {p async for p, other in paced(pairs) if lines[p] <= lines_of(other, diffs)}
+            if made[pick]
+        }
+        wanted = {tuple(made[pick].values()) for pick, each in others.items() if each}
+        wanted = wanted.union(*others.values())
+        diffs = await file_patches(self._repo, (edit for each in wanted for edit in each))
+        lines = {
+            each: net_lines(*({"": diffs[edit]} for edit in each)) async for each in paced(wanted)
+        }
+        undoing = {
+            pick
+            async for pick, each in paced(others.items())
+            if each
+            for taken in [opposite(lines[tuple(made[pick].values())])]
+            if any(taken.keys() <= lines[other].keys() and taken <= lines[other] for other in each)
+        }
         again = [pick for pick in picks if pick in undoing]
         earlier = await before_the_cut(self._repo, self._cut) if again else []
         return await (await self.of(self._repo, changes_of(earlier), self._repository)).trace(again)

@@ -35,8 +35,9 @@ _NAMED = _pattern(rf"{_REFERENCE}|\b{_ID}")
 _IN_BRACKETS = _pattern(rf" ?\(({_LIST})\)")
 _MERGE = r"(?:Merge(?: pull request| PR)?|Auto merge of|Rollup merge of) "
 _OWN_NUMBER = _pattern(rf"\(((?:[#]|GH-)[0-9]{{1,9}})\)$|^{_MERGE}({_REFERENCE})")
-_RESOLVED = _pattern(rf"^(?:Pull[ -]Request(?:[ -]resolved)?|PR-URL):\s*({_REFERENCE})")
-_GHSTACK = _pattern(rf"^ghstack PR number:\s*({_REFERENCE})")
+# A text gets a line break before it for these, since that is much quicker to find than `^`.
+_RESOLVED = _pattern(rf"\n(?:Pull[ -]Request(?:[ -]resolved)?|PR-URL):\s*({_REFERENCE})")
+_GHSTACK = _pattern(rf"\nghstack PR number:\s*({_REFERENCE})")
 _CLOSES = _pattern(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::\s*|\s+)({_REFERENCE})")
 _PICK_OF = _pattern(
     r"(?:\b(?:cherry[- ]?pick(?:ed|ing|s)?|back[- ]?port(?:ed|ing|s)?)\b"
@@ -48,18 +49,17 @@ _PICK_OF = _pattern(
 _PATCHBACK = _pattern(rf"\A\[PR {_REFERENCE}/({_ID}) backport\]")
 _RELEASE_TAGS = _pattern(r"\A(?:\[(?:release|cherry|backport|PR [#]|v?\d+\.[\dx])[^\]]*\]\s*)+")
 
-_UNDO_WORDS = ("revert", "undo", "back", "unland")
 _UNDO = _pattern(r"\b(?:revert|undo\b|back(?:ed|s)?[ -]?out\b|roll(?:ed|s)?[ -]?back\b|unland)")
 # Not where wrapped prose happens to start a line with the word.
 _SENTENCE = r"^(?:(?<![^\n]\n)|(?=(?-i:[A-Z])))(?:[-*] )?"
-_REVERTS = _pattern(
-    rf"(?:\bThis\s+reverts\s+|{_SENTENCE}Revert(?:s|ed)?\s+)(?:commits?\s+|PR\s+|(?:\w+ )?PRs\s+)?"
-    rf"((?:(?:{_REFERENCE}|{_ID}){_AND}?)+)"
-)
+_REVERTED = rf"(?:commits?\s+|PR\s+|(?:\w+ )?PRs\s+)?((?:(?:{_REFERENCE}|{_ID}){_AND}?)+)"
+_REVERTS = _pattern(rf"(?:\bThis\s+reverts\s+|{_SENTENCE}Revert(?:s|ed)?\s+){_REVERTED}")
+# Much quicker than that on a long text, since the search can skip to the first letter.
+_MAY_REVERT = re.compile(rf"[Rr](?i:evert(?:s|ed)?\s+{_REVERTED})")
 _QUOTED_REVERT = _pattern(r'(?:Revert|Back out):? "(.+)"')
 _RELAND = _pattern(r'\[?Re-?(?:land|apply)\b[\]:]*\s*(?:"(.+)"|(.+))')
 # Phabricator's name for a change, by which PyTorch's projects revert what they landed from it.
-_REVISION = re.compile(r"^Differential Revision:\s*(?:\[|\S+/)?(D\d+)\b", re.MULTILINE)
+_REVISION = re.compile(r"\nDifferential Revision:\s*(?:\[|\S+/)?(D\d+)\b")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,8 @@ def commit_ids(text: str) -> list[str]:
 
 def picked_commits(message: str) -> list[str]:
     """The ids in its origin lines, and in a title such as `[PR #12/0a1b2c3d backport]`."""
-    return list(dict.fromkeys([*origins(message), *_PATCHBACK.findall(message.lower())]))
+    titled = [found[1].lower()] if (found := _PATCHBACK.match(message)) else []
+    return list(dict.fromkeys([*origins(message), *titled]))
 
 
 def picked_numbers(message: str, repository: str | None = None) -> list[int]:
@@ -144,19 +145,19 @@ def title(message: str) -> str:
 def own_number(message: str, repository: str | None = None) -> int | None:
     """The pull request that a commit says it landed through."""
     found = _after(_OWN_NUMBER, subject(message), repository)
-    return next(reversed(found or _after(_RESOLVED, message, repository)), None)
+    return next(reversed(found or _after(_RESOLVED, "\n" + message, repository)), None)
 
 
 def stacked_numbers(message: str, repository: str | None = None) -> list[int]:
     """The stacked pull requests for which this commit's own pull request stood in."""
-    return _after(_GHSTACK, message, repository)
+    return _after(_GHSTACK, "\n" + message, repository)
 
 
 def landed_numbers(message: str, repository: str | None = None) -> set[int]:
     """Every pull request of which the commit claims to be the landing."""
     return {
         *_after(_OWN_NUMBER, subject(message), repository),
-        *_after(_RESOLVED, message, repository),
+        *_after(_RESOLVED, "\n" + message, repository),
         *stacked_numbers(message, repository),
     }
 
@@ -201,7 +202,7 @@ def own_names(message: str, repository: str | None = None) -> set[Name]:
         title_name(message),
         *landed_numbers(message, repository),
         *map(commit_name, picked_commits(message)),
-        *(("revision", name) for name in _REVISION.findall(message)),
+        *(("revision", name) for name in _REVISION.findall("\n" + message)),
     }
 
 
@@ -212,9 +213,7 @@ def says_undo(message: str) -> bool:
 
 def reverted_names(message: str, repository: str | None = None) -> set[Name]:
     """What a commit says it reverts."""
-    if not any(word in message.lower() for word in _UNDO_WORDS):
-        return set()
-    text = " ".join(_REVERTS.findall(message))
+    text = " ".join(_REVERTS.findall(message)) if _MAY_REVERT.search(message) else ""
     names: set[Name] = set()
     if says_undo(message):
         line = _RELEASE_TAGS.sub("", subject(message))
@@ -224,8 +223,10 @@ def reverted_names(message: str, repository: str | None = None) -> set[Name]:
         names |= {("revision", name) for name in revisions}
         if quoted := _QUOTED_REVERT.match(line):
             names |= {title_name(each) for each in re.split(rf'"{_AND}"', quoted[1])}
-    names |= {*numbers(text, repository), *map(commit_name, commit_ids(text))}
-    return names - {own_number(message, repository)}
+    if text:
+        names |= {*numbers(text, repository), *map(commit_name, commit_ids(text))}
+        names -= {own_number(message, repository)}
+    return names
 
 
 def relanded_name(message: str) -> Name | None:
@@ -244,6 +245,8 @@ def says_revert(message: str) -> bool:
     quoted = _QUOTED_REVERT.match(title(message))
     if relanded_name(message) or (quoted and _QUOTED_REVERT.match(quoted[1])):
         return False
+    if not _MAY_REVERT.search(message):
+        return bool(quoted)
     # A squash lists its commits, of which one may have taken back another.
     own_words = re.split(r"(?m)^\* Revert \"", message)[0]
     return bool(quoted or _REVERTS.search(own_words))
@@ -251,5 +254,5 @@ def says_revert(message: str) -> bool:
 
 def _after(pattern: re.Pattern[str], text: str, repository: str | None) -> list[int]:
     """The references in what the pattern's groups match."""
-    parts = (part for found in pattern.finditer(text) for part in found.groups() if part)
-    return numbers(" ".join(parts), repository)
+    parts = [part for found in pattern.finditer(text) for part in found.groups() if part]
+    return numbers(" ".join(parts), repository) if parts else []

@@ -13,6 +13,7 @@ from bot.git.diff import Edit, Edits, edits, find_renames
 from bot.git.repo import Repo
 from bot.history import references
 from bot.history.changes import Change, runs_of
+from bot.history.readings import read_once
 from bot.history.references import Name
 
 # To prepare more commits for git would keep webhooks waiting.
@@ -23,6 +24,23 @@ class Step(NamedTuple):
     commit: Commit
     # From the commit before it on the way, which for a merge may be its second parent.
     span: Span
+
+
+class _Words(NamedTuple):
+    title: Name
+    says_undo: bool
+    reverts: tuple[Name, ...]
+    relands: Name | None
+
+
+def _read(commit: Commit, repository: str | None) -> _Words:
+    message = commit.message
+    return _Words(
+        references.title_name(message),
+        references.says_undo(message),
+        tuple(references.reverted_names(message, repository)),
+        references.relanded_name(message),
+    )
 
 
 class Stretch:
@@ -38,12 +56,13 @@ class Stretch:
             for index, (commit, brought) in enumerate(self.runs)
             for each in (commit, *brought)
         }
+        self._words = read_once(repo, repository, _read)
         # Where a title speaks of undoing something.
         self.undoing = {
             index
             for index, (commit, brought) in enumerate(self.runs)
-            if references.says_undo(commit.message)
-            or (brought and all(references.says_undo(each.message) for each in brought))
+            if self._words(commit).says_undo
+            or (brought and all(self._words(each).says_undo for each in brought))
         }
         self._claims = self._read_claims()
         # By path, the positions that edit it, from `_read_from` on.
@@ -62,12 +81,13 @@ class Stretch:
         for index, (commit, brought) in enumerate(self.runs):
             newest: dict[Name, list[Name]] = defaultdict(list)
             for each in (*brought, commit):
-                for name in references.reverted_names(each.message, self.repository):
+                words = self._words(each)
+                for name in words.reverts:
                     for meant in newest.get(name) or titled.get(name, [name]):
                         claims[meant].append(index)
-                if reland := references.relanded_name(each.message):
-                    claims[reland].append(index)
-                newest[references.title_name(each.message)].append(references.commit_name(each.id))
+                if words.relands:
+                    claims[words.relands].append(index)
+                newest[words.title].append(references.commit_name(each.id))
             titled |= newest
         return claims
 
@@ -114,7 +134,7 @@ class Stretch:
     def lands_again(self, position: int, names: Collection[Name]) -> bool:
         """Whether a commit there says that it lands something of such a name again."""
         commit, brought = self.runs[position]
-        return any(references.relanded_name(each.message) in names for each in (commit, *brought))
+        return any(self._words(each).relands in names for each in (commit, *brought))
 
     def is_named(self, change: Change) -> bool:
         later = self.naming(change.names(self.repository)) if self._claims else ()

@@ -5,14 +5,14 @@ Records are a stored format: add fields with defaults, and migrate anything else
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Generic, TypeVar
+from functools import cache
+from typing import TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
 from bot.store.database import Database, lock
+from bot.store.kinds import Kind as Kind
 from bot.store.prepared import Prepared
 from bot.store.refs import RepoRef
 from bot.store.tables import records
@@ -20,23 +20,6 @@ from bot.store.tables import records
 T = TypeVar("T")
 
 DAY = 86400
-
-
-@dataclass(frozen=True)
-class Kind(Generic[T]):
-    name: str
-    shape: type[T]
-    # A second way to look records up, such as picks by their target.
-    bucket: Callable[[T], str] = lambda _: ""
-    # Counted from the last write. Without it, a record stays until the App is uninstalled.
-    keep_days: float | None = None
-
-    def decode(self, value: str) -> T:
-        return self._decoder.decode(value)
-
-    @cached_property
-    def _decoder(self) -> msgspec.json.Decoder[T]:
-        return msgspec.json.Decoder(self.shape)
 
 
 _OF_KIND = (records.c.repo_id == sa.bindparam("repo")) & (records.c.kind == sa.bindparam("name"))
