@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Iterable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -22,6 +23,17 @@ async def each(calls: Iterable[Awaitable[A]]) -> list[A]:
 async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
     calls: list[Awaitable[object]] = [first, second]
     return tuple(await each(calls))  # type: ignore[return-value]
+
+
+@asynccontextmanager
+async def meanwhile(work: Awaitable[object]) -> AsyncIterator[None]:
+    """For work that only fills a cache. It stops with the block, and its failure is no one's."""
+    task = asyncio.ensure_future(work)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
 
 
 async def surely_cancellable(work: Awaitable[A]) -> A:

@@ -1,13 +1,14 @@
 """From a request to a plan: all the reading that one target needs."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
-from bot.concurrency import both
+from bot.concurrency import both, meanwhile
 from bot.engine.apply import apply
 from bot.engine.commits import Signing
 from bot.engine.results import Clean, PickRequest, Plan
+from bot.engine.solutions import fetch_ahead
 from bot.engine.target import Target
 from bot.git import limits
 from bot.git.commit import Commit, by_id
@@ -59,16 +60,18 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
     else:
         landings = in_landing_order(finder, landings)
 
-    plan = await apply(
-        target,
-        landings,
-        Signing(request.committer, request.sign_off, request.when),
-        upstream=finder.tips.get(first.branch),
-        pending=() if request.draft else request.pending,
-        source=first,
-        choices=request,
-        project=request.project,
-    )
+    may_search = request.solve and not (request.adapt or request.reuse or request.without)
+    async with meanwhile(fetch_ahead(target, first)) if may_search else nullcontext():
+        plan = await apply(
+            target,
+            landings,
+            Signing(request.committer, request.sign_off, request.when),
+            upstream=finder.tips.get(first.branch),
+            pending=() if request.draft else request.pending,
+            source=first,
+            choices=request,
+            project=request.project,
+        )
     if isinstance(plan, Clean):
         return replace(plan, watch=await finder.watch(), passed_over=tuple(finder.passed_over))
     return plan

@@ -12,11 +12,12 @@ from bot.engine.blame import CommitLine, Failure, contested_regions, in_the_way,
 from bot.engine.prerequisites import Search
 from bot.engine.results import Choices, Conflict, Declined, NoChain, Prerequisite, Solution
 from bot.engine.reuse import earlier_picks, release_tips
-from bot.engine.target import Remainder
+from bot.engine.target import Remainder, Target
 from bot.git import limits
 from bot.git.commit import Commit, Span, by_id, first_parents
 from bot.git.diff import size_of
 from bot.git.errors import ShallowHistory, TooLarge
+from bot.git.merge import merge
 from bot.git.repo import Divergence
 from bot.history.changes import Change
 from bot.history.sources import Landing, Project
@@ -27,6 +28,20 @@ _MUCH_LARGER_TIMES, _MUCH_LARGER_LINES = 5, 100
 _NAMED = 3
 _RECENT = 300
 _BEST_FIRST = ("reuse", "adapt", "prerequisites")
+
+
+async def fetch_ahead(target: Target, source: Landing) -> None:
+    """The trees that a search would read. They can come while the target's own are looked at."""
+    repo = target.repo
+    if (await merge(repo, source.span, target.tip)).conflicts:
+        line = first_parents(by_id((await target.sides()).trunk_only), source.commits[-1].id)
+        for part in _stages(line[-limits.SEARCH_COMMITS :]):
+            await repo.trees(end for commit in part for end in commit.span)
+
+
+def _stages(line: Sequence[Commit]) -> list[Sequence[Commit]]:
+    """To fetch a very long history may take all the time that there is, so its end comes first."""
+    return [line[-_RECENT:], line] if len(line) > 10 * _RECENT else [line]
 
 
 @dataclass
@@ -89,8 +104,7 @@ class Solver:
         line, regions = first_parents(known, newest), await contested_regions(repo, failure)
 
         async def on_trunk() -> CommitLine:
-            # To fetch a very long history may take all the time that there is.
-            for part in (line[-_RECENT:], line) if len(line) > 10 * _RECENT else (line,):
+            for part in _stages(line):
                 trunk = await CommitLine.read(repo, part)
                 found = await trunk.blame(regions, commit, passing=sources, enough=_NAMED)
                 self._found = replace(self._found, on_trunk=tuple(found))

@@ -1,8 +1,9 @@
 """The branch to pick onto, and what it is still missing of some changes."""
 
+import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bot.concurrency import paced
@@ -39,11 +40,13 @@ class Target:
     name: str | None = None
     _sides: Divergence | None = None
     _history: BranchHistory | None = None
+    _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def sides(self) -> Divergence:
         """All since the cut, which can be years of work. A clean pick does not need it."""
-        self._sides = self._sides or await self.repo.divergence(self.trunk, self.tip, self.name)
-        return self._sides
+        async with self._reading:
+            self._sides = self._sides or await self.repo.divergence(self.trunk, self.tip, self.name)
+            return self._sides
 
     async def presence(self, landing: Landing) -> Presence:
         if await self._is_plainly_missing(landing):

@@ -3,7 +3,7 @@
 import hashlib
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 HEADER_BYTES = 12
@@ -20,11 +20,21 @@ def count(header: bytes) -> int:
 def ids(index: Path) -> list[str]:
     """Of the objects in a pack, in the order in which the pack has them."""
     data = index.read_bytes()
-    total = int.from_bytes(data[_IDS_START - 4 : _IDS_START])
-    found = data[_IDS_START : _IDS_START + total * _ID_BYTES].hex(" ", _ID_BYTES).split()
+    found = _sorted_ids(data)
     # Each id has a checksum, and then an offset.
-    offsets = struct.unpack_from(f">{total}I", data, _IDS_START + total * (_ID_BYTES + 4))
+    offsets = struct.unpack_from(f">{len(found)}I", data, _IDS_START + len(found) * (_ID_BYTES + 4))
     return [sha for _, sha in sorted(zip(offsets, found, strict=True))]
+
+
+def having(objects: Path, wanted: Iterable[str]) -> set[str]:
+    """Those of the ids that an object folder has in its packs."""
+    asked, indexes = set(wanted), objects.glob("pack/*.idx")
+    return {sha for index in indexes for sha in asked.intersection(_sorted_ids(index.read_bytes()))}
+
+
+def _sorted_ids(index: bytes) -> list[str]:
+    total = int.from_bytes(index[_IDS_START - 4 : _IDS_START])
+    return index[_IDS_START : _IDS_START + total * _ID_BYTES].hex(" ", _ID_BYTES).split()
 
 
 def write(objects: Sequence[tuple[bytes, bytes]]) -> bytes:

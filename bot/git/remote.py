@@ -1,5 +1,6 @@
 """A repository on a server, of which only the objects that a question needs are fetched."""
 
+import asyncio
 import base64
 from collections.abc import (
     AsyncIterator,
@@ -16,7 +17,7 @@ from typing import TypeVar
 
 import structlog
 
-from bot.git import limits
+from bot.git import limits, packs
 from bot.git.commit import Commit, by_id, walk
 from bot.git.diff import blobs_of, edits
 from bot.git.errors import CommandFailed
@@ -182,19 +183,35 @@ class RemoteRepo(Repo):
         return await self._read(lambda way: way.commits(self.store, tips, exclude, max_bytes))
 
     async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
-        store = self.store
-        waited = store.fetching_trees.locked()
-        async with store.fetching_trees:
-            wanted = await self._absent_trees(list(commits)) if waited else list(commits)
-            if not wanted:
+        store, wanted = self.store, list(commits)
+        # The first trees come whole. All that wait for them then need only what differs.
+        while busy := set(
+            filter(None, map(store.arriving.get, wanted if store.whole_commits else store.arriving))
+        ):
+            others = [sha for sha in wanted if sha not in store.arriving]
+            if others and store.whole_commits:
+                await self._fetch_trees(others, depth)
+            for fetch in busy:
+                await fetch.wait()
+            if not (wanted := await self._absent_trees(wanted)):
                 return
+        store.arriving |= dict.fromkeys(wanted, ended := asyncio.Event())
+        try:
             received = await self._read(lambda way: way.trees(store, wanted, depth))
             if not (absent := await self._absent_trees(wanted)):
                 store.whole_commits.extend(wanted[-2:])
                 return
+        finally:
+            for sha in wanted:
+                del store.arriving[sha]
+            ended.set()
         found = await self.workspace.look_up(absent)
         if received and all(each.kind == "commit" for each in found.values()):
             raise CommandFailed(f"commit {absent[0]} was fetched, but cannot be read")
+
+    async def _likely_on_disk(self, commits: list[str]) -> list[str]:
+        stored = await asyncio.to_thread(packs.having, self.store.path, commits)
+        return [sha for sha in commits if sha in stored or self.workspace.is_own(sha)]
 
     async def _fetch_blobs(self, blobs: Collection[str]) -> None:
         commits = [sha for sha, tree in self._trees.items() if sha != tree]

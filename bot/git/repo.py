@@ -225,19 +225,20 @@ class Repo(ABC):
 
     async def _absent_trees(self, ids: Sequence[str]) -> list[str]:
         # Trees arrive whole, so the root stands for all that is under it.
-        roots = {sha: f"{sha}^{{tree}}" for sha in ids if sha not in self._trees}
-        if len(roots) > _MANY_COMMITS:
+        unknown = [sha for sha in ids if sha not in self._trees]
+        if len(unknown) > _MANY_COMMITS:
             # Git looks for new packs at each miss, so it is asked for fewer of those.
-            there = await self.workspace.look_up(roots)
-            roots = {sha: root for sha, root in roots.items() if sha in there}
-            found = there | await self.workspace.look_up(roots.values())
-        else:
-            found = await self.workspace.look_up([*roots, *roots.values()])
+            unknown = await self._likely_on_disk(unknown)
+        roots = {sha: f"{sha}^{{tree}}" for sha in unknown}
+        found = await self.workspace.look_up([*roots, *roots.values()])
         for sha, root in roots.items():
             if root in found and found[sha].kind == "commit":
                 self._trees[sha] = found[root].id
                 self.made_tree(found[root].id)
         return [name for name in ids if name not in self._trees]
+
+    async def _likely_on_disk(self, commits: list[str]) -> list[str]:
+        return commits
 
     async def _absent_blobs(self, ids: set[str]) -> set[str]:
         found = await self.workspace.look_up(ids.difference(self._blob_sizes))

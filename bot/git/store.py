@@ -25,7 +25,8 @@ class Store:
         self.path = path
         self.users = 0
         self.retired = False
-        self.fetching_trees = asyncio.Lock()
+        # By commit, the fetch that is bringing its trees. The event is set when that has ended.
+        self.arriving: dict[str, asyncio.Event] = {}
         self.fetching_history = asyncio.Lock()
         self.fetching_all = asyncio.Lock()
         # So that picks at the same time share a history that is too long for the cache to keep.
