@@ -2,20 +2,28 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 TRAFFIC := $(CURDIR)/.cache/traffic
+FEATURES := audit ci cla commands labels notes picks tracker
+# Each run records its traffic with the sandbox, for `conformance`.
+PYTEST = rm -rf "$(TRAFFIC)/$@" && PICKWICK_TRAFFIC="$(TRAFFIC)/$@" \
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 3 --dist worksteal
 
-.PHONY: demo test lint conformance chaos bench docs install
+.PHONY: demo test test-slow test-postgres lint conformance chaos bench docs install
 
 demo: $(READY)
 	$(BIN)/pickwick demo
 
 install: $(READY)
 
-# The suite records its traffic with the sandbox, for `conformance`.
 test: $(READY)
-	rm -rf "$(TRAFFIC)" && mkdir -p "$(TRAFFIC)"
-	PICKWICK_TRAFFIC="$(TRAFFIC)" $(BIN)/pytest -q -n 3
+	$(PYTEST) -m "not slow"
 
-conformance: test
+test-slow: $(READY)
+	$(PYTEST) -m slow
+
+test-postgres: $(READY)
+	$(PYTEST) -m "not slow" --postgres $(addprefix tests/,$(FEATURES))
+
+conformance: test test-slow
 	$(BIN)/python -m tests.conformance "$(TRAFFIC)"
 
 lint: $(READY)

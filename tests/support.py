@@ -21,14 +21,21 @@ class Bot(Stage):
     patience = 60
 
     async def settle(self, seconds=None):
-        await super().settle(self.patience if seconds is None else seconds)
+        with self.clock.paused():
+            await super().settle(self.patience if seconds is None else seconds)
 
     async def restart(self, *, wipe=False, **environment):
         """`wipe` deletes the database and the git cache."""
         await self.stop()
         if wipe:
-            shutil.rmtree(self.data_dir)
+            self.wipe()
         await self.start(environment)
+
+    def wipe(self):
+        shutil.rmtree(self.data_dir)
+
+    async def close(self):
+        await self.stop()
 
     async def sweep(self):
         await self.settle()

@@ -155,7 +155,7 @@ async def test_serving_enterprise_from_a_file_that_the_environment_overrides(tmp
                 pass
             gh.webhook_url = f"http://127.0.0.1:{entry['port']}/webhook"
             pull = repo.open_pull("Fix the crash")
-            await gh.until(lambda: repo.check(pull.head_sha, GATE), 60)
+            await gh.until(lambda: repo.check(pull.head_sha, GATE))
         finally:
             server.terminate()
             _, log = await server.communicate()

@@ -54,18 +54,21 @@ class Stage:
     def _let_github_catch_up(self) -> None:
         self.clock.skip(self.github.caught_up_at - self.clock.now())
 
+    async def _idle(self) -> float | None:
+        """Wait until no job is due. Returns the seconds until one is, if any waits."""
+        if not isinstance(self.server.runner, LocalRunner):
+            raise TypeError("only SQLite's runner can tell when it is idle")
+        return await self.server.runner.idle()
+
     async def settle(self, seconds: float = 60) -> None:
         """Return once nothing is left to do for `seconds`, skipping the clock over each wait.
 
         By then the API has caught up with every change.
         """
-        runner = self.server.runner
-        if not isinstance(runner, LocalRunner):
-            raise TypeError("only SQLite's runner can tell when it is idle")
         while True:
             seen = len(self.github.webhooks.log), len(self.github.calls)
             await self.github.delivered()
-            wait = await runner.idle()
+            wait = await self._idle()
             await self.github.delivered()
             if seen != (len(self.github.webhooks.log), len(self.github.calls)):
                 continue

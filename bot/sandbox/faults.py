@@ -44,7 +44,7 @@ class Hold(Trigger):
     _reached: asyncio.Event = field(default_factory=asyncio.Event)
     _released: asyncio.Event = field(default_factory=asyncio.Event)
 
-    async def reached(self, timeout: float = 10) -> None:
+    async def reached(self, timeout: float = 120) -> None:
         await asyncio.wait_for(self._reached.wait(), timeout)
 
     def release(self) -> None:

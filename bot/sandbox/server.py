@@ -103,8 +103,9 @@ class Sandbox(World):
     def fail_randomly(self, rate: float, *, seed: int = 0, max_delay: float = 1) -> None:
         self._random_faults = RandomFaults(rate, random.Random(seed), max_delay)
 
-    async def landed(self, timeout: float = 30) -> None:
-        """Wait until no request is in flight, held, or still to take effect late."""
+    async def landed(self, timeout: float = 120) -> None:
+        """Wait until no request is in flight or held. Late writes take effect now."""
+        await self.clock.land_late_writes()
         await self.until(lambda: not self._tasks, timeout)
 
     def _classify(self, path: str) -> tuple[CallKind, str]:

@@ -1,6 +1,7 @@
-"""Git over HTTP. Git serves fetches; pushes are judged here, to be refused as on GitHub."""
+"""Git over HTTP. Git makes the packs; pushes are judged here, to be refused as on GitHub."""
 
 import asyncio
+import os
 import re
 from base64 import b64decode
 from collections.abc import AsyncIterator
@@ -11,7 +12,7 @@ from aiohttp import web
 
 from bot.sandbox import auth
 from bot.sandbox.errors import ApiError
-from bot.sandbox.gitstore.objects import ZERO, git_environment
+from bot.sandbox.gitstore.objects import ZERO, Store, git_environment
 from bot.sandbox.model import pushes
 from bot.sandbox.model.accounts import Token
 from bot.sandbox.model.repo import Repo
@@ -35,6 +36,15 @@ UNPACK_LIMIT = 100
 def _packet(text: str | bytes) -> bytes:
     data = text.encode() if isinstance(text, str) else text
     return b"%04x" % (len(data) + 4) + data
+
+
+def _read_lines(body: bytes) -> tuple[list[str], bytes]:
+    """A request's packets up to the first flush, and what follows that."""
+    lines, offset = [], 0
+    while size := int(body[offset : offset + 4], 16):
+        lines.append(os.fsdecode(body[offset + 4 : offset + size]).removesuffix("\n"))
+        offset += max(size, 4)
+    return lines, body[offset + 4 :]
 
 
 def _token(gh: World, header: str | None) -> Token | None:
@@ -85,6 +95,8 @@ async def answer(gh: World, request: web.BaseRequest, call: Call, body: bytes) -
         )
     elif pushing and token:
         reply = await _receive(repo, token, body)
+    elif "version=2" in protocol and "command=ls-refs" in (lines := _read_lines(body)[0]):
+        reply = _list_refs(repo.store, lines)
     else:
         reply = _upload(repo, protocol, body)
     kind = "advertisement" if step == "info/refs" else "result"
@@ -102,6 +114,24 @@ async def _advertise(repo: Repo, pushing: bool, protocol: str) -> bytes:
     else:
         return b"".join([chunk async for chunk in _upload(repo, "", b"", "--advertise-refs")])
     return b"".join(_packet(f"{line}\n") for line in lines) + FLUSH
+
+
+def _list_refs(store: Store, arguments: list[str]) -> bytes:
+    """What `git upload-pack` answers to `ls-refs`, without the cost of a process."""
+    prefixes = tuple(
+        each.removeprefix("ref-prefix ") for each in arguments if each.startswith("ref-prefix ")
+    ) or ("",)
+    rows = []
+    head = store.refs.get(store.head)
+    if "HEAD".startswith(prefixes) and (head or {"unborn", "symrefs"} <= set(arguments)):
+        target = f" symref-target:{store.head}" if "symrefs" in arguments else ""
+        rows.append(f"{head or 'unborn'} HEAD{target}")
+    peels = "peel" in arguments
+    for ref in sorted(ref for ref in store.refs if ref.startswith(prefixes)):
+        sha = store.refs[ref]
+        peeled = store.peel(sha) if peels and ref.startswith("refs/tags/") else sha
+        rows.append(f"{sha} {ref}" + (f" peeled:{peeled}" if peeled != sha else ""))
+    return b"".join(_packet(f"{row}\n") for row in rows) + FLUSH
 
 
 async def _upload(repo: Repo, protocol: str, body: bytes, *options: str) -> AsyncIterator[bytes]:
@@ -144,16 +174,13 @@ async def _unpack(repo: Repo, pack: bytes) -> bool:
 
 
 async def _receive(repo: Repo, token: Token, body: bytes) -> bytes:
-    lines, offset = [], 0
-    while size := int(body[offset : offset + 4], 16):
-        lines.append(body[offset + 4 : offset + size].decode())
-        offset += size
+    lines, pack = _read_lines(body)
     commands = [
         line.partition("\0")[0].split() for line in lines if not line.startswith("shallow ")
     ]
     if not commands:
         return b""  # Git probes like this before it sends a large pack.
-    unpacked = await _unpack(repo, body[offset + 4 :])
+    unpacked = await _unpack(repo, pack)
     report, notes = [f"unpack {'ok' if unpacked else 'index-pack failed'}\n"], []
     for old, new, ref in commands:
         reason, note = _refusal(repo, token, old, new, ref) if unpacked else ("failed", "")

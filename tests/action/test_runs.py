@@ -96,7 +96,7 @@ async def test_a_run_that_hangs_or_dies_does_not_keep_its_turn(bot, gh, repo):
     repo.move(dead, repo.tip("main"), "maintainer")
     looks = len(gh.api_calls)
     waiting = asyncio.create_task(bot.run(run, deadline=10))
-    await gh.until(lambda: any(c.method == "DELETE" for c in gh.api_calls[looks:]), 60)
+    await gh.until(lambda: any(c.method == "DELETE" for c in gh.api_calls[looks:]))
     bot.clock.skip(100)
     assert dead in (await waiting).summary()
     assert pull.bot_comments == []

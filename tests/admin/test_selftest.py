@@ -162,7 +162,7 @@ async def test_a_stop_during_a_pick_waits_for_the_bot_and_removes_its_work(gh, r
     before, stop = state_of(repo), asyncio.Event()
     push = gh.hold("POST", "git-receive-pack")
     playing = asyncio.create_task(selftest(stop))
-    await push.reached(60)
+    await push.reached()
     stop.set()
     push.release()
     assert "conflict" not in await playing
@@ -174,7 +174,7 @@ async def test_what_it_cannot_or_must_not_remove_is_named(gh, repo, selftest):
     repo.protect("pickwick-selftest-*", "deletion")
     stop, opened = asyncio.Event(), gh.hold("GET", "/check-runs$", times=None)
     playing = asyncio.create_task(selftest(stop))
-    await opened.reached(60)
+    await opened.reached()
     (own,) = repo.pulls
     theirs = repo.open_pull("Someone's work", base=own.base, by="stranger")
     tracker = open_tracker(repo)
@@ -289,7 +289,7 @@ async def test_the_command_passes(repo, token, start):
 async def test_a_signal_ends_in_a_clean_up(gh, repo, start, number):
     before, waiting = state_of(repo), gh.hold("GET", "/check-runs$")
     process = await start()
-    await waiting.reached(60)
+    await waiting.reached()
     process.send_signal(number)
     text = (await process.communicate())[0].decode()
     assert (process.returncode, list(graded(text, "pass"))) == (130, ["set-up", "clean-up"]), text

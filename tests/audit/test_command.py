@@ -44,6 +44,7 @@ async def test_the_offered_command_gives_a_newer_branch_a_rebased_fix(bot, repo)
     assert "nothing to fix" in await bot.ask(tracker, "@bot audit")
 
 
+@pytest.mark.slow
 async def test_requests_that_never_merged_are_found_even_without_the_database(bot, repo):
     tracker = open_tracker(repo)
     repo.commit("release/1.0", {"app.py": "x = 9\n"}, "Pin")

@@ -79,6 +79,7 @@ async def test_files_are_left_out_by_name(bot, repo):
     assert fidelity(pull).conclusion == "neutral"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wipe", [False, True])
 async def test_a_resolution_on_another_branch_is_announced_once_and_credited(bot, repo, wipe):
     repo.branch(NEWER, RELEASE)
@@ -148,6 +149,7 @@ async def test_a_conflict_that_has_ended_is_not_tried_again(bot, repo, end):
     assert picks_of(repo) == []
 
 
+@pytest.mark.slow
 async def test_an_open_pick_that_comes_to_conflict_is_replaced_or_its_requester_told(bot, repo):
     sources = [land(repo, f"Fix line {n}", edit(repo, **{f"l{n}": "fixed"})) for n in (2, 20)]
     untouched, touched = [await pick(bot, source) for source in sources]

@@ -167,6 +167,7 @@ async def test_a_pick_that_a_manager_has_closed_can_be_rejected_or_cancelled(bot
     assert "was rejected" in await bot.ask(first, PICK)
 
 
+@pytest.mark.slow
 async def test_a_refused_request_runs_when_it_is_approved_or_the_phase_reopens(bot, repo):
     tracker = open_tracker(repo)
     approved, reopened, worded = fixes(repo, 2, 10, 20)
@@ -190,6 +191,7 @@ async def test_a_refused_request_runs_when_it_is_approved_or_the_phase_reopens(b
     assert len(picks_of(repo)) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_a_phase_that_requires_approval_holds_every_pull(bot, repo):
     allow_auto_merge(repo)
@@ -241,6 +243,7 @@ async def test_a_suggested_line_works_as_it_stands(bot, repo):
     assert [pull.base for pull in repo.open_pulls] == [RELEASE]
 
 
+@pytest.mark.slow
 async def test_a_decision_reaches_all_that_a_pick_holds_and_no_more(bot, repo):
     allow_auto_merge(repo)
     repo.grant("triager", "triage")

@@ -102,6 +102,7 @@ async def test_keep_on_an_open_pull(bot, repo, by_hand):
     assert fidelity(opened).conclusion == "failure"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "by_hand"), [("squash", False), ("merge", False), ("rebase", True)]
 )
@@ -134,6 +135,7 @@ async def test_keep_where_nothing_is_undone_allows_nothing_later(bot, repo):
     assert fidelity(opened).conclusion == "failure"
 
 
+@pytest.mark.slow
 async def test_keep_does_not_cover_a_later_revert_of_another_source(bot, repo):
     first = fix(repo)
     second = land(repo, "Another fix", edit(repo, l15="another"))

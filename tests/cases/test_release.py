@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.cases.acts import cli
 from tests.docs.references import ROOT
 from tests.support import merged, offered, picks_of, visible
@@ -15,6 +17,7 @@ def summary(tracker):
     return {row.source: (row.state, row.first_in.strip("`")) for row in rows(tracker)}
 
 
+@pytest.mark.slow
 async def test_a_release_from_the_cut_to_its_patch_release(bot, gh, repo):
     await bot.restart(BOT_MENTIONS="bot")
     # A release's worth of writes, in what the budgets see as a few minutes.

@@ -81,6 +81,7 @@ async def test_a_revert_fails_a_hand_made_pick_that_names_no_source(bot, repo):
     assert fidelity(opened).conclusion == "failure"
 
 
+@pytest.mark.slow
 async def test_the_trunk_may_undo_a_change_that_it_merged_from_a_release(bot, repo):
     repo.branch(NEWER, "main")
     repo.commit("main", {"x.py": "1\n"}, "Work")

@@ -16,6 +16,7 @@ from tests.ci.support import (
 from tests.support import GATE, NONE, configure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("failures", "most_calls"), [(5, 150), (250, 150)])
 async def test_500_jobs_over_an_hour(bot, gh, repo, failures, most_calls):
     """Jobs start all through the hour, 50 at a time, on a branch that has 500 on each commit."""
@@ -99,6 +100,7 @@ async def test_a_pipeline_that_seems_to_end_at_each_stage_is_paced_and_its_end_s
     assert len(comment.edits) <= 5
 
 
+@pytest.mark.slow
 async def test_the_end_of_separate_workflows_shows_at_once_when_their_order_is_known(bot, gh, repo):
     for _ in range(2):
         pull = open_pull(repo)
@@ -116,6 +118,7 @@ async def test_the_end_of_separate_workflows_shows_at_once_when_their_order_is_k
     assert len(gh.api_calls) - calls <= 150
 
 
+@pytest.mark.slow
 async def test_summaries_wait_before_checks_and_anyones_commands(bot, gh, repo):
     gh.limits.primary = 600
     configure(repo, "ci: {mode: all}")
@@ -161,6 +164,7 @@ async def test_one_strangers_requests_wait_past_the_quota(bot, repo):
     assert all(each.reactions for each in requests)
 
 
+@pytest.mark.slow
 async def test_a_forks_pushes_are_read_ever_more_seldom(bot, gh, repo):
     pull = open_pull(repo, base="release/1.0", by="stranger", fork=True)
     heads = []

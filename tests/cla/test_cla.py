@@ -65,7 +65,7 @@ async def test_a_signature_that_lands_meanwhile_is_kept_and_a_damaged_file_too(b
     hold = gh.hold("PATCH", f"/git/refs/heads/{BRANCH}")
     pull.comment("@bot sign", by="author")
     settling = asyncio.ensure_future(bot.settle())
-    await hold.reached(60)
+    await hold.reached()
     both = [*signatures(repo), {"id": 7, "name": "elsewhere", "version": "1"}]
     repo.commit(BRANCH, {PATH: json.dumps({"signedContributors": both})})
     hold.release()

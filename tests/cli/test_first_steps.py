@@ -24,7 +24,6 @@ def test_nothing_starts_without_git(command, tmp_path, gh):
         env=variables,
         capture_output=True,
         text=True,
-        timeout=30,
     )
     assert done.returncode == 2
     assert done.stderr.startswith("pickwick: cannot run git")

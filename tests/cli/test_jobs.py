@@ -66,7 +66,7 @@ async def test_a_running_server_takes_up_a_retried_pick(gh, repo, bot):
     assert "acme/widgets#1" in (await pickwick_jobs("list", DATA_DIR=str(bot.data_dir)))[1]
 
     assert (await pickwick_jobs("retry", "--all", DATA_DIR=str(bot.data_dir)))[0] == 0
-    await gh.until(lambda: picks_of(repo), 30)
+    await gh.until(lambda: picks_of(repo))
     await bot.settle()
     assert picks_of(repo)[0].html_url in pull.bot_comments[-1].body
 

@@ -95,6 +95,7 @@ async def test_a_config_in_a_pull_has_no_effect_until_it_lands(bot, repo):
     assert len(picks_of(repo)) == 1
 
 
+@pytest.mark.slow
 async def test_a_strangers_stream_of_bad_commands_spends_little(bot, gh, repo):
     await bot.restart(WRITES_PER_HOUR="200")
     pull = merged(repo)

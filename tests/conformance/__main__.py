@@ -12,7 +12,7 @@ from tests.conformance.openapi_checks import OpenApiChecks
 
 
 def main(folder):
-    files = [path for path in sorted(folder.glob("*.jsonl")) if path.stat().st_size]
+    files = [path for path in sorted(folder.rglob("*.jsonl")) if path.stat().st_size]
     if not files:
         return f"No traffic in {folder}. Run the tests with PICKWICK_TRAFFIC={folder} first."
     description = msgspec.json.decode(downloads.openapi())

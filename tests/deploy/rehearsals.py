@@ -75,7 +75,7 @@ async def pick_and_examine(gh, repo, pickwick, options):
     tracker = open_tracker(repo)
     pull = merged(repo)
     pull.comment(PICK)
-    await gh.until(lambda: any("Link to landed" in c.body for c in tracker.bot_comments), 60)
+    await gh.until(lambda: any("Link to landed" in c.body for c in tracker.bot_comments))
     (pick,) = picks_of(repo)
     assert repo.read(pick.head, "app.py") == "x = 2\n"
     code, report = await run([*pickwick, "doctor", repo.full_name], options)

@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -73,6 +74,7 @@ async def ask(project, folder, source, onto):
         return plan
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=30)
 @given(st.lists(commits, min_size=1, max_size=3), st.lists(commits, max_size=2))
 @example([[("add", 0, 0)]], [[("move", 0, 0)]])

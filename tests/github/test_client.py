@@ -93,6 +93,7 @@ async def test_a_limit_pauses_one_installation(bot, gh, repo, status, headers, m
     assert len(picks_of(repo)) == 1
 
 
+@pytest.mark.slow
 async def test_writes_keep_to_the_budget_and_a_wait_is_told(bot, gh, repo):
     await bot.restart(WRITES_PER_HOUR="40")
     issue, pull = repo.open_issue("A bug"), merged(repo)

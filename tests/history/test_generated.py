@@ -37,6 +37,7 @@ def test_the_default_seeds_are_dealt_every_move():
     assert {name for seed in range(DEFAULT_SEEDS) for name in share(seed)} == set(MOVES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds())
 async def test_every_answer_agrees_with_the_truth(gh, bot, seed):
     bot.patience = 2 * 3600

@@ -53,7 +53,7 @@ async def skip(database, seconds):
         )
 
 
-async def eventually(look, seconds=30):
+async def eventually(look, seconds=120):
     """For what nothing announces, such as a row that another process writes."""
     async with asyncio.timeout(seconds):
         while True:

@@ -71,7 +71,7 @@ async def test_a_full_disk_gives_503_and_the_request_is_fetched_later(gh, pull, 
     assert (await get(server.port, "/healthz"))[0] == 503
 
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, room)
-    await gh.until(lambda: pull.bot_comments, 30)
+    await gh.until(lambda: pull.bot_comments)
     assert await get(server.port, "/healthz") == (200, "ok")
 
 
@@ -88,7 +88,7 @@ async def test_a_dead_database_gives_503_and_the_request_is_fetched_later(
         assert (await get(bot.server.port, "/healthz"))[0] == 503
 
         network.mend()
-        await gh.until(lambda: pull.bot_comments, 30)
+        await gh.until(lambda: pull.bot_comments)
         assert await get(bot.server.port, "/healthz") == (200, "ok")
     finally:
         await bot.stop()
@@ -102,7 +102,7 @@ async def test_an_uninstall_deletes_the_clones_of_every_process(
     try:
         await cloner.start({"DATABASE_URL": postgres_url})
         pull.comment(PICK)
-        await gh.until(lambda: pull.bot_comments, 30)
+        await gh.until(lambda: pull.bot_comments)
         # It still serves, but leaves the job of forgetting to the other.
         await cloner.server.runner.stop(5)
         (data / "git-7/stores/_1/_2/of-a-process-that-is-gone").mkdir(parents=True)

@@ -220,7 +220,7 @@ async def test_a_push_to_a_labelled_pull_costs_three_calls_at_most(bot, gh, repo
 
 
 async def test_a_check_that_lands_late_does_not_outlive_a_newer_verdict(bot, gh, repo):
-    fault = gh.fail("POST", "/check-runs$", when="late", delay=0.15)
+    fault = gh.fail("POST", "/check-runs$", when="late", delay=9)
     pull = repo.open_pull("Fix", draft=True)
     await gh.until(lambda: fault.hits)
     pull.label(NONE)

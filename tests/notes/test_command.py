@@ -76,7 +76,7 @@ def test_a_page_never_ends_between_a_finding_and_its_command():
 
 @pytest.mark.parametrize("when", ["after", "late"])
 async def test_there_is_one_draft_though_a_reply_is_lost(bot, gh, repo, tracker, when):
-    gh.fail("POST", "/releases$", when=when, delay=0.2 if when == "late" else 0)
+    gh.fail("POST", "/releases$", when=when, delay=9 if when == "late" else 0)
     reply = await bot.ask(tracker, DRAFT)
     await gh.landed()
     (release,) = repo.releases.all

@@ -27,7 +27,7 @@ def assert_one_of_each(repo, pull, tracker):
 async def test_a_write_whose_reply_is_lost(bot, gh, repo, write, when):
     tracker, pull = open_tracker(repo), merged(repo)
     method, path, match = WRITES[write]
-    fault = gh.fail(method, path, 502, when=when, delay=0.05 * (when == "late"), **match)
+    fault = gh.fail(method, path, 502, when=when, delay=9 * (when == "late"), **match)
     await bot.ask(pull, PICK)
     assert fault.hits == 1
     assert_one_of_each(repo, pull, tracker)
@@ -76,7 +76,7 @@ async def test_five_deliveries_and_two_askers(bot, gh, repo):
 
 async def test_a_cancel_while_the_pull_is_in_doubt(bot, gh, repo):
     pull = merged(repo)
-    fault = gh.fail("POST", "/pulls$", when="late", delay=0.2)
+    fault = gh.fail("POST", "/pulls$", when="late", delay=9)
     pull.comment(PICK)
     await gh.until(lambda: fault.hits)
     pull.comment("@bot cancel")
@@ -85,6 +85,7 @@ async def test_a_cancel_while_the_pull_is_in_doubt(bot, gh, repo):
     assert not [name for name in repo.branches if name.startswith("pickwick/")]
 
 
+@pytest.mark.slow
 async def test_a_slow_pick_delays_no_label_and_says_that_it_is_at_work(bot, gh, repo):
     pulls = [merged(repo, files={f"{n}.py": "1\n"}) for n in range(12)]
     other = repo.open_pull("Fix", draft=True)

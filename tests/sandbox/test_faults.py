@@ -16,7 +16,7 @@ def post(api, title="x"):
     ("when", "at_once", "in_the_end"), [("before", 0, 0), ("after", 1, 1), ("late", 0, 1)]
 )
 async def test_when_a_failed_write_takes_effect(gh, repo, api, when, at_once, in_the_end):
-    gh.fail("POST", "/issues$", 502, when=when, delay=0.2 if when == "late" else 0)
+    gh.fail("POST", "/issues$", 502, when=when, delay=600 if when == "late" else 0)
     assert ((await post(api)).status, len(repo.issues)) == (502, at_once)
     await gh.landed()
     assert len(repo.issues) == in_the_end

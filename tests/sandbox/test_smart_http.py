@@ -1,6 +1,10 @@
 import random
+import subprocess
+from itertools import product
 
 import pytest
+
+from bot.sandbox.gitstore.objects import git_environment
 
 
 def remote(repo, token, user="x-access-token"):
@@ -110,3 +114,24 @@ async def test_a_clone_is_served_without_being_changed(clone, gh):
     assert copy.git("log", "--format=%s", "main") == "Next (#78)\nChange\nInitial commit"
     assert (await clone("ls-remote", copy.clone_url, "v1^{}"))[1].startswith(pull.merge_commit_sha)
     assert sorted(clone.folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize("has_head", [True, False])
+async def test_refs_are_listed_as_git_lists_them(repo, api, has_head):
+    repo.open_pull("Fix", files={"a": "1"}, head="fix/é")
+    repo.branch("fix-1")
+    repo.tag("v1")
+    repo.tag("v2", message="Annotated")
+    if not has_head:
+        repo.delete_branch("main")
+    prefixes = [[], ["HEAD"], ["refs/tags/v", "refs/heads/fix", "refs/heads/fix/"], ["nothing"]]
+    for flags, wanted in product([[], ["peel"], ["unborn"], ["symrefs", "unborn"]], prefixes):
+        lines = [f"{each}\n".encode() for each in [*flags, *(f"ref-prefix {p}" for p in wanted)]]
+        packets = b"".join(b"%04x%s" % (len(line) + 4, line) for line in lines)
+        body = b"0014command=ls-refs\n0001" + packets + b"0000"
+        command = ["git", "upload-pack", "--stateless-rpc", repo.path]
+        environment = git_environment() | {"GIT_PROTOCOL": "version=2"}
+        expected = subprocess.check_output(command, input=body, env=environment)  # noqa: ASYNC221
+        url, headers = f"{repo.clone_url}/git-upload-pack", {"Git-Protocol": "version=2"}
+        async with api.session.post(url, data=body, headers=headers) as reply:
+            assert await reply.read() == expected

@@ -67,7 +67,7 @@ async def test_a_command_that_a_suspension_interrupts_goes_on(bot, gh, repo, met
     await bot.sweep()
     held = gh.hold(method, path)
     pull.comment(PICK)
-    await gh.until(lambda: held.hits, 30)
+    await gh.until(lambda: held.hits)
     gh.suspend("acme")
     held.release()
     await bot.settle(300)

@@ -112,7 +112,7 @@ async def test_a_pick_goes_through_the_proxy_and_trusts_the_ca(gh, repo, network
         await server.start()
         gh.webhook_url = f"http://{LOOPBACK}:{server.port}/webhook"
         pull.comment(PICK)
-        await gh.until(lambda: picks_of(repo), 60)
+        await gh.until(lambda: picks_of(repo))
     assert repo.read(picks_of(repo)[0].head, "app.py") == "x = 2\n"
     assert network.clients <= network.tunnels
     # The push took its short way, which is not git's.

@@ -99,6 +99,7 @@ def assert_same(states, expected):
             assert found.get(name) == wanted.get(name), f"{name}, after step {step}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", STORIES)
 async def test_the_database_is_wiped_after_every_event(story, undisturbed, tmp_path):
     async def deliver_and_wipe(bot):
@@ -127,7 +128,8 @@ async def test_every_event_is_dropped_and_only_the_sweep_runs(story, undisturbed
     assert_same(await play(story, tmp_path / "dropped", sweep), expected)
 
 
-@pytest.mark.skipif(not os.environ.get("PICKWICK_SLOW"), reason="set PICKWICK_SLOW=1: minutes")
+@pytest.mark.slow
+@pytest.mark.skipif(not os.environ.get("PICKWICK_DROP_EACH"), reason="set PICKWICK_DROP_EACH=1")
 @pytest.mark.parametrize("story", STORIES)
 async def test_any_one_event_is_dropped_and_the_sweep_runs(story, undisturbed, tmp_path):
     def dropping(victim):

@@ -83,6 +83,7 @@ class Store:
         self.path = path
         self.refs: dict[str, str] = {}
         self._commits: dict[str, Commit] = {}
+        self._peeled: dict[str, str] = {}
         self._reader: subprocess.Popen[bytes] | None = None
         (path / "objects/info").mkdir(parents=True)
         (path / "refs").mkdir()
@@ -109,7 +110,8 @@ class Store:
         return run_git(source, "symbolic-ref", "--short", "-q", "HEAD", ok=(0, 1)).strip() or "main"
 
     def set_head(self, branch: str) -> None:
-        (self.path / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
+        self.head = f"refs/heads/{branch}"
+        (self.path / "HEAD").write_text(f"ref: {self.head}\n")
 
     def reload_refs(self) -> None:
         self.refs = dict(_list_refs(self.path))
@@ -169,9 +171,10 @@ class Store:
             return None
 
     def peel(self, sha: str) -> str:
-        while self.kind(sha) == "tag":
-            sha = self.read(sha)[1][7:47].decode()
-        return sha
+        if sha not in self._peeled and (kind := self.kind(sha)):
+            is_tag = kind == "tag"
+            self._peeled[sha] = self.peel(self.read(sha)[1][7:47].decode()) if is_tag else sha
+        return self._peeled.get(sha, sha)
 
     def commit(self, sha: str) -> Commit:
         if sha not in self._commits:

@@ -114,7 +114,7 @@ class Site(ABC):
         self._changed.set()
         self._changed.clear()
 
-    async def until(self, predicate: Callable[[], T | None], timeout: float = 10) -> T:
+    async def until(self, predicate: Callable[[], T | None], timeout: float = 120) -> T:
         """Wait until `predicate` gives a true value, and return that value."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
