@@ -45,7 +45,7 @@ async def measure(options: Options) -> str:
                 early.append(sum(call.is_api for call in before))
                 whole.append([call for call in gh.calls[since:] if call.is_api])
     rows: list[Sequence[object]] = [
-        _row("Round trips in sequence to the open PR, git's included", trips, 14),
+        _row("Round trips in sequence to the open PR, git's included", trips, 7),
         ["Time to the open PR, with 50 ms added to each request", seconds(times), ""],
         _row("API calls up to the open PR", early, 7),
         _row("API calls in all, with the tracker and the events caused", map(len, whole), 20),

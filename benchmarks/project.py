@@ -112,6 +112,8 @@ class Project:
             base=repo.default_branch,
             comparison=comparison,
         )
+        # GitHub has counted its lines long before anyone asks for a pick.
+        require(comparison.size, f"{commit} has no size")
         pull.announce([LABEL])
         pull.mark_merged(landed.parents[0], commit, "maintainer")
         return pull

@@ -86,12 +86,13 @@ class Server:
 
 @asynccontextmanager
 async def serving(
-    gh: Sandbox, program: Sequence[str] = ("bot",), root: Path = ROOT
+    gh: Sandbox, program: Sequence[str] = ("bot",), root: Path = ROOT, **settings: str
 ) -> AsyncIterator[Server]:
     """A healthy server with an empty data folder."""
     folder = Path(tempfile.mkdtemp(dir=gh.root))
     # The search for missed deliveries would bring this server its forerunners' events.
     variables = sandbox_environment(gh, folder / "data") | {"CATCH_UP_SECONDS": "0"} | NO_BUDGET
+    variables |= settings
     start = time.monotonic()
     command = [sys.executable, "-m", *program]
     async with listening(command, variables, folder / "log", root) as listener:

@@ -9,23 +9,15 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from cachetools import LRUCache
-
 from bot.concurrency import both
 from bot.git.errors import CommandFailed, GitError
 from bot.git.memory import Memory
-from bot.git.remote import Histories, Remote, RemoteRepo
-from bot.git.repo import Divergence
+from bot.git.remote import Remote, RemoteRepo
 from bot.git.store import Store
 from bot.git.workspace import Workspace
 
 # Every git command opens every pack. Past this many, starting afresh is the cheaper way.
 _MAX_PACKS = 200
-_COMMITS_IN_MEMORY = 20_000
-
-
-def _length(history: Divergence) -> int:
-    return len(history.trunk_only) + len(history.branch_only) + 1
 
 
 class GitCache:
@@ -34,7 +26,6 @@ class GitCache:
         self._scratch = root.absolute() / "scratch"
         self._max_bytes = max_bytes
         self._memory = Memory()
-        self._histories: Histories = LRUCache(_COMMITS_IN_MEMORY, _length)
         # By repository folder, least recently used first.
         self._stores: dict[Path, Store] = {}
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -53,7 +44,7 @@ class GitCache:
             store = self._acquire(self._home(remote.group, remote.name))
         except OSError as error:
             raise GitError(f"cannot write to the git cache: {error}") from error
-        repo = RemoteRepo(workspace, remote, store, self._replace, self._histories)
+        repo = RemoteRepo(workspace, remote, store, self._replace)
         try:
             yield repo
         except CommandFailed:
@@ -110,7 +101,5 @@ class GitCache:
         store.retired = True
         if self._stores.get(store.path.parent) is store:
             del self._stores[store.path.parent]
-        for key in [key for key in self._histories if key[0] == store.path]:
-            del self._histories[key]
         if not store.users:
             store.delete()

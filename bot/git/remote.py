@@ -7,12 +7,10 @@ from collections.abc import (
     Awaitable,
     Callable,
     Collection,
-    MutableMapping,
     Sequence,
 )
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TypeVar
 
 import structlog
@@ -43,11 +41,23 @@ class Remote:
     name: int | str
 
 
-Histories = MutableMapping[tuple[Path, str], Divergence]
-
-
 def basic_credentials(token: str) -> str:
     return base64.b64encode(f"x-access-token:{token}".encode()).decode()
+
+
+def _advanced(last: Divergence, new: list[Commit], trunk: str, branch: str) -> Divergence | None:
+    """An earlier answer with the new commits. None if either branch was rewritten since."""
+    known = by_id([*last.trunk_only, *last.branch_only, *new])
+    left, right = by_id(walk(known, [trunk])), by_id(walk(known, [branch]))
+    for old, tip, side in ((last.trunk, trunk, left), (last.branch, branch, right)):
+        if old != tip and not any(old in commit.parents for commit in side.values()):
+            return None
+    return Divergence(
+        trunk,
+        branch,
+        [commit for commit in left.values() if commit.id not in right],
+        [commit for commit in right.values() if commit.id not in left],
+    )
 
 
 class RemoteRepo(Repo):
@@ -57,13 +67,11 @@ class RemoteRepo(Repo):
         remote: Remote,
         store: Store,
         replace_store: Callable[[Store], Store],
-        histories: Histories,
     ) -> None:
         super().__init__(workspace)
         self.store = store
         self._url = remote.url
         self._replace_store = replace_store
-        self._histories = histories
         self._branches_read: set[str] = set()
         self._foundations: set[str] = set()
         config = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": str(limits.SILENT_SECONDS)}
@@ -136,32 +144,18 @@ class RemoteRepo(Repo):
     async def divergence(self, trunk: str, branch: str, name: str | None = None) -> Divergence:
         if name is None:
             return await super().divergence(trunk, branch)
-        key = (self.store.path, name)
-        async with self.store.fetching_history:
-            last = self.store.histories_in_use.get(name) or self._histories.get(key)
-            found = await self._advance(last, trunk, branch) if last else None
-            found = found or await super().divergence(trunk, branch)
-            self.store.histories_in_use[name] = found
-            with suppress(ValueError):  # Too long to keep.
-                self._histories[key] = found
-            return found
-
-    async def _advance(self, last: Divergence, trunk: str, branch: str) -> Divergence | None:
-        """Add what is new to an earlier answer. None if either branch was rewritten since."""
-        if (trunk, branch) == (last.trunk, last.branch):
+        store = self.store
+        async with store.fetching_history:
+            last = store.histories_in_use.get(name) or await asyncio.to_thread(store.history, name)
+            if last is None or (trunk, branch) != (last.trunk, last.branch):
+                found = None
+                if last:
+                    new = await self.commits([trunk, branch], [last.trunk, last.branch])
+                    found = await asyncio.to_thread(_advanced, last, new, trunk, branch)
+                last = found or await super().divergence(trunk, branch)
+                await asyncio.to_thread(store.keep_history, name, last)
+            store.histories_in_use[name] = last
             return last
-        new = await self.commits([trunk, branch], [last.trunk, last.branch])
-        known = by_id([*last.trunk_only, *last.branch_only, *new])
-        left, right = by_id(walk(known, [trunk])), by_id(walk(known, [branch]))
-        for old, tip, side in ((last.trunk, trunk, left), (last.branch, branch, right)):
-            if old != tip and not any(old in commit.parents for commit in side.values()):
-                return None
-        return Divergence(
-            trunk,
-            branch,
-            [commit for commit in left.values() if commit.id not in right],
-            [commit for commit in right.values() if commit.id not in left],
-        )
 
     async def _catch_up(self) -> bool:
         """Git can leave out what the remote has only if it can see that from the remote's tips."""

@@ -1,4 +1,5 @@
 import asyncio
+import random
 import re
 import shutil
 from dataclasses import replace
@@ -8,6 +9,7 @@ from aiohttp import web
 
 from bot.engine.plan import plan_pick
 from bot.git import limits
+from bot.git.cache import GitCache
 from bot.git.compare import patch_id
 from bot.git.diff import patches
 from bot.git.errors import AuthFailed, GitError, PushRefused
@@ -241,3 +243,38 @@ async def test_remembered_history_follows_merges_and_rewrites(project, cache, se
             assert {c.id for c in side} == set(
                 project.git("rev-list", span.format(RELEASE)).split()
             )
+
+
+async def test_a_history_is_fetched_once_also_after_a_restart(project, cache, server, tmp_path):
+    for number in range(3):
+        project.commit(f"Work {number}\n\nIt has\nlines, and ünïcode.", {"a": f"{number}\n"})
+    project.commit("Release", {"b": "1\n"}, on=RELEASE)
+
+    async def read(cache):
+        server.requests.clear()
+        async with cache.open(server.remote) as repo:
+            found = await repo.divergence(project.id("main"), project.id(RELEASE), RELEASE)
+        return replace(found), len(server.requests)
+
+    first, requests = await read(cache)
+    assert requests
+    assert await read(GitCache(tmp_path / "cache", 10**9)) == (first, 0)
+    (file,) = tmp_path.glob("cache/stores/**/history-*")
+    file.write_bytes(file.read_bytes().replace(b"Work 1", b"Work 7"))
+    again, requests = await read(GitCache(tmp_path / "cache", 10**9))
+    assert again == first
+    assert requests
+
+
+@pytest.mark.parametrize("server", ["nothing"], indirect=True)
+async def test_a_clean_pick_fetches_no_older_commit_and_no_file_of_its_own(project, cache, server):
+    noise = random.Random(0).randbytes(60_000).hex()
+    project.commit(f"Long ago\n\n{noise[:60_000]}", {"old": "1\n"})
+    project.commit("Before", {"old": "2\n"})
+    landed = project.merged(1, {"new": noise})
+    project.commit("After", {"old": "3\n"})
+    async with cache.open(server.remote) as repo:
+        plan = await plan_pick(repo, request(landed))
+        assert await repo.create_branch("pick", plan.head)
+    assert project.id("pick^{tree}") == project.release_with({"new": noise})
+    assert server.sent + sum(map(len, server.requests)) < 15_000
