@@ -153,8 +153,14 @@ async def _channel(
     near, far = socket.socketpair()
     theirs.enter_context(far)
     reader, writer = await asyncio.open_unix_connection(sock=near, limit=limit)
-    ours.callback(writer.transport.abort)
+    ours.callback(_abort, writer.transport)
     return far.fileno(), (reader, writer)
+
+
+def _abort(transport: asyncio.WriteTransport) -> None:
+    # In asyncio's own loop, it fails once a `close` has sent the rest of a long input.
+    if not transport.is_closing() or transport.get_write_buffer_size():
+        transport.abort()
 
 
 @dataclass

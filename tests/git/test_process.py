@@ -46,3 +46,8 @@ async def test_an_answer_that_is_left_unread_does_not_get_into_the_next(git, tmp
         await anext(pieces)
     assert await asyncio.gather(answer(batch, b"c\n"), answer(batch, b"d\n")) == [b"c\n", b"d\n"]
     await batch.close()
+
+
+def test_an_input_that_is_longer_than_a_buffer_in_the_loop_of_the_command_line(git):
+    output = asyncio.run(git.run("stripspace", stdin=b"line\n" * 600_000))
+    assert output == b"line\n" * 600_000
