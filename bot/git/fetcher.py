@@ -18,6 +18,9 @@ class Fetcher(Protocol):
     ) -> list[Commit]:
         """`git rev-list TIPS --not EXCLUDE`, parents first."""
 
+    async def ancestor(self, sha: str, steps: int) -> str | None:
+        """So many first parents back. None if there is none, or if that would save no fetch."""
+
     async def history(self, store: Store, tips: Collection[str], known: Collection[str]) -> bool:
         """Let git see the commits from `known` to `tips`. False if nothing was fetched."""
 

@@ -33,9 +33,11 @@ class PartialFetcher:
     async def refs(self, prefixes: Collection[str]) -> dict[str, str]:
         arguments = ["peel", *(f"ref-prefix {prefix}" for prefix in prefixes)]
         async with aclosing(self._wire.request("ls-refs", arguments)) as answer:
-            rows = [row async for received in answer for row in received]
-        refs = _REF.findall(b"\n".join(rows).decode(errors="replace"))
-        return {name: peeled or sha for sha, name, peeled in refs}
+            return {
+                name: peeled or sha
+                async for rows in answer
+                for sha, name, peeled in _REF.findall(b"\n".join(rows).decode(errors="replace"))
+            }
 
     async def commits(
         self, store: Store, tips: Sequence[str], exclude: Sequence[str], max_bytes: int | None
@@ -54,6 +56,13 @@ class PartialFetcher:
         for commit in walk(received, exclude):
             del received[commit.id]
         return await asyncio.to_thread(walk, received, tips)
+
+    async def ancestor(self, sha: str, steps: int) -> str | None:
+        depth = [f"deepen {steps + 1}"]
+        index = await self._fetch(self._workspace.objects, [sha], (), "tree:0", depth)
+        near = await self._workspace.read_commits(packs.ids(index) if index else ())
+        line = first_parents(near, sha)
+        return line[-steps - 1].id if len(line) > steps else None
 
     async def history(self, store: Store, tips: Collection[str], known: Collection[str]) -> bool:
         return bool(await self._fetch(self._workspace.objects, tips, known, "tree:0"))

@@ -62,6 +62,9 @@ class PlainFetcher:
             raise TooLarge("commits in one range", limits.COMMITS_PER_RANGE)
         return walk(await self._workspace.read_commits(ids, max_bytes), tips)
 
+    async def ancestor(self, sha: str, steps: int) -> str | None:
+        return None
+
     async def history(self, store: Store, tips: Collection[str], known: Collection[str]) -> bool:
         return await self._complete(store, tips)
 

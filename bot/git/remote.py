@@ -141,6 +141,10 @@ class RemoteRepo(Repo):
         deleted = await push(self._online, self._url, HEADS + name, old=expected_sha, new="")
         return deleted or await self.tip(name) is None
 
+    async def ancestor(self, sha: str, steps: int) -> str | None:
+        checked_ids([sha])
+        return await self._read(lambda way: way.ancestor(sha, steps))
+
     async def divergence(self, trunk: str, branch: str, name: str | None = None) -> Divergence:
         if name is None:
             return await super().divergence(trunk, branch)

@@ -145,7 +145,7 @@ class Repo(ABC):
         return found
 
     async def ancestor(self, sha: str, steps: int) -> str | None:
-        """So many first parents back. None if there is none, or if only a fetch could tell."""
+        """So many first parents back. None if there is none, or if it is not cheap to tell."""
         return None
 
     async def commit(self, sha: str) -> Commit:

@@ -118,7 +118,7 @@ def changes_of(commits: Sequence[Commit]) -> list[Change]:
 
 
 async def before_the_cut(repo: Repo, cut: str) -> Sequence[Commit]:
-    """The newest commits up to it. A remote can only send the whole history, so they are kept."""
+    """The newest commits up to it. They take several requests, so they are kept."""
     key = ("before", cut)
     if key not in repo.results:
         found: list[Commit] = []

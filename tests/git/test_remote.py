@@ -278,3 +278,16 @@ async def test_a_clean_pick_fetches_no_older_commit_and_no_file_of_its_own(proje
         assert await repo.create_branch("pick", plan.head)
     assert project.id("pick^{tree}") == project.release_with({"new": noise})
     assert server.sent + sum(map(len, server.requests)) < 15_000
+
+
+async def test_an_ancestor_is_found_without_the_history_behind_it(project, cache, server):
+    for index in range(4):
+        project.commit("Early", {"early": f"{index}\n"})
+    project.propose(12, FIX, {"b": "more\n"})
+    project.land(12, "merge")
+    tip = project.commit("Later", {"c": "later\n"})
+    async with cache.open(server.remote) as repo:
+        found = await repo.ancestor(tip, 3)
+        assert found == (None if repo.refusal else project.id("main~3"))
+        assert not await repo.workspace.look_up([project.root])
+        assert await repo.ancestor(tip, 50) is None
