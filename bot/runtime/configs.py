@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -89,12 +90,12 @@ async def fetch_config(
     had_none: bool = False,
 ) -> ConfigFile:
     """The file in force, from the default branch. `had_none` asks for the owner's at once."""
-    own, owners = read(github, repo.full_name, CONFIG_PATH), None
+    own, owners = asyncio.ensure_future(read(github, repo.full_name, CONFIG_PATH)), None
     if had_none:
-        content, owners = await both(own, _owners_config(account, repo, github, read))
-    else:
-        content = await own
-    if content is not None:
+        # The repository may have a file of its own by now, and then it does not need the owner's.
+        with suppress(Refused):
+            _, owners = await both(own, _owners_config(account, repo, github, read))
+    if (content := await own) is not None:
         return ConfigFile(repo.full_name, content)
     return owners or await _owners_config(account, repo, github, read)
 

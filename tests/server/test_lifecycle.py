@@ -61,6 +61,14 @@ async def test_a_config_that_cannot_be_read_is_not_taken_for_none(bot, gh, repo)
     assert "needs admin access" in await bot.ask(pull, PICK)
 
 
+async def test_a_new_config_counts_though_the_owners_cannot_be_read(bot, gh, repo):
+    pull = merged(repo)
+    await bot.ask(pull, "@bot help")
+    gh.fail("GET", "/.github/contents/", 403, times=None)
+    configure(repo, "picks: {role: admin}")
+    assert "needs admin access" in await bot.ask(pull, PICK)
+
+
 async def test_a_huge_config_is_not_taken_for_an_empty_one(bot, repo):
     configure(repo, "picks: {role: admin}\n" + "#\n" * 2**20)
     assert "larger than 64 KB" in await bot.ask(merged(repo), PICK)
