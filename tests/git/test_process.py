@@ -1,8 +1,10 @@
 import asyncio
+import gc
 import os
 from contextlib import aclosing
 
 import pytest
+import uvloop
 
 from bot.git.errors import CommandFailed
 from bot.git.process import Batch, Git, sealed_environment
@@ -30,6 +32,23 @@ async def test_a_cancel_ends_the_children_of_git(git, tmp_path):
         with pytest.raises(asyncio.CancelledError):
             await task
         assert await asyncio.to_thread(held.read) == ""
+
+
+def test_a_cancel_while_git_starts_closes_no_other_file(git):
+    async def opened_after_a_cancel():
+        task = asyncio.create_task(git.run("version"))
+        await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+        # They get the numbers that were just freed.
+        others = [os.open(os.devnull, os.O_RDONLY) for _ in range(4)]
+        del task
+        gc.collect()
+        return others
+
+    for number in uvloop.run(opened_after_a_cancel()):
+        with os.fdopen(number) as other:
+            assert other.read() == ""
 
 
 async def test_git_may_end_before_it_has_read_its_input(git):
