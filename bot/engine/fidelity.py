@@ -81,7 +81,8 @@ async def check_fidelity(repo: Repo, request: FidelityRequest) -> Checked:
     target = Target(repo, tips[project.trunk], tips[base], project.repository, base)
     own, finder.recent = await both(
         repo.commits([head], [tips[base]], max_bytes=limits.PULL_COMMITS_BYTES),
-        recent_commits(finder, target, named),
+        # A PR that is only mentioned may be years old.
+        recent_commits(finder, target, () if request.mentioned else named),
     )
     fork = await repo.fork_point(own) if own else head
     old = request.built_on

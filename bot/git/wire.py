@@ -166,7 +166,8 @@ class Wire:
 
     @asynccontextmanager
     async def _post(self, service: str, body: bytes) -> AsyncIterator["aiohttp.ClientResponse"]:
-        headers = {"Content-Type": f"application/x-{service}-request"}
+        kind = f"application/x-{service}"
+        headers = {"Content-Type": f"{kind}-request", "Accept": f"{kind}-result"}
         async with self._http(
             "POST", service, data=io.BytesIO(body), headers=headers, allow_redirects=False
         ) as reply:
