@@ -1,5 +1,7 @@
 """Another workflow has the same login, and may post a marker that a stranger has written."""
 
+import pytest
+
 from bot.github import markers
 from bot.sandbox.actions import LOGIN
 from tests.support import FIDELITY, NONE, PICK, configure, merged, open_tracker, picks_of
@@ -44,6 +46,7 @@ async def test_a_reply_neither_asks_nor_cancels_nor_names_another_pull(bot, gh, 
     assert repo.tip("develop")
 
 
+@pytest.mark.slow
 async def test_a_reply_neither_rejects_nor_approves(bot, gh, repo):
     with gh.silent():
         configure(repo, "releases: {phases: {review: {require_approval: true}}}\n")
@@ -85,6 +88,7 @@ async def test_no_marker_changes_a_phase(bot, gh, repo):
     assert len(picks_of(repo)) == 1
 
 
+@pytest.mark.slow
 async def test_a_board_starts_no_pick_and_closes_no_pull(bot, gh, repo):
     with gh.silent():
         pull, bystander = merged(repo), repo.open_pull("Someone's work", labels=[NONE])
@@ -100,6 +104,7 @@ async def test_a_board_starts_no_pick_and_closes_no_pull(bot, gh, repo):
     assert (picks_of(repo), bystander.state) == ([], "open")
 
 
+@pytest.mark.slow
 async def test_a_reply_gives_no_request_to_a_forks_pull(bot, gh, repo):
     with gh.silent():
         pull = repo.open_pull("Fix the crash", files={"app.py": "x = 2\n"}, labels=[NONE])

@@ -34,6 +34,7 @@ def writes(gh, since):
     return [c.path for c in gh.api_calls[since:] if c.is_write and "/git/refs" not in c.path]
 
 
+@pytest.mark.slow
 async def test_runs_at_once_and_re_runs_double_nothing(bot, gh, repo):
     with gh.silent():
         tracker, pull = open_tracker(repo), merged(repo)
@@ -108,6 +109,7 @@ async def test_a_run_that_hangs_or_dies_does_not_keep_its_turn(bot, gh, repo):
     assert dead not in repo.store.refs
 
 
+@pytest.mark.slow
 async def test_each_limit_of_the_token_is_told_with_its_remedy(bot, gh, repo):
     with gh.silent():
         pull = merged(repo)
@@ -159,6 +161,7 @@ async def test_a_forks_pull_gets_its_check_and_its_pick(bot, gh, forks):
     assert not any(run.is_read_only for run in bot.runs)
 
 
+@pytest.mark.slow
 async def test_the_sweep_reads_only_what_is_new_and_nothing_from_before(bot, gh, repo):
     with gh.silent():
         old = merged(repo, "Answered by another bot", {"old.py": "old\n"})
@@ -196,6 +199,7 @@ async def test_requests_go_on_by_themselves_with_no_tracker(bot, gh, repo):
     assert kept(repo, "conflict") == kept(repo, "waiting") == []
 
 
+@pytest.mark.slow
 async def test_a_push_that_undoes_a_source_without_a_word_fails_its_pick(bot, gh, repo):
     with gh.silent():
         pull = merged(repo)

@@ -1,5 +1,7 @@
 """Stories of many runs, in which any run can be started again later."""
 
+import pytest
+
 from bot.cla.signatures import BRANCH as SIGNATURES
 from bot.cla.signatures import PATH
 from bot.domain.tags import may_be_release
@@ -8,6 +10,7 @@ from tests.ci.support import exits
 from tests.support import NONE, PICK, configure, merged, open_tracker, picks_of
 
 
+@pytest.mark.slow
 async def test_old_runs_undo_nothing_that_came_after_them(bot, gh, repo):
     with gh.silent():
         tracker, pull = open_tracker(repo), merged(repo)

@@ -35,6 +35,7 @@ def permissions_used(gh):
     return used
 
 
+@pytest.mark.slow
 async def test_the_story_runs_on_the_manifest_and_uses_all_of_it(gh, bot, repo):
     repo.commit("release/1.0", OLD_WORKFLOW, "Add CI")
     tracker = open_tracker(repo)

@@ -94,6 +94,7 @@ releases:
 """
 
 
+@pytest.mark.slow
 async def test_it_follows_the_config_and_the_repositorys_settings(gh, bot, repo, selftest):
     repo.branch("next")
     configure(repo, UNUSUAL)
@@ -112,6 +113,7 @@ async def test_it_follows_the_config_and_the_repositorys_settings(gh, bot, repo,
     assert [body.split()[0] for body in commands] == [f"@{gh.app.slug}"] * 3
 
 
+@pytest.mark.slow
 async def test_a_gate_that_is_off_and_a_release_that_starts_closed(repo, selftest):
     configure(repo, "labels: {mode: 'off'}\nreleases: {phases: {frozen: {accepts: false}}}\n")
     text = await selftest()
@@ -128,6 +130,7 @@ async def test_a_deployment_that_hears_nothing(gh, repo, selftest):
     assert state_of(repo) == before
 
 
+@pytest.mark.slow
 async def test_a_failed_pick_gives_the_bots_reason_and_the_rest_goes_on(bot, repo, selftest):
     repo.protect("pickwick/**")
     before = state_of(repo)
@@ -139,6 +142,7 @@ async def test_a_failed_pick_gives_the_bots_reason_and_the_rest_goes_on(bot, rep
     assert [kind for kind, _ in await bot.failed_jobs()] == ["pick.run"]
 
 
+@pytest.mark.slow
 async def test_a_missing_entry_fails_its_step(gh, bot, repo, selftest):
     refusal = {"message": "Unable to create comment because issue is locked."}
     gh.fail("POST", "/issues/1/comments$", 403, body=refusal, times=None)
@@ -158,6 +162,7 @@ async def test_a_write_whose_reply_is_lost_is_removed_too(gh, repo, selftest, pa
     assert repo.issues == []
 
 
+@pytest.mark.slow
 async def test_a_stop_during_a_pick_waits_for_the_bot_and_removes_its_work(gh, repo, selftest):
     before, stop = state_of(repo), asyncio.Event()
     push = gh.hold("POST", "git-receive-pack")
@@ -170,6 +175,7 @@ async def test_a_stop_during_a_pick_waits_for_the_bot_and_removes_its_work(gh, r
     assert state_of(repo) == before
 
 
+@pytest.mark.slow
 async def test_what_it_cannot_or_must_not_remove_is_named(gh, repo, selftest):
     repo.protect("pickwick-selftest-*", "deletion")
     stop, opened = asyncio.Event(), gh.hold("GET", "/check-runs$", times=None)
@@ -277,6 +283,7 @@ async def start(gh, bot, repo, token):
             await process.wait()
 
 
+@pytest.mark.slow
 async def test_the_command_passes(repo, token, start):
     before, process = state_of(repo), await start()
     text = (await process.communicate())[0].decode()
@@ -285,6 +292,7 @@ async def test_the_command_passes(repo, token, start):
     assert state_of(repo) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 async def test_a_signal_ends_in_a_clean_up(gh, repo, start, number):
     before, waiting = state_of(repo), gh.hold("GET", "/check-runs$")

@@ -31,6 +31,7 @@ async def test_what_the_previous_release_has_without_a_traced_pick_is_left_alone
     assert await verdicts(repo, NEWER) == [("v1.0.0", None)]
 
 
+@pytest.mark.slow
 async def test_a_change_of_which_a_release_has_a_part_is_left_alone(repo):
     source = repo.commit("main", edit(repo, l2="one", l20="two"), "Fix")
     pick(repo, source, edit(repo, RELEASE, l2="one"))
@@ -40,6 +41,7 @@ async def test_a_change_of_which_a_release_has_a_part_is_left_alone(repo):
     assert await verdicts(repo) == [("v1.0.0", None)]
 
 
+@pytest.mark.slow
 async def test_a_revert_that_takes_a_shipped_feature_with_its_later_edit_is_not_picked(repo):
     before = edit(repo)
     feature = edit(repo, l2="line 2\nfeature()")
@@ -70,6 +72,7 @@ async def test_the_command_takes_every_commit_of_a_reverted_pull_request(repo, i
     assert {path: repo.read(RELEASE, path) for path in before} == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("takes", ["the whole line", "a small change too"])
 async def test_a_revert_that_takes_more_than_it_names_is_not_picked(repo, takes):
     before = edit(repo)
@@ -83,6 +86,7 @@ async def test_a_revert_that_takes_more_than_it_names_is_not_picked(repo, takes)
     assert (await audit(repo))["advice"] == [f"git revert {named[:12]}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", ["a named pick", "unnamed work", "work in the same file"])
 async def test_the_command_leaves_the_other_work_of_a_commit_alone(repo, other):
     path = "a.py" if other == "work in the same file" else "b.py"
@@ -110,6 +114,7 @@ async def test_the_command_takes_all_of_a_pick_that_is_not_exact(repo, how):
     assert repo.git("diff", "v0.9.0", RELEASE) == ""
 
 
+@pytest.mark.slow
 async def test_a_revert_that_takes_a_small_kept_change_too_is_not_picked(repo):
     big = {"new.py": "".join(f"new code {n}\n" for n in range(40))}
     picked = pick(repo, repo.commit("main", big, "Go further"), big)
@@ -119,6 +124,7 @@ async def test_a_revert_that_takes_a_small_kept_change_too_is_not_picked(repo):
     assert (await audit(repo))["advice"] == [f"git revert {picked[:12]}"]
 
 
+@pytest.mark.slow
 async def test_no_command_takes_the_part_of_a_change_that_the_trunk_keeps(bot, repo):
     files = edit(repo, l2="goes", l20="stays")
     pick(repo, repo.commit("main", files, "Fix"), files)

@@ -130,6 +130,7 @@ async def test_a_conflict_is_tried_again_when_the_branch_gains_what_it_needed(bo
     assert "@maintainer, I ran your request again" in source.bot_comments[-1].body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["cancelled", "made by hand", "comment deleted"])
 async def test_a_conflict_that_has_ended_is_not_tried_again(bot, repo, end):
     first, source = same_line(repo)
@@ -171,6 +172,7 @@ async def test_an_open_pick_that_comes_to_conflict_is_replaced_or_its_requester_
     assert fresh.mergeable
 
 
+@pytest.mark.slow
 async def test_on_conflict_opens_drafts_and_replaces_them_once_they_apply(bot, repo):
     allow_auto_merge(repo)
     configure(repo, "picks: {auto_merge: squash, on_conflict: draft}")

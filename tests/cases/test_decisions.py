@@ -134,6 +134,7 @@ async def test_a_rejection_holds_until_an_approval(bot, repo, place):
     assert "Already open" in await bot.ask(source, PICK)
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_a_rejected_change_does_not_come_in_with_another(bot, repo):
     tracker = open_tracker(repo)
@@ -153,6 +154,7 @@ async def test_a_rejected_change_does_not_come_in_with_another(bot, repo):
     assert len(picks_of(repo)) == 1
 
 
+@pytest.mark.slow
 async def test_a_pick_that_a_manager_has_closed_can_be_rejected_or_cancelled(bot, repo):
     tracker = open_tracker(repo)
     first, second = fixes(repo, 2, 20)
@@ -230,6 +232,7 @@ async def test_a_phase_that_requires_approval_holds_every_pull(bot, repo):
     assert (approval(own), own.state) == (("failure", "Rejected"), "open")
 
 
+@pytest.mark.slow
 async def test_a_suggested_line_works_as_it_stands(bot, repo):
     repo.branch(NEWER, RELEASE)
     (source,) = fixes(repo, 2)
@@ -263,6 +266,7 @@ async def test_a_decision_reaches_all_that_a_pick_holds_and_no_more(bot, repo):
     assert len(repo.open_pulls) == 1
 
 
+@pytest.mark.slow
 async def test_a_decision_that_may_mean_something_else_is_not_made(bot, repo):
     repo.branch(NEWER, RELEASE)
     first, second = fixes(repo, 2, 20)
@@ -284,6 +288,7 @@ async def test_a_decision_that_may_mean_something_else_is_not_made(bot, repo):
     assert "Cancelled" in await bot.ask(first, "@bot cancel --onto all")
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_a_reopened_phase_runs_only_what_people_still_want(bot, repo):
     tracker = open_tracker(repo)
@@ -328,6 +333,7 @@ async def test_an_edit_or_a_quick_cancel_withdraws_any_form_of_request(bot, repo
     assert [pull.title for pull in repo.open_pulls] == [f"[{RELEASE}] Fix 2", f"[{NEWER}] meant"]
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_a_rejection_on_a_pick_for_another_branch_is_about_its_source(bot, repo):
     repo.branch(NEWER, RELEASE)
@@ -341,6 +347,7 @@ async def test_a_rejection_on_a_pick_for_another_branch_is_about_its_source(bot,
     assert "was rejected" in await bot.ask(source, PICK.replace(RELEASE, NEWER))
 
 
+@pytest.mark.slow
 async def test_a_labels_request_outlives_the_label_that_a_rejection_took_off(bot, repo):
     unmerged = repo.open_pull("Not yet", files={"new.py": "1\n"})
     repo.commit(RELEASE, edit(repo, RELEASE, l20="ours"), "Only for the release")

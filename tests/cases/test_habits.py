@@ -16,6 +16,8 @@ from tests.cases.acts import (
 )
 from tests.history.referee import run_json
 
+pytestmark = pytest.mark.slow
+
 
 def origin(pull):
     return f"{pull.title}\n\n(cherry picked from commit {pull.merge_commit_sha})"

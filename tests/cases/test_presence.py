@@ -81,6 +81,7 @@ async def test_the_removal_of_all_that_the_open_pick_adds_is_not_already_there(b
     assert fidelity(opened).conclusion == "failure"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["merged", "closed", "cancelled"])
 async def test_a_fix_on_top_of_an_open_pick_goes_on_when_that_ends(bot, repo, end):
     first = fix(repo)
@@ -99,6 +100,7 @@ async def test_a_fix_on_top_of_an_open_pick_goes_on_when_that_ends(bot, repo, en
     assert line(repo, last.head, 2) == "fixed better"
 
 
+@pytest.mark.slow
 async def test_a_waiting_fix_can_be_withdrawn(bot, repo):
     first, second = leak_and_removal(repo)
     opened = await pick(bot, first)
@@ -108,6 +110,7 @@ async def test_a_waiting_fix_can_be_withdrawn(bot, repo):
     assert picks_of(repo) == [opened]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["conflicts", "is withdrawn"])
 async def test_a_fix_waits_for_a_pick_that_is_only_requested(bot, repo, end):
     steps = [land(repo, f"Step {n}", edit(repo, l2=f"step {n}")) for n in range(3)]
@@ -159,6 +162,7 @@ async def test_a_fix_elsewhere_in_the_file_does_not_wait(bot, repo):
     assert fidelity(opened).conclusion == "success"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 async def test_an_origin_line_is_no_proof(bot, repo, method):
     repo.commit(RELEASE, edit(repo, RELEASE, "b.py", l2="pinned"), "Pin")
@@ -199,6 +203,7 @@ async def test_a_change_that_is_only_partly_there_says_which_part(bot, repo, res
         assert line(repo, picks_of(repo)[0].head, 2, "b.py") == in_b
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("merges", ["into the trunk", "ours", "by way of the newer release"])
 @pytest.mark.parametrize("method", ["squash", "merge"])
 async def test_merging_the_release_into_the_trunk_changes_no_answer(bot, repo, merges, method):

@@ -75,6 +75,7 @@ async def test_a_secret_that_is_forced_off_the_release_does_not_come_back(bot, r
         assert fidelity(current).conclusion == "failure"
 
 
+@pytest.mark.slow
 async def test_a_pick_that_is_forced_off_the_release_can_be_asked_for_again(bot, repo):
     tracker, source, before = open_tracker(repo), fix(repo), repo.tip(RELEASE)
     (await pick(bot, source)).merge()
@@ -85,6 +86,7 @@ async def test_a_pick_that_is_forced_off_the_release_can_be_asked_for_again(bot,
     assert line(repo, (await pick(bot, source)).head, 2) == "fixed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_hand", [False, True])
 async def test_a_source_that_is_forced_off_the_trunk_fails_its_pick(bot, repo, by_hand):
     allow_auto_merge(repo)
@@ -151,6 +153,7 @@ async def test_a_revert_without_words_is_announced_without_a_tracker(bot, repo, 
     assert revert[:10] in notice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["the branch follows", "it lands again", "it ships"])
 async def test_the_board_shows_an_undone_change_from_before_the_cut(bot, gh, repo, ending):
     source = fix(repo)

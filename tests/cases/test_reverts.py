@@ -77,6 +77,7 @@ async def test_what_only_looks_like_a_revert_is_picked(bot, repo, how):
     assert fidelity(await pick(bot, source)).conclusion == "success"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 async def test_an_unnamed_revert_stops_every_open_pick_at_once(bot, repo, method):
     allow_auto_merge(repo)
@@ -107,6 +108,7 @@ async def test_an_unnamed_revert_stops_every_open_pick_at_once(bot, repo, method
     assert "reverted" not in board(tracker).body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "by_hand"), [("squash", False), ("merge", False), ("rebase", True), ("merge", True)]
 )
@@ -135,6 +137,7 @@ async def test_an_unnamed_revert_of_a_merged_pick_is_reported_until_it_is_fixed(
     assert len(notices(tracker, source)) == 1
 
 
+@pytest.mark.slow
 async def test_the_advice_undoes_only_the_change_when_its_revert_does_more(bot, repo):
     tracker, source = open_tracker(repo), fix(repo)
     (await pick(bot, source)).merge()
@@ -158,6 +161,7 @@ async def test_the_source_of_a_pick_of_a_pick_is_the_original(bot, repo, method,
     assert repo.open_pulls == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [list, reversed])
 @pytest.mark.parametrize("by_hand", [False, True])
 async def test_a_pick_and_its_original_make_one_pull(bot, repo, order, by_hand):
@@ -277,6 +281,7 @@ async def test_a_change_that_every_branch_has_undone_is_neither_missing_nor_pres
         assert await check(repo, source.merge_commit_sha, branch) != "present"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before_the_cut", [False, True])
 @pytest.mark.parametrize("tag", ["v1.0.0", "v1.0.0-rc1"])
 async def test_no_fix_is_advised_for_what_a_release_has_shipped(bot, repo, before_the_cut, tag):

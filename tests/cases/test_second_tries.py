@@ -23,6 +23,8 @@ from tests.cases.acts import (
 from tests.support import PICK, open_tracker, picks_of
 from tests.tracker.boards import states
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("where", ["another file", "the next line"])
 async def test_a_reland_with_a_repair_is_another_change(bot, repo, where):
@@ -81,7 +83,6 @@ async def test_a_revert_fails_a_hand_made_pick_that_names_no_source(bot, repo):
     assert fidelity(opened).conclusion == "failure"
 
 
-@pytest.mark.slow
 async def test_the_trunk_may_undo_a_change_that_it_merged_from_a_release(bot, repo):
     repo.branch(NEWER, "main")
     repo.commit("main", {"x.py": "1\n"}, "Work")

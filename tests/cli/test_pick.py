@@ -210,6 +210,7 @@ async def test_a_clean_pick_is_the_bots_own_and_bare_commits_work_too(gh, bot, r
     assert {row.pick: row.category for row in rows(tracker)}[f"#{pull.number}"] == "docs"
 
 
+@pytest.mark.slow
 async def test_several_commits_and_git_alone_with_no_token(repo, clone):
     pin(repo, b=text(l5="pinned"), c=text(l5="pinned"), a=text(l20="pinned"))
     steps = [("a", 5), ("b", 5), ("c", 5), ("app.py", 0), ("a", 20), ("late.gen", 0)]
@@ -264,6 +265,7 @@ async def test_several_commits_and_git_alone_with_no_token(repo, clone):
     assert "later" not in pull.body
 
 
+@pytest.mark.slow
 async def test_solutions_are_offered_and_applied(repo, clone):
     repo.branch("release/1.1")
     pin(repo, a=text(l4="neighbour"), b=text(l5="pinned"))
@@ -336,6 +338,7 @@ async def test_adapt_keeps_the_bots_rules_where_it_leaves_a_conflict(tmp_path):
     assert "It leaves out:\n  NEWS.md" in await pat.pick("--continue")
 
 
+@pytest.mark.slow
 async def test_it_refuses_what_the_bot_would_and_loses_no_work(repo, clone):
     old = repo.tip("main")
     pin(repo, a=text(l5="pinned"), **{"old.gen": "release\n"})

@@ -111,6 +111,7 @@ async def test_a_strangers_stream_of_bad_commands_spends_little(bot, gh, repo):
     assert "**Picked onto" in await bot.ask(pull, PICK)
 
 
+@pytest.mark.slow
 async def test_one_authors_stream_does_not_hold_up_another(bot, repo):
     await bot.restart(WRITES_PER_HOUR="60")
     spam, pull = repo.open_pull("Spam", by="stranger", draft=True), repo.open_pull("Fix")
@@ -124,6 +125,7 @@ async def test_one_authors_stream_does_not_hold_up_another(bot, repo):
     assert sum("there is no branch" in c.body for c in spam.bot_comments) == 16
 
 
+@pytest.mark.slow
 async def test_an_author_is_told_of_a_wait_but_not_from_the_maintainers_writes(bot, repo):
     await bot.restart(WRITES_PER_HOUR="60")
     pulls = [repo.open_pull("Fix", by=f"author-{n}", draft=True) for n in range(30)]

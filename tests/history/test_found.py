@@ -10,6 +10,8 @@ from tests.history.referee import outcome, run_json
 from tests.support import FIDELITY, PICK, merged, open_tracker, picks_of
 from tests.tracker.boards import rows
 
+pytestmark = pytest.mark.slow
+
 BRANCH = "release/1.0"
 LABELS = ["release notes: runtime"]
 

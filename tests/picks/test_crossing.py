@@ -42,6 +42,7 @@ async def test_a_failed_request_is_told_once_and_does_not_outrank_the_next(bot, 
     assert repo.read(picks_of(repo)[0].head, "other.py") is None
 
 
+@pytest.mark.slow
 async def test_a_merged_pick_is_there_whatever_the_phase(bot, repo):
     tracker, pull = open_tracker(repo), merged(repo)
     await bot.ask(pull, PICK)

@@ -108,6 +108,7 @@ async def test_cancel_closes_the_pull_and_deletes_its_branch(bot, repo, on_the_p
     assert not any("without merging" in comment.body for comment in pull.bot_comments)
 
 
+@pytest.mark.slow
 async def test_a_branch_that_someone_pushed_to_is_never_touched(bot, repo):
     pull, pick = await picked(bot, repo)
     pick.push({"extra.py": "1\n"}, by="maintainer")
@@ -159,6 +160,7 @@ async def test_a_merged_picks_branch_is_deleted(bot, repo):
     assert (own_branches(repo), len(pull.bot_comments)) == ([], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_a_pull_that_has_come_to_conflict_is_picked_afresh(bot, repo):
     pull, stale = await picked(bot, repo, files={"app.py": "x = 2\n", "new.py": "1\n"})

@@ -105,6 +105,7 @@ async def test_slash_commands_are_off_until_the_config_has_them(bot, gh, repo):
     assert [pull.title for pull in own(repo)[3:]] == ["[release/1.0] Third"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wipe", [False, True])
 async def test_a_new_rule_makes_no_request_of_what_another_bot_was_asked(bot, gh, repo, wipe):
     repo.branch("release/2.0")

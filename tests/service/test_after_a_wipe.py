@@ -30,6 +30,7 @@ def delete_replies(gh, *threads):
             reply.delete(by="maintainer")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_label", [False, True])
 @pytest.mark.parametrize("end", ["cancelled", "cancelled on its own PR", "closed"])
 async def test_a_pick_whose_replies_were_deleted_does_not_come_back(bot, gh, repo, end, by_label):
@@ -54,6 +55,7 @@ async def test_a_pick_whose_replies_were_deleted_does_not_come_back(bot, gh, rep
     assert "**Picked onto" in await bot.ask(pull, line.replace("CATEGORY", "critical"))
 
 
+@pytest.mark.slow
 async def test_a_cancel_whose_reply_was_deleted_spares_a_later_request(bot, gh, repo):
     pull = await waiting(bot, repo)
     await bot.ask(pull, "@bot cancel")
@@ -91,6 +93,7 @@ async def test_a_request_waits_until_the_config_is_fixed(bot, gh, repo, by_label
     assert (pull.bot_comments, pick.html_url in reply.body) == ([reply], True)
 
 
+@pytest.mark.slow
 async def test_a_keep_counts_again_once_the_config_is_fixed(bot, gh, repo):
     await bot.ask(merged(repo), PICK)
     repo.commit("main", {"app.py": "x = 1\n"}, "Go back")

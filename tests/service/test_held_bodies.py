@@ -43,6 +43,7 @@ async def send(bot):
         writer.transport.abort()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unfinished",
     [

@@ -98,6 +98,7 @@ async def test_a_refusal_that_lasts_is_told_after_a_bounded_wait(bot, gh, repo):
     assert len(await bot.failed_jobs()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fork", [False, True])
 async def test_the_gate_follows_a_pull_that_the_api_is_late_to_show(bot, gh, repo, fork):
     await warm(bot, gh, repo, lag=20)

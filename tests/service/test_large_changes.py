@@ -35,6 +35,7 @@ def change(project, files):
     return Span(project.id(), project.commit("Change", files))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "junk",
     [
@@ -56,6 +57,7 @@ async def test_a_strangers_large_backport_is_too_large_to_compare(bot, gh, repo,
     assert f"| #{source.number} | #{small.number} |" in tracker.bot_comments[-1].body
 
 
+@pytest.mark.slow
 async def test_a_large_file_does_not_keep_a_pick_from_being_exact(bot, gh, repo):
     with gh.silent():
         for branch, last in (("main", "trunk"), (RELEASE, "release")):
@@ -91,6 +93,7 @@ async def test_only_the_files_past_a_limit_are_compared_by_id(project, cache):
     assert patch["many"].lines[-1] == f"+content {project.id('HEAD:many')}".encode()
 
 
+@pytest.mark.slow
 async def test_one_comparison_holds_only_so_much(project, cache):
     span = change(project, {f"{n}": f"{n}{'x' * 2_000_000}" for n in range(28)} | {"small": "1\n"})
     async with cache.open(project.remote) as repo:
@@ -99,6 +102,7 @@ async def test_one_comparison_holds_only_so_much(project, cache):
     assert (patch["small"].is_too_large, sum(f.is_too_large for f in patch.values())) == (False, 2)
 
 
+@pytest.mark.slow
 async def test_large_comparisons_take_turns_and_small_ones_do_not_wait(project, cache):
     small = change(project, {"small": "1\n"})
     large = change(project, {f"{n}": f"{n}{'x' * 2_000_000}" for n in range(7)})
@@ -142,6 +146,7 @@ async def test_a_revert_counts_in_a_push_that_is_too_large_to_read(bot, repo):
     assert repo.check(pick.head_sha, FIDELITY).title == "Its source was reverted"
 
 
+@pytest.mark.slow
 async def test_a_revert_is_found_in_a_file_that_has_grown_too_much_to_compare(bot, gh, repo):
     half = numbered(limits.PATCH_LINES * 2 // 3)
     with gh.silent():

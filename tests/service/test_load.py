@@ -37,6 +37,7 @@ async def use_up_the_hour(bot, repo, used=104):
     assert await spender.hold(Need((Allowance("content", 130, HOUR),), used)) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("people", PEOPLE)
 async def test_a_burst_stays_beneath_githubs_limits_and_repeats_nothing(bot, repo, people):
     found = await burst(bot, repo, 12, people, within=0)
@@ -49,10 +50,12 @@ async def test_a_burst_stays_beneath_githubs_limits_and_repeats_nothing(bot, rep
     assert all(f"Fix {n}" in board for n in range(12))
 
 
+@pytest.mark.slow
 async def test_a_config_change_costs_two_calls_for_each_open_pull(bot, repo):
     assert await config_change(bot, repo, 70) <= 2 * 70 + 10
 
 
+@pytest.mark.slow
 async def test_a_maintainer_is_told_of_every_request_that_waits(bot, gh, repo):
     with gh.silent():
         pulls = [merged(repo, files={f"{n}.py": "1\n"}) for n in range(14)]
@@ -75,6 +78,7 @@ async def test_a_maintainer_is_told_of_every_request_that_waits(bot, gh, repo):
     assert len(writes(gh, "git-receive-pack")) == 14
 
 
+@pytest.mark.slow
 async def test_past_the_share_for_notices_a_check_tells_of_the_wait(bot, gh, repo):
     with gh.silent():
         pulls = [merged(repo, files={f"{n}.py": "1\n"}) for n in range(4)]
@@ -94,6 +98,7 @@ async def test_past_the_share_for_notices_a_check_tells_of_the_wait(bot, gh, rep
     assert {check.title for check in checks if check} == {"Answered in a comment"}
 
 
+@pytest.mark.slow
 async def test_every_kind_of_request_is_told_of_a_wait(bot, repo):
     unmerged = repo.open_pull("Later", files={"later.py": "1\n"}, labels=[NONE])
     cancelled, pull = merged(repo), repo.open_pull("Other", labels=[NONE])
@@ -128,6 +133,7 @@ async def test_an_author_past_the_quota_is_told(bot, repo):
     assert len(pull.bot_comments) == 3
 
 
+@pytest.mark.slow
 async def test_checks_and_commands_cannot_starve_each_other(bot, gh, repo):
     issue, source = repo.open_issue("A question"), merged(repo)
     await bot.settle()
@@ -172,6 +178,7 @@ async def test_a_pick_goes_on_after_its_last_finished_step(
     assert [len(writes(gh, each)) for each in once] == [1] * len(once)
 
 
+@pytest.mark.slow
 async def test_a_strangers_edits_take_a_tenth_of_the_writes(bot, gh, repo):
     await bot.restart(WRITES_PER_HOUR="100")
     tracker = open_tracker(repo)
@@ -187,6 +194,7 @@ async def test_a_strangers_edits_take_a_tenth_of_the_writes(bot, gh, repo):
     assert "Title 24" in board.body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [0, 3])
 async def test_what_another_bot_adds_to_a_new_pick_stays(bot, gh, repo, later):
     """GitHub makes a payload after its event, and the PR may have changed again by then."""

@@ -59,6 +59,7 @@ async def test_what_happens_during_a_suspension_is_done_after_it(bot, gh, repo, 
     assert repo.check(bare.head_sha, GATE).conclusion == "failure"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "path"), [("GET", "/permission$"), ("POST", "git-receive-pack"), ("POST", "/pulls$")]
 )
@@ -141,6 +142,7 @@ async def test_a_marker_counts_only_as_far_as_its_comment_and_author_do(bot, gh,
     assert "could not confirm the request" in pull.bot_comments[-1].body
 
 
+@pytest.mark.slow
 async def test_a_copy_of_a_waiting_reply_by_a_person_is_no_request(bot, gh, repo):
     pull = await waiting(bot, repo)
     stale = pull.bot_comments[0].body
@@ -151,6 +153,7 @@ async def test_a_copy_of_a_waiting_reply_by_a_person_is_no_request(bot, gh, repo
     assert picks_of(repo) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "unconfirmed", "in_force"),
     [("closed", "open", "closed"), ("open", "closed", "closed")],
@@ -167,6 +170,7 @@ async def test_a_phase_whose_author_has_left_can_only_close_the_release(
     assert f"`{in_force}` phase" in await bot.ask(merged(repo), PICK)
 
 
+@pytest.mark.slow
 async def test_allow_reverted_and_acknowledge_outlive_the_database(bot, repo):
     undone = merged(repo)
     repo.commit("main", {"app.py": "x = 1\n"}, "Go back")
@@ -183,6 +187,7 @@ async def test_allow_reverted_and_acknowledge_outlive_the_database(bot, repo):
     assert [check.title for check in after] == [check.title for check in before]
 
 
+@pytest.mark.slow
 async def test_a_label_from_before_the_installation_counts_at_the_merge(bot, gh, repo):
     repo.uninstall()
     await bot.settle()
@@ -224,6 +229,7 @@ async def stacked(bot, repo):
     return base, top
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_announced", [False, True])
 async def test_a_request_whose_stack_is_given_up_is_dropped(bot, gh, repo, is_announced):
     base, top = await stacked(bot, repo)
@@ -297,6 +303,7 @@ async def test_a_missed_comment_that_another_person_has_edited_is_nobodys_comman
     assert (picks_of(repo), offered(reply.body)) == ([], [PICK.replace("@bot", "@pickwick")])
 
 
+@pytest.mark.slow
 async def test_an_event_that_comes_after_the_sweep_doubles_nothing(bot, gh, repo):
     pull = merged(repo)
     await bot.settle()
@@ -315,6 +322,7 @@ async def test_an_event_that_comes_after_the_sweep_doubles_nothing(bot, gh, repo
     assert len(picks_of(repo)) == 1
 
 
+@pytest.mark.slow
 async def test_a_long_thread_is_read_to_its_end(bot, gh, repo):
     pull = merged(repo)
     with gh.silent():
@@ -325,6 +333,7 @@ async def test_a_long_thread_is_read_to_its_end(bot, gh, repo):
     assert len(picks_of(repo)) == 1
 
 
+@pytest.mark.slow
 async def test_the_sweep_finds_a_new_config_a_renamed_label_and_a_merge_queue(bot, gh, repo):
     pull = repo.open_pull("Fix", labels=["release notes: docs"])
     await bot.sweep()

@@ -120,6 +120,7 @@ async def test_a_pick_goes_through_the_proxy_and_trusts_the_ca(gh, repo, network
     assert "hunter2" not in "".join(server.output)
 
 
+@pytest.mark.slow
 async def test_the_variables_can_come_from_the_env_file(gh, repo, network, tmp_path):
     variables = sandbox_environment(gh, tmp_path / "data") | {"PATH": os.environ["PATH"]}
     file = tmp_path / "pickwick.env"

@@ -22,6 +22,7 @@ async def test_a_missed_request_that_was_edited_stays_cancelled(bot, gh, repo, e
     assert picks_of(repo) == []
 
 
+@pytest.mark.slow
 async def test_a_missed_edit_does_not_reopen_a_release(bot, gh, repo):
     tracker = open_tracker(repo)
     await bot.ask(tracker, "@bot phase opne")
@@ -46,6 +47,7 @@ async def test_missed_commands_of_several_people_run_in_order(bot, gh, repo):
     assert (picks_of(repo), pull.labels) == ([], [NONE])
 
 
+@pytest.mark.slow
 async def test_a_request_right_after_a_cancel_outlives_the_database(bot, repo):
     pull = await waiting(bot, repo)
     await bot.ask(pull, f"@bot cancel\n{PICK} --fixes 48")
@@ -54,6 +56,7 @@ async def test_a_request_right_after_a_cancel_outlives_the_database(bot, repo):
     assert ["for #48" in pick.body for pick in picks_of(repo)] == [True]
 
 
+@pytest.mark.slow
 async def test_a_cancel_that_found_nothing_holds_without_the_database(bot, repo):
     pull = repo.open_pull("Fix", labels=[NONE])
     for step in (lambda: pull.label(LABEL), pull.close, pull.reopen):
@@ -65,6 +68,7 @@ async def test_a_cancel_that_found_nothing_holds_without_the_database(bot, repo)
     assert picks_of(repo) == []
 
 
+@pytest.mark.slow
 async def test_a_backup_does_not_bring_back_a_cancelled_pick(bot, gh, repo, tmp_path):
     pull = await waiting(bot, repo)
     await bot.stop()

@@ -115,6 +115,7 @@ async def test_the_database_is_wiped_after_every_event(story, undisturbed, tmp_p
     assert_same(await play(story, tmp_path / "wiped", deliver_and_wipe), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", STORIES)
 async def test_every_event_is_dropped_and_only_the_sweep_runs(story, undisturbed, tmp_path):
     async def sweep(bot):

@@ -1,9 +1,12 @@
 """A sweep does its work once, and keeps out of the way of new requests."""
 
+import pytest
+
 from bot.domain.tasks import FULL_CHECKS
 from tests.support import FIDELITY, NONE, PICK, merged, picks_of
 
 
+@pytest.mark.slow
 async def test_a_sweep_goes_on_from_its_last_page_of_pulls(bot, gh, repo):
     with gh.silent():
         asked = merged(repo, labels=[NONE, "cherry-pick: release/1.0"])
@@ -33,6 +36,7 @@ async def test_an_event_and_a_first_sweep_start_the_full_checks_once(bot, gh, re
     assert [len(await bot.jobs(kind=task.kind)) for task in FULL_CHECKS] == [1] * len(FULL_CHECKS)
 
 
+@pytest.mark.slow
 async def test_after_a_wipe_the_rechecks_of_old_picks_are_backlog(bot, gh, repo):
     for n in range(3):
         await bot.ask(merged(repo, files={f"{n}.py": "1\n"}), PICK)

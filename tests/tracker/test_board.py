@@ -72,6 +72,7 @@ async def test_what_needs_a_person_comes_first_and_ci_is_the_summarys_verdict(bo
     }
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_a_conflict_stays_until_a_pull_made_by_hand_resolves_it(bot, repo):
     tracker = open_tracker(repo)
@@ -89,6 +90,7 @@ async def test_a_conflict_stays_until_a_pull_made_by_hand_resolves_it(bot, repo)
     assert sorted(row.state for row in rows(tracker)) == ["cancelled", "closed", "merged"]
 
 
+@pytest.mark.slow
 async def test_a_persons_entry_gives_source_and_category_but_a_strangers_does_not(bot, repo):
     tracker = open_tracker(repo)
     source = await conflicted(bot, repo)
@@ -184,6 +186,7 @@ async def test_a_pull_that_leaves_the_branch(bot, repo):
     ]
 
 
+@pytest.mark.slow
 async def test_a_patch_release_starts_at_the_previous_tag(bot, gh, repo):
     old = open_tracker(repo)
     _, shipped = await picked(bot, repo)
@@ -303,6 +306,7 @@ async def test_a_long_board_overflows_and_stays_cheap(bot, gh, repo):
     assert ref(pull) in first.body
 
 
+@pytest.mark.slow
 async def test_a_strangers_flood_of_edits_leaves_writes_for_commands(bot, repo):
     await bot.restart(WRITES_PER_HOUR="20")
     tracker = open_tracker(repo)

@@ -122,6 +122,7 @@ async def test_a_milestone_is_for_the_product_that_it_names(bot, gh, repo, produ
     assert "For cli" not in reply
 
 
+@pytest.mark.slow
 async def test_a_tracker_that_names_no_product_is_shared_until_one_has_its_own(
     bot, repo, talk, products
 ):
@@ -151,6 +152,7 @@ async def test_a_tracker_stays_with_the_branch_that_it_was_opened_for(bot, repo)
     assert "Notes for `cli@2.3.0`" in await bot.ask(tracker, "@bot notes")
 
 
+@pytest.mark.slow
 async def test_the_reply_and_the_audit_agree_on_the_newer_branches(bot, gh, repo):
     newer = ["release/1.1.x", "release-1.2", "release/2"]
     strangers = ["release/1.1-test", "orig/release/1.1", "release/cli/1.1"]

@@ -90,6 +90,7 @@ async def test_the_first_phase_binds_a_branch_with_no_tracker(bot, repo):
     assert "with the approval of someone" in await bot.ask(open_tracker(repo), "@bot phase")
 
 
+@pytest.mark.slow
 async def test_an_exception_counts_only_in_the_phase_in_which_it_was_given(bot, repo):
     tracker = open_tracker(repo)
     await bot.ask(tracker, "@bot phase blockers")

@@ -1,3 +1,5 @@
+import pytest
+
 from bot.github.markers import Marker
 from bot.tracker.saved import saved_picks
 from tests.support import NONE, PICK, merged, open_tracker, picks_of
@@ -111,6 +113,7 @@ def test_markers_of_other_versions_give_what_can_be_understood():
     assert [pick.source for pick in saved_picks(BRANCH, newest)] == [1, 2]
 
 
+@pytest.mark.slow
 async def test_a_carried_request_and_who_asked_for_what_outlive_the_database(bot, repo):
     tracker = open_tracker(repo)
     first, second = merged(repo, "First"), merged(repo, "Second", {"app.py": "x = 3\n"})

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support import PICK, merged, open_tracker, picks_of
 from tests.tracker.boards import BRANCH, by_hand, picked, ref, rows, states
 
@@ -25,6 +27,7 @@ async def test_the_board_traces_picks_made_by_hand_as_the_audit_does(bot, gh, re
     assert ("merged", ref(later)) in states(tracker)
 
 
+@pytest.mark.slow
 async def test_picking_a_revert_settles_the_row_though_squashes_drop_origin_lines(bot, repo):
     tracker = open_tracker(repo)
     source, pick = await picked(bot, repo)

@@ -24,6 +24,7 @@ def delete_tag(repo, name):
     repo.move(f"refs/tags/{name}", "0" * 40, "maintainer")
 
 
+@pytest.mark.slow
 async def test_the_board_follows_tags_that_come_go_and_move(bot, gh, repo):
     tracker = open_tracker(repo)
     repo.commit(BRANCH, {"version": "rc1"}, "Early")
