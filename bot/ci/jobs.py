@@ -204,6 +204,10 @@ class _Workflow(_Progress, kw_only=True):
     check_suite_id: int = 0
     workflow_id: int = 0
     event: str = ""
+    # Zero where only its check suite can be read.
+    run_attempt: int = 0
+    # When the latest attempt started.
+    run_started_at: str | None = None
 
 
 class _Status(Struct):
@@ -218,10 +222,12 @@ async def read_jobs(ctx: Context, sha: str) -> list[CIJob]:
     runs, (workflows, statuses) = await both(
         _listed(ctx, path, _Run, "check_runs"), both(_workflows(ctx, sha), _statuses(ctx, sha))
     )
-    others = [
-        run for run in runs if not is_own_check(ctx.me, run.name, run.app.id if run.app else None)
-    ]
-    jobs = [*_check_jobs(others, workflows), *_unstarted(runs, workflows), *statuses]
+    own = {run.id for run in runs if is_own_check(ctx.me, run.name, (run.app or _App()).id)}
+    jobs = _check_jobs([run for run in runs if run.id not in own], workflows)
+    explained = {job.last.suite for job in jobs if job.last.outcome not in ("passed", "skipped")}
+    # Our own check can be what failed a suite.
+    explained |= {run.suite for run in runs if run.id in own and run.outcome == "failed"}
+    jobs += [*_whole_workflows(runs, workflows, explained), *statuses]
     if max(len(runs), len(statuses)) > MAX_LISTED:
         unread = f"Jobs past the first {MAX_LISTED:,}, which are not read"
         jobs.append(CIJob("", "", unread, (JobAttempt("pending"),)))
@@ -242,27 +248,49 @@ def _check_jobs(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
     for (name, service, title, _), made in named.items():
         # A later run that skipped the job says nothing of it.
         counted = [run for run in made if run.outcome != "skipped"] or made
-        twins = _side_by_side(counted) if service == ACTIONS else []
+        twins = _namesakes(counted, by_suite.get(counted[-1].suite)) if service == ACTIONS else []
         for attempts in [[run] for run in twins] if len(twins) > 1 else [counted]:
             jobs.append(CIJob(name, service, title, tuple(map(_attempt, attempts))))
     return jobs
 
 
-def _side_by_side(runs: list[_Run]) -> list[_Run]:
-    """A matrix can give several jobs one name. Only a run that starts after another replaces it."""
+def _namesakes(runs: list[_Run], workflow: _Workflow | None) -> list[_Run]:
+    """The jobs that share a name, as in a matrix. Only a later attempt's run replaces another."""
+    attempt = workflow.run_attempt if workflow else 0
+    restart = (workflow.run_started_at if workflow else None) or _NOT_YET
+    newest: list[_Run] = []
     # A re-run of some jobs lists the others again, as they were.
-    distinct = {
-        (run.started_at, run.completed_at, run.outcome): run
-        for run in runs
-        if run.suite == runs[-1].suite
-    }
-    current: list[_Run] = []
-    for run in sorted(distinct.values(), key=lambda run: (run.started_at or _NOT_YET, run.id)):
-        start = run.started_at or _NOT_YET
-        if ended := [other for other in current if (other.completed_at or _NOT_YET) <= start]:
-            current.remove(min(ended, key=lambda other: other.outcome == "passed"))
-        current.append(run)
-    return current
+    listings: dict[object, list[_Run]] = defaultdict(list)
+    for run in runs:
+        if run.suite != runs[-1].suite:
+            continue
+        if attempt == 1 or (attempt and (run.started_at or _NOT_YET) >= restart):
+            newest.append(run)
+        else:
+            listings[run.started_at, run.completed_at, run.outcome].append(run)
+    earlier: list[list[_Run]] = []
+
+    def replace_one(run: _Run) -> None:
+        ended = [
+            listed
+            for listed in earlier
+            if listed[-1].id < run.id
+            and (listed[0].completed_at or _NOT_YET) <= (run.started_at or _NOT_YET)
+        ]
+        if ended:
+            # What was listed again was not re-run. Of the rest, people re-run what failed.
+            earlier.remove(
+                min(ended, key=lambda e: (e[-1].id if e[1:] else 0, e[0].outcome == "passed"))
+            )
+
+    for listed in listings.values():
+        # GitHub does not say when the attempts before the latest started.
+        if attempt != 2:
+            replace_one(listed[0])
+        earlier.append(listed)
+    for run in newest:
+        replace_one(run)
+    return [*(listed[-1] for listed in earlier), *newest]
 
 
 def _attempt(run: _Run) -> JobAttempt:
@@ -277,10 +305,13 @@ def _attempt(run: _Run) -> JobAttempt:
     return JobAttempt("failed", run.html_url or "", errors, number, run.suite, node, has_log)
 
 
-def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
-    """Workflows with no job to show: queued, between stages, awaiting approval, or broken."""
+def _whole_workflows(
+    runs: list[_Run], workflows: list[_Workflow], explained: set[int]
+) -> list[CIJob]:
+    """Workflows with no job to show: queued, between stages, awaiting approval, or failed."""
     started = {run.suite for run in runs}
     busy = {run.suite for run in runs if run.status != "completed"}
+    shown = {"pending": busy, "failed": explained}
     latest = {
         (each.workflow_id or each.id, each.name, each.event): each
         for each in sorted(workflows, key=lambda each: each.id)
@@ -289,7 +320,7 @@ def _unstarted(runs: list[_Run], workflows: list[_Workflow]) -> list[CIJob]:
         CIJob("", ACTIONS, each.name or "Workflow", (JobAttempt(outcome, each.html_url or ""),))
         for each in latest.values()
         if (outcome := each.outcome) != "passed"
-        and each.check_suite_id not in (busy if outcome == "pending" else started)
+        and each.check_suite_id not in shown.get(outcome, started)
     ]
 
 

@@ -236,17 +236,43 @@ async def test_what_only_looks_unrelated_is_not_excused(bot, gh, repo):
     assert "`new.py: AssertionError`" in summary(pull)
 
 
-async def test_a_matrix_job_that_passes_does_not_hide_its_namesake_that_fails(bot, gh, repo):
+async def test_a_job_that_passes_does_not_hide_its_namesake_that_failed(bot, gh, repo):
     with gh.silent():
         passes(repo, "main", "test")
         pull = open_pull(repo)
-        fails(repo, pull.head_sha, "test")
-        passes(repo, pull.head_sha, "test")
-        for run, minutes in zip(repo.checks.on(pull.head_sha), "53", strict=True):
-            run.started_at, run.completed_at = (f"2020-01-01T00:0{m}:00Z" for m in ("0", minutes))
+        sha = pull.head_sha
+        fails(repo, sha, "test")
+        passes(repo, sha, "test", namesake=1)
+        passes(repo, sha, "lint")
     await bot.ask(pull, "@bot ci")
     assert headline(pull) == "1 New Failure"
-    for rerun, expected in ((fails, "1 New Failure"), (passes, "No Failures")):
-        rerun(repo, pull.head_sha, "test")
+
+    suite = repo.checks.suite(sha)
+    for name, namesake, ends, expected in (
+        ("test", 1, passes, {"New failures": ["test"]}),
+        ("lint", 0, passes, {"New failures": ["test"]}),
+        ("test", 0, fails, {"New failures": ["test"]}),
+        ("test", 1, passes, {"New failures": ["test"]}),
+        ("test", 0, passes, {}),
+    ):
+        with gh.silent():
+            suite.rerun(*(r for r in suite.latest if (r.name, r.namesake) == (name, namesake)))
+            ends(repo, sha, name, namesake=namesake)
+        pull.comment("@bot ci")
         await bot.settle(10)
-        assert headline(pull) == expected
+        assert sections(pull) == expected, (suite.attempt, name, namesake)
+    assert headline(pull) == "No Failures"
+
+
+async def test_a_failed_workflow_fails_even_if_its_attempts_cannot_be_read(bot, gh, repo):
+    del gh.permissions["actions"]
+    await bot.restart()
+    with gh.silent():
+        pull = open_pull(repo)
+        fails(repo, pull.head_sha, "test")
+        passes(repo, pull.head_sha, "test", namesake=1)
+    await bot.ask(pull, "@bot ci")
+    assert sections(pull) == {"Unclassified": ["github-actions"]}
+    passes(repo, pull.head_sha, "test")
+    await bot.settle(10)
+    assert headline(pull) == "No Failures"

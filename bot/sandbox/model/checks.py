@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bot.sandbox.errors import ApiError, Json
@@ -31,6 +31,8 @@ class Suite:
     awaits_approval: bool = False
     # Jobs that `need` others have no check run yet, and keep their workflow in progress.
     has_later_stages: bool = False
+    attempt: int = 1
+    restarted_at: float = 0
 
     @property
     def repo(self) -> GitRepo:
@@ -38,7 +40,7 @@ class Suite:
 
     @property
     def latest(self) -> list[CheckRun]:
-        return list({run.name: run for run in self.runs}.values())
+        return list({(run.name, run.namesake): run for run in self.runs}.values())
 
     @property
     def status(self) -> str:
@@ -53,6 +55,23 @@ class Suite:
             return None
         found = {run.conclusion for run in self.latest}
         return next((each for each in CONCLUSIONS if each in found), "action_required")
+
+    def now(self) -> str:
+        return iso(max(self.repo.gh.now(), self.restarted_at))
+
+    def start_attempt(self) -> None:
+        """GitHub's times have whole seconds, and nobody presses Re-run within one."""
+        self.attempt += 1
+        self.restarted_at = max(self.repo.gh.now(), self.restarted_at) + 1
+
+    def rerun(self, *chosen: CheckRun) -> None:
+        """Queue these jobs of a workflow again. The others are listed again, as they were."""
+        self.start_attempt()
+        for run in self.latest:
+            if run in chosen:
+                self.checks.create(self, run.name, namesake=run.namesake)
+            else:
+                replace(run, id=self.repo.gh.next_id(), attempt=self.attempt).update()
 
     def emit(self, action: str, by: str) -> None:
         self.repo.emit("check_suite", by, action=action, check_suite=self)
@@ -78,8 +97,12 @@ class CheckRun:
     external_id: str = ""
     annotations: list[Json] = field(default_factory=list)
     actions: list[Json] = field(default_factory=list)
-    # These two are for a job of Actions. A log of None has expired.
+    # The rest is for a job of Actions.
+    attempt: int = 1
+    # Tells apart the jobs of a workflow that have one name.
+    namesake: int = 0
     failed_step: str = ""
+    # None if it has expired.
     log: str | None = ""
 
     def update(self, *, annotations: Sequence[Json] = (), **fields: Any) -> None:
@@ -87,7 +110,7 @@ class CheckRun:
         suite, repo = self.suite, self.suite.repo
         _validate({**fields, "annotations": annotations})
         if fields.get("conclusion"):
-            fields = {"completed_at": iso(repo.gh.now()), **fields, "status": "completed"}
+            fields = {"completed_at": suite.now(), **fields, "status": "completed"}
         elif fields.get("status"):
             fields |= {"conclusion": None, "completed_at": None}
         for name, value in fields.items():
@@ -191,7 +214,7 @@ class Checks:
         return next((run for run in reversed(self.on(sha)) if run.name == name), None)
 
     def create(self, suite: Suite, name: str, **fields: Any) -> CheckRun:
-        run = CheckRun(suite, self.repo.gh.next_id(), name, iso(self.repo.gh.now()))
+        run = CheckRun(suite, self.repo.gh.next_id(), name, suite.now(), attempt=suite.attempt)
         run.update(**fields)
         return run
 
@@ -202,15 +225,19 @@ class Checks:
         *,
         app: str = "github-actions",
         workflow: str = "CI",
+        namesake: int = 0,
         **fields: Any,
     ) -> CheckRun:
         """Act as CI: move the unfinished run of this name on, or start a new attempt."""
         suite = self.suite(self.repo.sha(sha), app, workflow)
-        run = next((run for run in reversed(suite.runs) if run.name == name), None)
-        if not run or run.status == "completed":
-            return self.create(suite, name, **fields)
-        run.update(**fields)
-        return run
+        job = name, namesake
+        run = next((run for run in reversed(suite.runs) if (run.name, run.namesake) == job), None)
+        if run and run.status != "completed":
+            run.update(**fields)
+            return run
+        if run and run.attempt == suite.attempt and app == "github-actions":
+            suite.start_attempt()
+        return self.create(suite, name, namesake=namesake, **fields)
 
     def report_status(
         self,
