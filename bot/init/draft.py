@@ -9,6 +9,8 @@ import yaml
 
 from bot.config.model import Config
 from bot.config.parse import ConfigError, parse_yaml
+from bot.config.picks import Picks
+from bot.config.templates import FIELD
 
 Fate = Literal["Carried over", "Not needed", "Not carried over"]
 
@@ -25,8 +27,11 @@ class Draft:
     # For each file and outcome, the settings that have the same thing said of them.
     notes: dict[tuple[str, Fate], dict[str, list[str]]] = field(default_factory=dict)
     file: str = ""
-    # Whether a workflow runs the tool of `.backportrc.json`.
-    runs_backport_tool: bool = False
+    # Why the labels that are being read must not ask for picks, if they must not.
+    hindrance: str = ""
+    # The same for the labels of `.backportrc.json`. People who run its tool by hand choose the PRs.
+    tool_hindrance: str = "no workflow runs that tool"
+    has_left_off: bool = False
 
     @property
     def text(self) -> str:
@@ -71,6 +76,12 @@ class Draft:
     def carry_label(self, setting: str, label: str, branches: list[str]) -> None:
         self.targets += branches
         usable = [branch for branch in branches if branch != self.trunk]
+        if self.hindrance:
+            # Pickwick's own label must not turn it on either.
+            if Picks().requested_branches(FIELD.sub("1", label)):
+                self._reserve(label)
+            rule = json.dumps({label: usable}, ensure_ascii=False)
+            return self.leave_off(setting, self.hindrance, f"add {rule} to picks.label_branches")
         if usable != branches:
             self.drop(setting, f"{self.trunk} is the trunk, and nothing is picked onto it")
         is_plain = usable == ["{branch}"] and label.count("{") == 1
@@ -78,9 +89,18 @@ class Draft:
             self.carry(setting, "request_label", value=label)
         elif usable:
             self.carry(setting, "label_branches", label, value=usable)
-        elif not self.get("picks", "label_branches", label):
-            # It keeps a wider rule from taking this label.
+        else:
+            self._reserve(label)
+
+    def _reserve(self, label: str) -> None:
+        """Keep a wider rule from taking this label."""
+        if not self.get("picks", "label_branches", label):
             self.put("picks", "label_branches", label, value=[])
+
+    def leave_off(self, setting: str, why: str, how: str) -> None:
+        """For a way to ask that would pick more than it did with the other bot."""
+        self.has_left_off = True
+        self.drop(setting, f"left off, because {why}. To turn it on for every PR, {how}")
 
     @property
     def trunk(self) -> str:

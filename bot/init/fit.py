@@ -69,7 +69,7 @@ def fit_labels(
         draft.put("labels", "mode", value="off")
         unread = "the labels were not read, which takes GH_TOKEN and a remote on GitHub"
         why = unread if labels is None else "no label is for release notes"
-        yield f"The label gate is off: {why}."
+        yield f"The label check is off: {why}."
     for name in labels or ():
         rules = draft.config.for_repository(draft.default_branch).picks
         if _NO_BACKPORT.fullmatch(name) and not draft.get("picks", "no_backport_label"):

@@ -69,7 +69,7 @@ async def init(
         say(f"\nNone of that was written. Add what you want of it to your config:\n\n{draft.text}")
     if written:
         is_unowned = any(f"uses: {UNKNOWN_OWNER}/" in files[path] for path in written)
-        _say_next_steps(say, default, imported, is_action=bool(forks), is_unowned=is_unowned)
+        _say_next_steps(say, draft, imported, is_action=bool(forks), is_unowned=is_unowned)
 
 
 def _create(root: Path, path: str, text: str, say: Say) -> bool:
@@ -85,14 +85,16 @@ def _create(root: Path, path: str, text: str, say: Say) -> bool:
 
 
 def _say_next_steps(
-    say: Say, default: str, imported: list[str], *, is_action: bool, is_unowned: bool
+    say: Say, draft: Draft, imported: list[str], *, is_action: bool, is_unowned: bool
 ) -> None:
     steps = []
     if is_unowned:
         steps += [f"In the workflow, replace {UNKNOWN_OWNER} with the owner of your Pickwick."]
+    if draft.has_left_off:
+        steps += ["Turn on what you want of the settings that are left off. They start no picks."]
     if imported:
         steps += [f"Turn off the backports in {', '.join(imported)}, or both bots will pick."]
     if is_action:
         steps += ["Let Actions create pull requests, under Settings > Actions > General."]
-    steps += [f"Commit the new files, and merge them into {default}."]
+    steps += [f"Commit the new files, and merge them into {draft.default_branch}."]
     say("\n".join(["\nNext:", *(f"  {index}. {step}" for index, step in enumerate(steps, 1))]))

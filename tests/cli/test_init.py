@@ -20,13 +20,17 @@ from bot.init.patterns import as_globs, label_rules
 from tests.support import CONFIG, configure, merged
 
 WORKFLOW = ".github/workflows/pickwick.yml"
+AT_MERGE = "on: {pull_request_target: {types: [closed]}}"
 ACTION = """
 on:
-  pull_request_target: {types: [closed], branches: [main]}
+  pull_request_target: {types: [closed]}
   issue_comment:
 jobs:
   backport:
-    if: github.event.pull_request.merged
+    if: >
+      (github.event_name == 'pull_request_target' && github.event.pull_request.merged) || (
+        github.event_name == 'issue_comment' && github.event.issue.pull_request &&
+        github.event.comment.user.id != 1 && startsWith(github.event.comment.body, '/backport'))
     steps:
       - uses: actions/checkout@v4
       - uses: korthout/backport-action@v3
@@ -56,11 +60,14 @@ MERGIFY = """
 shared: &options {labels: [backport], assignees: ["{{ author }}"]}
 pull_request_rules:
   - name: both
-    conditions: [merged, base=main, {or: [label=port-all, "label = port: all"]}]
+    conditions: [merged, {or: [label=port-all, "label = port: all"]}]
     actions: {backport: {<<: *options, branches: [1.10, ocean]}, comment: {message: Done}}
   - name: docs only
     conditions: [label=port-docs, files~=^docs/]
     actions: {backport: {branches: [ocean]}}
+  - name: from main
+    conditions: [base=main, "label=cherry-pick: ocean"]
+    actions: {backport: {<<: *options, branches: [ocean]}}
   - name: merge
     conditions: []
     actions: {queue: }
@@ -121,10 +128,10 @@ async def test_what_it_takes_from_backport_action_works(bot, repo, init, tmp_pat
     repo.branch("stable-4.2")
     repo.commit("main", {".github/workflows/backport.yml": ACTION}, "Backport")
     carried, _, dropped = (await init("--app")).partition("Not carried over")
-    assert "The label gate is off" in carried
+    assert "The label check is off" in carried
     for setting in (
         *("${issue_refs}", "copy_assignees", "enable_auto_merge", "experimental.novel"),
-        *("on.pull_request_target.branches", "Tell the chat"),
+        "Tell the chat",
     ):
         assert setting in dropped
     assert not (tmp_path / "clone" / WORKFLOW).exists()
@@ -146,7 +153,11 @@ def test_backportrc(tmp_path):
     assert "{version}.{second}" in draft.targets
 
     (workflow := tmp_path / ".github/workflows/a.yml").parent.mkdir(parents=True)
-    workflow.write_text("jobs: {a: {steps: [{uses: sorenlouv/backport-github-action@v9}]}}")
+    jobs = "jobs: {a: {steps: [{uses: sorenlouv/backport-github-action@v9}]}}"
+    workflow.write_text(f"on: {{pull_request: {{types: closed, paths: src}}}}\n{jobs}")
+    import_settings(tmp_path, draft := Draft("main", "acme"))
+    assert draft.config.picks.requested_branches("v1.10.3") == []
+    workflow.write_text(f"{AT_MERGE}\n{jobs}")
     import_settings(tmp_path, draft := Draft("main", "acme"))
     workflow.unlink()
     dropped = set().union(*draft.notes[".backportrc.json", "Not carried over"].values())
@@ -165,7 +176,7 @@ def test_the_workflow_that_runs_the_backport_tool(tmp_path):
     inputs = "{auto_backport_label_prefix: port-to-, github_token: '${{ a.b || github.token }}'}"
     step = f"{{uses: sorenlouv/backport-github-action@v9, with: {inputs}}}"
     draft, dropped = imported(
-        tmp_path, ".github/workflows/a.yaml", f"jobs:\n a:\n  steps: [{step}]"
+        tmp_path, ".github/workflows/a.yaml", f"{AT_MERGE}\njobs:\n a:\n  steps: [{step}]"
     )
     assert (draft.config.picks.request_label, dropped) == ("port-to-{branch}", {"github_token"})
 
@@ -173,11 +184,58 @@ def test_the_workflow_that_runs_the_backport_tool(tmp_path):
 def test_mergify(tmp_path):
     draft, dropped = imported(tmp_path, ".mergify.yml", MERGIFY)
     rules = draft.config.picks
-    assert rules.label_branches == dict.fromkeys(("port-all", "port: all"), ("1.10", "ocean"))
+    labels = ("port-all", "port: all", "port-docs", "cherry-pick: ocean")
+    assert list(map(rules.requested_branches, labels)) == [["1.10", "ocean"]] * 2 + [[]] * 2
+    assert "`base=main`. To turn it on for every PR, add {" in "".join(draft.report())
     assert (rules.add_labels, rules.on_conflict) == (("backport",), "draft")
     assert rules.title == "{title} (backport #{number})"
-    rest = {"the condition base=main", "the action comment", "assignees"}
+    rest = {"the rule 'from main'", "the action comment", "assignees"}
     assert dropped == rest | {"the rule 'docs only'"}
+
+
+MERGED = "github.event.pull_request.merged"
+BOTH = "{pull_request: {types: [closed]}, issue_comment: }"
+
+
+@pytest.mark.parametrize(
+    ("on", "guard", "labels", "comments"),
+    [
+        (BOTH, "name: a", True, True),
+        (BOTH, f"if: ${{{{ {MERGED} == true && github.repository == 'acme/a' }}}}", True, False),
+        (BOTH, f"if: {MERGED} && (github.event.action == 'closed' || a('(', b))", True, False),
+        (BOTH, "if: github.event_name != 'pull_request'", False, True),
+        (BOTH, f"if: {MERGED} && github.event.pull_request.base.ref == 'main'", False, False),
+        (BOTH, f"if: {MERGED} && !contains(github.event.pull_request.title, 'x')", False, False),
+        (BOTH, f"if: ${{{{ !({MERGED}) }}}}", False, False),
+        (BOTH, f"if: {MERGED} == false || a == '|| true ||'", False, False),
+        (BOTH, "if: github.event.comment.author_association == 'OWNER'", False, False),
+        (BOTH, "if: github.repository_owner == 'other'", False, False),
+        (BOTH, "needs: allowed", False, False),
+        ("{pull_request: {types: [closed], branches: [main]}}", "name: a", False, False),
+        ("workflow_dispatch", "name: a", False, False),
+    ],
+)
+def test_a_way_to_ask_is_on_only_if_the_workflow_always_ran(tmp_path, on, guard, labels, comments):
+    step = "  steps:\n  - uses: korthout/backport-action@v3\n"
+    for job in (f"  {guard}\n{step}", f"{step}    {guard}\n"):
+        draft, _ = imported(tmp_path, ".github/workflows/a.yml", f"on: {on}\njobs:\n a:\n{job}")
+        rules = draft.config.picks
+        assert bool(rules.requested_branches("backport release/1.0")) == labels
+        assert rules.slash_commands == comments
+
+
+async def test_it_says_how_to_turn_on_what_it_left_off(repo, init, tmp_path):
+    limited = ACTION.replace("[closed]", "[closed], branches: [main]")
+    repo.branch("stable-4.2")
+    repo.add_label("backport-4.2")
+    repo.commit("main", {".github/workflows/backport.yml": limited}, "Backport")
+    said = await init("--app")
+    assert "1. Turn on what you want of the settings that are left off." in said
+    config = parse_yaml((tmp_path / "clone" / CONFIG).read_bytes(), Config)
+    assert config.picks.requested_branches("port:stable-4.2") == []
+    (rule,) = re.findall(r"`on.pull_request_target.branches`.* add (.*) to picks.label_br", said)
+    config = parse_yaml(f"picks: {{label_branches: {rule}}}".encode(), Config)
+    assert config.picks.requested_branches("port:stable-4.2") == ["stable-4.2"]
 
 
 @pytest.mark.parametrize(

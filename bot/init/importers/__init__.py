@@ -22,7 +22,7 @@ def import_settings(root: Path, draft: Draft) -> list[str]:
         *((root / name, "backport|extends", read_mergify) for name in _MERGIFY_FILES),
     ]
     for file, sign, read in found:
-        draft.file = file.relative_to(root).as_posix()
+        draft.file, draft.hindrance = file.relative_to(root).as_posix(), ""
         try:
             text = file.read_text("utf-8-sig", "replace") if file.is_file() else None
             if text is not None and re.search(sign, text, re.IGNORECASE):

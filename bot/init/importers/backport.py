@@ -7,10 +7,12 @@ from typing import Any
 import yaml
 
 from bot.init.draft import Draft
+from bot.init.importers.conditions import PULL_EVENTS, limit
 from bot.init.importers.handlers import (
     ASKS,
     ASSIGNS,
     HERE,
+    NO_CONDITION,
     OWN_COMMITS,
     OWN_REPLY,
     Handler,
@@ -30,7 +32,6 @@ from bot.init.importers.handlers import (
     token,
     with_defaults,
 )
-from bot.init.patterns import label_rules
 
 _ACTION = re.compile(r"(?:korthout|zeebe-io)/backport-action@", re.IGNORECASE)
 # The Action that runs the tool of `.backportrc.json`.
@@ -49,6 +50,8 @@ _ACTION_FIELDS = {
 
 def read_workflow(draft: Draft, text: str) -> None:
     workflow = as_mapping(yaml.load(text, TextLoader))
+    on = workflow.get("on")
+    events = on if isinstance(on, dict) else dict.fromkeys(as_names(on))
     for job in map(as_mapping, as_mapping(workflow.get("jobs")).values()):
         steps = list(map(as_mapping, as_list(job.get("steps"))))
         own = []
@@ -56,9 +59,8 @@ def read_workflow(draft: Draft, text: str) -> None:
             for action, read in ((_ACTION, _action_inputs), (_RC_ACTION, _rc_action_inputs)):
                 if action.match(as_text(step.get("uses"))):
                     own.append(step)
+                    _triggers(draft, events, [job, step])
                     read(draft, step.get("with"))
-        if own:
-            _around_the_action(draft, workflow.get("on"), [job, *own])
         for step in steps if own else ():
             name = as_text(step.get("name") or step.get("uses") or step.get("id") or "run")
             if step not in own and not as_text(step.get("uses")).startswith("actions/checkout@"):
@@ -116,21 +118,25 @@ def _conflict_resolution(draft: Draft, name: str, value: Any) -> None:
     draft.carry(name, "on_conflict", value=meanings.get(as_text(value), value))
 
 
-def _around_the_action(draft: Draft, triggers: Any, guarded: list[dict[str, Any]]) -> None:
-    events = triggers if isinstance(triggers, dict) else dict.fromkeys(as_names(triggers))
+def _triggers(draft: Draft, events: dict[str, Any], guarded: list[dict[str, Any]]) -> None:
+    """Comments and labels ask for picks only if the workflow took all of them."""
+    limits = []
     for event, filters in events.items():
-        if event == "issue_comment":
-            draft.carry("on.issue_comment", "slash_commands", value=True)
-        elif event not in ("pull_request", "pull_request_target"):
+        if event in PULL_EVENTS:
+            limits.append(limit(event, filters, guarded, draft.owner))
+        elif event != "issue_comment":
             draft.drop(f"on.{event}", ASKS)
-        for key in filters if isinstance(filters, dict) else ():
-            if key != "types":
-                draft.drop(f"on.{event}.{key}", "Pickwick takes requests on every PR")
-    for condition in filter(None, (as_text(each.get("if")) for each in guarded)):
-        if re.fullmatch(r"[${\s]*github\.event\.pull_request\.merged( == true)?[}\s]*", condition):
-            draft.note("Not needed", "if", "a request waits for the merge")
+        elif found := limit(event, filters, guarded, draft.owner):
+            how = "set picks.slash_commands, and check picks.role and picks.authors"
+            draft.leave_off("on.issue_comment", NO_CONDITION.format(found), how)
         else:
-            draft.drop("if", "check whether it limits who may ask. picks.role does that")
+            draft.carry("on.issue_comment", "slash_commands", value=True)
+    if not limits:
+        draft.hindrance = "the workflow does not run when a PR is merged"
+    else:
+        draft.hindrance = NO_CONDITION.format(limits[0]) if all(limits) else ""
+    if not draft.hindrance and any(each.get("if") for each in guarded):
+        draft.note("Not needed", "if", "it is true for every PR that is merged")
 
 
 # .backportrc.json
@@ -184,7 +190,7 @@ def read_backportrc(draft: Draft, text: str) -> None:
 
 
 def _rc_action_inputs(draft: Draft, inputs: Any) -> None:
-    draft.runs_backport_tool = True
+    draft.tool_hindrance = draft.tool_hindrance and draft.hindrance
     table: dict[str, Handler] = {
         "auto_backport_label_prefix": lambda draft, name, prefix: label_pattern(
             draft, name, prefix and f"^{re.escape(as_text(prefix))}(.+)$"
@@ -204,20 +210,9 @@ def _choices(draft: Draft, name: str, value: Any) -> None:
 def _label_mapping(draft: Draft, name: str, value: Any) -> None:
     if not value:
         draft.note("Not needed", name, "it is empty")
+    draft.hindrance = draft.tool_hindrance
     for pattern, branch in as_mapping(value).items():
-        setting = f"{name} {pattern}"
-        if draft.runs_backport_tool:
-            label_pattern(draft, setting, pattern, as_text(branch))
-            continue
-        # Where people run the tool by hand, such a label starts no pick.
-        rules = label_rules(pattern, as_text(branch)) or {}
-        draft.targets += rules.values()
-        lists = {label: [each] * (each != draft.trunk) for label, each in rules.items()}
-        draft.drop(
-            setting,
-            "no workflow runs that tool. To start picks with these labels,"
-            f" add {json.dumps(lists) if lists else 'them'} to picks.label_branches",
-        )
+        label_pattern(draft, f"{name} {pattern}", pattern, as_text(branch))
 
 
 def _source_labels(draft: Draft, name: str, value: Any) -> None:

@@ -14,6 +14,7 @@ ASKS = "Pickwick picks only what a label or a comment asks for"
 OWN_COMMITS = "Pickwick finds what a PR landed as, and commits as the bot"
 OWN_REPLY = "Pickwick keeps one reply for each request"
 HERE = "Pickwick works in the repository that it runs in"
+NO_CONDITION = "Pickwick has no condition like `{}`"
 _NO_FORM = "this regular expression cannot be converted"
 
 # What a table does with a setting. A text is the reason why Pickwick does not need it.

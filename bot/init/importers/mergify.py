@@ -10,6 +10,7 @@ from bot.init.draft import Draft
 from bot.init.importers.handlers import (
     ASKS,
     ASSIGNS,
+    NO_CONDITION,
     OWN_REPLY,
     Handler,
     TextLoader,
@@ -74,7 +75,7 @@ def read_mergify(draft: Draft, text: str) -> None:
 
 
 def _rule(draft: Draft, name: str, rule: dict[str, Any], branches: list[str]) -> bool:
-    """A rule with any other condition is left whole: its label alone would ask for more picks."""
+    """Gives whether its options count. Without its conditions, a label would ask for more picks."""
     labels: list[list[str]] = []
     bases, others = [], ["disabled"] * bool(rule.get("disabled"))
     for condition in _all_of(rule.get("conditions")):
@@ -86,18 +87,16 @@ def _rule(draft: Draft, name: str, rule: dict[str, Any], branches: list[str]) ->
             bases.append(condition)
         elif condition not in ("merged", "closed"):
             others.append(condition if isinstance(condition, str) else "or, or not")
-    if others:
-        draft.drop(name, f"Pickwick has no such condition: {', '.join(others)}")
-    elif len(labels) != 1:
+    unmet = ", ".join([*others, *bases])
+    draft.hindrance = unmet and NO_CONDITION.format(unmet)
+    if len(labels) != 1:
         draft.drop(name, "it needs several labels at once" if labels else ASKS)
     elif not branches or any("{" in each for each in (*branches, *labels[0])):
         draft.drop(name, "it names no fixed branches. Name them in picks.label_branches")
     else:
         for label in labels[0]:
             draft.carry_label(name, label, branches)
-        for base in bases:
-            draft.drop(f"the condition {base}", "the label counts on a PR to any branch")
-        return True
+        return not others
     draft.targets += [each for each in branches if "{" not in each]
     return False
 
