@@ -106,7 +106,7 @@ def differences(altered: Altered | None, mismatch: Mismatch | None) -> list[str]
         rows += ["It leaves out:", listed(altered.left_out)]
     if mismatch:
         paths = sorted({*mismatch.missing, *mismatch.extra})
-        rows += ["It does not add and remove the same lines as its source, in:", listed(paths)]
+        rows += ["The pick differs from its source, in:", listed(paths)]
     return rows
 
 

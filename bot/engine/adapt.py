@@ -4,6 +4,7 @@ import asyncio
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 
 from bot.concurrency import paced
 from bot.engine.changelog import ChangelogFitter
@@ -127,8 +128,12 @@ def _shown(path: str, base: Lines, target: Lines, hunk: Hunk, start: int) -> lis
         return []
 
     def compared(there: Lines, here: Lines) -> list[bytes]:
-        gone = [b"-" + line for line in there if line not in here]
-        return gone + [(b" " if line in there else b"+") + line for line in here]
+        rows = []
+        for kind, i, j, k, m in SequenceMatcher(None, there, here).get_opcodes():
+            if kind != "equal":
+                rows += [b"-" + line for line in there[i:j]]
+            rows += [(b" " if kind == "equal" else b"+") + line for line in here[k:m]]
+        return rows
 
     own = f" (the source's edit: +{len(hunk.added)} -{len(hunk.removed)})".encode()
     rows = [*compared(above, above_here), own, *compared(below, below_here)]

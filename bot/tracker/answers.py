@@ -10,7 +10,7 @@ from bot.git.repo import Repo
 from bot.github.comments import fill_pages
 from bot.github.models import Issue
 from bot.runtime.context import Context
-from bot.tracker.issues import Tracker, as_tracker, branches_of
+from bot.tracker.issues import Tracker, as_tracker, branches_of, open_trackers
 
 # A reply also holds the answers to the comment's other commands.
 REPLY_CHARACTERS = 12_000
@@ -42,7 +42,8 @@ async def tracker_at(ctx: Context, number: int) -> Tracker | None:
     # Notes and audits are wanted after the release too.
     if tracker := as_tracker(issue, label, closed_too=True):
         return tracker
-    await say(ctx, "tracker/messages:not_a_tracker", label=label, issue=issue)
+    trackers = await open_trackers(ctx)
+    await say(ctx, "tracker/messages:not_a_tracker", label=label, issue=issue, trackers=trackers)
     return None
 
 

@@ -50,8 +50,13 @@ async def this_tracker(call: CommandContext) -> Tracker | None:
     label = call.config.releases.tracker_label
     tracker = as_tracker(issue, label)
     if tracker is None:
-        call.explain("tracker/messages:not_a_tracker", label=label, issue=issue)
+        await explain_no_tracker(call, issue)
     return tracker
+
+
+async def explain_no_tracker(call: CommandContext, issue: Issue) -> None:
+    label, trackers = call.config.releases.tracker_label, await open_trackers(call.ctx)
+    call.explain("tracker/messages:not_a_tracker", label=label, issue=issue, trackers=trackers)
 
 
 async def open_trackers(ctx: Context, *, closed_too: bool = False) -> list[Tracker]:

@@ -33,7 +33,7 @@ from bot.runtime.router import Router
 from bot.spelling import nearest
 from bot.store.records import Kind
 from bot.tracker import phase_changes
-from bot.tracker.issues import Tracker, as_tracker, branches_of, trackers_for
+from bot.tracker.issues import Tracker, as_tracker, branches_of, explain_no_tracker, trackers_for
 from bot.tracker.phase_changes import NUMBERS, PHASE_CHANGES, PhaseChange, saved_changes, store
 
 router = Router(phase_changes.router)
@@ -163,7 +163,7 @@ async def _tracker_now_or_once(call: CommandContext) -> Tracker | None:
     changes = await call.ctx.records.all(PHASE_CHANGES)
     if versions := [Version(each.version) for each in changes if each.tracker == call.number]:
         return Tracker(issue, max(versions))
-    call.explain(_SAY + "not_a_tracker", label=label, issue=issue)
+    await explain_no_tracker(call, issue)
     return None
 
 

@@ -118,6 +118,12 @@ async def test_lines_go_into_their_own_block(adapted, fits, marked):
     assert (found and found[0]["f"]) == (result if fits else None)
 
 
+async def test_the_neighbours_are_shown_in_their_order(adapted):
+    *sides, _ = versions("  one|t two = 2|r two = 1|- old|+ new|  three")
+    _, altered = await adapted(*({"f": each} for each in sides))
+    assert "\n one\n-two = 2\n+two = 1\n" in altered.difference
+
+
 OLD = "|  ## 1.0.0|  - first"
 
 

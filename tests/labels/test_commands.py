@@ -91,7 +91,9 @@ async def test_a_short_name_that_one_label_fits_is_enough(bot, repo):
 
     two = offered(await bot.ask(pull, "@bot label runtime"))
     assert {line.partition(" label ")[2] for line in two} >= {f'"{RUNTIME}"', '"module: runtime"'}
-    assert "There is no label" in await bot.ask(pull, "@bot label 1.0")
+    reply = await bot.ask(pull, "@bot label 1.0")
+    assert "There is no label" in reply
+    assert "Someone with write access can create it" in reply
     assert pull.labels == [DOCS, "area/cli"]
 
     # Only one of the two is on the PR.

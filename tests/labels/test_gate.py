@@ -47,6 +47,17 @@ async def test_the_comment_is_found_on_a_later_page_without_the_database(bot, gh
     assert (pull.comments[-1], copy.edits) == (copy, [])
 
 
+async def test_the_comment_says_when_the_repository_has_no_label_to_choose(bot, gh):
+    repo = gh.create_repo("acme/bare")
+    first = repo.open_pull("One")
+    await bot.settle()
+    repo.add_label("release notes: docs")
+    second = repo.open_pull("Two")
+    await bot.settle()
+    said = ["has no such label yet" in pull.bot_comments[0].body for pull in (first, second)]
+    assert said == [True, False]
+
+
 async def test_a_copied_marker_does_not_stand_in_for_the_comment(bot, repo):
     first = repo.open_pull("One")
     await bot.settle()

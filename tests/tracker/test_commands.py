@@ -99,8 +99,9 @@ async def test_phase_changes_nothing_on_bad_input(bot, repo):
     repo.grant("triager", "triage")
     assert "write" in await bot.ask(tracker, "@bot phase closed", by="triager")
     look_alike = repo.open_issue("[v1.0.0] Release Tracker")
-    for command in ("phase closed", "refresh"):
-        assert "not a release tracker" in await bot.ask(look_alike, f"@bot {command}")
+    for command in ("phase closed", "refresh", "notes"):
+        reply = await bot.ask(look_alike, f"@bot {command}")
+        assert f"not a release tracker.**\nWrite the command on #{tracker.number} (" in reply
     assert "is in its `open` phase" in await bot.ask(tracker, "@bot phase")
 
 

@@ -110,7 +110,7 @@ async def _check_releases(
     issues = [thread for thread in threads if thread.pull_request is None]
     if not issues:
         text = f"No open issue is labelled `{label}`, so picks get no tracker entry."
-        remedy = f"Open one titled like `[v1.0.0] Release Tracker` at {repo.html_url}/issues/new"
+        remedy = "Comment `@bot track BRANCH` on any issue or PR, with your release branch."
         report.warn("tracker", text, remedy)
     for issue in issues:
         name = f"#{issue.number} `{issue.title}`"
