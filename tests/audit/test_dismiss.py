@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.cases.acts import cli
 from tests.ci.support import fails, passes
 from tests.support import PICK, configure, merged, offered, open_tracker, picks_of
@@ -13,6 +15,7 @@ def lines(reply):
     return [line.partition(" ")[2] for line in offered(reply)]
 
 
+@pytest.mark.slow
 async def test_dismissals_last_and_the_config_has_them_for_the_command_line(bot, gh, repo):
     tracker = open_tracker(repo)
     with gh.silent():
@@ -58,6 +61,7 @@ async def test_dismissals_last_and_the_config_has_them_for_the_command_line(bot,
     assert "in the config: Next time" in await bot.ask(tracker, "@bot audit")
 
 
+@pytest.mark.slow
 async def test_advice_follows_the_branch_and_the_phase(bot, gh, repo):
     tracker = open_tracker(repo)
     first = merged(repo)
@@ -99,6 +103,7 @@ async def test_an_open_pull_that_comes_to_conflict_needs_a_person(bot, gh, repo)
     assert (lines(reply), picks_of(repo)) == ([PICK.partition(" ")[2]], [pick])
 
 
+@pytest.mark.slow
 async def test_no_merge_is_advised_before_ci_and_approval_and_no_needless_exception(bot, repo):
     configure(repo, "releases: {phases: {last: {require_approval: true, require_fixes: true}}}")
     tracker, closes = open_tracker(repo), f"Fixes {ref(repo.open_issue('A bug'))}"
@@ -116,6 +121,7 @@ async def test_no_merge_is_advised_before_ci_and_approval_and_no_needless_except
     assert f"gh pr merge {green.html_url}" in await bot.ask(tracker, "@bot audit")
 
 
+@pytest.mark.slow
 async def test_a_missing_fix_is_rejected_for_the_branch_that_lacks_it(bot, repo):
     tracker = open_tracker(repo)
     repo.branch("release/1.1")

@@ -121,6 +121,7 @@ async def test_a_picks_follow_ups_are_named_everywhere_and_announced_once(bot, g
     assert found["commit"] == third.merge_commit_sha
 
 
+@pytest.mark.slow
 async def test_a_fix_to_what_came_before_the_cut_and_a_pick_with_no_tracker(bot, repo):
     old = repo.commit("main", edit(repo, l2="early"), "Start early")
     repo.branch(RELEASE, "main")
@@ -201,6 +202,7 @@ async def test_candidates_are_the_bug_fixes_whose_faulty_lines_the_branch_has(bo
     assert offered(await bot.ask(tracker, "@bot candidates"))[0].endswith("-c bug --exception")
 
 
+@pytest.mark.slow
 async def test_offered_lines_fit_the_phase_and_the_tracker(bot, repo):
     configure(repo, "releases: {phases: {last: {require_fixes: true}}}")
     tracker, bug = open_tracker(repo), repo.open_issue("Slow")

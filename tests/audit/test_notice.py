@@ -1,3 +1,5 @@
+import pytest
+
 from bot.store.records import Kind, Records
 from bot.store.refs import RepoRef
 from tests.support import PICK, merged, offered, open_tracker, picks_of
@@ -69,6 +71,7 @@ async def test_a_merged_revert_that_format_1_has_announced_is_not_announced_agai
     assert notices(tracker) == []
 
 
+@pytest.mark.slow
 async def test_a_first_sweep_tells_only_of_the_newest_old_reverts(bot, gh, repo):
     with gh.silent():
         tracker = open_tracker(repo)

@@ -84,6 +84,7 @@ async def test_the_end_of_many_stages_shows_within_10_seconds(bot, gh, repo, ser
     assert len(gh.api_calls) - calls <= (35 if service == "actions" else 150)
 
 
+@pytest.mark.slow
 async def test_a_pipeline_that_seems_to_end_at_each_stage_is_paced_and_its_end_still_shows(
     bot, repo
 ):

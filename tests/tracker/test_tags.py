@@ -61,6 +61,7 @@ async def test_the_board_follows_tags_that_come_go_and_move(bot, gh, repo):
     assert repo.issues == [tracker]
 
 
+@pytest.mark.slow
 async def test_open_rows_carry_over_from_a_closed_tracker_without_the_database(bot, gh, repo):
     old, bug, locked = open_tracker(repo), repo.open_issue("Crash"), repo.open_issue("Heated")
     stuck = await conflicted(bot, repo)
@@ -128,6 +129,7 @@ async def test_a_release_with_no_tracker_is_announced_and_gets_none(bot, repo):
     assert repo.issues == []
 
 
+@pytest.mark.slow
 async def test_what_only_a_later_candidate_has_is_not_shipped(bot, repo):
     tracker = open_tracker(repo)
     sources = []
@@ -154,6 +156,7 @@ async def test_a_sweep_announces_a_missed_tag_whose_tracker_is_closed(bot, gh, r
     assert "Shipped in [v1.0.0]" in source.bot_comments[0].body
 
 
+@pytest.mark.slow
 @pytest.mark.both_ways
 async def test_a_new_database_follows_a_missed_tag_whose_tracker_is_closed(bot, gh, repo, way_in):
     with gh.silent():
