@@ -69,6 +69,9 @@ class Edit(Struct, frozen=True, order=True, gc=False):
     def __iter__(self) -> Iterator[Entry]:
         return iter((self.old, self.new))
 
+    def __contains__(self, entry: object) -> bool:
+        return entry in (self.old, self.new)
+
 
 class Hunk(NamedTuple):
     """Lines are counted from zero."""

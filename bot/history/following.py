@@ -68,6 +68,9 @@ class Story:
     is_whole: bool = False
     is_left_out: bool = False
 
+    def __post_init__(self) -> None:
+        self.named_at = self.stretch.naming(self.names)
+
     @cached_property
     def places(self) -> list[Place]:
         return [place for file in self.files for place in file.places]
@@ -86,20 +89,32 @@ class Story:
 
     def steps_after(self, position: int) -> Iterator[Step]:
         """The commits that edit its files or name it. Both can change on the way."""
-        while later := [
-            *(
-                index
-                for file in self.files
-                for index in self.stretch.later(file.path, position)[:1]
-            ),
-            *(index for index in self.stretch.naming(self.names) if index > position),
-        ]:
-            position = min(later)
-            commit = self.stretch.runs[position][0]
-            yield Step(commit, commit.span)
+        stretch = self.stretch
+        while True:
+            later = [stretch.next_edit(file.path, position) for file in self.files]
+            later += [index for index in self.named_at if index > position]
+            if (position := min(later, default=stretch.end + 1)) > stretch.end:
+                return
+            yield stretch.steps[position]
+
+    def passes(self, step: Step, diffs: Mapping[Edit, FilePatch]) -> bool:
+        """Take a step of the first-parent line if it only shifts the lines, as nearly all do."""
+        stretch, position = self.stretch, self.stretch.positions[step.commit.id]
+        if position in self.named_at or position in stretch.undoing:
+            return False
+        if self.reverts and self._says_reland(step.commit):
+            return False
+        changed = stretch.edits_at(position)
+        edited = [(file, changed[file.path]) for file in self.files if file.path in changed]
+        shifts = [file.shifts(edit, diffs.get(edit)) for file, edit in edited]
+        if None in shifts:
+            return False
+        for (file, edit), each in zip(edited, shifts, strict=True):
+            file.shift(edit.new, each or ())
+        return True
 
     async def take(self, step: Step, diffs: dict[Edit, FilePatch]) -> None:
-        commit, merged_in = step.commit, step.span != step.commit.span
+        commit, merged_in = step.commit, step.merged_in
         applied = [place for place in self.places if place.is_applied]
         undone = sum(bool(place.undone_by) for place in self.places)
         paths = {file.path for file in self.files}
@@ -133,11 +148,12 @@ class Story:
             if says_reland or any(p.is_applied and p not in applied for p in self.taken):
                 self.relands.append(commit)
                 self.names |= self._names_of(commit)
+                self.named_at = self.stretch.naming(self.names)
                 self.says_reland |= says_reland
 
     async def _move_on(self, step: Step, diffs: dict[Edit, FilePatch]) -> bool:
         """Bring the files to the step's end. Whether it edits any."""
-        (changed,) = await self.stretch.edits_of([step.span])
+        changed = await self.stretch.edits_in(step.span)
         edited = [file for file in self.files if file.path in changed]
         for file in edited:
             path = file.path
@@ -149,8 +165,7 @@ class Story:
                 edit
             ].is_too_large:
                 diffs |= await file_patches(self.stretch.repo, [edit])
-            merged_in = step.span != step.commit.span
-            await file.follow(path, edit.new, diffs[edit], step.commit, merged_in=merged_in)
+            await file.follow(path, edit.new, diffs[edit], step.commit, merged_in=step.merged_in)
         return bool(edited)
 
     async def _merges_a_revert(self, commit: Commit) -> bool:
@@ -162,7 +177,7 @@ class Story:
     async def _says_revert(self, commit: Commit, old_paths: set[str]) -> bool:
         """And it does: a part of the change if it names that, or else most of it."""
         stretch, position = self.stretch, self.stretch.positions[commit.id]
-        names_it = position in stretch.naming(self.names)
+        names_it = position in self.named_at
         if stretch.is_brought(commit) or not (names_it or position in stretch.undoing):
             return False
         # Its own lines may all stand, while equal ones went from another place.
@@ -177,8 +192,10 @@ class Story:
 
     def _says_reland(self, commit: Commit) -> bool:
         stretch, position = self.stretch, self.stretch.positions[commit.id]
-        reverts = {name for revert in self.reverts for name in self._names_of(revert)}
-        is_named = position in stretch.naming(reverts) or stretch.lands_again(position, self.names)
+        is_named = position in stretch.naming_any and (
+            any(position in stretch.naming(self._names_of(each)) for each in self.reverts)
+            or stretch.lands_again(position, self.names)
+        )
         return is_named or not self.names.isdisjoint(stretch.names_at(commit))
 
     def _names_of(self, commit: Commit) -> set[Name]:
@@ -201,7 +218,8 @@ async def follow(stretch: Stretch, changes: Sequence[Made]) -> list[Story]:
                 await story.take(step, diffs)
             if position >= 0 or not story.reverts:
                 async for step in paced(story.steps_after(position)):
-                    await story.take(step, diffs)
+                    if not story.passes(step, diffs):
+                        await story.take(step, diffs)
                 stories.append(story)
     return stories
 

@@ -3,16 +3,18 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from operator import attrgetter
+from itertools import filterfalse, starmap, zip_longest
+from operator import attrgetter, eq
 
 from bot.concurrency import paced
 from bot.git.commit import Commit
-from bot.git.diff import Edit, Entry, FilePatch, Hunk
+from bot.git.diff import NO_FILE, Edit, Entry, FilePatch, Hunk
 
 # The most blank lines that stand together in usual code.
 _BLANKS = 2
 # Stands for a line that another change has put between two parts of a place.
 _GAP = b"\n"
+_OLD_START = attrgetter("old_start")
 
 
 class Place:
@@ -20,6 +22,7 @@ class Place:
 
     def __init__(self, hunk: Hunk) -> None:
         self.hunk = hunk
+        self._size = max(len(hunk.added), len(hunk.removed), _BLANKS)
         self.is_applied = True
         # The commit that put back what was there before. It stays until the hunk is back too.
         self.undone_by: Commit | None = None
@@ -40,13 +43,30 @@ class Place:
         # How many of those stand above it and below it.
         self._above = self._below = 0
 
+    @property
+    def _reach(self) -> int:
+        return max(self._size, self._above, self._below)
+
+    def shift_by(self, hunks: Sequence[Hunk]) -> int | None:
+        """How far they move it. None if one is within reach."""
+        reach = self._reach
+        index = bisect_right(hunks, self._start + len(self._lines) + reach, key=_OLD_START)
+        if not index:
+            return 0
+        old_start, new_start, removed, added = hunks[index - 1]
+        old_end = old_start + len(removed)
+        return new_start + len(added) - old_end if old_end < self._start - reach else None
+
+    def shift(self, lines: int) -> None:
+        self._start += lines
+
     def follow(self, hunks: Sequence[Hunk]) -> bool:
         """Whether they edit it. Only those within reach are read: a file can have thousands."""
         is_hit = False
-        reach = max(len(self.hunk.added), len(self.hunk.removed), _BLANKS, self._above, self._below)
+        reach = self._reach
         last = self._start + len(self._lines) + reach
         # From the bottom, so that the line numbers of those still to come hold.
-        for index in reversed(range(bisect_right(hunks, last, key=attrgetter("old_start")))):
+        for index in reversed(range(bisect_right(hunks, last, key=_OLD_START))):
             if (hunk := hunks[index]).old_end < self._start - reach:
                 self._start += hunk.new_end - hunk.old_end
                 break
@@ -71,12 +91,12 @@ class Place:
 
     def settle(self, by: Commit, *, merged_in: bool) -> None:
         """Say what the lines now are, after `by` has edited them."""
-        hunk = self.hunk
-        is_deleted = self._sides[0] and not _text(self._lines)
+        added, removed = self._sides
+        is_deleted = added and not any(map(bytes.strip, self._lines))
         self.deleted_by = (self.deleted_by or by) if is_deleted else None
-        if self._shows(self._without, hunk.removed, hunk.added):
+        if self._shows(self._without, removed, added):
             self.is_applied, self.undone_by = False, self.undone_by or by
-        elif self._shows(self._with, hunk.added, hunk.removed):
+        elif self._shows(self._with, added, removed):
             self.is_applied, self.undone_by, self.is_dropped = True, None, False
         else:
             self.is_applied, self.is_dropped = False, self.is_dropped or merged_in
@@ -108,7 +128,7 @@ class Place:
     def _brings_other_side(self, hunk: Hunk) -> bool:
         added, removed = self._sides
         sides = [added] if self.undone_by else [added, removed] if self.deleted_by else [removed]
-        return any(_has_most(hunk.added, side) for side in sides)
+        return any(side and _has_most(hunk.added, side) for side in sides)
 
     @cached_property
     def _sides(self) -> tuple[set[bytes], set[bytes]]:
@@ -128,13 +148,14 @@ class Place:
             return False
         return distance <= sum(not line.strip() for line in (*self.hunk.removed, *self.hunk.added))
 
-    def _shows(self, whole: list[bytes], side: Sequence[bytes], other: Sequence[bytes]) -> bool:
+    def _shows(self, whole: list[bytes], side: set[bytes], other: set[bytes]) -> bool:
         """Whether the lines are one side's: exactly, or mostly and with nothing of the other's."""
-        skipped = self._beside | ({b""} if _text(side) != _text(other) else set())
-        if [n for n in self._lines if n not in skipped] == [n for n in whole if n not in skipped]:
-            return True
-        own, foreign = _text(side) - _text(other), _text(other) - _text(side)
-        return _has_most(self._lines, own) and foreign.isdisjoint(self._lines)
+        is_skipped = (self._beside | {b""} if side != other else self._beside).__contains__
+        # Lazily, since a place can have grown long, and nearly always differs at once.
+        pairs = zip_longest(filterfalse(is_skipped, self._lines), filterfalse(is_skipped, whole))
+        return all(starmap(eq, pairs)) or (
+            _has_most(self._lines, side - other) and (other - side).isdisjoint(self._lines)
+        )
 
 
 class FollowedFile:
@@ -153,6 +174,24 @@ class FollowedFile:
         self._name = [Place(hunk) for hunk in _as_line(old_path or path, path)]
         self.places = [*self._content, *self._name]
 
+    def shifts(self, edit: Edit, patch: FilePatch | None) -> list[int] | None:
+        """How far an edit moves each place. None if it may do more than that."""
+        if patch is None or not (patch.hunks and self.patch.hunks and edit.old == self.entry):
+            return None
+        if edit.new in (self._edit.old, self._edit.new, NO_FILE):
+            return None
+        found = []
+        for place in self._content:
+            if (lines := place.shift_by(patch.hunks)) is None:
+                return None
+            found.append(lines)
+        return found
+
+    def shift(self, entry: Entry, shifts: Iterable[int]) -> None:
+        self.entry = entry
+        for place, lines in zip(self._content, shifts, strict=True):
+            place.shift(lines)
+
     async def follow(
         self, path: str, entry: Entry, patch: FilePatch, by: Commit, *, merged_in: bool
     ) -> None:
@@ -162,10 +201,11 @@ class FollowedFile:
             if place.follow(_as_line(self.path, path)):
                 place.settle(by, merged_in=merged_in)
         self.path, self.entry = path, entry
+        is_known = entry in self._edit
         async for place in paced(self._content):
-            if entry in self._edit:
+            if is_known:
                 place.reset(applied=entry == self._edit.new)
-            if entry in self._edit or place.follow(hunks):
+            if is_known or place.follow(hunks):
                 place.settle(by, merged_in=merged_in)
         # A binary or very large file has no lines to tell by.
         for place in self.places if self._edit.new.exists and not entry.exists else ():
@@ -174,6 +214,15 @@ class FollowedFile:
 
 def _as_line(old: object, new: object) -> list[Hunk]:
     return [Hunk(0, 0, (repr(old).encode(),), (repr(new).encode(),))] if old != new else []
+
+
+def could_undo(patch: FilePatch, added: set[bytes], removed: set[bytes]) -> bool:
+    """Whether later edits that add and remove these lines could undo each of its places."""
+    for hunk in patch.hunks:
+        new, old = _text(hunk.added), _text(hunk.removed)
+        if not new - old <= removed or (old - new and not _has_most(old - new & added, old - new)):
+            return False
+    return True
 
 
 def _text(lines: Iterable[bytes]) -> set[bytes]:

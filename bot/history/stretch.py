@@ -24,6 +24,8 @@ class Step(NamedTuple):
     commit: Commit
     # From the commit before it on the way, which for a merge may be its second parent.
     span: Span
+    # It comes from another parent than the first.
+    merged_in: bool = False
 
 
 class _Words(NamedTuple):
@@ -50,6 +52,7 @@ class Stretch:
         self.repo, self.repository = repo, repository
         self._commits = walk(by_id(commits), [commits[-1].id])
         self.runs = list(runs_of(self._commits))
+        self.steps = [Step(commit, commit.span) for commit, _ in self.runs]
         self.end = len(self.runs) - 1
         self.positions = {
             each.id: index
@@ -65,6 +68,7 @@ class Stretch:
             or (brought and all(self._words(each).says_undo for each in brought))
         }
         self._claims = self._read_claims()
+        self.naming_any = {at for each in self._claims.values() for at in each}
         # By path, the positions that edit it, from `_read_from` on.
         self._edited_at: dict[str, list[int]] = {}
         self._read_from = len(self.runs)
@@ -72,6 +76,7 @@ class Stretch:
         self._edits: dict[Span, Edits] = {}
         self._renames: dict[Span, dict[str, str]] = {}
         self._merged: dict[str, Self] = {}
+        self._names: dict[str, set[Name]] = {}
 
     def _read_claims(self) -> dict[Name, list[int]]:
         """By name, the positions of the commits that say they revert it or land it again."""
@@ -142,9 +147,12 @@ class Stretch:
 
     def names_at(self, commit: Commit) -> set[Name]:
         """Its own, and those of the commits that it merged."""
-        on_line, brought = self.runs[self.positions[commit.id]]
-        commits = [commit, *brought] if on_line is commit else [commit]
-        return {name for each in commits for name in Change(each).names(self.repository)}
+        if commit.id not in self._names:
+            on_line, brought = self.runs[self.positions[commit.id]]
+            commits = [commit, *brought] if on_line is commit else [commit]
+            names = (Change(each).names(self.repository) for each in commits)
+            self._names[commit.id] = set().union(*names)
+        return self._names[commit.id]
 
     def way_in(self, change: Change) -> tuple[list[Step], int]:
         """The steps from a commit to the first-parent line, and the position that they reach."""
@@ -152,21 +160,21 @@ class Stretch:
             built = descendants(change.commit, self._commits)
             if not built:
                 first = self.runs[0][0]
-                return [Step(first, Span(change.id, first.span.old))], -1
+                return [Step(first, Span(change.id, first.span.old), merged_in=True)], -1
             position = min(self.positions[commit.id] for commit in built)
         commit, brought = self.runs[position]
         known = by_id([change.commit, *descendants(change.commit, brought)])
         steps: list[Step] = []
         while commit.id != change.id:
             parent = next(known[sha] for sha in commit.parents if sha in known)
-            steps.append(Step(commit, Span(parent.id, commit.id)))
+            steps.append(Step(commit, Span(parent.id, commit.id), parent.id != commit.parents[0]))
             commit = parent
         return steps[::-1], position
 
     async def read_edits(self, start: int) -> None:
         """Call it before `later`, `earlier` or `versions`, with the oldest position of interest."""
         positions = range(max(start, 0), self._read_from)
-        spans = [self.runs[index][0].span async for index in paced(positions)]
+        spans = [self.steps[index].span for index in positions]
         # In one fetch.
         await self.repo.trees([span.new for span in spans] + [span.old for span in spans[:1]])
         changed = []
@@ -190,13 +198,22 @@ class Stretch:
             self._renames |= zip(new, found, strict=True)
         return [self._renames[span] for span in spans]
 
+    async def edits_in(self, span: Span) -> Edits:
+        return self._edits[span] if span in self._edits else (await self.edits_of([span]))[0]
+
     def edits_at(self, position: int) -> Edits:
-        return self._edits[self.runs[position][0].span]
+        return self._edits[self.steps[position].span]
 
     def later(self, path: str, position: int) -> list[int]:
         """The positions after this one that edit a file."""
         found = self._edited_at.get(path, [])
         return found[bisect_right(found, position) : bisect_right(found, self.end)]
+
+    def next_edit(self, path: str, position: int) -> int:
+        """The first of `later`, or else one past the end."""
+        found = self._edited_at.get(path, ())
+        index = bisect_right(found, position)
+        return found[index] if index < len(found) else self.end + 1
 
     def earlier(self, path: str, position: int) -> list[int]:
         found = self._edited_at.get(path, [])
@@ -215,7 +232,7 @@ class Stretch:
                     seen.add((path, index))
                     found[path].add(edit := self.edits_at(index)[path])
                     deleted += [] if edit.new.exists else [(path, index, edit.old)]
-            renames = await self.renames_of([self.runs[at][0].span for _, at, _ in deleted])
+            renames = await self.renames_of([self.steps[at].span for _, at, _ in deleted])
             files = []
             for (path, index, entry), moves in zip(deleted, renames, strict=True):
                 for new in (new for new, old in moves.items() if old == path):

@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from bot.concurrency import paced
 from bot.git.compare import telling
-from bot.git.diff import Edit, Edits, Entry, file_patches, files, lines_of, opposite
+from bot.git.diff import Edit, Edits, Entry, FilePatch, file_patches, files, lines_of, opposite
+from bot.history.changes import Change
 from bot.history.following import Made, follow
+from bot.history.places import could_undo
 from bot.history.stretch import Stretch
 
 # For so few changes, comparing each with the tip costs less than reading the commits between.
 _FEW = 250
+_EDITS_AT_ONCE = 1000
 
 
 async def perhaps_undone(stretch: Stretch, changes: Sequence[Made]) -> list[Made]:
@@ -32,12 +35,71 @@ async def perhaps_undone(stretch: Stretch, changes: Sequence[Made]) -> list[Made
             quietest[made.change] = made._replace(edits={path: made.edits[path]})
             # After two edits, that file's part may have gone and come back alone.
             compared.append(made if count > 1 else quietest[made.change])
+    standing = await _standing(stretch, [quietest[made.change] for made in compared])
+    compared = [made for made in compared if made.change not in standing]
     if not is_few:
         batches = (compared[start : start + _FEW] for start in range(0, len(compared), _FEW))
         compared = [m for batch in batches for m in await _not_plainly_there(stretch, batch, now)]
     stories = await follow(stretch, [quietest[made.change] for made in compared])
-    found |= {story.made.change for story in stories if story.reverts}
+    undone = {story.made.change for story in stories if story.reverts}
+    # That file is often a note, which each release clears away.
+    found |= undone - await _standing(stretch, [made for made in changes if made.change in undone])
     return [made for made in changes if made.change in found]
+
+
+async def _standing(stretch: Stretch, changes: Sequence[Made]) -> set[Change]:
+    """Those with an edit for whose undoing no later commits have the lines.
+
+    Unlike `follow`, it looks at each later edit only once, however many changes precede that.
+    """
+    by_path: dict[str, dict[int, list[tuple[Change, Edit]]]] = defaultdict(dict)
+    async for made in paced(changes if changes[1:] else ()):
+        position = stretch.position(made.change)
+        landed = stretch.edits_at(position) if position >= 0 else {}
+        for path, edit in made.edits.items():
+            # Otherwise the file was edited again before the change was merged.
+            if path in landed and landed[path].new == edit.new:
+                by_path[path].setdefault(position, []).append((made.change, edit))
+    found: set[Change] = set()
+    batch: dict[str, list[int]] = {}
+    wanted: list[Edit] = []
+    async for number, (path, own) in paced(enumerate(by_path.items(), 1)):
+        batch[path] = stretch.later(path, min(own) - 1)
+        wanted += [stretch.edits_at(position)[path] for position in batch[path][1:]]
+        wanted += [edit for each in own.values() for _, edit in each]
+        if len(wanted) >= _EDITS_AT_ONCE or number == len(by_path):
+            diffs = await file_patches(stretch.repo, wanted)
+            for each, positions in batch.items():
+                found |= await _standing_in(stretch, each, positions, by_path[each], diffs)
+            batch, wanted = {}, []
+    return found
+
+
+async def _standing_in(
+    stretch: Stretch,
+    path: str,
+    positions: Sequence[int],
+    changes: Mapping[int, Sequence[tuple[Change, Edit]]],
+    diffs: Mapping[Edit, FilePatch],
+) -> set[Change]:
+    found: set[Change] = set()
+    versions: set[Entry] = set()
+    added: set[bytes] = set()
+    removed: set[bytes] = set()
+    async for position in paced(reversed(positions)):
+        for change, own in changes.get(position, ()):
+            if own.old not in versions and not could_undo(diffs[own], added, removed):
+                found.add(change)
+        edit, commit = stretch.edits_at(position)[path], stretch.steps[position].commit
+        hunks = diffs[edit].hunks if edit in diffs and edit.new.exists else ()
+        # The file may go on under another name, and a merged branch may have undone it on its way.
+        if not hunks or stretch.is_branch_merge(commit):
+            break
+        versions.add(edit.new)
+        for hunk in hunks:
+            added.update(hunk.added)
+            removed.update(hunk.removed)
+    return found
 
 
 async def _not_plainly_there(
