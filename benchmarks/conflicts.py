@@ -10,46 +10,27 @@ import argparse
 import asyncio
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
-from benchmarks.processes import ROOT, cpu_seconds
+from benchmarks.processes import ROOT
 from benchmarks.project import Project
 from benchmarks.referee import Referee
 from benchmarks.replay import Case, read_cases, show_earlier
 from benchmarks.report import require, table
 from benchmarks.server import sandbox, serving
+from benchmarks.turns import Took, now, since
 
 _TARGET = "release/1.2"
 _ANSWER = re.compile("conflict|already", re.IGNORECASE)
 
 
-class Took(NamedTuple):
-    seconds: float
-    # Of all the processes that took part, git's server among them.
-    cpu: float
-
-
-def _now(*servers: int) -> Took:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    own = time.process_time() + children.ru_utime + children.ru_stime
-    return Took(time.monotonic(), own + sum(cpu_seconds(pid, children=True) for pid in servers))
-
-
-def _since(start: Took, *servers: int) -> Took:
-    end = _now(*servers)
-    return Took(end.seconds - start.seconds, end.cpu - start.cpu)
-
-
 async def _on_the_command_line(root: Path, clone: Path, case: Case) -> Took:
-    start = _now()
+    start = now()
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "bot", "check", "main", "--onto", _TARGET, "-C", clone, "--json"),
         cwd=root,
@@ -57,7 +38,7 @@ async def _on_the_command_line(root: Path, clone: Path, case: Case) -> Took:
     )
     output, _ = await process.communicate()
     require(b'"status"' in output, f"{root} gave no answer to {case}")
-    return _since(start)
+    return since(start)
 
 
 async def _through_the_server(root: Path, clone: Path, case: Case) -> Took:
@@ -69,10 +50,10 @@ async def _through_the_server(root: Path, clone: Path, case: Case) -> Took:
             project = Project(gh, clone, 0)
             title = project.repo.git("log", "-1", "--format=%s", case["source"])
             pull = project.squashed(999_999, title, case["source"])
-        start = _now(server.listener.process.pid)
+        start = now(server.listener.process.pid)
         pull.comment(f"@bot cherry-pick --onto {_TARGET} -c critical")
         await gh.until(lambda: any(_ANSWER.search(c.body) for c in pull.bot_comments), timeout=300)
-        return _since(start, server.listener.process.pid)
+        return since(start, server.listener.process.pid)
 
 
 async def compare(other: Path, cases: list[tuple[Path, Case]], ways: list[str]) -> str:

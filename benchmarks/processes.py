@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -26,11 +27,22 @@ _START_SECONDS = 30
 
 
 async def run(*command: str | Path, cwd: Path = ROOT, **variables: str) -> str:
+    return await _run(command, cwd, variables, ok=[0])
+
+
+async def pickwick(root: Path, *words: str | Path, **variables: str) -> str:
+    """The command line of a checkout. It exits with 1 for a finding or a conflict."""
+    return await _run([sys.executable, "-m", "bot", *words], root, variables, ok=[0, 1])
+
+
+async def _run(
+    command: Sequence[str | Path], cwd: Path, variables: dict[str, str], ok: Sequence[int]
+) -> str:
     process = await asyncio.create_subprocess_exec(
         *command, cwd=cwd, env=_ENVIRONMENT | variables, stdin=DEVNULL, stdout=PIPE, stderr=PIPE
     )
     output, errors = await process.communicate()
-    if process.returncode:
+    if process.returncode not in ok:
         raise RuntimeError(f"{command} failed: {(output + errors).decode()[-2000:]}")
     return output.decode().strip()
 

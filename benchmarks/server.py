@@ -28,11 +28,11 @@ NO_BUDGET = {"WRITES_PER_MINUTE": "1000000", "WRITES_PER_HOUR": "1000000"}
 
 
 @asynccontextmanager
-async def sandbox() -> AsyncIterator[Sandbox]:
+async def sandbox(slug: str = "pickwick") -> AsyncIterator[Sandbox]:
     # Not in /tmp, which may be memory, where a sync to disk costs nothing.
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE, ignore_cleanup_errors=True) as scratch:
-        async with Sandbox(Path(scratch)) as gh:
+        async with Sandbox(Path(scratch), slug=slug) as gh:
             yield gh
 
 
