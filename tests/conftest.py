@@ -35,6 +35,8 @@ structlog.configure(
     logger_factory=lambda *_: logging.getLogger("pickwick"),
 )
 
+# As the server does.
+gc.set_threshold(10_000)
 # Every start of the bot reads the same key, and to validate it takes a tenth of a usual test.
 serialization.load_pem_private_key = cache(serialization.load_pem_private_key)
 
@@ -71,12 +73,6 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("postgres"):
         config.hook.pytest_deselected(items=[i for i in items if "bot" not in i.fixturenames])
         items[:] = [item for item in items if "bot" in item.fixturenames]
-
-
-def pytest_collection_finish():
-    """As the server does: what is loaded by now is never walked again."""
-    gc.freeze()
-    gc.set_threshold(10_000)
 
 
 @pytest.fixture
