@@ -3,6 +3,8 @@
 import re
 import secrets
 from base64 import urlsafe_b64encode
+from collections.abc import Iterator
+from itertools import islice
 
 from bot.sandbox.errors import ApiError, Json, not_found
 from bot.sandbox.model.accounts import LEVELS, Installation, Token, grants
@@ -142,9 +144,11 @@ def _attempt(delivery: Delivery) -> Json:
     }
 
 
-def _recent(request: Request) -> list[Delivery]:
-    oldest = request.gh.now() - REDELIVERY_SECONDS
-    return [each for each in reversed(request.gh.webhooks.log) if each.delivered_at > oldest]
+def _recent(request: Request, end: int | None = None) -> Iterator[tuple[int, Delivery]]:
+    """Newest first, each with the length of the log up to it."""
+    log, oldest = request.gh.webhooks.log, request.gh.now() - REDELIVERY_SECONDS
+    numbered = ((place, log[place - 1]) for place in range(end or len(log), 0, -1))
+    return ((place, each) for place, each in numbered if each.delivered_at > oldest)
 
 
 @route("GET", "/app/hook/deliveries", "jwt")
@@ -152,20 +156,19 @@ def list_deliveries(request: Request) -> list[Json]:
     # An attempt that got no answer has no code, so neither filter finds it.
     ranges = {"success": range(200, 400), "failure": range(400, 600)}
     codes = ranges.get(request.query.get("status", ""), range(600))
-    found = [each for each in _recent(request) if each.status_code in codes]
-    if cursor := request.query.get("cursor"):
-        cursors = [f"v1_{each.id}" for each in found]
-        if cursor not in cursors:
-            raise ApiError(400, "Invalid cursor")
-        found = found[cursors.index(cursor) :]
+    cursor = re.fullmatch(r"(?:v1_(\d{1,9}))?", request.query.get("cursor", ""))
+    if not cursor or (end := int(cursor[1] or 0)) > len(request.gh.webhooks.log):
+        raise ApiError(400, "Invalid cursor")
     size = min(request.count("per_page", 30), 100)
+    wanted = ((place, each) for place, each in _recent(request, end) if each.status_code in codes)
+    found = list(islice(wanted, size + 1))
     if len(found) > size:
-        request.link(next={"cursor": f"v1_{found[size].id}"})
-    return [_attempt(each) for each in found[:size]]
+        request.link(next={"cursor": f"v1_{found[size][0]}"})
+    return [_attempt(each) for _, each in found[:size]]
 
 
 def _delivery(request: Request) -> Delivery:
-    for each in _recent(request):
+    for _, each in _recent(request):
         if each.id == int(request.params["id"]):
             return each
     raise not_found()
