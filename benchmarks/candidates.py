@@ -19,7 +19,7 @@ from pathlib import Path
 
 from benchmarks.options import Options
 from benchmarks.report import against, require, table
-from bot.audit.candidates import find_candidates
+from bot.audit.candidate_list import find_candidates
 from bot.audit.comparison import BranchComparison
 from bot.audit.report import audit_branch
 from bot.audit.undone import FromTrunk

@@ -19,7 +19,7 @@ def candidates(
     """List the trunk's bug fixes and follow-ups that a branch could use."""
     import json
 
-    from bot.audit import candidates as report
+    from bot.audit import candidate_list as report
     from bot.git.errors import GitError
 
     with failing_on(GitError):

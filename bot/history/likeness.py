@@ -4,6 +4,7 @@ import re
 import string
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Literal
 
@@ -32,8 +33,8 @@ async def by_likeness(
     """Lines alone are compared with those of the `sources`. Words can lead to any in the index."""
     asked, alike = picks, set(await look_alikes(repo, picks, sources))
     titled = {source for pick in picks for source in index.titled(pick.title)}
-    named = {pick: index.mentioned_by(pick) async for pick in paced(picks)}
-    picks = [pick for pick in picks if pick in alike or index.titled(pick.title) or named[pick]]
+    named = cache(index.mentioned_by)
+    picks = [p async for p in paced(picks) if p in alike or index.titled(p.title) or named(p)]
     alike = alike.intersection(sources) | titled
     diffs = await patches_of(repo, [*picks, *alike])
     twins = defaultdict(list)
@@ -46,7 +47,7 @@ async def by_likeness(
         if same and (twin := await _twin(repo, pick, _likeliest_first(pick, same))):
             found[pick] = [twin], "patch"
     found |= await _as_sums(repo, [pick for pick in asked if pick not in found], sources)
-    mentions = {pick: named[pick] for pick in picks if pick not in found}
+    mentions = {pick: named(pick) async for pick in paced(picks) if pick not in found}
     diffs |= await patches_of(repo, (c for each in mentions.values() for c in each))
     async for pick, mentioned in paced(mentions.items()):
         if match := _by_words(index, pick, mentioned, diffs):
