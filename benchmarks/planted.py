@@ -21,7 +21,7 @@ from bot.history import references
 
 OLDER = "release/0.9"
 FIRST_TAG = "v0.9.0"
-COMMITS, PICKS, FIXES = 150, 30, 5
+COMMITS, PICKS, FIXES = 150, 30, 3
 
 # The planted PRs. Each edits `path_of` its number, or of the first one in its row.
 CHAIN = FIRST, SECOND, CHAINED = 900_001, 900_002, 900_003
