@@ -269,7 +269,7 @@ ON_HISTORY: dict[str, Callable[[Release], Scene]] = {
     "Notice that a pick has shipped": Release.shipped,
 }
 OTHERS: dict[str, Callable[[Others], Scene]] = {
-    "Sweep, 10 missed commands": Others.sweep,
+    "Sweep, 10 missed commands; a new server waits 10 s": Others.sweep,
     "Label reminder, 30 labels": Others.reminder,
     "`label`, 30 labels": Others.label,
     "`ci` with logs, 150 jobs": Others.ci,

@@ -87,7 +87,9 @@ async def server(gh: Sandbox, scenes: Sequence[Scene]) -> AsyncIterator[Ask]:
 
         async def ask(scene: Scene) -> float:
             if scene.needs_sweep:
-                return await _until_done(scene, missed[0], settle()) - swept_at
+                end = await scene.answered(missed[0])
+                await settle()
+                return end - swept_at
             start, said = (
                 time.monotonic(),
                 scene.begin() if scene.repo.installation else install(scene),

@@ -1,7 +1,5 @@
 """`candidates`: the trunk's bug fixes that a release branch could use."""
 
-
-
 from bot.audit.candidate_list import MAX_SEARCHED, find_candidates
 from bot.audit.comparison import BranchComparison
 from bot.audit.undone import FromTrunk
