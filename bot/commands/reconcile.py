@@ -69,7 +69,9 @@ async def read(ctx: Context, number: int, *, follow_up: bool = True) -> Conversa
         return None
     known = await ctx.records.by_key(REPLIES, bucket=str(number))
     lost = {
-        key: remark for key, remark in _replies_on(ctx, conversation).items() if key not in known
+        key: remark
+        for key, remark in _replies_on(ctx, conversation).items()
+        if key not in known or await _is_blind(ctx, key, known[key])
     }
     if lost and follow_up:
         await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
@@ -136,10 +138,16 @@ async def needs_look(ctx: Context, comment: Comment, commands: Sequence[Command]
     return ran is None or not typed.keys() <= ran.lines.keys()
 
 
+async def _is_blind(ctx: Context, key: str, reply: Reply) -> bool:
+    """If it is, and has not been posted, then the one on the thread is another."""
+    return reply.is_blind and not await ctx.comments.exists(reply.number, replies.SUBJECT + key)
+
+
 async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
     marker = markers.read(comment.body)
     assert marker
     reply = replies.from_marker(number, marker, comment.body or "")
+    await replies.drop_if_blind(ctx, key)
     if await ctx.comments.exists(number, marker.subject) is None:
         await ctx.comments.adopt(number, marker, comment)
     # The jobs of a reply that awaits an outcome are gone, so its comment has to run again.

@@ -59,6 +59,8 @@ class Reply(Struct, omit_defaults=True):
     notes: dict[str, Any] = {}
     # An earlier database may have posted it.
     may_exist: bool = False
+    # It was made before the thread was read, so it must not take the place of a reply there.
+    is_blind: bool = False
 
     @property
     def text(self) -> str:
@@ -198,7 +200,7 @@ async def answer_all(
     superseded = ctx.render("commands/messages:superseded") if needs_person else ""
 
     def edit(reply_to: ReplyTarget, stored: Reply | None) -> Reply:
-        reply = stored or Reply(reply_to.number, reply_to.user)
+        reply = stored or _unbegun(reply_to)
         part = reply.parts.get(reply_to.part, Part(""))
         was_read = part.shown and not part.quiet
         is_late = needs_person and was_read and part.text != text
@@ -239,7 +241,7 @@ async def still_pending(ctx: Context, reply_to: ReplyTarget, note: str, until: f
     """Say why a part has no outcome yet, and show the reply now."""
 
     def edit(stored: Reply | None) -> Reply:
-        reply = stored or Reply(reply_to.number, reply_to.user)
+        reply = stored or _unbegun(reply_to)
         part = reply.parts.get(reply_to.part, Part("", pending=True))
         if part.pending or until:
             first_paragraph = "" if is_first(reply_to) else part.text.partition("\n\n")[0]
@@ -249,6 +251,15 @@ async def still_pending(ctx: Context, reply_to: ReplyTarget, note: str, until: f
 
     await ctx.records.change(REPLIES, reply_to.reply, edit)
     await ctx.enqueue(post_notice.task(reply=reply_to.reply))
+
+
+def _unbegun(reply_to: ReplyTarget) -> Reply:
+    return Reply(reply_to.number, reply_to.user, is_blind=is_first(reply_to))
+
+
+async def drop_if_blind(ctx: Context, reply_id: str) -> None:
+    """For when the thread shows that an earlier database has answered."""
+    await ctx.records.change(REPLIES, reply_id, lambda now: None if now and now.is_blind else now)
 
 
 def is_first(reply_to: ReplyTarget) -> bool:
@@ -345,6 +356,9 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
             stored.parts = {name: replace(part, shown=True) for name, part in stored.parts.items()}
         return stored
 
+    blind = await ctx.records.get(REPLIES, reply)
+    if blind and blind.is_blind and await ctx.comments.is_unindexed(blind.number, SUBJECT + reply):
+        await drop_if_blind(ctx, reply)
     stored = await ctx.records.change(REPLIES, reply, show)
     if stored is None or not any(part.shown for part in stored.parts.values()):
         return

@@ -92,6 +92,12 @@ class Comments:
             return None
         return pending.post.id is not None
 
+    async def is_unindexed(self, number: int, subject: str) -> bool:
+        """Whether the thread has a comment on `subject` that this database did not write."""
+        if (await self._pending(number, subject)).is_known:
+            return False
+        return any(marker.subject == subject for marker, _ in await self.marked(number))
+
     async def marked(self, number: int) -> list[tuple[Marker, Comment]]:
         """The bot's own comments on a thread, oldest first. A copied marker counts for nothing."""
         return [

@@ -14,7 +14,7 @@ from bot.github.credentials import Token
 from bot.github.errors import Refused
 from bot.github.models import GitObject, GitRef, Pull
 from bot.github.writes import Post, once
-from bot.jobs.model import Permanent
+from bot.jobs.model import Permanent, Transient
 from bot.picks.description import Publication, Wording, co_author_lines, pull_body
 from bot.picks.own_pull import Record, discard_unopened, find_own_pull, is_in_use, pending_pull
 from bot.picks.planning import git_identity
@@ -127,8 +127,10 @@ async def _open(record: Record, rules: Picks, source: Pull, change: Publication)
         pull = await _create(record, content)
     except Refused as refusal:
         # GitHub allows one open PR per branch, which is what makes a repeat safe.
-        if "already exists" in refusal.message and (existing := await find_own_pull(record)):
-            return existing
+        if "already exists" in refusal.message:
+            if existing := await find_own_pull(record):
+                return existing
+            raise Transient(f"GitHub does not list the PR yet. {refusal}") from None
         if "not permitted to create or approve" in refusal.message:
             raise PushBlocked(PushRefused("opening", refusal.message)) from None
         if "Draft pull requests are not supported" not in refusal.message:

@@ -25,7 +25,7 @@ async def test_a_fix_whose_neighbour_differs_is_adapted(project, plan):
     assert (offered.files, offered.additions, offered.deletions) == (1, 1, 1)
     assert offered.altered == adapted.altered
     assert (adapted.altered.left_out, adapted.mismatch) == (("new",), None)
-    assert "\n-feature\n line 3\n+line 4\n" in adapted.altered.difference
+    assert "\n line 3\n-feature\n+line 4\n" in adapted.altered.difference
     message = project.git("log", "-1", "--format=%B", "pick")
     assert message.endswith(
         f"(cherry picked from commit {landed.merge_commit})\n"

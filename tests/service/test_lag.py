@@ -201,6 +201,17 @@ async def test_a_pick_waits_for_the_api_to_know_its_branch_and_its_pull(bot, gh,
     assert len([c for c in gh.calls if c.path.endswith("git-receive-pack") and c.size]) == 1
 
 
+async def test_a_pull_whose_reply_was_lost_is_found_though_it_is_not_listed_yet(bot, gh, repo):
+    pull = merged(repo)
+    await warm(bot, gh, repo, lag=20)
+    gh.fail("POST", "/pulls$", 502, when="after")
+    pull.comment(PICK)
+    await bot.settle(300)
+    assert [c for c in calls_to(gh, "widgets/pulls") if c.status == 422 and not c.too_early]
+    (pick,), (reply,) = picks_of(repo), pull.bot_comments
+    assert pick.html_url in reply.body
+
+
 async def test_a_check_run_waits_for_the_api_to_know_its_commit(bot, gh, repo):
     await warm(bot, gh, repo, lag=20)
     sha = configure(repo, "labels: [")

@@ -323,6 +323,28 @@ async def test_an_event_that_comes_after_the_sweep_doubles_nothing(bot, gh, repo
 
 
 @pytest.mark.slow
+async def test_a_late_event_that_must_wait_leaves_the_earlier_answer_alone(bot, gh, repo):
+    pull = merged(repo)
+    await bot.settle()
+    gh.webhooks.hold()
+    pull.comment(PICK)
+    late = list(gh.webhooks.held)
+    await bot.sweep()
+    picks_of(repo)[0].close()
+    await bot.sweep()
+    said = [comment.body for comment in pull.comments]
+    bot.clock.skip(600)
+    await bot.restart(wipe=True)
+    outage = gh.fail("POST", "/graphql", 502, times=None)
+    gh.webhooks.release(lambda _: late)
+    await bot.settle(300)
+    outage.clear()
+    await bot.settle(3600)
+    assert outage.hits
+    assert [comment.body for comment in pull.comments] == said
+    assert len(picks_of(repo)) == 1
+
+
 async def test_a_long_thread_is_read_to_its_end(bot, gh, repo):
     pull = merged(repo)
     with gh.silent():

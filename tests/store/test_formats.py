@@ -1,8 +1,8 @@
 """What an earlier release stored still opens, and its jobs run to their end."""
 
-import gc
 import json
 import sqlite3
+import sys
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from string import Template
@@ -91,7 +91,9 @@ async def upgraded(bot, database_url):
 
 def declared_kinds():
     # Each feature declares its own kinds, and nothing lists them.
-    return {each.name: each for each in gc.get_objects() if type(each) is Kind}
+    modules = [module for name, module in sys.modules.items() if name.startswith("bot.")]
+    values = (value for module in modules for value in vars(module).values())
+    return {each.name: each for each in values if type(each) is Kind}
 
 
 async def test_its_jobs_run_whole(gh, repo, old_database, database_url, tmp_path):
