@@ -206,6 +206,8 @@ async def test_a_pull_whose_reply_was_lost_is_found_though_it_is_not_listed_yet(
     await warm(bot, gh, repo, lag=20)
     gh.fail("POST", "/pulls$", 502, when="after")
     pull.comment(PICK)
+    # The new PR's own event would tell that the list is behind.
+    gh.webhooks.hold()
     await bot.settle(300)
     assert [c for c in calls_to(gh, "widgets/pulls") if c.status == 422 and not c.too_early]
     (pick,), (reply,) = picks_of(repo), pull.bot_comments
