@@ -8,6 +8,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from secrets import token_hex
 
+from bot.concurrency import each
 from bot.git import limits, packs
 from bot.git.commit import FULL_ID, Commit, by_id, first_parents, walk
 from bot.git.errors import GitError, TooLarge, UnknownObject
@@ -18,6 +19,7 @@ from bot.git.workspace import Workspace
 _REF = re.compile(r"(\w+) (\S+)(?:.* peeled:(\w+))?", re.ASCII)
 # Each has a process.
 _FETCHES_AT_ONCE = 3
+_MANY_BLOBS = 20
 
 
 def _reaches_root(known: Mapping[str, Commit], tip: str) -> bool:
@@ -73,8 +75,13 @@ class PartialFetcher:
         return bool(await self._fetch(store.path, commits, whole, "blob:none", shape))
 
     async def blobs(self, store: Store, blobs: Collection[str], commits: Collection[str]) -> None:
+        """The remote compresses a request's files one by one, so many come sooner in two."""
+        ids = list(blobs)
+        halves = (ids[::2], ids[1::2]) if len(ids) > _MANY_BLOBS else (ids,)
+        await each(self._blobs(store, set(half)) for half in halves)
+
+    async def _blobs(self, store: Store, wanted: set[str]) -> None:
         """A mirror may be without its largest files, and one of those fails a whole request."""
-        wanted = set(blobs)
         while wanted:
             try:
                 await self._fetch(store.path, wanted, (), "blob:none")

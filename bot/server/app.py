@@ -67,8 +67,9 @@ async def serve(settings: Settings, clock: Clock) -> None:
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
     await require_git()
-    # The rest can wait until they are needed: no PR waits for them.
-    messages.prepare("picks/description")
+    # The others can wait until they are needed: no pick waits for them.
+    for name in ("replies", "description", "solutions"):
+        messages.prepare(f"picks/{name}")
     # What is loaded by now lives for ever. Walking it at each collection would stall webhooks.
     gc.collect()
     gc.freeze()
