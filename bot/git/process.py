@@ -274,16 +274,18 @@ class Batch:
 
     @asynccontextmanager
     async def _borrow(self) -> AsyncIterator[Process]:
+        if self._idle:
+            process, owner = self._idle.pop()
+        else:
+            owner = AsyncExitStack()
+            process = await owner.enter_async_context(self._git.spawn(*self._args))
         # A request that fails, or is not read to its end, takes its process with it.
         async with AsyncExitStack() as stack:
-            if self._idle:
-                process, owner = self._idle.pop()
-                stack.push_async_exit(owner)
-            else:
-                process = await stack.enter_async_context(self._git.spawn(*self._args))
+            stack.push_async_callback(owner.aclose)
             yield process
             if len(self._idle) < _IDLE_PROCESSES:
-                self._idle.append((process, stack.pop_all()))
+                stack.pop_all()
+                self._idle.append((process, owner))
 
 
 class UnfitGit(Exception):

@@ -70,3 +70,10 @@ async def test_an_answer_that_is_left_unread_does_not_get_into_the_next(git, tmp
 def test_an_input_that_is_longer_than_a_buffer_in_the_loop_of_the_command_line(git):
     output = asyncio.run(git.run("stripspace", stdin=b"line\n" * 600_000))
     assert output == b"line\n" * 600_000
+
+
+async def test_one_process_answers_thousands_of_requests(git):
+    batch = Batch(git, alias("cat"), "{}\n", "{}\n")
+    requests = [b"%d\n" % number for number in range(2000)]
+    assert [await answer(batch, each) for each in requests] == requests
+    await batch.close()
