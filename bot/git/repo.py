@@ -232,7 +232,8 @@ class Repo(ABC):
         roots = {sha: f"{sha}^{{tree}}" for sha in unknown}
         found = await self.workspace.look_up([*roots, *roots.values()])
         for sha, root in roots.items():
-            if root in found and found[sha].kind == "commit":
+            # Another fetch can bring both between the two questions.
+            if sha in found and root in found and found[sha].kind == "commit":
                 self._trees[sha] = found[root].id
                 self.made_tree(found[root].id)
         return [name for name in ids if name not in self._trees]

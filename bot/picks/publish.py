@@ -12,6 +12,7 @@ from bot.git.remote import RemoteRepo
 from bot.git.repo import Repo
 from bot.github.credentials import Token
 from bot.github.errors import Refused
+from bot.github.lag import LAG_SECONDS
 from bot.github.models import GitObject, GitRef, Pull
 from bot.github.writes import Post, once
 from bot.jobs.model import Permanent, Transient
@@ -86,8 +87,15 @@ async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> 
 
     if await create():
         return True
-    # An interrupted try may have pushed this pick on an older tip.
-    return len(record.pick.pushed) > 1 and await discard_unopened(record, repo) and await create()
+    if len(record.pick.pushed) < 2:
+        return False
+    # An interrupted try has pushed this pick on an older tip. If it may have opened a PR too,
+    # deleting the branch would close that, so look once GitHub's lists must have it.
+    pending = await pending_pull(record)
+    pending.wait_out(longer=LAG_SECONDS)
+    if pending.post.unsure and await is_in_use(record.ctx, record.pick.branch):
+        return False
+    return await discard_unopened(record, repo) and await create()
 
 
 async def _discard_abandoned(record: Record, repo: Repo) -> bool:

@@ -214,6 +214,22 @@ async def test_a_pull_whose_reply_was_lost_is_found_though_it_is_not_listed_yet(
     assert pick.html_url in reply.body
 
 
+async def test_the_branch_of_a_pull_that_is_not_listed_yet_is_not_replaced(bot, gh, repo):
+    pull = merged(repo)
+    await warm(bot, gh, repo, lag=20)
+    gh.fail("POST", "/pulls$", 502, when="after")
+    pushed = gh.hold("POST", "git-receive-pack$")
+    pull.comment(PICK)
+    gh.webhooks.hold()
+    await pushed.reached()
+    repo.commit("release/1.0", {"later.txt": "1\n"})
+    pushed.release()
+    await bot.settle(300)
+    (pick,), (reply,) = picks_of(repo), pull.bot_comments
+    assert pick.html_url in reply.body
+    assert pick in repo.open_pulls
+
+
 async def test_a_check_run_waits_for_the_api_to_know_its_commit(bot, gh, repo):
     await warm(bot, gh, repo, lag=20)
     sha = configure(repo, "labels: [")
