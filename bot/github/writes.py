@@ -57,9 +57,9 @@ class PendingWrite:
     def is_done(self, digest: str) -> bool:
         return self.post.digest == digest and not self.post.unsure
 
-    def wait_out(self, *, unless: str | None = None, longer: float = 0) -> None:
+    def wait_out(self, *, unless: str | None = None) -> None:
         """Hold back while an earlier write could still land, unless that one says the same."""
-        left = self.post.unsure_until + longer - self._clock.now()
+        left = self.post.unsure_until - self._clock.now()
         if self.post.unsure and self.post.unsure != unless and left > 0:
             raise RetryAfter(
                 min(left, LOOK_AGAIN_SECONDS), "GitHub may still apply an earlier write"

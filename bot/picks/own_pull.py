@@ -20,15 +20,19 @@ from bot.domain.picks import PICKS, Pick, pick_key
 from bot.git.errors import PushRefused
 from bot.git.repo import Repo
 from bot.github.labels import remove_label
+from bot.github.lag import LAG_SECONDS
 from bot.github.models import Pull
 from bot.github.pulls import disable_auto_merge
-from bot.github.writes import PendingWrite
+from bot.github.writes import LATE_WRITE_SECONDS, PendingWrite
+from bot.jobs.model import RetryAfter
 from bot.picks.planning import rules_or_defaults
 from bot.runtime.context import Context
 from bot.store.records import Kind
 from bot.store.refs import ReplyTarget
 
 P = ParamSpec("P")
+
+_LOOK_AGAIN_SECONDS = 5
 
 # By target: the database knows its open picks.
 _LISTED = Kind("picks-listed", bool)
@@ -119,13 +123,27 @@ async def discard_unopened(record: Record, repo: Repo) -> bool:
     tip = await repo.tip(pick.branch)
     if tip not in pick.pushed:
         return tip is None
-    (await pending_pull(record)).wait_out()
+    return await delete_unopened(record, repo, tip or "")
+
+
+async def delete_unopened(record: Record, repo: Repo, tip: str) -> bool:
+    """Unless it has a PR after all. One that we may have opened gets time to be listed."""
+    ctx, pending = record.ctx, await pending_pull(record)
+    landed_by = pending.post.unsure_until
+    if tip not in record.pick.pushed:
+        # What was written before this database began is not on record.
+        landed_by = max(landed_by, ctx.services.started_at + LATE_WRITE_SECONDS)
+    is_listed = ctx.now() >= landed_by + LAG_SECONDS
+    if await _is_in_use(ctx, record.pick.branch):
+        return False
+    if not is_listed:
+        raise RetryAfter(_LOOK_AGAIN_SECONDS, "GitHub may not list the branch's PR yet")
     with suppress(PushRefused):
-        return await repo.delete_branch(pick.branch, tip or "")
+        return await repo.delete_branch(record.pick.branch, tip)
     return False
 
 
-async def is_in_use(ctx: Context, branch: str, *, besides: int = 0) -> bool:
+async def _is_in_use(ctx: Context, branch: str, *, besides: int = 0) -> bool:
     """Whether anyone's open PR is from it or to it. Deleting the branch would close that PR."""
     from_it, to_it = await both(
         ctx.github.all("pulls{?head,state}", Pull, head=f"{ctx.repo.owner}:{branch}", state="open"),
@@ -222,7 +240,7 @@ async def _delete_branch(record: Record, pull: Pull) -> None:
     """Only at the commit that the PR showed, so a push that came since is safe."""
     # A template can give the name that a person or another bot has used for the same pick.
     is_ours = record.pick.pushed or pull_address(pull)
-    if not is_ours or await is_in_use(record.ctx, pull.head.ref, besides=pull.number):
+    if not is_ours or await _is_in_use(record.ctx, pull.head.ref, besides=pull.number):
         return
     async with record.ctx.git() as repo:
         with suppress(PushRefused):

@@ -12,12 +12,17 @@ from bot.git.remote import RemoteRepo
 from bot.git.repo import Repo
 from bot.github.credentials import Token
 from bot.github.errors import Refused
-from bot.github.lag import LAG_SECONDS
 from bot.github.models import GitObject, GitRef, Pull
 from bot.github.writes import Post, once
 from bot.jobs.model import Permanent, Transient
 from bot.picks.description import Publication, Wording, co_author_lines, pull_body
-from bot.picks.own_pull import Record, discard_unopened, find_own_pull, is_in_use, pending_pull
+from bot.picks.own_pull import (
+    Record,
+    delete_unopened,
+    discard_unopened,
+    find_own_pull,
+    pending_pull,
+)
 from bot.picks.planning import git_identity
 from bot.runtime.context import Context
 
@@ -87,15 +92,8 @@ async def _push(record: Record, repo: Repo, head: str, *, through_api: bool) -> 
 
     if await create():
         return True
-    if len(record.pick.pushed) < 2:
-        return False
-    # An interrupted try has pushed this pick on an older tip. If it may have opened a PR too,
-    # deleting the branch would close that, so look once GitHub's lists must have it.
-    pending = await pending_pull(record)
-    pending.wait_out(longer=LAG_SECONDS)
-    if pending.post.unsure and await is_in_use(record.ctx, record.pick.branch):
-        return False
-    return await discard_unopened(record, repo) and await create()
+    # An interrupted try may have pushed this pick on an older tip.
+    return len(record.pick.pushed) > 1 and await discard_unopened(record, repo) and await create()
 
 
 async def _discard_abandoned(record: Record, repo: Repo) -> bool:
@@ -115,9 +113,7 @@ async def _discard_abandoned(record: Record, repo: Repo) -> bool:
     is_ours = commit.committer.email == me.email or (
         commit.author.email == me.email and commit.committer.name == "GitHub"
     )
-    if not (ctx.me.is_bot and is_ours) or await is_in_use(ctx, branch):
-        return False
-    return await repo.delete_branch(branch, tip)
+    return ctx.me.is_bot and is_ours and await delete_unopened(record, repo, tip)
 
 
 async def _open(record: Record, rules: Picks, source: Pull, change: Publication) -> Pull:
