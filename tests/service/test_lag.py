@@ -230,6 +230,29 @@ async def test_the_branch_of_a_pull_that_is_not_listed_yet_is_not_replaced(bot, 
     assert pick in repo.open_pulls
 
 
+async def test_a_pull_that_was_opened_just_before_a_wipe_keeps_its_branch(bot, gh, repo):
+    pull = merged(repo)
+    await warm(bot, gh, repo, lag=40)
+    opened = gh.hold("POST", "/pulls$", when="after")
+    with gh.silent():
+        pull.comment(PICK)
+    bot.clock.skip(60)
+    await bot.server.sweep()
+    await opened.reached()
+    gh.webhooks.hold()
+    gh.lag = 0
+    repo.commit("release/1.0", {"later.txt": "1\n"})
+    # The stage would otherwise let the lag pass before it starts.
+    gh.caught_up_at = bot.clock.now()
+    await bot.restart(wipe=True)
+    opened.release()
+    await bot.sweep()
+    await bot.settle(300)
+    (pick,), (reply,) = picks_of(repo), pull.bot_comments
+    assert pick.html_url in reply.body
+    assert pick in repo.open_pulls
+
+
 async def test_a_check_run_waits_for_the_api_to_know_its_commit(bot, gh, repo):
     await warm(bot, gh, repo, lag=20)
     sha = configure(repo, "labels: [")
