@@ -55,15 +55,15 @@ class Commit:
 
     @property
     def author(self) -> Person:
-        return _signature(self.author_line)[0]
+        return _person(self.author_line)
 
     @property
     def committer(self) -> Person:
-        return _signature(self.committer_line)[0]
+        return _person(self.committer_line)
 
     @property
     def committed_at(self) -> datetime:
-        return _signature(self.committer_line)[1]
+        return datetime.fromtimestamp(int(_SIGNATURE.findall(self.committer_line)[0][2] or 0), UTC)
 
     @property
     def subject(self) -> str:
@@ -149,6 +149,6 @@ def _decode(raw: bytes) -> str:
     return raw.decode(errors=_AS_LATIN_1)
 
 
-def _signature(line: str) -> tuple[Person, datetime]:
-    name, email, seconds = _SIGNATURE.findall(line)[0]
-    return Person(name.strip(), email), datetime.fromtimestamp(int(seconds or 0), UTC)
+def _person(line: str) -> Person:
+    name, email, _ = _SIGNATURE.findall(line)[0]
+    return Person(name.strip(), email)

@@ -117,9 +117,13 @@ def patch_id(patch: Patch) -> int:
     return hash(frozenset((path, tuple(file.lines)) for path, file in patch.items()))
 
 
+def has_words(line: bytes) -> bool:
+    return bool(_WORD.search(line))
+
+
 def telling(counts: Counter[bytes]) -> Counter[bytes]:
     """The lines that tell one change from another: not blanks or brackets, unless that is all."""
-    worded = Counter({line: n for line, n in counts.items() if _WORD.search(line)})
+    worded = Counter({line: n for line, n in counts.items() if has_words(line)})
     return worded or counts
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Literal
 
 from bot.concurrency import paced
-from bot.git.compare import patch_id, same_change
+from bot.git.compare import has_words, patch_id, same_change
 from bot.git.diff import Patch, edits
 from bot.git.repo import Repo
 from bot.history import references
@@ -110,7 +110,9 @@ def _by_words(
         if not is_alike or not (has_file or source in titled):
             continue
         theirs = _without_spaces(diffs[source])
-        shared = (lines & theirs).total()
+        # Blank lines and brackets are in any change, so alone they confirm nothing.
+        common = lines & theirs
+        shared = common.total() if any(map(has_words, common)) else 0
         if has_file and shared >= _CONTAINED * theirs.total():
             contained.append(source)
         if source in titled:

@@ -252,13 +252,15 @@ class Tracer:
 
     def _origin(self, pick: Change, sources: Sequence[Change], evidence: Evidence) -> Origin:
         """A pick can merge before its source does, but then it names that."""
-        cited = set(references.numbers(pick.commit.message, self._repository)) - {pick.number}
-        names_source = picked_commits(pick.commit.message) or set(self.numbered(cited)) & {*sources}
-        is_forward = not names_source and all(
-            pick.number in references.numbers(source.commit.subject, self._repository)
-            or source.landing[-1].committed_at > pick.landing[-1].committed_at
+        message, repository = pick.commit.message, self._repository
+        is_first = all(
+            source.landing[-1].committed_at > pick.landing[-1].committed_at
+            or pick.number in references.numbers(source.commit.subject, repository)
             for source in sources
         )
+        cited = set(references.numbers(message, repository) if is_first else ()) - {pick.number}
+        names_source = picked_commits(message) or set(self.numbered(cited)) & {*sources}
+        is_forward = is_first and not names_source
         return Origin(self._index.in_order(sources), evidence, is_forward)
 
 

@@ -114,6 +114,14 @@ async def test_a_retitled_pick_of_a_rename_is_traced_though_the_files_differ(rep
     ]
 
 
+@pytest.mark.parametrize("path", ["core.py", "other.py"])
+async def test_a_blank_line_does_not_confirm_a_title_that_repeats(repo, path):
+    land(repo, "Apply automatic fixes", on=BRANCH, l5="line 5\n", l9="fixed")
+    for lines in ({"l20": "line 20\n"}, {"l20": "line 20\n", "l30": "line 30\n"}):
+        land(repo, "Apply automatic fixes", path=path, **lines)
+    assert [each["sources"] for each in (await audit(repo))["commits"]] == [[]]
+
+
 async def test_a_change_from_before_the_cut_is_there_though_it_landed_again_beside_an_edit(
     bot, repo
 ):
