@@ -27,11 +27,8 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
         raise TooLarge("commits in one pick", limits.COMMITS_PER_PICK)
     trunk = request.project.trunk
     pulls = [each for each in (request.source, *request.with_) if isinstance(each, PullRequestInfo)]
-    (tips, own), _ = await both(
-        both(
-            repo.tips(request.onto, trunk, *(each.base_branch for each in pulls)),
-            own_commits(repo, request.source),
-        ),
+    tips, _ = await both(
+        repo.tips(request.onto, trunk, *(each.base_branch for each in pulls)),
         repo.workspace.start(),
     )
     finder = SourceFinder(repo, request.project, tips)
@@ -41,8 +38,8 @@ async def plan_pick(repo: Repo, request: PickRequest) -> Plan:
     onto = tips[request.onto]
     target = Target(repo, tips[trunk], onto, request.project.repository, request.onto)
     named = (request.source, *request.with_)
-    _, finder.recent = await both(
-        prefetch(finder, onto, pulls),
+    (_, own), finder.recent = await both(
+        both(prefetch(finder, onto, pulls), own_commits(repo, request.source)),
         recent_commits(finder, target, [*named, *filter(None, [request.commit])]),
     )
 

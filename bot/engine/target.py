@@ -10,8 +10,8 @@ from bot.concurrency import paced
 from bot.engine.exact import mismatch
 from bot.git.commit import Span, by_id, descendants
 from bot.git.compare import telling
-from bot.git.diff import edits, line_counts, net_lines, patches
-from bot.git.merge import merge, would_alter
+from bot.git.diff import edits, line_counts, net_lines, patches, patches_from
+from bot.git.merge import drift, merge, would_alter
 from bot.git.repo import Divergence, Repo
 from bot.history.branch import BranchHistory, Presence, Present
 from bot.history.changes import Change, look_alikes
@@ -97,11 +97,11 @@ class Target:
         if await mismatch(self.repo, Span(self.tip, merged.tree), [change]):
             return False
         # If the target has made all of these edits somewhere, git might make them twice.
-        drift = Span(change.old, self.tip)
-        theirs, ours = await edits(self.repo, [change, drift])
-        if not theirs.keys() <= ours.keys():
+        (theirs,) = await edits(self.repo, [change])
+        ours = await drift(self.repo, theirs, self.tip)
+        if len(ours) < len(theirs):
             return True
-        wanted, made = await patches(self.repo, [change, drift], theirs)
+        wanted, made = await patches_from(self.repo, [theirs, ours])
         return not line_counts(wanted) <= line_counts(made)
 
     async def _has_sign_of(self, landing: Landing) -> bool:

@@ -222,14 +222,17 @@ async def patches(
         for each in await edits(repo, spans, *_literal(() if is_known or not paths else paths))
     ]
     moves = await find_renames(repo, changed) if renames else [{} for _ in changed]
-    changed = list(map(with_renames, changed, moves))
-    found = await file_patches(repo, (edit for each in changed for edit in each.values()))
-    result = [_within_limit(each, found) for each in changed]
+    result = await patches_from(repo, list(map(with_renames, changed, moves)))
     for patch, moved in zip(result, moves, strict=True):
         for new, old in moved.items():
             names = (b"-name " + os.fsencode(old), b"+name " + os.fsencode(new))
             patch[new] = replace(patch[new], notes=(*patch[new].notes, *names))
     return result
+
+
+async def patches_from(repo: Repo, changed: Sequence[Edits]) -> list[Patch]:
+    found = await file_patches(repo, (edit for each in changed for edit in each.values()))
+    return [_within_limit(each, found) for each in changed]
 
 
 async def size_of(repo: Repo, change: Span) -> Size:

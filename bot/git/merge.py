@@ -59,7 +59,7 @@ async def would_alter(repo: Repo, change: Span, onto: str) -> bool | None:
 
 async def _merge(repo: Repo, change: Span, tree: str) -> Merged:
     (theirs,) = await edits(repo, [change])
-    ours = await _drift(repo, theirs, tree)
+    ours = await drift(repo, theirs, tree)
     # Unless one side has added or deleted a file that both changed, no file has another name.
     is_in_place = all(NO_FILE not in (*theirs[path], ours[path].new) for path in ours)
     attributes = await _attribute_files(repo, tree, ours if is_in_place else None)
@@ -78,7 +78,7 @@ async def _merge(repo: Repo, change: Span, tree: str) -> Merged:
     return _parse(repo, finished)
 
 
-async def _drift(repo: Repo, theirs: Edits, tree: str) -> Edits:
+async def drift(repo: Repo, theirs: Edits, tree: str) -> Edits:
     """What the other side has done to the files of a change."""
     now = await files(repo, tree, theirs)
     return {
@@ -93,7 +93,7 @@ async def probe(repo: Repo, change: Span, onto: str, like: str) -> Merged:
     read every file that either side has added.
     """
     (theirs,), attributes = await edits(repo, [change]), await _attribute_files(repo, like, None)
-    ours = await _drift(repo, theirs, onto)
+    ours = await drift(repo, theirs, onto)
     await _fetch_contested(repo, theirs, ours, blobs_of(attributes.values()))
     git = (await _with_attributes(repo, attributes)).configured({"merge.renameLimit": "1"})
     if not (finished := await _merge_trees(repo, git, change, onto)).output:
