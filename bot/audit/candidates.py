@@ -5,7 +5,6 @@ from bot.audit.comparison import BranchComparison
 from bot.audit.undone import FromTrunk
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command
-from bot.concurrency import both
 from bot.domain.suggestions import LANDED, Landed, Suggestion
 from bot.github.limits import Priority
 from bot.github.pulls import PullFacts, PullLookup
@@ -37,8 +36,7 @@ async def run(ctx: Context, *, number: int) -> None:
     async with ctx.git() as repo:
         if not (branch := await branch_for(ctx, repo, tracker)):
             return await say(ctx, "tracker/messages:no_branch", version=tracker.version)
-        tips, tags = await both(repo.branches(), repo.tags())
-        comparison = BranchComparison(repo, config.trunk, tips, tags, ctx.repo.full_name)
+        comparison = await BranchComparison.on_remote(repo, config, branch, ctx.repo.full_name)
         has = await FromTrunk.read(comparison, branch)
         later = has.later(await suggestions.described(ctx, branch, has.history))
         pulls = await _pulls_of(ctx, later)

@@ -17,7 +17,6 @@ from bot.commands import reconcile, replies
 from bot.commands.context import CommandContext
 from bot.commands.grammar import Command, Option
 from bot.commands.words import sentence
-from bot.concurrency import both
 from bot.config.audit import FINDING
 from bot.domain.checks import kept_on
 from bot.domain.decisions import rejected_on
@@ -75,12 +74,11 @@ async def _find(ctx: Context, number: int) -> _Findings | None:
         if not (branch := await branch_for(ctx, repo, tracker)):
             await say(ctx, "tracker/messages:no_branch", version=tracker.version)
             return None
-        tips, tags = await both(repo.branches(), repo.tags())
+        comparison = await BranchComparison.on_remote(repo, config, branch, ctx.repo.full_name)
+        tips = comparison.tips
         sides = await repo.divergence(tips[config.trunk], tips[branch], branch)
         rows, history = await read_rows(ctx, repo, sides, tracker.version, branch)
-        comparison = BranchComparison(
-            repo, config.trunk, tips, tags, ctx.repo.full_name, {branch: history}
-        )
+        comparison.histories[branch] = history
         kept, blames = await kept_on(ctx.records, branch), await described(ctx, branch, history)
         audit = await without_decided(ctx, await audit_branch(comparison, branch, kept, blames))
         releases = list(filter(config.picks.is_release_branch, tips))

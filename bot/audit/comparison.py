@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from bot.concurrency import both
+from bot.config.model import Config
 from bot.domain.clones import Clone
-from bot.domain.releases import neighbours
+from bot.domain.releases import branch_stem, neighbours
 from bot.git.commit import by_id
 from bot.git.errors import UnknownObject
 from bot.git.repo import Repo
@@ -30,6 +32,11 @@ class BranchComparison:
         older, newer = neighbours(branch, clone.tips)
         await clone.freshen(branch, *older, *newer)
         return cls(clone.repo, trunk, clone.tips, await clone.repo.tags())
+
+    @classmethod
+    async def on_remote(cls, repo: Repo, config: Config, branch: str, repository: str) -> Self:
+        tips = repo.branches(*config.branch_prefixes, branch_stem(branch), branch)
+        return cls(repo, config.trunk, *await both(tips, repo.tags()), repository)
 
     async def history(self, name: str) -> BranchHistory:
         if name not in self.histories:

@@ -10,7 +10,6 @@ from bot.audit.findings import Undone
 from bot.audit.shown import Shown, with_fixes
 from bot.audit.undone import FromTrunk
 from bot.commands import reconcile
-from bot.concurrency import both
 from bot.domain.checks import REVERT_WATCHES, InheritedRevert, RevertWatch, kept_on
 from bot.domain.pick_pulls import recover
 from bot.domain.picks import PICKS
@@ -85,10 +84,9 @@ async def post_notice(ctx: Context, *, branch: str, reverts: list[str]) -> None:
     if branch == config.trunk or not config.picks.is_release_branch(branch):
         return await ctx.records.put(REVERT_WATCHES, branch, None)
     async with ctx.git() as repo:
-        tips, tags = await both(repo.branches(), repo.tags())
-        if branch not in tips:
+        comparison = await BranchComparison.on_remote(repo, config, branch, ctx.repo.full_name)
+        if branch not in comparison.tips:
             return await ctx.records.put(REVERT_WATCHES, branch, None)
-        comparison = BranchComparison(repo, config.trunk, tips, tags, ctx.repo.full_name)
         has = await FromTrunk.read(comparison, branch)
         found = await has.undone(await kept_on(ctx.records, branch))
         later = await follow_ups.find(ctx, has)

@@ -13,6 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 MAX_LIST_CHARACTERS = 5000
+_MOST_PREFIXES, _LONGEST_PREFIX = 32, 8
 
 _TOKEN = re.compile(
     r"""
@@ -37,6 +38,12 @@ _NAMED_SETS = {
 def matches(name: str, patterns: tuple[str, ...], *, ignore_case: bool = False) -> bool:
     """Whether a branch, path or label fits: `*` stops at `/`, `**` does not, `!` excludes."""
     return bool(patterns) and _matcher(patterns, ignore_case).matches(name)
+
+
+@lru_cache(256)
+def prefixes(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """A few texts, with one of which every name that fits starts."""
+    return tuple(_matcher(patterns, False).prefixes()) if patterns else ()
 
 
 def title_fits(title: str, pattern: str) -> bool:
@@ -80,7 +87,7 @@ class _Matcher:
         self.negated = 0
         # For each place, those that can come next.
         self._next: list[int] = []
-        self._starts = self._included = self._excluded = 0
+        self._starts = self._excluding = self._included = self._excluded = 0
         has_included = not all(pattern.startswith("!") for pattern in patterns)
         for pattern in patterns if has_included else ("**", *patterns):
             start = self._place([])
@@ -88,6 +95,7 @@ class _Matcher:
             ends = self._join(start, self._sequence(tokens, until=())).last
             self._starts |= start.last
             if pattern.startswith("!"):
+                self._excluding |= start.last
                 self._excluded |= ends
             else:
                 self._included |= ends
@@ -103,6 +111,22 @@ class _Matcher:
             if not (places := _following(self, places) & _taking(self, character)):
                 return False
         return bool(places & self._included) and not places & self._excluded
+
+    def prefixes(self) -> list[str]:
+        found: list[str] = []
+        waiting = deque([("", self._starts & ~self._excluding)])
+        while waiting:
+            text, places = waiting.popleft()
+            coming = _following(self, places)
+            spans = [range(ord(a), ord(b) + 1) for (a, b), at in self.ranges.items() if at & coming]
+            codes = {code for span in spans for code in span[: _MOST_PREFIXES + 1]}
+            is_open = places & self._included or coming & self.negated
+            room = _MOST_PREFIXES - len(found) - len(waiting) if len(text) < _LONGEST_PREFIX else 0
+            if is_open or len(codes) > room:
+                found.append(text)
+            else:
+                waiting += ((text + c, coming & _taking(self, c)) for c in map(chr, sorted(codes)))
+        return found
 
     def _sequence(self, tokens: deque[str], until: tuple[str, ...]) -> _Part:
         part = _Part()

@@ -98,6 +98,11 @@ class Config(Section, frozen=True):
     ci: Annotated[CI, Meta(description="The CI summary.")] = CI()
     cla: Annotated[CLA, Meta(description="The CLA check.")] = CLA()
 
+    @property
+    def branch_prefixes(self) -> tuple[str, ...]:
+        """Of the trunk and the release branches. A project can have thousands of others."""
+        return (self.trunk, *self.picks.branch_prefixes)
+
     def for_repository(self, default_branch: str) -> "Config":
         """With the trunk filled in, and `picks.branches` saying all about the release branches.
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from bot.config.globs import matches
+from bot.config.globs import matches, prefixes
 from bot.config.section import Globs, LabelName, Name, Role, Section, shaped
 from bot.config.templates import FIELD, fill, read, with_fields
 
@@ -197,6 +197,10 @@ class Picks(Section, frozen=True):
         for form in (*self.status_labels.forms, self.no_backport_label):
             if form.casefold() in asking:
                 raise ValueError(f"the label {form} asks for a pick, so it can have no other use")
+
+    @property
+    def branch_prefixes(self) -> tuple[str, ...]:
+        return prefixes(self.branches)
 
     def is_release_branch(self, name: str) -> bool:
         return matches(name, self.branches)

@@ -26,7 +26,7 @@ class EarlierPick:
 async def release_tips(repo: Repo, project: Project, onto: str) -> list[tuple[str, str]]:
     return [
         (name, tip)
-        for name, tip in dict.fromkeys(await repo.branch_tips())
+        for name, tip in dict.fromkeys(await repo.branch_tips(*project.release_prefixes))
         if name != project.trunk and tip != onto and project.is_release_branch(name)
     ]
 

@@ -86,7 +86,7 @@ class LocalRepo(Repo):
         )
         await self._own.run("unpack-objects", "-q", stdin=pack)
 
-    async def branch_tips(self) -> list[tuple[str, str]]:
+    async def branch_tips(self, *prefixes: str) -> list[tuple[str, str]]:
         """The local branches, and those of every remote."""
         if self._pinned is not None:
             return list(self._pinned.items())

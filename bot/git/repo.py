@@ -98,13 +98,14 @@ class Repo(ABC):
         """Drop what is on disk, if it can be fetched again."""
         return False
 
-    async def branches(self, prefix: str = "") -> dict[str, str]:
-        """At least those whose names start so."""
-        return await self._heads([prefix])
+    async def branches(self, *prefixes: str) -> dict[str, str]:
+        """All, or at least those whose names start so."""
+        usable = [each for each in prefixes if each.isprintable()]
+        return await self._heads(usable or [""])
 
-    async def branch_tips(self) -> list[tuple[str, str]]:
-        """Every branch's name and commit. A clone can have several for one name."""
-        return list((await self.branches()).items())
+    async def branch_tips(self, *prefixes: str) -> list[tuple[str, str]]:
+        """As `branches`, but a clone can have several commits for one name."""
+        return list((await self.branches(*prefixes)).items())
 
     async def tags(self) -> dict[str, str]:
         """Each tag's commit; annotated tags are peeled."""

@@ -39,6 +39,8 @@ class Project:
     was_merged: Callable[[str, str], Awaitable[bool]]
     # Commits that the target is to have in spite of a revert, each with that revert.
     kept: Collection[tuple[str, str]] = ()
+    # How the names of its release branches start, if that is known.
+    release_prefixes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -331,7 +333,7 @@ class SourceFinder:
         return _starting(prefix, everything)
 
     async def _release_tips(self) -> dict[str, str]:
-        branches = await self.repo.branches()
+        branches = await self.repo.branches(*self.project.release_prefixes)
         return {name: sha for name, sha in branches.items() if self.project.is_release_branch(name)}
 
 

@@ -47,7 +47,7 @@ async def run(ctx: Context, *, number: int, since: str, draft: bool) -> None:
     grouping = await load_grouping(ctx.github, repository, config.labels)
     async with ctx.git() as repo:
         branch = await branch_for(ctx, repo, tracker)
-        tips, tags = await repo.branches(), await repo.tags()
+        tips, tags = await repo.branches(*config.branch_prefixes), await repo.tags()
         # The branch may have been deleted since the release.
         own = branch or opened_for(tracker.issue, ctx.me)
         releases = release_tags(own, tags)

@@ -33,7 +33,7 @@ from bot.picks.publish import publish, publishing_writes
 from bot.picks.retry import watch_conflict
 from bot.picks.solutions import request_for, reuse_of
 from bot.store.records import Kind
-from bot.tracker.issues import Tracker, next_of
+from bot.tracker.issues import Tracker, next_of, release_branches
 
 MAX_STACK_HEIGHT = 50
 # GitHub works out whether a PR can merge only once someone asks.
@@ -211,7 +211,7 @@ class Attempt:
             if await repo.tip(target):
                 forecast = await self._forecast(repo) if rules.require_decision else {}
                 return self._say("waiting", "waiting", **forecast)
-            branches = tuple(filter(rules.is_release_branch, await repo.branches()))
+            branches = tuple(await release_branches(repo, self.config))
         return await self._without_pull(NoSuchBranch(target, branches))
 
     async def _forecast(self, repo: Repo) -> dict[str, object]:

@@ -66,7 +66,8 @@ async def project_of(ctx: Context, rules: Picks, target: str) -> Project:
         return bool(await lookup.by_commit([commit], base=branch))
 
     trunk, kept = await both(ctx.trunk(), kept_on(ctx.records, target))
-    return Project(ctx.repo.full_name, trunk, rules.is_release_branch, was_merged, kept)
+    name, prefixes = ctx.repo.full_name, rules.branch_prefixes
+    return Project(name, trunk, rules.is_release_branch, was_merged, kept, prefixes)
 
 
 async def plan(

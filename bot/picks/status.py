@@ -56,7 +56,7 @@ async def run(ctx: Context, *, number: int, on_pull: bool) -> None:
     await reconcile.restore(ctx, *(each.number for each in sources if isinstance(each, Pull)))
     project = await project_of(ctx, config.picks, config.trunk)
     async with ctx.git() as repo:
-        tips, tags = await both(repo.branches(), repo.tags())
+        tips, tags = await both(repo.branches(*config.branch_prefixes), repo.tags())
         finder = SourceFinder(repo, project, tips)
         answers = [await _answer(ctx, finder, source, tags) for source in sources]
     # A fix that was given up, and that nobody has asked for, says nothing.

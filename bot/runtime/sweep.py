@@ -112,7 +112,8 @@ async def _sweep_refs(ctx: Context) -> None:
     known = await ctx.records.get(_REFS, "")
     lasting = (config.trunk, ctx.repo.default_branch)
     async with ctx.git() as repo:
-        branches, tags = await both(repo.branches(), repo.tags())
+        prefixes = (*lasting, *config.picks.branch_prefixes, _QUEUE.removeprefix(HEADS))
+        branches, tags = await both(repo.branches(*prefixes), repo.tags())
         # CI can make thousands of other tags.
         refs = {TAGS + name: sha for name, sha in tags.items() if may_be_release(name)} | {
             HEADS + name: sha

@@ -152,7 +152,9 @@ async def post_entry(ctx: Context, tracker: Tracker, pick: Pick, *, brand_new: b
 
 
 async def release_branches(repo: Repo, config: Config) -> list[str]:
-    return list(filter(config.picks.is_release_branch, await repo.branches()))
+    return list(
+        filter(config.picks.is_release_branch, await repo.branches(*config.branch_prefixes))
+    )
 
 
 async def branches_of(ctx: Context, repo: Repo, config: Config, tracker: Tracker) -> list[str]:

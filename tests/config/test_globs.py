@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from wcmatch import glob
 
-from bot.config.globs import escape, matches
+from bot.config.globs import escape, matches, prefixes
 from tests.support import configure, merged
 
 FLAGS = glob.GLOBSTAR | glob.EXTGLOB | glob.DOTGLOB | glob.NEGATE | glob.NEGATEALL
@@ -36,6 +36,26 @@ def test_it_agrees_with_wcmatch(patterns, names, ignore_case):
     theirs = glob.compile(patterns, flags=FLAGS | (glob.IGNORECASE * ignore_case))
     for name in names:
         assert matches(name, tuple(patterns), ignore_case=ignore_case) == theirs.match(name), name
+
+
+@settings(max_examples=300)
+@given(st.lists(patterns, min_size=1, max_size=3).map(tuple), st.lists(names, min_size=20))
+def test_every_name_that_fits_has_one_of_the_prefixes(patterns, names):
+    for name in names:
+        assert name.startswith(prefixes(patterns)) or not matches(name, patterns)
+
+
+@pytest.mark.parametrize(
+    ("patterns", "expected"),
+    [
+        (("@(release|lts)/*", "!main"), {"release/", "lts/"}),
+        (("v[12].*",), {"v1.", "v2."}),
+        (("*-stable",), {""}),
+        (("!main",), {""}),
+    ],
+)
+def test_prefixes_are_as_long_as_the_patterns_allow(patterns, expected):
+    assert set(prefixes(patterns)) == expected
 
 
 @given(st.text("a!*?[]()|@+\\/", min_size=1))
