@@ -12,6 +12,7 @@ from benchmarks.processes import Memory, memory, run
 from benchmarks.project import Project
 from benchmarks.report import against, megabytes, require, seconds, table
 from benchmarks.server import sandbox, serving
+from bot.server.app import TRIM_SECONDS
 
 PICKS_AT_ONCE = 8
 
@@ -29,10 +30,11 @@ async def measure_memory(options: Options) -> str:
                 watching = asyncio.create_task(asyncio.to_thread(peak_memory, pid, done))
                 try:
                     picks = await asyncio.gather(*(server.pick(project, r) for r in requests))
-                    await server.settle()
+                    await server.settle(within=TRIM_SECONDS)
                 finally:
                     done.set()
                 peak.append(await watching)
+                await asyncio.sleep(TRIM_SECONDS)
                 after.append(memory(pid))
                 times.append(max(pick.seconds for pick in picks))
     rows = []

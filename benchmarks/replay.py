@@ -29,9 +29,9 @@ from benchmarks.referee import Referee
 from benchmarks.report import require, table
 from bot.engine.apply import check_commit
 from bot.engine.results import Clean, Conflict, NotInChange
-from bot.git.diff import blobs_of, files
 from bot.git.local import open_local
 from bot.git.repo import Repo
+from bot.git.trees import blobs_of, files
 from bot.history.branch import Present
 
 EARLIER = "release/1.1"

@@ -15,6 +15,7 @@ from bot.clock import Clock
 from bot.domain.tasks import catch_up, sweep_all
 from bot.runtime import messages, wiring
 from bot.runtime.wiring import Runtime, repeat, require_git
+from bot.server import heap
 from bot.server.connections import READ_BYTES, Connections, close_unless_signed
 from bot.server.webhook import Webhooks
 from bot.settings import Settings, SettingsError
@@ -28,6 +29,7 @@ log = structlog.get_logger()
 # Heroku sends SIGKILL 30 s after SIGTERM. What is cut off resumes at the next start.
 REQUEST_DRAIN_SECONDS = 2
 JOB_DRAIN_SECONDS = 18
+TRIM_SECONDS = 10
 _PROBE_SECONDS = 4
 _SCAN_SECONDS = 300
 _COLLECT_AFTER_OBJECTS = 10_000
@@ -66,6 +68,7 @@ async def serve(settings: Settings, clock: Clock) -> None:
     stopping = asyncio.Event()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signal_number, stopping.set)
+    heap.share_between_threads()
     await require_git()
     # The others can wait until they are needed: no pick waits for them.
     for name in ("replies", "description", "solutions"):
@@ -89,6 +92,7 @@ async def running(
         server.port = await _listen(settings, server, stack)
         # On a timer, not per request: the endpoint is public.
         repeat(stack, 10, server.services.queue.measure)
+        repeat(stack, TRIM_SECONDS, heap.trim)
         repeat(stack, _SCAN_SECONDS, server.services.database.look_for_damage)
         if settings.catch_up_seconds:
             repeat(stack, settings.catch_up_seconds, server.catch_up)
