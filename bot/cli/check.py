@@ -58,9 +58,9 @@ async def _plan(
     from bot.engine.apply import check_commit
     from bot.engine.results import Conflict, NotInChange
     from bot.git.commit import Span
+    from bot.git.diff import as_patch
     from bot.git.errors import UnknownObject
     from bot.git.local import open_local
-    from bot.git.trees import as_patch
 
     async with open_local(directory) as repo:
         ids = []

@@ -11,10 +11,10 @@ from bot.engine.changelog import ChangelogFitter
 from bot.engine.exact import as_text
 from bot.engine.fit import Fitter, Lines
 from bot.git.commit import Span
-from bot.git.diff import NO_FILE, Edit, Entry, FilePatch, Hunk, edits, file_patches, files, readable
+from bot.git.diff import Edit, FilePatch, Hunk, edits, file_patches, readable
 from bot.git.merge import Merged, Versions
 from bot.git.repo import Repo
-from bot.git.trees import with_files
+from bot.git.trees import NO_FILE, Entry, files, with_files
 from bot.history.changes import is_release_notes
 
 # The lines on either side of a hunk that a reviewer is shown.

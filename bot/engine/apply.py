@@ -24,9 +24,10 @@ from bot.engine.without import files_named
 from bot.git import limits
 from bot.git.commit import Commit, Span, by_id
 from bot.git.compare import edits_lines_of
-from bot.git.diff import blobs_of, edits, files, patches, readable
+from bot.git.diff import edits, patches, readable
 from bot.git.errors import ShallowHistory, TooLarge
 from bot.git.repo import Divergence, Repo
+from bot.git.trees import blobs_of, files
 from bot.history import references
 from bot.history.branch import BranchHistory, PartlyPresent, Presence, Present
 from bot.history.changes import Change
@@ -77,8 +78,10 @@ async def apply(
     else:
         plan = await _clean(plain, onto, signing, found)
         doubtful = [*plan.mismatch.missing, *plan.mismatch.extra] if plan.mismatch else []
+    sides = None
     if pending and doubtful:
-        earlier = _earlier(pending, (await _upstream(target, upstream)).trunk_only, landings)
+        sides = await _upstream(target, upstream)
+        earlier = _earlier(pending, sides.trunk_only, landings)
         if first := await _built_on(repo, landings, doubtful, earlier):
             return BuildsOn(first)
     if plan:
@@ -101,7 +104,7 @@ async def apply(
     )
     if not choices.solve:
         return conflict
-    sides, last = await _upstream(target, upstream), conflict.sources[-1].commit.id
+    sides, last = sides or await _upstream(target, upstream), conflict.sources[-1].commit.id
     if last not in by_id(sides.trunk_only) and await repo.is_ancestor(last, onto):
         sides = replace(sides, trunk_only=[])  # The target has all that came before.
     return await solver.solve(conflict, sides)
@@ -152,7 +155,7 @@ async def check_commit(
     }
     choices = choices or Choices()
     plan = await apply(
-        Target(repo, sha, onto, None, None, sides, history),
+        Target(repo, sha, onto, known_sides=sides, history=history),
         list(landings.values()),
         signing or Signing(commits[sha].committer),
         source=landings[sha],

@@ -11,10 +11,10 @@ from bot.engine.results import Altered, Choices, Clean, Conflict
 from bot.engine.without import files_named, trimmed
 from bot.git import messages
 from bot.git.commit import Commit, Span
-from bot.git.diff import NO_FILE, Edit, Entry, edits, files, readable
+from bot.git.diff import Edit, edits, readable
 from bot.git.merge import Merged, merge
 from bot.git.repo import Repo
-from bot.git.trees import with_files
+from bot.git.trees import NO_FILE, Entry, files, with_files
 
 
 @dataclass

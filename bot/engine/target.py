@@ -38,23 +38,25 @@ class Target:
     repository: str | None = None
     # Under this name, the repository may have kept an earlier reading of its history.
     name: str | None = None
-    _sides: Divergence | None = None
-    _history: BranchHistory | None = None
+    # Each is read at its first use, unless it is given.
+    known_sides: Divergence | None = None
+    history: BranchHistory | None = None
     _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def sides(self) -> Divergence:
         """All since the cut, which can be years of work. A clean pick does not need it."""
         async with self._reading:
-            self._sides = self._sides or await self.repo.divergence(self.trunk, self.tip, self.name)
-            return self._sides
+            if self.known_sides is None:
+                self.known_sides = await self.repo.divergence(self.trunk, self.tip, self.name)
+            return self.known_sides
 
     async def presence(self, landing: Landing) -> Presence:
         if await self._is_plainly_missing(landing):
             return None
-        self._history = self._history or await BranchHistory.read(
+        self.history = self.history or await BranchHistory.read(
             self.repo, await self.sides(), self.repository
         )
-        return await self._history.presence(landing.change, landing.parts)
+        return await self.history.presence(landing.change, landing.parts)
 
     async def select(self, landings: Sequence[Landing]) -> tuple[list[Remainder], Presence]:
         """What the target is missing, and what was last found to be there."""

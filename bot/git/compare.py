@@ -15,7 +15,6 @@ from bot.git.diff import (
     before,
     edits,
     file_patches,
-    files,
     find_renames,
     inverse,
     meeting,
@@ -27,6 +26,7 @@ from bot.git.diff import (
 )
 from bot.git.merge import merge
 from bot.git.repo import Repo
+from bot.git.trees import files
 
 _WORD = re.compile(rb"[\w\x80-\xff]")
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import stat
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -15,17 +14,16 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from bot.concurrency import paced
 from bot.git import limits
 from bot.git.commit import Span
 from bot.git.errors import CommandFailed, TooLarge
 from bot.git.process import lines
 from bot.git.repo import Repo
-from bot.git.workspace import DIFF_TREES, FOLDER, tree_rows
+from bot.git.trees import NO_FILE, Entry, blobs_of
+from bot.git.workspace import DIFF_TREES
 
 MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: |\r?$)", re.MULTILINE)
 
-_ABSENT, _SUBMODULE = "000000", "160000"
 _RAW = re.compile(rb"(\w{40} \w{40})\n|:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]*)\0")
 _FILE = b"\ndiff --git a/"
 _HUNK = re.compile(rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*")
@@ -45,23 +43,7 @@ _LINE_BYTES, _HUNK_BYTES, _PATH_BYTES = 50, 250, 400
 Region = tuple[int, int]
 
 
-# A long history has so many of these two that Python's collector would stall the event loop.
-class Entry(Struct, frozen=True, order=True, gc=False):
-    mode: str
-    id: str
-
-    @property
-    def exists(self) -> bool:
-        return self.mode != _ABSENT
-
-    @property
-    def is_blob(self) -> bool:
-        return self.mode not in (_ABSENT, _SUBMODULE)
-
-
-NO_FILE = Entry(_ABSENT, "0" * 40)
-
-
+# A long history has so many of these that the collector would stall the event loop.
 class Edit(Struct, frozen=True, order=True, gc=False):
     old: Entry
     new: Entry
@@ -123,10 +105,6 @@ Edits = dict[str, Edit]
 Patch = dict[str, FilePatch]
 
 
-def blobs_of(entries: Iterable[Entry]) -> set[str]:
-    return {entry.id for entry in entries if entry.is_blob}
-
-
 def readable(path: str) -> str:
     """Git's paths are bytes. Those that are not UTF-8 are spelt out, to be safe to store."""
     return os.fsencode(path).decode(errors="backslashreplace")
@@ -152,57 +130,6 @@ async def edits(
     if any(len(changed) > max_paths for changed in known.values()):
         raise TooLarge("files in one change", max_paths)
     return [known[key] for key in keys]
-
-
-async def files(repo: Repo, at: str, paths: Collection[str]) -> dict[str, Entry]:
-    """What a commit or tree has at each of the paths."""
-    found = dict.fromkeys(paths, NO_FILE)
-    root = (await repo.trees([at]))[at] if paths else ""
-    # For each path, the folder that has been reached and the rest of the way.
-    waiting = [(path, root, os.fsencode(path)) for path in found]
-    while waiting:
-        folders = await listings(repo, {folder for _, folder, _ in waiting})
-        deeper = []
-        async for path, folder, rest in paced(waiting):
-            name, _, rest = rest.partition(b"/")
-            entry = folders[folder].get(name)
-            if entry and rest and entry.mode == FOLDER:
-                deeper.append((path, entry.id, rest))
-            elif entry and not rest and entry.mode != FOLDER:
-                found[path] = entry
-        waiting = deeper
-    return found
-
-
-class Listing:
-    """A folder's entries. Few of them are ever asked for, so they are kept as git has them."""
-
-    def __init__(self, raw: bytes) -> None:
-        self._rows = {name: (mode, sha) for mode, name, sha in tree_rows(raw)}
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __iter__(self) -> Iterator[bytes]:
-        return iter(self._rows)
-
-    def get(self, name: bytes) -> Entry | None:
-        if (row := self._rows.get(name)) is None:
-            return None
-        mode = int(row[0], 8)
-        if stat.S_ISREG(mode):
-            # Old trees have modes such as 100664, which git reads so.
-            mode = 0o100755 if mode & stat.S_IXUSR else 0o100644
-        return Entry(sys.intern(f"{mode:o}"), row[1].hex())
-
-
-async def listings(repo: Repo, trees: Collection[str]) -> dict[str, Listing]:
-    """Of trees that are on disk."""
-    found = {tree: repo.results["ls", tree] for tree in trees if ("ls", tree) in repo.results}
-    raw = await repo.workspace.read(tree for tree in trees if tree not in found)
-    async for tree, content in paced(raw.items()):
-        found[tree] = repo.results["ls", tree] = Listing(content)
-    return found
 
 
 async def patches(
@@ -233,6 +160,21 @@ async def patches(
 async def patches_from(repo: Repo, changed: Sequence[Edits]) -> list[Patch]:
     found = await file_patches(repo, (edit for each in changed for edit in each.values()))
     return [_within_limit(each, found) for each in changed]
+
+
+async def as_patch(repo: Repo, change: Span) -> str:
+    """What `git apply` takes."""
+    (changed,) = await edits(repo, [change])
+    await repo.blobs(blobs_of(side for edit in changed.values() for side in edit))
+    git, command = repo.workspace.git, ("diff-tree", "-p", "--binary", "--full-index", *change)
+    try:
+        return (await git.run(*command)).decode()
+    except UnicodeDecodeError:
+        # A binary patch is ASCII, so it holds any encoding.
+        attributes = repo.workspace.new_folder() / "attributes"
+        attributes.write_text("* -diff\n")
+        binary = git.configured({"core.attributesFile": str(attributes)})
+        return (await binary.run(*command)).decode()
 
 
 async def size_of(repo: Repo, change: Span) -> Size:
@@ -431,7 +373,7 @@ async def _read_edits(repo: Repo, output: AsyncGenerator[bytes], max_paths: int)
                     continue
                 old_mode, new_mode, old, new = map(bytes.decode, match.group(2, 3, 4, 5))
                 edit = Edit(_entry(old_mode, old), _entry(new_mode, new))
-                found[-1][os.fsdecode(match[6])] = edit
+                found[-1][sys.intern(os.fsdecode(match[6]))] = edit
                 if len(found[-1]) > max_paths:
                     raise TooLarge("files in one change", max_paths)
             rest = data[end:]
@@ -441,7 +383,7 @@ async def _read_edits(repo: Repo, output: AsyncGenerator[bytes], max_paths: int)
 
 
 def _entry(mode: str, blob: str) -> Entry:
-    return NO_FILE if mode == _ABSENT else Entry(sys.intern(mode), blob)
+    return NO_FILE if mode == NO_FILE.mode else Entry(sys.intern(mode), blob)
 
 
 async def _diff(repo: Repo, changed: Sequence[Edit]) -> AsyncGenerator[tuple[Edit, bytes]]:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from bot.git import limits
 from bot.git.commit import EMPTY_TREE, Span
-from bot.git.diff import NO_FILE, Edit, Edits, Entry, blobs_of, edits, files
+from bot.git.diff import Edit, Edits, edits
 from bot.git.errors import CommandFailed, TooLarge
 from bot.git.process import Finished, Git
 from bot.git.repo import Repo
+from bot.git.trees import NO_FILE, Entry, blobs_of, files
 
 _ATTRIBUTES = ".gitattributes"
 _NOBODY = "Pickwick <> 0 +0000"

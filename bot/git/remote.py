@@ -17,7 +17,7 @@ import structlog
 
 from bot.git import limits, packs
 from bot.git.commit import Commit, by_id, walk
-from bot.git.diff import blobs_of, edits
+from bot.git.diff import edits
 from bot.git.errors import CommandFailed
 from bot.git.fetcher import Fetcher
 from bot.git.partial import PartialFetcher
@@ -25,6 +25,7 @@ from bot.git.plain import PlainFetcher
 from bot.git.push import create_ref, push
 from bot.git.repo import HEADS, Divergence, Repo, checked_ids
 from bot.git.store import Store
+from bot.git.trees import blobs_of
 from bot.git.wire import Wire, WireRefused
 from bot.git.workspace import Workspace
 
@@ -180,19 +181,25 @@ class RemoteRepo(Repo):
     ) -> list[Commit]:
         return await self._read(lambda way: way.commits(self.store, tips, exclude, max_bytes))
 
-    async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
-        store, wanted = self.store, list(commits)
-        # The first trees come whole. All that wait for them then need only what differs.
-        while busy := set(
-            filter(None, map(store.arriving.get, wanted if store.whole_commits else store.arriving))
-        ):
-            others = [sha for sha in wanted if sha not in store.arriving]
-            if others and store.whole_commits:
+    async def _not_arriving(self, wanted: list[str], depth: int) -> list[str]:
+        """Wait for the jobs that are fetching some of these trees, and give those still absent."""
+        store = self.store
+        while wanted:
+            # The first trees come whole. All that wait for them then need only what differs.
+            awaited = wanted if store.whole_commits else list(store.arriving)
+            if not (fetches := {store.arriving[sha] for sha in awaited if sha in store.arriving}):
+                break
+            if store.whole_commits and (others := [s for s in wanted if s not in store.arriving]):
                 await self._fetch_trees(others, depth)
-            for fetch in busy:
+            for fetch in fetches:
                 await fetch.wait()
-            if not (wanted := await self._absent_trees(wanted)):
-                return
+            wanted = await self._absent_trees(wanted)
+        return wanted
+
+    async def _fetch_trees(self, commits: Collection[str], depth: int) -> None:
+        store = self.store
+        if not (wanted := await self._not_arriving(list(commits), depth)):
+            return
         store.arriving |= dict.fromkeys(wanted, ended := asyncio.Event())
         try:
             received = await self._read(lambda way: way.trees(store, wanted, depth))

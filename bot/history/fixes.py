@@ -11,7 +11,8 @@ from typing import Literal
 from bot.concurrency import paced
 from bot.git.commit import Commit, by_id
 from bot.git.compare import telling
-from bot.git.diff import Edit, file_patches, files, net_lines, opposite, patches, with_renames
+from bot.git.diff import Edit, file_patches, net_lines, opposite, patches, with_renames
+from bot.git.trees import files
 from bot.history import references
 from bot.history.branch import BranchHistory
 from bot.history.causes import Causes, causes, says_fix

@@ -15,7 +15,6 @@ from bot.concurrency import paced
 from bot.git.commit import Commit
 from bot.git.compare import telling, text_lines
 from bot.git.diff import (
-    NO_FILE,
     Edit,
     Edits,
     FilePatch,
@@ -27,6 +26,7 @@ from bot.git.diff import (
     opposite,
 )
 from bot.git.repo import Repo
+from bot.git.trees import NO_FILE
 from bot.history.changes import Change
 from bot.history.places import FollowedFile, Place
 from bot.history.references import Name

@@ -14,19 +14,18 @@ from bot.git.commit import Span
 from bot.git.diff import (
     Edit,
     Edits,
-    Entry,
     FilePatch,
     Hunk,
     before,
     edits,
     file_patches,
-    files,
     inverse,
     meeting,
     touches,
 )
 from bot.git.merge import would_alter
 from bot.git.repo import Repo
+from bot.git.trees import Entry, files
 from bot.history.changes import Change, is_code, is_release_notes
 
 T = TypeVar("T")

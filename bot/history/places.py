@@ -8,7 +8,8 @@ from operator import attrgetter, eq
 
 from bot.concurrency import paced
 from bot.git.commit import Commit
-from bot.git.diff import NO_FILE, Edit, Entry, FilePatch, Hunk
+from bot.git.diff import Edit, FilePatch, Hunk
+from bot.git.trees import NO_FILE, Entry
 
 # The most blank lines that stand together in usual code.
 _BLANKS = 2

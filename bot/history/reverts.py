@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from bot.concurrency import paced
 from bot.git.commit import Commit
 from bot.git.compare import telling
-from bot.git.diff import Patch, files, line_counts, net_lines, opposite, patches, with_renames
+from bot.git.diff import Patch, line_counts, net_lines, opposite, patches, with_renames
 from bot.git.repo import Repo
+from bot.git.trees import files
 from bot.history import references
 from bot.history.changes import Change, is_document, repeats
 from bot.history.following import Made, Story, follow, is_moved

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from bot.concurrency import paced
 from bot.git.compare import telling
-from bot.git.diff import Edit, Edits, Entry, FilePatch, file_patches, files, lines_of, opposite
+from bot.git.diff import Edit, Edits, FilePatch, file_patches, lines_of, opposite
+from bot.git.trees import Entry, files
 from bot.history.changes import Change
 from bot.history.following import Made, follow
 from bot.history.places import could_undo

@@ -6,8 +6,8 @@ import pytest
 
 from bot.engine.attempt import Attempt
 from bot.engine.target import Remainder
-from bot.git.diff import files
 from bot.git.local import open_local
+from bot.git.trees import files
 from bot.history.sources import Landing
 
 NOBODY = "Nobody <> 0 +0000"
