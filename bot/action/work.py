@@ -43,6 +43,7 @@ from bot.runtime.installations import REACH_SECONDS, listen_from
 from bot.runtime.sweep import FIRST_LOOK, OVERLAP_SECONDS, event_for_move
 from bot.runtime.wiring import COMMANDS, Runtime
 from bot.store.tables import jobs
+from bot.tracker.refresh import recall_boards
 
 SWEEPS = ("schedule", "workflow_dispatch")
 # A sweep that runs out of time or of calls has still finished its earlier batches.
@@ -66,6 +67,7 @@ class Work:
     deadline: float
     _swept: float = 0
     _tags: str = ""
+    _knows_pulls: bool = False
     _knows_releases: bool = False
     _recalled: set[Stopped] = field(default_factory=set)
 
@@ -187,14 +189,21 @@ class Work:
             if not comment.author.is_bot and await reconcile.typed_in(
                 self.ctx, comment.body, _REPORTS
             ):
-                await self._check_releases()
+                await self._check_open_pulls()
+                await self._run(recall_boards.task())
+
+    async def _check_open_pulls(self) -> None:
+        """Those to release branches, once."""
+        if not self._knows_pulls:
+            self._knows_pulls = True
+            await self._run(sweep_fidelity.task())
 
     async def _check_releases(self) -> None:
         """Every open PR to a release branch, every board, and what the trunk has undone."""
         if self._knows_releases:
             return
         self._knows_releases = True
-        await self._run(sweep_fidelity.task())
+        await self._check_open_pulls()
         boards = await self.ctx.services.router.on_sweep.run(self.ctx, 0)
         await self._run(*boards, sweep_reverts.task(reverts=[]))
 

@@ -1,6 +1,7 @@
 """Bringing a release branch's board up to date."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from bot.commands import reconcile
+from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.checks import RELEASED, REVERT_WATCHES, Released, kept_on
 from bot.domain.ci import CI_RESULTS
@@ -25,6 +27,7 @@ from bot.github.limits import Priority
 from bot.history.branch import BranchHistory
 from bot.history.watch import Watch
 from bot.jobs.model import Lane
+from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
 from bot.runtime.router import Router
 from bot.tracker.board import Board, Tags, lay_out, line_of, write_board
@@ -35,8 +38,11 @@ from bot.tracker.issues import (
     entry_subject,
     find_tracker,
     first_to_come,
+    open_trackers,
     post_entry,
+    release_branches,
     trackers_for,
+    trackers_of,
 )
 from bot.tracker.ledger import FROZEN, LEDGERS, WATCHES, BoardWatch, Frozen, Ledger, read_pulls
 from bot.tracker.phase import phase_of
@@ -74,7 +80,7 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         await _watch(ctx, BoardWatch(branch, number))
         # Its tag may have been deleted.
         await ctx.records.put(FROZEN, f"{branch}:{number}", None)
-    is_first = ctx.services.is_temporary and not await ctx.records.get(LEDGERS, branch)
+    is_first = ctx.services.is_temporary and watch is None
     ledger = await _read_github(ctx, config, tracker, branch, reread)
     history = await _read_git(ctx, config, tracker, branch, ledger)
     if history is None:
@@ -102,6 +108,23 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         ledger.subjects = board.subjects
         await ctx.records.put(LEDGERS, branch, ledger)
     return Published(board, url)
+
+
+@router.job("board.recall", key="board-recall", lane=Lane.BACKGROUND, silent=True)
+async def recall_boards(ctx: Context) -> None:
+    """For a run of the Action: the requests and decisions that the boards hold. It writes none."""
+    with suppress(Refused, InvalidConfig):
+        config, trackers = await ctx.config(), await open_trackers(ctx)
+        if not trackers:
+            return
+        async with ctx.git() as repo:
+            releases, tags = await both(release_branches(repo, config), repo.tags())
+        for branch in releases:
+            own, shared = trackers_of(ctx, branch, releases, trackers)
+            tracker = first_to_come(own or shared, branch, tags)
+            if tracker and not await ctx.records.get(LEDGERS, branch):
+                ledger = await _read_github(ctx, config, tracker, branch, ())
+                await ctx.records.put(LEDGERS, branch, ledger)
 
 
 async def _live_tracker(ctx: Context, branch: str) -> Tracker | None:
