@@ -95,9 +95,10 @@ def _as_json(found: "Status") -> dict[str, object]:
         "landed_on": found.landing.branch,
         "revert": found.revert and found.revert.id,
         "reland": found.reland and found.reland.id,
-        "branches": [
-            vars(each) | {"commit": each.commit and each.commit.id} for each in found.branches
-        ],
+        **{
+            key: [vars(each) | {"commit": each.commit and each.commit.id} for each in listed]
+            for key, listed in (("branches", found.branches), ("without_branch", found.others))
+        },
     }
 
 
@@ -109,12 +110,14 @@ def _as_text(found: "Status", older: int) -> str:
     if found.reland:
         rows[-1] += f" It was reverted, and landed again with changes as {found.reland.id[:10]}."
     rows.append("" if found.branches else f"This clone has no release branch. {_WHICH}")
-    width = max((len(each.branch) for each in found.branches), default=0)
-    for each in found.branches:
+    named = {each.branch: each for each in found.branches}
+    named |= {f"{each.branch} (no branch)": each for each in found.others}
+    width = max(map(len, named), default=0)
+    for name, each in named.items():
         tags = ", ".join(dict.fromkeys(filter(None, [each.tag, each.release])))
         sha = each.commit.id[:10] if each.commit else ""
         since = tags or ("no tag yet" if each.has_it or sha else "")
-        rows.append(f"{each.branch:{width}}  {each.state:9}  {sha:10}  {since}".rstrip())
+        rows.append(f"{name:{width}}  {each.state:9}  {sha:10}  {since}".rstrip())
     if older:
         rows += ["", f"Left out: {older} more. Add --all to list them."]
     # Subjects are other people's text, and could otherwise drive the terminal.

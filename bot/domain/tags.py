@@ -147,6 +147,21 @@ def _by_version(branch: str, tags: Iterable[str]) -> dict[Version, str]:
     return names
 
 
+def without_branch(branches: Collection[str], tags: Collection[str]) -> dict[str, str]:
+    """The last final tag of each series that has no branch, by a name such as `1.2.x` for one."""
+    found: dict[str, str] = {}
+    for product in set(map(branch_product, branches)) or {""}:
+        own = [branch_series(name) for name in branches if branch_product(name) == product]
+        # A branch with no version makes every release.
+        if not all(own):
+            continue
+        start, length = f"{product}/" if product else "", min(map(len, own), default=2)
+        for version, tag in sorted(release_tags(f"{start}0.x", tags).items()):
+            if not any(belongs(version, series) for series in own):
+                found[start + ".".join(map(str, version.release[:length])) + ".x"] = tag
+    return found
+
+
 def unread_tags(
     branch: str, version: Version, tags: Collection[str], branches: Iterable[str]
 ) -> dict[str, Version]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Literal
 
 from bot.domain.releases import branch_series, newest_first, newest_lines
-from bot.domain.tags import release_tags, series_tags
+from bot.domain.tags import release_tags, series_tags, without_branch
 from bot.git.commit import Commit
 from bot.git.merge import would_alter
 from bot.git.repo import Repo
@@ -46,6 +46,8 @@ class Status:
     revert: Commit | None
     reland: Commit | None
     branches: list[OnBranch]
+    # The series that have it and have no branch. Each goes by a name such as `1.2.x`.
+    others: list[OnBranch]
 
 
 def recent_branches(releases: Sequence[str], also: Iterable[str] = ()) -> list[str]:
@@ -60,21 +62,30 @@ async def status_of(
         (original,) = landing.originals
         landing = Landing((original.commit,), project.trunk, original.number)
     now = await finder.in_effect(landing, exact=False)
-    found = []
-    for name in branches:
-        if await _ended_before(repo, finder.tips[name], landing):
-            found.append(OnBranch(name, "missing"))
-            continue
-        sides = await repo.divergence(finder.tips[project.trunk], finder.tips[name], name)
+
+    async def look(name: str, tip: str) -> OnBranch:
+        if await _ended_before(repo, tip, landing):
+            return OnBranch(name, "missing")
+        sides = await repo.divergence(finder.tips[project.trunk], tip, name)
         history = await BranchHistory.read(repo, sides, project.repository or None)
         each = await _on_branch(history, name, landing, tags)
         if not each.has_it and isinstance(now, Landing) and now != landing:
             again = await _on_branch(history, name, now, tags)
-            each = again if again.has_it else each
-        found.append(each)
-    revert = now.revert if isinstance(now, Reverted) else None
+            return again if again.has_it else each
+        return each
+
+    found = [await look(name, finder.tips[name]) for name in branches]
+    last = without_branch(list(filter(project.is_release_branch, finder.tips)), tags)
+    # A tag can point at something other than a commit.
+    tagged = await repo.find_commits(tags[last[name]] for name in recent_branches([*last]))
+    tips = {name: tags[last[name]] for name in newest_first(last) if tags[last[name]] in tagged}
+    others = [await look(name, tip) for name, tip in tips.items()]
     return Status(
-        landing, revert, now.candidates[-1] if isinstance(now, Ambiguous) else None, found
+        landing,
+        now.revert if isinstance(now, Reverted) else None,
+        now.candidates[-1] if isinstance(now, Ambiguous) else None,
+        found,
+        [each for each in others if each.has_it or each.state == "partial"],
     )
 
 

@@ -100,3 +100,26 @@ async def test_status_of_an_adapted_pick_and_of_a_branch_that_ended_long_before(
     reply = await bot.ask(source, "@bot status")
     assert reply.startswith("**This PR has shipped in part or adapted in `v1.0.0`.**")
     assert table(reply)["rel_0_9"] == ("does not have it", "")
+
+
+async def test_a_release_whose_branch_is_gone_or_never_was_is_found_by_its_tags(bot, gh, repo):
+    with gh.silent():
+        repo.tag("v0.8.0", "main")
+        repo.branch("release/0.9")
+        repo.tag("v0.9.0", "release/0.9")
+        source = merged(repo)
+        for name in ("v1.1.0", "v1.1.1"):
+            repo.tag(name, "main")
+    await bot.ask(source, "@bot cherry-pick --onto release/0.9 -c critical")
+    landed = picks_of(repo)[0].merge()
+    with gh.silent():
+        repo.tag("v0.9.1", "release/0.9")
+        repo.delete_branch("release/0.9")
+
+    reply = await bot.ask(source, "@bot status")
+    assert reply.startswith("**This PR has shipped in `v1.1.0` and `v0.9.1`.**")
+    assert reply.splitlines()[-3:] == [
+        "| `release/1.0` | does not have it |  |",
+        "| None, for `1.1.x` | has it from before its cut | `v1.1.0` |",
+        f"| None, for `0.9.x` | has it as {landed[:10]} | `v0.9.1` |",
+    ]
