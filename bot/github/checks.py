@@ -88,8 +88,6 @@ class Checks:
         if not rerun and await self.stands(sha, name, result):
             return
         pending.wait_out(unless=wanted)
-        # A repeated write leaves the first one free to land later, over a newer result.
-        earlier = pending.post.unsure_until if pending.post.unsure == wanted else 0
         summary = result.summary.encode()[:MAX_SUMMARY_BYTES].decode(errors="ignore")
         content = {
             "name": name,
@@ -103,8 +101,7 @@ class Checks:
         async with pending.writing(wanted):
             # The newest run of a name is the one that counts, so there is none to look up.
             run = await self.github.write("POST", "check-runs", content, Created)
-        still_unsure = wanted if earlier > self.clock.now() else ""
-        await pending.save(Post(run.id, "", wanted, still_unsure, earlier))
+        await pending.save(Post(run.id, "", wanted))
 
     async def stands(self, sha: str, name: str, result: CheckResult) -> bool:
         pending = await self._pending(sha, name)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.clock import Clock
 from bot.github.errors import RateLimited, Refused, Unauthorized, Unreachable
@@ -25,6 +26,8 @@ class Post(Struct, omit_defaults=True):
     # Of the content of a write whose outcome we do not know, and until when that could land.
     unsure: str = ""
     unsure_until: float = 0
+    # The last write was a repeat. Until then, one of its tries could land over a newer write.
+    repeated_until: float = 0
 
 
 POSTS = Kind("post", Post, keep_days=400)
@@ -59,30 +62,37 @@ class PendingWrite:
 
     def wait_out(self, *, unless: str | None = None) -> None:
         """Hold back while an earlier write could still land, unless that one says the same."""
-        left = self.post.unsure_until - self._clock.now()
-        if self.post.unsure and self.post.unsure != unless and left > 0:
+        left = self._seconds_left()
+        if left > 0 and (self.post.unsure or self.post.digest) != unless:
             raise RetryAfter(
                 min(left, LOOK_AGAIN_SECONDS), "GitHub may still apply an earlier write"
             )
 
+    def _seconds_left(self) -> float:
+        post = self.post
+        return max(post.unsure_until if post.unsure else 0, post.repeated_until) - self._clock.now()
+
     async def save(self, post: Post) -> None:
-        self.post = post
-        await self._records.put(POSTS, self._key, post)
+        until = max(post.repeated_until, self.post.repeated_until)
+        self.post = replace(post, repeated_until=until if until > self._clock.now() else 0)
+        await self._records.put(POSTS, self._key, self.post)
 
     @asynccontextmanager
     async def writing(self, digest: str) -> AsyncIterator[None]:
         """Surround the write. The caller then saves what came of it."""
         before = self.post
-        await self._doubt(digest)
+        is_repeat = self._seconds_left() > 0
+        await self._doubt(digest, is_repeat=is_repeat)
         try:
             yield
         except Unreachable:
-            await self._doubt(digest)
+            await self._doubt(digest, is_repeat=is_repeat)
             raise
         except (Refused, RateLimited, Unauthorized):
             await self.save(before)
             raise
 
-    async def _doubt(self, digest: str) -> None:
+    async def _doubt(self, digest: str, *, is_repeat: bool) -> None:
         until = self._clock.now() + LATE_WRITE_SECONDS
-        await self.save(Post(self.post.id, self.post.url, self.post.digest, digest, until))
+        doubted = replace(self.post, unsure=digest, unsure_until=until)
+        await self.save(replace(doubted, repeated_until=until) if is_repeat else doubted)

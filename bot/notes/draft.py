@@ -60,9 +60,9 @@ async def write_draft(
     if releases and draft is None:
         return Drafted("edited", tag, releases[0].html_url)
     wanted = markers.digest(body)
+    if pending:
+        pending.wait_out(unless=wanted if draft else None)
     if draft is None or markers.digest(draft.body or "") != wanted:
-        if pending:
-            pending.wait_out(unless=wanted if draft else None)
         async with pending.writing(wanted) if pending else nullcontext():
             draft = await _write(github, draft, body, tag, target)
     if pending:

@@ -1,5 +1,6 @@
 """GitHub's parts learn of a change at different times. Every test meets that; these meet more."""
 
+import asyncio
 from collections import Counter
 
 import pytest
@@ -251,6 +252,45 @@ async def test_a_pull_that_was_opened_just_before_a_wipe_keeps_its_branch(bot, g
     (pick,), (reply,) = picks_of(repo), pull.bot_comments
     assert pick.html_url in reply.body
     assert pick in repo.open_pulls
+
+
+async def test_a_cancel_closes_a_pull_that_is_listed_only_while_it_looks(bot, gh, repo):
+    pull = merged(repo)
+    await warm(bot, gh, repo, lag=20)
+    gh.fail("POST", "/pulls$", 502, when="after")
+    opened = gh.hold("POST", "/pulls$")
+    pull.comment(PICK)
+    await opened.reached()
+    cancel = pull.comment("@bot cancel --onto release/1.0")
+    await gh.until(lambda: cancel.reactions)
+    gh.webhooks.hold()
+    refs = gh.hold("POST", "git-upload-pack$")
+    opened.release()
+    settling = asyncio.create_task(bot.settle(300))
+    await refs.reached()
+    bot.clock.skip(25)
+    refs.release()
+    await settling
+    assert [pick.state for pick in picks_of(repo)] == ["closed"]
+
+
+async def test_an_edit_that_lands_after_its_repeat_does_not_undo_the_next(bot, gh, repo):
+    pull = repo.open_pull("Fix it", labels=[NONE])
+    repo.branch("release/1.1")
+    await bot.ask(pull, "@bot cherry-pick --onto release/1.0 release/1.1 -c critical")
+    # A wait for the lag would let the late edit land early.
+    await warm(bot, gh, repo, lag=0)
+    second = gh.hold("POST", "/pulls$", containing="release/1.1")
+    gh.fail("PATCH", "/issues/comments/", 502, when="late", delay=600)
+    pull.merge()
+    await second.reached()
+    (reply,) = pull.bot_comments
+    await gh.until(lambda: "Picked onto `release/1.0`" in reply.body)
+    second.release()
+    await bot.settle()
+    await gh.clock.land_late_writes()
+    assert all(pick.html_url in reply.body for pick in picks_of(repo))
+    assert len(picks_of(repo)) == 2
 
 
 async def test_a_check_run_waits_for_the_api_to_know_its_commit(bot, gh, repo):
