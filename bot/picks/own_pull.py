@@ -123,7 +123,11 @@ async def discard_unopened(record: Record, repo: Repo) -> bool:
     tip = await repo.tip(pick.branch)
     if tip not in pick.pushed:
         return tip is None
-    return await delete_unopened(record, repo, tip or "")
+    if await delete_unopened(record, repo, tip or ""):
+        return True
+    if await find_own_pull(record):
+        raise RetryAfter(0, "GitHub has only now listed the pick's PR")
+    return False
 
 
 async def delete_unopened(record: Record, repo: Repo, tip: str) -> bool:
