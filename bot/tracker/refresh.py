@@ -30,6 +30,7 @@ from bot.jobs.model import Lane
 from bot.runtime.configs import InvalidConfig
 from bot.runtime.context import Context
 from bot.runtime.router import Router
+from bot.store.records import Kind
 from bot.tracker.board import Board, Tags, lay_out, line_of, write_board
 from bot.tracker.history import BoardHistory, read_history
 from bot.tracker.issues import (
@@ -54,6 +55,9 @@ from bot.tracker.thread import TrackerComments, adopt, hand_entries, read_thread
 # What to read again in full. Otherwise only the PRs that have changed are read.
 Reread = Literal["pulls", "comments"]
 EVERYTHING: list[Reread] = ["pulls", "comments"]
+
+# By branch: this run of the Action has asked for the audit's rows.
+_LOOKED = Kind("board-looked", bool, keep_days=1)
 
 log = structlog.get_logger()
 router = Router()
@@ -80,7 +84,6 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
         await _watch(ctx, BoardWatch(branch, number))
         # Its tag may have been deleted.
         await ctx.records.put(FROZEN, f"{branch}:{number}", None)
-    is_first = ctx.services.is_temporary and watch is None
     ledger = await _read_github(ctx, config, tracker, branch, reread)
     history = await _read_git(ctx, config, tracker, branch, ledger)
     if history is None:
@@ -94,10 +97,12 @@ async def refresh_board(ctx: Context, branch: str, reread: Collection[Reread]) -
     ledger.subjects = board.subjects + surplus
     await ctx.records.put(LEDGERS, branch, ledger)
     await _watch_sources(ctx, branch, history.watch)
+    is_first = ctx.services.is_temporary and not await ctx.records.get(_LOOKED, branch)
     if is_first and not ctx.reply_to and not await ctx.records.get(REVERT_WATCHES, branch):
         # Or each run would take the audit's rows off the board, and then put them back.
         look = announce_reverts.task(branch=branch, reverts=[]).after(0)
         await ctx.enqueue(look, update_board.task(branch=branch))
+        await ctx.records.put(_LOOKED, branch, True)
         return None
     if "pulls" in reread or not await ctx.records.get(REVERT_WATCHES, branch):
         await ctx.enqueue(announce_reverts.task(branch=branch, reverts=[]))

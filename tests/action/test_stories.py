@@ -6,6 +6,7 @@ from bot.cla.signatures import BRANCH as SIGNATURES
 from bot.cla.signatures import PATH
 from bot.domain.tags import may_be_release
 from tests.action.test_runs import writes
+from tests.cases.acts import RELEASE, edit, land
 from tests.ci.support import exits
 from tests.support import NONE, PICK, configure, merged, open_tracker, picks_of
 
@@ -88,3 +89,52 @@ async def test_ci_is_told_from_the_logs_of_jobs(bot, gh, repo):
         exits(repo, pull.head_sha, "test", "FAILED t.py::test_new")
     await bot.ask(pull, "@bot ci")
     assert any("t.py::test_new" in comment.body for comment in pull.bot_comments)
+
+
+def reverted_feature(gh, repo):
+    """The release has it from before its cut."""
+    with gh.silent():
+        lines = "".join(f"line {n}\n" for n in range(1, 41))
+        repo.commit("main", {"a.py": lines, "b.py": lines}, "Add the files")
+        old = land(repo, "Old feature", edit(repo, path="b.py", l38="old feature"))
+        repo.branch(RELEASE, "main")
+        old.revert().merge("squash")
+        return open_tracker(repo)
+
+
+async def test_a_board_keeps_the_audits_rows_though_its_reading_fails_at_first(bot, gh, repo):
+    tracker = reverted_feature(gh, repo)
+    await bot.sweep()
+    since = len(gh.api_calls)
+    gh.fail("GET", f"/issues/{tracker.number}/comments$", 502, times=4)
+    repo.open_pull("By hand", files={"z.py": "1\n"}, base=RELEASE, labels=[NONE])
+    await bot.settle()
+    boards = [str(call.body) for call in gh.api_calls[since:] if "Board for" in str(call.body)]
+    assert ["Old feature" in each for each in boards] == [True]
+
+
+@pytest.mark.slow
+async def test_reports_know_the_requests_that_only_github_has_kept(bot, gh, repo):
+    tracker = reverted_feature(gh, repo)
+    with gh.silent():
+        bug = repo.open_issue("A bug")
+        names = {10: "Fix the open one", 15: "Fix the risky one", 20: "Fix the conflicting one"}
+        picked, risky, conflicting = (
+            land(repo, title, edit(repo, **{f"l{line}": "fixed"})) for line, title in names.items()
+        )
+        refused = land(repo, "Fix the late one", edit(repo, l30="fixed"))
+        text = repo.read(RELEASE, "a.py").replace("line 20", "other")
+        repo.commit(RELEASE, {"a.py": text}, "Change the release")
+    await bot.ask(picked, PICK)
+    await bot.ask(conflicting, f"{PICK} --fixes #{bug.number}")
+    await bot.ask(tracker, f"@bot reject #{risky.number} too risky")
+    await bot.ask(tracker, "@bot phase closed")
+    await bot.ask(refused, PICK)
+
+    status = await bot.ask(bug, "@bot status")
+    assert f"#{conflicting.number} is in no release" in status
+    assert "state is `conflict`" in status
+    audit = await bot.ask(tracker, "@bot audit")
+    assert all(title in audit for title in ("Old feature", names[10], names[20], refused.title))
+    candidates = await bot.ask(tracker, "@bot candidates")
+    assert not any(title in candidates for title in (names[10], names[15]))
