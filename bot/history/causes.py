@@ -1,7 +1,7 @@
 """Which earlier changes a text blames, as in "Fix a regression from #8" or `Fixes: 0a1b2c3d`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -61,6 +61,7 @@ _OWN_NAMES = re.compile(
 _REVISION = re.compile(r"\bD[0-9]+\b")
 # The rest of a longer text is mostly logs, or another project's changelog.
 _READ_CHARACTERS = 4000
+_FEW_NAMES = 100
 
 
 class Causes(Struct, frozen=True, omit_defaults=True):
@@ -96,6 +97,19 @@ def causes(message: str, repository: str | None = None) -> Causes:
         is_repair = is_fix or _REPAIR.search(text, found.start() - _NEAR, found.end() + _NEAR)
         (blames if is_repair else follows).append(found)
     return Causes(_names(blames, repository), _names(follows, repository))
+
+
+def might_name(names: Collection[Name]) -> Callable[[str], bool]:
+    """A much quicker test than `causes`, which rules out most texts if the names are few."""
+    if len(names) > _FEW_NAMES:
+        return bool
+    words = [str(name if isinstance(name, int) else name[1]).lower() for name in names]
+
+    def has_one(text: str) -> bool:
+        lower = text.lower()
+        return any(word in lower for word in words)
+
+    return has_one
 
 
 def _search(ways: Mapping[str, str], text: str) -> list[re.Match[str]]:

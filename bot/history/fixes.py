@@ -15,7 +15,7 @@ from bot.git.diff import Edit, file_patches, net_lines, opposite, patches, with_
 from bot.git.trees import files
 from bot.history import references
 from bot.history.branch import BranchHistory
-from bot.history.causes import Causes, causes, says_fix
+from bot.history.causes import Causes, causes, might_name, says_fix
 from bot.history.changes import Change, is_test
 from bot.history.following import Made, Story, follow, is_moved
 from bot.history.footing import applies, footings, main_files
@@ -115,17 +115,19 @@ class LaterChanges:
         self, picks: Mapping[Change, Change | None], inherited: Iterable[Change]
     ) -> dict[Change, Reason]:
         history, repository = self.history, self.history.repository
-        claims = {}
-        async for change, parts in paced(self.landings.items()):
-            said = (causes(part.commit.message, repository) for part in parts)
-            claim = reduce(or_, said, self.described.get(change.id, Causes()))
-            if claim and not references.says_revert(change.commit.message):
-                claims[change] = claim
         had: dict[Name, Change] = {}
-        async for source in paced([*inherited, *picks] if claims else ()):
+        async for source in paced([*inherited, *picks] if self.landings else ()):
             for each in filter(None, (source, picks.get(source))):
                 names = each.names(repository).union(filter(None, [history.number(each)]))
                 had |= dict.fromkeys(names, source)
+        may_name = might_name(had)
+        claims = {}
+        async for change, parts in paced(self.landings.items()):
+            messages = filter(may_name, (part.commit.message for part in parts))
+            said = (causes(message, repository) for message in messages)
+            claim = reduce(or_, said, self.described.get(change.id, Causes()))
+            if claim and not references.says_revert(change.commit.message):
+                claims[change] = claim
         place = {commit.id: index for index, commit in enumerate(history.trunk_commits)}
         found = {}
         for change, claim in claims.items():
