@@ -183,6 +183,7 @@ async def test_the_sweep_reads_only_what_is_new_and_nothing_from_before(bot, gh,
     assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Fix the crash"]
 
 
+@pytest.mark.slow
 async def test_requests_go_on_by_themselves_with_no_tracker(bot, gh, repo):
     with gh.silent():
         first, second, third = (merged(repo, f"Step {n}", {"app.py": f"x = {n}\n"}) for n in "234")

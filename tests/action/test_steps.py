@@ -50,6 +50,7 @@ async def run_steps(gh, run, folder):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 async def test_the_steps_open_a_pick_or_fail_the_job(gh, repo, tmp_path):
     with gh.silent():
         pull = merged(repo, "Fix `exit 3` and $(exit 3)")

@@ -38,6 +38,7 @@ async def test_old_runs_undo_nothing_that_came_after_them(bot, gh, repo):
     assert [pick.base for pick in picks_of(repo)] == ["release/1.0"] * 3
 
 
+@pytest.mark.slow
 async def test_a_fork_signs_and_signatures_change_by_hand(bot, gh, repo):
     with gh.silent():
         configure(repo, "cla:\n  document: https://example.com/cla\n")

@@ -61,6 +61,7 @@ def hooked(gh, repo):
         yield
 
 
+@pytest.mark.slow
 async def test_all_is_well_beside_a_running_server(bot, gh, repo, doctor):
     # The doctor waits in real time.
     gh.lag = 0.25

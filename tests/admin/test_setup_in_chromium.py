@@ -18,6 +18,7 @@ from tests.admin.chromium import IS_INSTALLED, chromium
     not IS_INSTALLED and not os.environ.get("PICKWICK_REQUIRE_CHROMIUM"),
     reason="chromium and chromedriver are not on PATH",
 )
+@pytest.mark.slow
 async def test_registering_an_organisations_app_on_enterprise(tmp_path):
     async with Sandbox(tmp_path / "github", enterprise=True) as gh:
         gh.permissions, gh.events = {}, set()

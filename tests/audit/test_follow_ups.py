@@ -68,6 +68,7 @@ def test_what_a_message_blames(text, blamed, followed):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 async def test_a_picks_follow_ups_are_named_everywhere_and_announced_once(bot, gh, repo, method):
     tracker = open_tracker(repo)
     source = land(repo, "Add a cache", edit(repo, l2="cache", l12="evict"), method=method)

@@ -97,6 +97,7 @@ async def test_onto_can_be_left_out_or_be_all(bot, repo):
 
 
 @pytest.mark.parametrize("place", ["source", "pick", "tracker"])
+@pytest.mark.slow
 async def test_a_rejection_holds_until_an_approval(bot, repo, place):
     tracker = open_tracker(repo)
     (source,) = fixes(repo, 2)

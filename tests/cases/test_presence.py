@@ -42,6 +42,7 @@ def leak_and_removal(repo, also=None):
         ({"other.py": "1\n"}, "squash", True),
     ],
 )
+@pytest.mark.slow
 async def test_a_removal_waits_for_the_open_pick_that_adds_the_line(
     bot, repo, also, method, by_hand
 ):

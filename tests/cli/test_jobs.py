@@ -56,6 +56,7 @@ async def test_list_show_and_retry(node, database_url):
     await eventually(lambda: "bad" in node.script.finished)
 
 
+@pytest.mark.slow
 async def test_a_running_server_takes_up_a_retried_pick(gh, repo, bot):
     with gh.silent():
         pull = merged(repo)

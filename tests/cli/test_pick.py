@@ -175,6 +175,7 @@ async def test_a_contributor_finishes_a_conflict_from_a_fork(gh, bot, repo, clon
     assert "no pick is in progress" in await pat.pick("--continue", code=2)
 
 
+@pytest.mark.slow
 async def test_a_clean_pick_is_the_bots_own_and_bare_commits_work_too(gh, bot, repo, clone):
     repo.commit("main", {CONFIG: "picks: {reviewers: [maintainer, rev]}"})
     repo.grant("rev", "write")

@@ -231,6 +231,7 @@ async def test_the_branch_of_a_pull_that_is_not_listed_yet_is_not_replaced(bot, 
     assert pick in repo.open_pulls
 
 
+@pytest.mark.slow
 async def test_a_pull_that_was_opened_just_before_a_wipe_keeps_its_branch(bot, gh, repo):
     pull = merged(repo)
     await warm(bot, gh, repo, lag=40)

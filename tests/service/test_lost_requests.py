@@ -262,6 +262,7 @@ async def test_a_request_follows_its_stack_down(bot, repo):
     assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Top"]
 
 
+@pytest.mark.slow
 async def test_the_default_branch_is_renamed_while_the_job_waits(bot, gh, repo):
     tracker, pull = open_tracker(repo), merged(repo)
     await bot.settle()

@@ -176,6 +176,7 @@ async def test_records_of_every_kind_keep_their_values(release, sqlite_url, tmp_
             assert without_new_fields(new, old) == old, (kind, key)
 
 
+@pytest.mark.slow
 async def test_jobs_of_every_kind_run(gh, release, sqlite_url, database_url, tmp_path):
     repo, tracker = release, release.issue(TRACKER)
     (board,) = marked(tracker, "board:")
@@ -246,6 +247,7 @@ async def check_the_release_goes_on(bot, repo, board):
     assert len(marked(tracker, 'entry:4"')) == 1
 
 
+@pytest.mark.slow
 async def test_its_records_stay_in_force(gh, release, sqlite_url, tmp_path):
     (board,) = marked(release.issue(TRACKER), "board:")
     # Or the bot could read the phase from this comment, and pass with the record lost.
@@ -262,6 +264,7 @@ async def test_its_records_stay_in_force(gh, release, sqlite_url, tmp_path):
         assert landed in pick.body
 
 
+@pytest.mark.slow
 async def test_its_markers_are_read_without_the_database(bot, release):
     tracker = release.issue(TRACKER)
     (board,) = marked(tracker, "board:")

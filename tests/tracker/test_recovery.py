@@ -23,6 +23,7 @@ async def waiting(bot, repo, title="Not merged yet"):
     return source
 
 
+@pytest.mark.slow
 async def test_refresh_rebuilds_everything_after_the_database_is_lost(bot, repo):
     tracker = open_tracker(repo)
     await conflicted(bot, repo)
