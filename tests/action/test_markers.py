@@ -22,6 +22,7 @@ def note(source, state, **fields):
     return {"source": source.number, "target": BRANCH, "state": state, "at": LATER, **fields}
 
 
+@pytest.mark.slow
 async def test_a_reply_neither_asks_nor_cancels_nor_names_another_pull(bot, gh, repo):
     with gh.silent():
         unwanted = merged(repo, "Unwanted", {"other.py": "1\n"})
@@ -72,6 +73,7 @@ async def test_a_reply_neither_rejects_nor_approves(bot, gh, repo):
     assert repo.check(pick.head_sha, FIDELITY).conclusion == "success"
 
 
+@pytest.mark.slow
 async def test_no_marker_changes_a_phase(bot, gh, repo):
     with gh.silent():
         tracker = open_tracker(repo)

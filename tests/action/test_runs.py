@@ -83,6 +83,7 @@ async def test_a_run_past_its_deadline_fails_and_is_completed(bot, gh, repo, com
     assert len(tracker.bot_comments) == 2
 
 
+@pytest.mark.slow
 async def test_a_run_that_hangs_or_dies_does_not_keep_its_turn(bot, gh, repo):
     with gh.silent():
         pull = merged(repo)

@@ -103,6 +103,7 @@ def reverted_feature(gh, repo):
         return open_tracker(repo)
 
 
+@pytest.mark.slow
 async def test_a_board_keeps_the_audits_rows_though_its_reading_fails_at_first(bot, gh, repo):
     tracker = reverted_feature(gh, repo)
     await bot.sweep()

@@ -30,6 +30,7 @@ async def test_the_offered_command_fixes_a_missed_revert(bot, repo, method):
     assert "nothing to fix" in await bot.ask(tracker, "@bot audit")
 
 
+@pytest.mark.slow
 async def test_the_offered_command_gives_a_newer_branch_a_rebased_fix(bot, repo):
     tracker = open_tracker(repo)
     repo.branch("release/1.1")

@@ -224,6 +224,7 @@ async def test_offered_lines_fit_the_phase_and_the_tracker(bot, repo):
     assert (f"(#{second.number})" in reply, offered(reply)) == (True, [])
 
 
+@pytest.mark.slow
 async def test_a_dismissed_follow_up_leaves_the_board_and_the_candidates(bot, repo):
     tracker = open_tracker(repo)
     source = land(repo, "Add a cache", edit(repo, l2="cache"))

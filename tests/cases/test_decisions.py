@@ -37,6 +37,7 @@ async def wipe(bot):
     await bot.restart(wipe=True)
 
 
+@pytest.mark.slow
 async def test_one_line_on_a_tracker_makes_one_pick_each_in_landing_order(bot, repo):
     tracker = open_tracker(repo)
     late = repo.open_pull("Late", files={"late.py": "1\n"})
@@ -77,6 +78,7 @@ async def test_one_line_on_a_tracker_makes_one_pick_each_in_landing_order(bot, r
     assert repo.open_pulls == picks_of(repo)[2:]
 
 
+@pytest.mark.slow
 async def test_onto_can_be_left_out_or_be_all(bot, repo):
     repo.branch(NEWER, RELEASE)
     first, second = fixes(repo, 2, 20)

@@ -76,6 +76,7 @@ async def test_allow_reverted_clears_the_pick_that_is_already_open(bot, repo):
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
+@pytest.mark.slow
 async def test_keep_on_an_open_pull(bot, repo, by_hand):
     repo.grant("triager", "triage")
     repo.branch(NEWER, RELEASE)

@@ -2,6 +2,8 @@
 
 from random import Random
 
+import pytest
+
 from tests.chaos import people, verdict
 from tests.support import picks_of
 
@@ -13,6 +15,7 @@ class Hasty(Random):
         return options[0]
 
 
+@pytest.mark.slow
 async def test_it_sees_a_loss_a_duplicate_a_wrong_tree_and_a_leak(gh, bot, tmp_path_factory):
     (story,) = stories = people.plan(gh, 1, Hasty(0))
 

@@ -62,6 +62,7 @@ async def test_sigterm_lets_a_pick_finish_and_the_logs_tell_its_story(gh, repo, 
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit a running process")
+@pytest.mark.slow
 async def test_a_full_disk_gives_503_and_the_request_is_fetched_later(gh, pull, server):
     room = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, room[1]))

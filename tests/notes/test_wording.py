@@ -37,6 +37,7 @@ def test_the_note_in_a_description(description, note):
     assert note_in(description) == note
 
 
+@pytest.mark.slow
 async def test_a_note_follows_its_picks_and_a_draft_warns_of_a_revert(bot, gh, repo):
     repo.tag("v0.9.0", "main")
     tracker = open_tracker(repo)

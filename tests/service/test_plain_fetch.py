@@ -1,8 +1,11 @@
 """The story of a pick, where git's protocol version 2 does not get through."""
 
+import pytest
+
 from tests.support import FIDELITY, PICK, merged, offered, open_tracker, picks_of
 
 
+@pytest.mark.slow
 async def test_a_conflict_its_way_out_and_the_board(gh, bot, repo):
     gh.git_protocol, repo.private = 0, True
     tracker = open_tracker(repo)

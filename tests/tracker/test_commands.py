@@ -67,6 +67,7 @@ async def test_a_configured_template_is_plain_text(bot, repo):
 
 
 @pytest.mark.both_ways
+@pytest.mark.slow
 async def test_a_phase_binds_waiting_requests_and_outlives_the_database(bot, repo):
     tracker = open_tracker(repo)
     source = repo.open_pull("Fix the crash", labels=[NONE])

@@ -62,6 +62,7 @@ async def test_a_phase_can_be_changed_where_it_was_set(bot, repo):
 
 
 @pytest.mark.both_ways
+@pytest.mark.slow
 async def test_only_the_final_tag_ends_a_phase(bot, gh, repo):
     tracker, source = open_tracker(repo), merged(repo)
     await bot.ask(tracker, "@bot phase closed")

@@ -144,6 +144,7 @@ async def test_what_only_a_later_candidate_has_is_not_shipped(bot, repo):
     assert ["Shipped in" in each.bot_comments[0].body for each in sources] == [True, False]
 
 
+@pytest.mark.slow
 async def test_a_sweep_announces_a_missed_tag_whose_tracker_is_closed(bot, gh, repo):
     tracker = open_tracker(repo)
     source, pick = await picked(bot, repo)
