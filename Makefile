@@ -21,7 +21,7 @@ test-slow: $(READY)
 	$(PYTEST) -m slow
 
 test-postgres: $(READY)
-	$(PYTEST) -m "not slow" --postgres $(addprefix tests/,$(FEATURES))
+	$(PYTEST) -m "not later_case" --postgres $(addprefix tests/,$(FEATURES))
 
 conformance: test test-slow
 	$(BIN)/python -m tests.conformance "$(TRAFFIC)"

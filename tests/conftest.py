@@ -66,9 +66,10 @@ def pytest_collection_modifyitems(config, items):
     """Where each case of a test needs a sandbox or a git project, all but the first are slow."""
     seen = set()
     for item in items:
-        if {"gh", "project"} & set(item.fixturenames) and not item.get_closest_marker("slow"):
+        if {"gh", "project"} & set(item.fixturenames):
             if item.function in seen:
                 item.add_marker("slow")
+                item.add_marker("later_case")
             seen.add(item.function)
     if config.getoption("postgres"):
         config.hook.pytest_deselected(items=[i for i in items if "bot" not in i.fixturenames])
