@@ -15,7 +15,7 @@ from bot.clock import Clock
 from bot.github.events import Event, decode_event, repo_ref
 from bot.github.limits import Priority
 from bot.github.models import Repository
-from bot.github.writes import LATE_WRITE_SECONDS
+from bot.github.writes import LATE_WRITE_SECONDS, POSTS
 from bot.jobs import ledger
 from bot.jobs.model import Permanent, RetryAfter, Transient
 from bot.logs import reason_for
@@ -133,7 +133,12 @@ async def _handle(
         try:
             async with asyncio.timeout(deadline):
                 await work.do(name, event, delivery)
-            is_finished, state.linger_seconds = True, _LISTED_SECONDS * report.has_written
+            lands_by = max((post.lands_by for post in await ctx.records.all(POSTS)), default=0)
+            late = lands_by - clock.now()
+            is_finished, state.linger_seconds = (
+                True,
+                max(_LISTED_SECONDS * report.has_written, late),
+            )
         except (OutOfTime, TimeoutError):
             waiting = sa.select(jobs.c.error).where(jobs.c.state == ledger.QUEUED).distinct()
             reasons = [row.error for row in await services.database.fetch(waiting) if row.error]

@@ -6,7 +6,7 @@ cache, follows a redirect by turning a POST into a GET, and sends GraphQL to git
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -142,12 +142,12 @@ class GitHub:
 
     async def send(self, method: str, path: str, data: object, /, **variables: Variable) -> None:
         """A write whose reply we do not need. Only one that was refused is ever repeated."""
-        await self._call(method, self._url(path, variables), data, writes=True)
+        await self._write(method, self._url(path, variables), data)
 
     async def write(
         self, method: str, path: str, data: object, shape: type[T], /, **variables: Variable
     ) -> T:
-        reply = await self._call(method, self._url(path, variables), data, writes=True)
+        reply = await self._write(method, self._url(path, variables), data)
         return decode(reply.body, shape)
 
     async def delete(self, path: str, /, **variables: Variable) -> None:
@@ -184,6 +184,11 @@ class GitHub:
             except (Unreachable, Unauthorized):
                 await asyncio.sleep(pause)
         return await self._call(method, url, query, writes=False)
+
+    async def _write(self, method: str, url: str, data: object) -> Response:
+        target = URL(url, encoded=True)
+        async with self._recent.writing(method, target, data) if self._recent else nullcontext():
+            return await self._call(method, url, data, writes=True)
 
     async def _call(self, method: str, url: str, data: object, *, writes: bool) -> Response:
         """Try again for a while, if GitHub refuses or answers only because it is behind."""

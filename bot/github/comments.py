@@ -110,7 +110,7 @@ class Comments:
     async def adopt(self, number: int, marker: Marker, comment: Comment) -> None:
         """Put a comment that `marked` found in the index, so that `put` need not look for it."""
         pending = await self._pending(number, marker.subject)
-        await pending.save(Post(comment.id, comment.html_url, markers.digest(comment.body or "")))
+        await pending.saw(Post(comment.id, comment.html_url, markers.digest(comment.body or "")))
 
     async def _pending(self, number: int, subject: str) -> PendingWrite:
         return await PendingWrite.load(self.records, self.clock, f"comment:{number}:{subject}")

@@ -5,6 +5,8 @@ replace a read: they only say when to read again.
 """
 
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -12,10 +14,11 @@ from yarl import URL
 
 from bot.clock import Clock
 from bot.github import markers
-from bot.github.errors import decode
+from bot.github.errors import Unreachable, decode
 from bot.github.events import Event
 from bot.github.lag import LAG_SECONDS
 from bot.github.models import Created, Issue, Label, Pull, Thread, seconds, timestamp
+from bot.github.writes import PendingWrite
 from bot.store.grouped import GroupedChanges
 from bot.store.records import Kind, Records
 from bot.store.refs import RepoRef
@@ -132,6 +135,20 @@ class RecentChanges:
         """Apart from `note_event`, because most comments start no job and are worth no write."""
         if event.issue and event.comment and event.action == "created":
             await self._note_comment(event.issue.number, event.comment.id)
+
+    @asynccontextmanager
+    async def writing(self, method: str, url: URL, sent: object) -> AsyncIterator[None]:
+        """A change of labels that got no answer could land later, and undo the next one."""
+        if not ((path := _PATH.search(url.path)) and path["part"] == "labels"):
+            yield
+            return
+        pending = await PendingWrite.load(self.records, self.clock, f"labels:{path['number']}")
+        pending.wait_out(unless=(digest := markers.digest(f"{method} {url} {sent}")))
+        try:
+            yield
+        except Unreachable:
+            await pending.doubt(digest)
+            raise
 
     async def note_write(
         self, method: str, url: URL, sent: object, reply: bytes, at: float

@@ -29,6 +29,11 @@ class Post(Struct, omit_defaults=True):
     # The last write was a repeat. Until then, one of its tries could land over a newer write.
     repeated_until: float = 0
 
+    @property
+    def lands_by(self) -> float:
+        """After this, no write of it can still take effect."""
+        return max(self.unsure_until if self.unsure else 0, self.repeated_until)
+
 
 POSTS = Kind("post", Post, keep_days=400)
 # The result of each finished step.
@@ -62,15 +67,17 @@ class PendingWrite:
 
     def wait_out(self, *, unless: str | None = None) -> None:
         """Hold back while an earlier write could still land, unless that one says the same."""
-        left = self._seconds_left()
+        left = self.post.lands_by - self._clock.now()
         if left > 0 and (self.post.unsure or self.post.digest) != unless:
             raise RetryAfter(
                 min(left, LOOK_AGAIN_SECONDS), "GitHub may still apply an earlier write"
             )
 
-    def _seconds_left(self) -> float:
-        post = self.post
-        return max(post.unsure_until if post.unsure else 0, post.repeated_until) - self._clock.now()
+    async def saw(self, post: Post) -> None:
+        """GitHub shows this. A write of something else may still be on its way."""
+        if self.post.unsure != post.digest and self.post.lands_by > self._clock.now():
+            post = replace(post, unsure=self.post.unsure, unsure_until=self.post.unsure_until)
+        await self.save(post)
 
     async def save(self, post: Post) -> None:
         until = max(post.repeated_until, self.post.repeated_until)
@@ -81,18 +88,18 @@ class PendingWrite:
     async def writing(self, digest: str) -> AsyncIterator[None]:
         """Surround the write. The caller then saves what came of it."""
         before = self.post
-        is_repeat = self._seconds_left() > 0
-        await self._doubt(digest, is_repeat=is_repeat)
+        is_repeat = before.lands_by > self._clock.now()
+        await self.doubt(digest, is_repeat=is_repeat)
         try:
             yield
         except Unreachable:
-            await self._doubt(digest, is_repeat=is_repeat)
+            await self.doubt(digest, is_repeat=is_repeat)
             raise
         except (Refused, RateLimited, Unauthorized):
             await self.save(before)
             raise
 
-    async def _doubt(self, digest: str, *, is_repeat: bool) -> None:
+    async def doubt(self, digest: str, *, is_repeat: bool = False) -> None:
         until = self._clock.now() + LATE_WRITE_SECONDS
         doubted = replace(self.post, unsure=digest, unsure_until=until)
         await self.save(replace(doubted, repeated_until=until) if is_repeat else doubted)

@@ -272,3 +272,12 @@ async def test_only_events_that_can_matter_start_a_run(gh, repo):
     repo.tag("ciflow/trunk/123", "main")
     repo.open_issue("It crashes").comment("Here too")
     assert not gh.actions.pending
+
+
+async def test_a_turn_lasts_until_a_repeated_write_can_no_longer_land(bot, gh, repo):
+    gh.lag = 0
+    repo.open_pull("Add a flag")
+    gh.fail("POST", "/check-runs$", 502, containing=GATE)
+    await bot.run(bot.next_run())
+    (ended,) = [ref for ref in repo.store.refs if ref.endswith("-ended")]
+    assert int(ended.rpartition("/")[2].partition("-")[0]) > gh.clock.now() + 8

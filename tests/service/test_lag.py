@@ -7,6 +7,7 @@ import pytest
 
 from bot.github.lag import PAUSES
 from bot.sandbox.shapes import pulls as shapes
+from tests.ci import support as ci
 from tests.support import (
     FIDELITY,
     GATE,
@@ -292,6 +293,36 @@ async def test_an_edit_that_lands_after_its_repeat_does_not_undo_the_next(bot, g
     await gh.clock.land_late_writes()
     assert all(pick.html_url in reply.body for pick in picks_of(repo))
     assert len(picks_of(repo)) == 2
+
+
+async def test_a_label_that_lands_after_its_repeat_does_not_undo_its_removal(bot, gh, repo):
+    pull, name = repo.open_pull("Fix it"), "release notes: docs"
+    await warm(bot, gh, repo, lag=0)
+    gh.fail("POST", "/labels$", 502, when="late", delay=600)
+    pull.comment(f'@bot label "{name}"')
+    await gh.until(lambda: name in pull.labels)
+    await bot.ask(pull, f'@bot unlabel "{name}"')
+    await gh.clock.land_late_writes()
+    assert pull.labels == []
+
+
+@pytest.mark.slow
+async def test_a_comment_that_is_read_again_still_waits_for_its_late_edit(bot, gh, repo):
+    with gh.silent():
+        pull = ci.open_pull(repo)
+        ci.starts(repo, pull.head_sha, "test")
+    await warm(bot, gh, repo, lag=0)
+    await bot.ask(pull, "@bot ci")
+    with gh.silent():
+        ci.fails(repo, pull.head_sha, "test")
+    fault = gh.fail("PATCH", "/issues/comments/", 502, when="late", delay=9)
+    pull.comment("@bot ci")
+    await gh.until(lambda: fault.hits)
+    ci.passes(repo, pull.head_sha, "test")
+    await gh.until(lambda: ci.headline(pull) == "No Failures")
+    await gh.clock.land_late_writes()
+    await bot.settle(600)
+    assert ci.headline(pull) == "No Failures"
 
 
 async def test_a_check_run_waits_for_the_api_to_know_its_commit(bot, gh, repo):
