@@ -63,8 +63,9 @@ async def _read(
         if not isinstance(landing, Landing):
             raise UnknownObject(f"neither {trunk} nor a release branch has {typed!r}. {_WHICH}")
         names = releases if everything else recent_branches(releases)
-        found = await status_of(finder, landing, names, await clone.repo.tags())
-        return found, len(releases) - len(names)
+        tags = await clone.repo.tags()
+        found = await status_of(finder, landing, names, tags, every_series=everything)
+        return found, len(releases) - len(names) + found.left_out
 
 
 async def _commit(clone: "Clone", typed: str, branches: list[str]) -> str:

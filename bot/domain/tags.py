@@ -1,6 +1,7 @@
 """Which tags are releases, of which product, and how the next one is spelt."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from packaging.version import Version
 
 from bot.domain.releases import (
     TAG_WORDS,
+    Series,
     VersionedName,
     belongs,
     branch_product,
@@ -149,15 +151,18 @@ def _by_version(branch: str, tags: Iterable[str]) -> dict[Version, str]:
 
 def without_branch(branches: Collection[str], tags: Collection[str]) -> dict[str, str]:
     """The last final tag of each series that has no branch, by a name such as `1.2.x` for one."""
+    products = {tag.product for tag in filter(None, map(_read_tag, tags)) if tag.version}
+    # By the tags' product: `release/prepare-1.1` has no tags of its own.
+    series: dict[str, list[Series]] = defaultdict(list)
+    for name in filter(branch_series, branches):
+        series[_tag_product(branch_product(name), products)].append(branch_series(name))
     found: dict[str, str] = {}
-    for product in set(map(branch_product, branches)) or {""}:
-        own = [branch_series(name) for name in branches if branch_product(name) == product]
-        # A branch with no version makes every release.
-        if not all(own):
-            continue
+    for product, own in series.items() or [("", [])]:
         start, length = f"{product}/" if product else "", min(map(len, own), default=2)
         for version, tag in sorted(release_tags(f"{start}0.x", tags).items()):
-            if not any(belongs(version, series) for series in own):
+            # `v1` is often moved to each new release.
+            is_whole = len(version.release) >= min(length, 2)
+            if is_whole and not any(belongs(version, each) for each in own):
                 found[start + ".".join(map(str, version.release[:length])) + ".x"] = tag
     return found
 

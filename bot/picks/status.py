@@ -69,7 +69,8 @@ async def run(ctx: Context, *, number: int, on_pull: bool) -> None:
         answers=telling or answers,
         asked_on=number,
         trunk=config.trunk,
-        has_older=len(recent_branches(releases)) < len(newest_lines(releases, len(releases))),
+        has_older=len(recent_branches(releases)) < len(newest_lines(releases, len(releases)))
+        or any(each.status and each.status.left_out for each in answers),
     )
 
 

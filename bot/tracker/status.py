@@ -1,6 +1,7 @@
 """Which release branches have a change, and since which tag. It needs only git."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
@@ -8,6 +9,7 @@ from typing import Literal
 from bot.domain.releases import branch_series, newest_first, newest_lines
 from bot.domain.tags import release_tags, series_tags, without_branch
 from bot.git.commit import Commit
+from bot.git.errors import ShallowHistory
 from bot.git.merge import would_alter
 from bot.git.repo import Repo
 from bot.history.branch import BranchHistory, PartlyPresent, Removed
@@ -46,8 +48,10 @@ class Status:
     revert: Commit | None
     reland: Commit | None
     branches: list[OnBranch]
-    # The series that have it and have no branch. Each goes by a name such as `1.2.x`.
+    # The series that have had it and have no branch. Each goes by a name such as `1.2.x`.
     others: list[OnBranch]
+    # How many older series with no branch were not looked at, though they may have it.
+    left_out: int
 
 
 def recent_branches(releases: Sequence[str], also: Iterable[str] = ()) -> list[str]:
@@ -55,7 +59,12 @@ def recent_branches(releases: Sequence[str], also: Iterable[str] = ()) -> list[s
 
 
 async def status_of(
-    finder: SourceFinder, landing: Landing, branches: Sequence[str], tags: Mapping[str, str]
+    finder: SourceFinder,
+    landing: Landing,
+    branches: Sequence[str],
+    tags: Mapping[str, str],
+    *,
+    every_series: bool = False,
 ) -> Status:
     repo, project = finder.repo, finder.project
     if len(landing.originals) == 1:
@@ -76,16 +85,21 @@ async def status_of(
 
     found = [await look(name, finder.tips[name]) for name in branches]
     last = without_branch(list(filter(project.is_release_branch, finder.tips)), tags)
-    # A tag can point at something other than a commit.
-    tagged = await repo.find_commits(tags[last[name]] for name in recent_branches([*last]))
-    tips = {name: tags[last[name]] for name in newest_first(last) if tags[last[name]] in tagged}
-    others = [await look(name, tip) for name, tip in tips.items()]
+    names = newest_first(last) if every_series else recent_branches([*last])
+    others = []
+    # A tag can point at something other than a commit, or past the end of a shallow clone.
+    with suppress(ShallowHistory):
+        tagged = await repo.find_commits(tags[last[name]] for name in names)
+        for name in (name for name in names if tags[last[name]] in tagged):
+            others.append(await look(name, tags[last[name]]))
+    has_more = not others or others[-1].state != "missing"
     return Status(
         landing,
         now.revert if isinstance(now, Reverted) else None,
         now.candidates[-1] if isinstance(now, Ambiguous) else None,
         found,
-        [each for each in others if each.has_it or each.state == "partial"],
+        [each for each in others if each.state not in ("missing", "no change")],
+        len(last) - len(names) if has_more else 0,
     )
 
 

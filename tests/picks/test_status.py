@@ -105,10 +105,11 @@ async def test_status_of_an_adapted_pick_and_of_a_branch_that_ended_long_before(
 async def test_a_release_whose_branch_is_gone_or_never_was_is_found_by_its_tags(bot, gh, repo):
     with gh.silent():
         repo.tag("v0.8.0", "main")
+        repo.branch("release/prepare-1.0.1")
         repo.branch("release/0.9")
         repo.tag("v0.9.0", "release/0.9")
         source = merged(repo)
-        for name in ("v1.1.0", "v1.1.1"):
+        for name in ("v1.1.0", "v1.1.1", "v2"):
             repo.tag(name, "main")
     await bot.ask(source, "@bot cherry-pick --onto release/0.9 -c critical")
     landed = picks_of(repo)[0].merge()
@@ -118,8 +119,21 @@ async def test_a_release_whose_branch_is_gone_or_never_was_is_found_by_its_tags(
 
     reply = await bot.ask(source, "@bot status")
     assert reply.startswith("**This PR has shipped in `v1.1.0` and `v0.9.1`.**")
-    assert reply.splitlines()[-3:] == [
-        "| `release/1.0` | does not have it |  |",
+    assert [row for row in reply.splitlines() if row.startswith("| None")] == [
         "| None, for `1.1.x` | has it from before its cut | `v1.1.0` |",
         f"| None, for `0.9.x` | has it as {landed[:10]} | `v0.9.1` |",
     ]
+
+
+async def test_older_series_with_no_branch_are_counted_and_a_revert_there_is_told(bot, gh, repo):
+    with gh.silent():
+        source = merged(repo)
+        for minor in range(1, 10):
+            repo.tag(f"v1.{minor}.0", "main")
+        source.revert().merge()
+        repo.tag("v1.9.1", "main")
+    reply = await bot.ask(source, "@bot status")
+    assert "| None, for `1.9.x` | had it, and reverted it" in reply
+    assert "`1.2.x`" in reply
+    assert "`1.1.x`" not in reply
+    assert "Older releases are left out" in reply
