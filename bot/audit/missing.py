@@ -11,10 +11,10 @@ from bot.domain.releases import names_series, neighbours
 from bot.git.commit import Span, by_id
 from bot.git.compare import collide, telling
 from bot.git.diff import Patch, edits, line_counts, net_lines, opposite, patches
-from bot.git.merge import merge, would_alter
+from bot.git.merge import merge, try_merge
 from bot.history import references
 from bot.history.branch import BranchHistory
-from bot.history.changes import Change, is_code, is_document, is_release_notes
+from bot.history.changes import Change, is_code, is_document, is_release_notes, is_test
 from bot.history.parts import missing_from
 from bot.history.reverts import Timeline
 
@@ -66,7 +66,7 @@ async def _missing(
     changed = await edits(repo, [(source or change).span for change, source in fixes])
     fixes = list(compress(fixes, (any(map(_reaches_users, each)) for each in changed)))
     # One with no source that conflicts is most likely a version number or a pinned dependency.
-    colliding = await collide(repo, [c.span for c, source in fixes if not source], tip)
+    colliding = await collide(repo, [c.span for c, source in fixes if not source], tip, _must_apply)
     fixes = [(change, source) for change, source in fixes if source or change.span not in colliding]
     if not fixes:
         return []
@@ -107,6 +107,11 @@ def _reaches_users(path: str) -> bool:
     return is_code(path) or (is_document(path) and not is_release_notes(path))
 
 
+def _must_apply(path: str) -> bool:
+    """A fix often adds to the notes and the tests, just where the newer release has added too."""
+    return not (is_release_notes(path) or is_test(path))
+
+
 async def _has(history: BranchHistory, change: Change) -> bool:
     """Whether commits that name no source have brought its lines, where it would have put them."""
     repo = history.repo
@@ -133,14 +138,14 @@ async def _is_fix(comparison: BranchComparison, change: Change, branch: str, new
     # Every release branch has links that point at itself.
     if any(line.startswith(b"+") and os.fsencode(branch) in line for line in line_counts(patch)):
         return False
-    if not await would_alter(comparison.repo, change.span, newer):
-        return False
-    if await _repairs_a_pick(await comparison.history(branch), change, patch):
+    merged = await try_merge(comparison.repo, change.span, newer)
+    if merged is None or any(map(_must_apply, merged.conflicts)):
         return False
     # Each branch has its own repairs to documents too.
-    merged = await merge(comparison.repo, change.span, newer)
     (changed,) = await edits(comparison.repo, [Span(newer, merged.tree)])
-    return any(map(is_code, changed))
+    if not any(map(is_code, changed)):
+        return False
+    return not await _repairs_a_pick(await comparison.history(branch), change, patch)
 
 
 async def _repairs_a_pick(history: BranchHistory, change: Change, patch: Patch) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from bot.concurrency import paced
 from bot.git.commit import Span
@@ -75,15 +75,17 @@ async def edits_lines_of(repo: Repo, change: Span, base: str, patch: Patch) -> b
     return False
 
 
-async def collide(repo: Repo, changes: Sequence[Span], onto: str) -> set[Span]:
-    """Some of the changes that conflict there: those that can be told without a merge for each."""
+async def collide(
+    repo: Repo, changes: Sequence[Span], onto: str, matters: Callable[[str], bool]
+) -> set[Span]:
+    """Changes that conflict in a path that `matters`, as far as that can be told with no merge."""
     changed = await edits(repo, changes)
     now = await files(repo, onto, {path for each in changed for path in each})
     pairs = [
         (change, edit, Edit(edit.old, now[path]))
         for change, each in zip(changes, changed, strict=True)
         for path, edit in each.items()
-        if edit.new.exists and now[path].exists and now[path] not in edit
+        if matters(path) and edit.new.exists and now[path].exists and now[path] not in edit
     ]
     diffs = await file_patches(repo, (edit for _, *both in pairs for edit in both))
     found = set()

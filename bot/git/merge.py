@@ -46,16 +46,22 @@ async def merge(repo: Repo, change: Span, onto: str) -> Merged:
     return merged
 
 
-async def would_alter(repo: Repo, change: Span, onto: str) -> bool | None:
-    """Whether applying a change alters anything. None if git cannot tell."""
+async def try_merge(repo: Repo, change: Span, onto: str) -> Merged | None:
+    """None in a person's clone that lacks its large files, and has nowhere to fetch them."""
     try:
-        merged = await merge(repo, change, onto)
+        return await merge(repo, change, onto)
     except CommandFailed:
-        # A person's clone can be made without its large files, and with nowhere to fetch them.
         if repo.is_complete:
             raise
         return None
-    return None if merged.conflicts else merged.tree != (await repo.trees([onto]))[onto]
+
+
+async def would_alter(repo: Repo, change: Span, onto: str) -> bool | None:
+    """Whether applying a change alters anything. None if git cannot tell."""
+    merged = await try_merge(repo, change, onto)
+    if merged is None or merged.conflicts:
+        return None
+    return merged.tree != (await repo.trees([onto]))[onto]
 
 
 async def _merge(repo: Repo, change: Span, tree: str) -> Merged:

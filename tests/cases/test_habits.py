@@ -96,6 +96,22 @@ async def test_a_fix_is_not_missing_where_its_lines_came_under_another_title(rep
     assert await kinds(repo, NEWER) == found
 
 
+@pytest.mark.parametrize(
+    ("path", "found"),
+    [("CHANGELOG.md", ["lacking"]), ("tests/test_a.py", ["lacking"]), ("version.py", [])],
+)
+@pytest.mark.parametrize("theirs", ["Start\nNewer\n", None])
+async def test_a_conflict_in_the_notes_or_tests_hides_no_fix_of_the_older_release(
+    repo, path, theirs, found
+):
+    repo.commit("main", {path: "Start\n"}, "Add the file")
+    for branch in (RELEASE, NEWER):
+        repo.branch(branch, "main")
+    repo.commit(NEWER, {path: theirs}, "Prepare the newer release")
+    repo.commit(RELEASE, edit(repo, RELEASE, l2="fixed") | {path: "Start\nOlder\n"}, TITLE)
+    assert await kinds(repo, NEWER) == found
+
+
 async def test_a_commit_that_fits_a_pick_to_its_branch_is_no_fix(repo):
     source = fix(repo)
     repo.branch(NEWER, "main")
