@@ -1,7 +1,7 @@
 """What has just changed on issues and PRs, so that a reply which lacks it is not believed.
 
 Events and the replies to our own writes tell of a change before every read shows it. They never
-replace a read: they only say when to read again.
+replace a read. They say when to read again, and when a change of labels must wait for the last.
 """
 
 import re
@@ -14,11 +14,11 @@ from yarl import URL
 
 from bot.clock import Clock
 from bot.github import markers
-from bot.github.errors import Unreachable, decode
+from bot.github.errors import decode
 from bot.github.events import Event
 from bot.github.lag import LAG_SECONDS
 from bot.github.models import Created, Issue, Label, Pull, Thread, seconds, timestamp
-from bot.github.writes import PendingWrite
+from bot.github.writes import PendingWrite, Post
 from bot.store.grouped import GroupedChanges
 from bot.store.records import Kind, Records
 from bot.store.refs import RepoRef
@@ -138,17 +138,17 @@ class RecentChanges:
 
     @asynccontextmanager
     async def writing(self, method: str, url: URL, sent: object) -> AsyncIterator[None]:
-        """A change of labels that got no answer could land later, and undo the next one."""
-        if not ((path := _PATH.search(url.path)) and path["part"] == "labels"):
+        """A change of labels that gets no answer could land later, and undo the next one."""
+        path = _PATH.search(url.path)
+        is_edit = method == "PATCH" and isinstance(sent, dict) and "labels" in sent
+        if not (path and (is_edit or path["part"] == "labels")):
             yield
             return
         pending = await PendingWrite.load(self.records, self.clock, f"labels:{path['number']}")
         pending.wait_out(unless=(digest := markers.digest(f"{method} {url} {sent}")))
-        try:
+        async with pending.writing(digest):
             yield
-        except Unreachable:
-            await pending.doubt(digest)
-            raise
+        await pending.save(Post(digest=digest))
 
     async def note_write(
         self, method: str, url: URL, sent: object, reply: bytes, at: float

@@ -295,15 +295,34 @@ async def test_an_edit_that_lands_after_its_repeat_does_not_undo_the_next(bot, g
     assert len(picks_of(repo)) == 2
 
 
+async def unlabel_before_late_writes(bot, gh, pull, name):
+    """Not `ask`: that skips the clock, and so lands them, before it comments."""
+    pull.comment(f'@bot unlabel "{name}"')
+    await bot.settle(0)
+    await gh.clock.land_late_writes()
+    await bot.settle()
+
+
 async def test_a_label_that_lands_after_its_repeat_does_not_undo_its_removal(bot, gh, repo):
     pull, name = repo.open_pull("Fix it"), "release notes: docs"
     await warm(bot, gh, repo, lag=0)
     gh.fail("POST", "/labels$", 502, when="late", delay=600)
     pull.comment(f'@bot label "{name}"')
     await gh.until(lambda: name in pull.labels)
-    await bot.ask(pull, f'@bot unlabel "{name}"')
-    await gh.clock.land_late_writes()
+    await unlabel_before_late_writes(bot, gh, pull, name)
     assert pull.labels == []
+
+
+async def test_a_picks_labels_that_land_after_their_repeat_do_not_undo_a_removal(bot, gh, repo):
+    name = "release notes: docs"
+    with gh.silent():
+        source = merged(repo, labels=[name])
+    await warm(bot, gh, repo, lag=0)
+    gh.fail("PATCH", r"/issues/\d+$", 502, when="late", delay=600, containing="assignees")
+    source.comment(PICK)
+    pick = await gh.until(lambda: next((p for p in picks_of(repo) if name in p.labels), None))
+    await unlabel_before_late_writes(bot, gh, pick, name)
+    assert name not in pick.labels
 
 
 @pytest.mark.slow
