@@ -11,7 +11,7 @@ from bot.git.diff import Patch, line_counts, net_lines, opposite, patches, with_
 from bot.git.repo import Repo
 from bot.git.trees import files
 from bot.history import references
-from bot.history.changes import Change, is_document, repeats
+from bot.history.changes import Change, is_document, is_release_notes, repeats
 from bot.history.following import Made, Story, follow, is_moved
 from bot.history.places import FollowedFile
 from bot.history.stretch import Stretch
@@ -225,7 +225,9 @@ async def _with_losses(story: Story, status: RevertStatus) -> RevertStatus:
     gone = [p for file in lost for p in file.places if p.deleted_by or not file.entry.exists]
     is_all = status.is_intact and len(gone) == len(story.places)
     deleted_by = next((place.deleted_by for place in gone if is_all and place.deleted_by), None)
-    return replace(status, lost=tuple(file.first_path for file in lost), deleted_by=deleted_by)
+    # A release clears the notes that were written for it.
+    paths = tuple(file.first_path for file in lost if not is_release_notes(file.first_path))
+    return replace(status, lost=paths, deleted_by=deleted_by)
 
 
 async def _is_lost(repo: Repo, file: FollowedFile) -> bool:
