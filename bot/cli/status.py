@@ -118,6 +118,7 @@ def _as_text(found: "Status", older: int) -> str:
         tags = ", ".join(dict.fromkeys(filter(None, [each.tag, each.release])))
         sha = each.commit.id[:10] if each.commit else ""
         since = tags or ("no tag yet" if each.has_it or sha else "")
+        since += f" (it had shipped in {each.shipped_in})" if each.shipped_in else ""
         rows.append(f"{name:{width}}  {each.state:9}  {sha:10}  {since}".rstrip())
     if older:
         rows += ["", f"Left out: {older} more. Add --all to list them."]

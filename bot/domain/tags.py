@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from statistics import median_high
 
 from packaging.version import Version
 
@@ -149,19 +150,24 @@ def _by_version(branch: str, tags: Iterable[str]) -> dict[Version, str]:
     return names
 
 
-def without_branch(branches: Collection[str], tags: Collection[str]) -> dict[str, str]:
-    """The last final tag of each series that has no branch, by a name such as `1.2.x` for one."""
+def without_branch(branches: Iterable[str], tags: Collection[str]) -> dict[str, str]:
+    """The last tag of each series that has no branch, under a name such as `cli/1.2.x`."""
     products = {tag.product for tag in filter(None, map(_read_tag, tags)) if tag.version}
-    # By the tags' product: `release/prepare-1.1` has no tags of its own.
     series: dict[str, list[Series]] = defaultdict(list)
     for name in filter(branch_series, branches):
-        series[_tag_product(branch_product(name), products)].append(branch_series(name))
+        product = _tag_product(branch_product(name), products)
+        # No tag has the word in `release/prepare-1.1` or `release/fix-123`: they may be no release.
+        is_sure = bool(product) or not branch_product(name)
+        series[product] += [branch_series(name)] if is_sure else []
+    # Beside plain tags, those with a name that no branch has are most likely not releases.
+    wanted = series.keys() | {""} if "" in products else series.keys() & products or products
     found: dict[str, str] = {}
-    for product, own in series.items() or [("", [])]:
-        start, length = f"{product}/" if product else "", min(map(len, own), default=2)
-        for version, tag in sorted(release_tags(f"{start}0.x", tags).items()):
+    for product in sorted(wanted):
+        start, own = f"{product}/" if product else "", series[product]
+        length = median_high(map(len, own)) if own else 2
+        for version, tag in sorted(_by_version(f"{start}0.x", tags).items()):
             # `v1` is often moved to each new release.
-            is_whole = len(version.release) >= min(length, 2)
+            is_whole = len(version.release) >= min(length, 2) and not version.is_devrelease
             if is_whole and not any(belongs(version, each) for each in own):
                 found[start + ".".join(map(str, version.release[:length])) + ".x"] = tag
     return found

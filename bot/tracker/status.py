@@ -2,23 +2,27 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
-from bot.domain.releases import branch_series, newest_first, newest_lines
-from bot.domain.tags import release_tags, series_tags, without_branch
+from bot.domain.releases import branch_product, branch_series, newest_first, newest_lines
+from bot.domain.tags import is_final, release_tags, series_tags, without_branch
 from bot.git.commit import Commit
 from bot.git.errors import ShallowHistory
 from bot.git.merge import would_alter
 from bot.git.repo import Repo
 from bot.history.branch import BranchHistory, PartlyPresent, Removed
 from bot.history.landing import Ambiguous
+from bot.history.origin import Tracer
+from bot.history.references import picked_commits
 from bot.history.sources import Landing, Reverted, SourceFinder
 from bot.history.tagged import first_tags
 
 # For each product. Each one's history is read, and a project can have dozens.
 NEWEST_SERIES = 8
+# Of those with no branch, for all products together.
+_MAX_TAGGED_SERIES = 32
 # A fix can reach a branch before the trunk, but not this long before.
 _LONG_AGO = timedelta(days=180)
 
@@ -34,6 +38,8 @@ class OnBranch:
     # The first tag that has that, which may be a candidate, and the first final one.
     tag: str | None = None
     release: str | None = None
+    # If it was reverted, the first final tag that had the change before that.
+    shipped_in: str | None = None
 
     @property
     def has_it(self) -> bool:
@@ -66,41 +72,87 @@ async def status_of(
     *,
     every_series: bool = False,
 ) -> Status:
-    repo, project = finder.repo, finder.project
     if len(landing.originals) == 1:
         (original,) = landing.originals
-        landing = Landing((original.commit,), project.trunk, original.number)
+        landing = Landing((original.commit,), finder.project.trunk, original.number)
     now = await finder.in_effect(landing, exact=False)
-
-    async def look(name: str, tip: str) -> OnBranch:
-        if await _ended_before(repo, tip, landing):
-            return OnBranch(name, "missing")
-        sides = await repo.divergence(finder.tips[project.trunk], tip, name)
-        history = await BranchHistory.read(repo, sides, project.repository or None)
-        each = await _on_branch(history, name, landing, tags)
-        if not each.has_it and isinstance(now, Landing) and now != landing:
-            again = await _on_branch(history, name, now, tags)
-            return again if again.has_it else each
-        return each
-
-    found = [await look(name, finder.tips[name]) for name in branches]
-    last = without_branch(list(filter(project.is_release_branch, finder.tips)), tags)
-    names = newest_first(last) if every_series else recent_branches([*last])
-    others = []
-    # A tag can point at something other than a commit, or past the end of a shallow clone.
-    with suppress(ShallowHistory):
-        tagged = await repo.find_commits(tags[last[name]] for name in names)
-        for name in (name for name in names if tags[last[name]] in tagged):
-            others.append(await look(name, tags[last[name]]))
-    has_more = not others or others[-1].state != "missing"
+    forms = [now] if isinstance(now, Landing) and now != landing else []
+    search = _Search(finder, landing, [*forms, *await _originals(finder, landing)], tags)
+    found = [await search.look(name, finder.tips[name]) for name in branches]
+    others, left_out = await search.without_branch(every_series=every_series)
+    named = {each.release or each.tag for each in found}
     return Status(
         landing,
         now.revert if isinstance(now, Reverted) else None,
         now.candidates[-1] if isinstance(now, Ambiguous) else None,
         found,
-        [each for each in others if each.state not in ("missing", "no change")],
-        len(last) - len(names) if has_more else 0,
+        [each for each in others if (each.release or each.tag) not in named],
+        left_out,
     )
+
+
+async def _originals(finder: SourceFinder, landing: Landing) -> list[Landing]:
+    """A pick is on the trunk if the trunk has merged its branch. Other picks name its original."""
+    trunk, change = finder.project.trunk, landing.change
+    found = [await finder.landing(sha) for sha in picked_commits(change.commit.message)[:1]]
+    named = [each for each in found if isinstance(each, Landing) and each.branch == trunk]
+    tracer = Tracer(finder.repo, [each.change for each in named], finder.project.repository or None)
+    return named if await tracer.trace([change]) else []
+
+
+@dataclass(frozen=True)
+class _Search:
+    finder: SourceFinder
+    landing: Landing
+    # The same change under other commits: its later landing, or its original.
+    other_forms: Sequence[Landing]
+    tags: Mapping[str, str]
+
+    async def without_branch(self, *, every_series: bool) -> tuple[list[OnBranch], int]:
+        """The series that have had the change, and how many more may have it."""
+        finder, tags = self.finder, self.tags
+        last = without_branch(filter(finder.project.is_release_branch, finder.tips), tags)
+        names = newest_first(last) if every_series else recent_branches([*last])
+        names = names if every_series else names[:_MAX_TAGGED_SERIES]
+        found = {}
+        for name in names:
+            # A tag can point at something other than a commit, or past the end of a shallow clone.
+            with suppress(ShallowHistory):
+                if await finder.repo.find_commits([tags[last[name]]]):
+                    found[name] = await self.look(name, tags[last[name]])
+        # If a product's oldest series here does not have it, the older ones will not.
+        oldest = {branch_product(name): each.state for name, each in found.items()}
+        unseen = [n for n in last if n not in found and oldest.get(branch_product(n)) != "missing"]
+        return [e for e in found.values() if e.state not in ("missing", "no change")], len(unseen)
+
+    async def look(self, name: str, tip: str) -> OnBranch:
+        found = await self._at(name, tip)
+        if found.state != "reverted":
+            return found
+        own = _tags_of(name, self.tags)
+        earlier = list(filter(is_final, own[: own.index(found.tag)] if found.tag else own))
+        before = await self._at(name, self.tags[earlier[-1]]) if earlier else found
+        had_it = before.has_it or before.state == "partial"
+        return replace(found, shipped_in=before.release) if had_it else found
+
+    async def _at(self, name: str, tip: str) -> OnBranch:
+        repo, project = self.finder.repo, self.finder.project
+        if await _ended_before(repo, tip, self.landing):
+            return OnBranch(name, "missing")
+        sides = await repo.divergence(self.finder.tips[project.trunk], tip, name)
+        history = await BranchHistory.read(repo, sides, project.repository or None)
+        found = await _on_branch(history, name, self.landing, self.tags)
+        for form in () if found.has_it else self.other_forms:
+            again = await _on_branch(history, name, form, self.tags)
+            if again.has_it or (found.state, again.state) == ("missing", "partial"):
+                return again
+        return found
+
+
+def _tags_of(branch: str, tags: Iterable[str]) -> list[str]:
+    """Oldest first. A branch with no version, such as `stable`, makes every release."""
+    own = series_tags(branch, tags) if branch_series(branch) else release_tags(branch, tags)
+    return [own[version] for version in sorted(own)]
 
 
 async def _ended_before(repo: Repo, tip: str, landing: Landing) -> bool:
@@ -141,9 +193,7 @@ async def _on_branch(
                 return tag
         return None
 
-    # A branch with no version, such as `stable`, makes every release.
-    own = series_tags(name, tags) if branch_series(name) else release_tags(name, tags)
-    tag = await first_of(own[version] for version in sorted(own))
-    finals = [own[version] for version in sorted(own) if not version.is_prerelease]
+    own = _tags_of(name, tags)
+    tag, finals = await first_of(own), list(filter(is_final, own))
     release = tag if tag is None or tag in finals else await first_of(finals)
     return OnBranch(name, state, commit, tag, release)

@@ -5,9 +5,12 @@ import json
 import re
 import subprocess
 
+import pytest
 from typer.testing import CliRunner
 
 from bot.cli.app import app
+from tests.cases.acts import merge_branch
+from tests.history.referee import run_json
 from tests.support import NONE, merged, picks_of
 
 
@@ -137,3 +140,84 @@ async def test_older_series_with_no_branch_are_counted_and_a_revert_there_is_tol
     assert "`1.2.x`" in reply
     assert "`1.1.x`" not in reply
     assert "Older releases are left out" in reply
+
+
+@pytest.mark.parametrize("branch", ["release/prepare-1.1", "release/fix-123", "release/123"])
+async def test_a_work_branch_with_a_number_hides_no_release(bot, gh, repo, branch):
+    with gh.silent():
+        repo.branch(branch)
+        repo.branch("gone")
+        repo.tag("v0.9.0", "main")
+        source = merged(repo)
+        repo.tag("v1.1.0", "main")
+        repo.commit("gone", {"app.py": repo.read("main", "app.py")}, source.title)
+        repo.tag("v0.8.1", "gone")
+    reply = await bot.ask(source, "@bot status")
+    assert reply.startswith("**This PR has shipped in `v1.1.0` and `v0.8.1`.**")
+
+
+@pytest.mark.parametrize(
+    ("steps", "headline", "rest"),
+    [
+        ("fix v1.1.0 revert v1.1.1", "has shipped in `v1.1.0`, and was then reverted", "`v1.1.1`"),
+        ("fix revert v1.1.0", "has been reverted, and none of these releases has it", "`1.1.x`"),
+        ("fix v1.1.0-rc1", "is in no release yet", "`v1.1.0-rc1`, a candidate"),
+        ("fix v1.1.0 release/next", "has shipped in `v1.1.0`", "`release/next`"),
+        ("fix cli-v1.1.0 core-v2.1.0", "has shipped in `core-v2.1.0` and `cli-v1.1.0`", "`cli/"),
+        ("fix v1.1.0 docs-v2.1.0", "has shipped in `v1.1.0`", "`1.1.x`"),
+    ],
+)
+async def test_status_in_a_project_that_tags_its_trunk(bot, gh, repo, steps, headline, rest):
+    with gh.silent():
+        repo.delete_branch("release/1.0")
+        source = merged(repo)
+        for step in steps.split()[1:]:
+            if step == "revert":
+                source.revert().merge()
+            else:
+                (repo.branch if "/" in step else repo.tag)(step, "main")
+    reply = await bot.ask(source, "@bot status")
+    assert reply.startswith(f"**This PR {headline}.**")
+    assert rest in reply
+
+
+@pytest.mark.slow
+async def test_one_products_old_series_do_not_hide_that_anothers_are_left_out(bot, gh, repo):
+    with gh.silent():
+        repo.tag("cli-v0.1.0", "main")
+        repo.branch("release/cli/0.2")
+        source = merged(repo)
+        for minor in range(1, 10):
+            repo.tag(f"v1.{minor}.0", "main")
+    assert "Older releases are left out" in await bot.ask(source, "@bot status")
+
+
+@pytest.mark.parametrize("is_pick", [True, False])
+async def test_a_release_that_clears_its_news_still_has_the_whole_change(bot, gh, repo, is_pick):
+    files = {"app.py": "x = 'quoted'\n", "CHANGES/12.bugfix.rst": "Quote names.\n"}
+    with gh.silent():
+        source = merged(repo, "Quote names", files)
+        if is_pick:
+            repo.commit("release/1.0", files, "Quote names")
+        else:
+            repo.branch("release/1.0", "main")
+        notes = {"CHANGES/12.bugfix.rst": None, "CHANGES.rst": "- Names have quotes now.\n"}
+        repo.commit("release/1.0", notes, "Release 1.0.0")
+        repo.tag("v1.0.0", "release/1.0")
+    assert (await bot.ask(source, "@bot status")).startswith("**This PR has shipped in `v1.0.0`.**")
+
+
+@pytest.mark.slow
+async def test_a_pick_that_the_trunk_has_merged_is_found_through_its_original(bot, gh, repo):
+    with gh.silent():
+        repo.branch("gone")
+        source = merged(repo, "Quote names", {"app.py": "x = 'quoted'\n"})
+        message = f"Quote names\n\n(cherry picked from commit {source.merge_commit_sha})"
+        repo.commit("release/1.0", {"app.py": "x = 'quoted'\n"}, message)
+        repo.tag("v1.0.0", "release/1.0")
+        adapted = repo.commit("gone", {"app.py": "x = u'quoted'\n"}, message)
+        merge_branch(repo, "gone", "main", ours=True)
+    found = await run_json(gh, "status", adapted, "-C", str(repo.path))
+    assert [(each["state"], each["release"]) for each in found["branches"]] == [
+        ("picked", "v1.0.0")
+    ]
