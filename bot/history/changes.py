@@ -26,7 +26,11 @@ _RELEASE_NOTES = re.compile(
     r"|(?:release|rel)[_-]?notes?|whats[_-]?new|releases?(?=/))(?:[./]|$)",
     re.IGNORECASE,
 )
-_PROSE = re.compile(r"\.(?:mdx?|rst|adoc|txt)$|(?:^|/)[A-Z_-]+$")
+_PROSE = re.compile(
+    r"\.(?:mdx?|rst|adoc|txt)$|(?:^|/)[A-Z_-]+$"
+    # Towncrier's fragments, such as `12.bugfix`, need no other ending.
+    r"|/(?:[0-9][0-9.]*|\+[^/]+)\.(?:bugfix|feature|doc|removal|misc)(?:\.[0-9]+)?$"
+)
 _TEST = re.compile(r"(?:^|[/_.-])(?:tests?|spec)[/_.-]", re.IGNORECASE)
 _TEXT_FOR_TOOLS = re.compile(r"CMakeLists|requirements|constraints|(?i:version)")
 

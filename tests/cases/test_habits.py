@@ -71,6 +71,7 @@ async def test_a_change_that_the_previous_release_shipped_as_a_pick_is_left_alon
         ("docs/releases/1.0.1.md", []),
         ("doc/source/release/1.0.1-notes.rst", []),
         ("newsfragments/12.bugfix.rst", []),
+        ("CHANGES/12.bugfix", []),
         ("NEWS", []),
         ("tests/test_a.py", []),
         (".github/workflows/ci.yml", []),
