@@ -14,11 +14,11 @@ from yarl import URL
 
 from bot.clock import Clock
 from bot.github import markers
-from bot.github.errors import decode
+from bot.github.errors import Unreachable, decode
 from bot.github.events import Event
 from bot.github.lag import LAG_SECONDS
 from bot.github.models import Created, Issue, Label, Pull, Thread, seconds, timestamp
-from bot.github.writes import PendingWrite, Post
+from bot.github.writes import PendingWrite
 from bot.store.grouped import GroupedChanges
 from bot.store.records import Kind, Records
 from bot.store.refs import RepoRef
@@ -146,9 +146,12 @@ class RecentChanges:
             return
         pending = await PendingWrite.load(self.records, self.clock, f"labels:{path['number']}")
         pending.wait_out(unless=(digest := markers.digest(f"{method} {url} {sent}")))
-        async with pending.writing(digest):
+        # Not stored beforehand: two jobs may change a thread's labels at once, and must not wait.
+        try:
             yield
-        await pending.save(Post(digest=digest))
+        except Unreachable:
+            await pending.doubt(digest)
+            raise
 
     async def note_write(
         self, method: str, url: URL, sent: object, reply: bytes, at: float

@@ -303,6 +303,19 @@ async def unlabel_before_late_writes(bot, gh, pull, name):
     await bot.settle()
 
 
+async def test_two_changes_of_labels_at_once_do_not_wait_for_each_other(bot, gh, repo, caplog):
+    pull, name = repo.open_pull("Fix it", labels=[NONE]), "release notes: docs"
+    await warm(bot, gh, repo, lag=0)
+    caplog.set_level("INFO")
+    first = gh.hold("DELETE", "/labels/.*none")
+    pull.label(name)
+    await first.reached()
+    pull.comment(f'@bot unlabel "{name}"')
+    await gh.until(lambda: name not in pull.labels)
+    first.release()
+    assert "may still apply an earlier write" not in caplog.text
+
+
 async def test_a_label_that_lands_after_its_repeat_does_not_undo_its_removal(bot, gh, repo):
     pull, name = repo.open_pull("Fix it"), "release notes: docs"
     await warm(bot, gh, repo, lag=0)
