@@ -4,15 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import dropwhile
 from typing import Literal
 
 from bot.domain.releases import branch_product, branch_series, newest_first, newest_lines
 from bot.domain.tags import is_final, release_tags, series_tags, without_branch
-from bot.git.commit import Commit
+from bot.git.commit import Commit, Span
+from bot.git.diff import edits
 from bot.git.errors import ShallowHistory
-from bot.git.merge import would_alter
+from bot.git.merge import try_merge, would_alter
 from bot.git.repo import Repo
 from bot.history.branch import BranchHistory, PartlyPresent, Removed
+from bot.history.changes import is_release_notes
 from bot.history.landing import Ambiguous
 from bot.history.origin import Tracer
 from bot.history.references import picked_commits
@@ -126,14 +129,34 @@ class _Search:
         return [e for e in found.values() if e.state not in ("missing", "no change")], len(unseen)
 
     async def look(self, name: str, tip: str) -> OnBranch:
-        found = await self._at(name, tip)
+        found, own = await self._at(name, tip), _tags_of(name, self.tags)
+        if found.has_it:
+            tag = await self._first_in_effect(name, own, found.tag)
+            release = await self._first_in_effect(name, filter(is_final, own), found.release)
+            return replace(found, tag=tag, release=release)
         if found.state != "reverted":
             return found
-        own = _tags_of(name, self.tags)
         earlier = list(filter(is_final, own[: own.index(found.tag)] if found.tag else own))
         before = await self._at(name, self.tags[earlier[-1]]) if earlier else found
         had_it = before.has_it or before.state == "partial"
         return replace(found, shipped_in=before.release) if had_it else found
+
+    async def _first_in_effect(
+        self, name: str, tags: Iterable[str], start: str | None
+    ) -> str | None:
+        """A tag between a revert and a reland has the commit, and not the change."""
+        repo = self.finder.repo
+        for tag in dropwhile(lambda each: each != start, tags):
+            merged = await try_merge(repo, self.landing.span, tip := self.tags[tag])
+            # Only a tag that the change would alter is worth reading its history.
+            if merged is None or merged.conflicts:
+                return tag
+            (changed,) = await edits(repo, [Span(tip, merged.tree)])
+            if all(map(is_release_notes, changed)):
+                return tag
+            if (await self._at(name, tip)).state != "reverted":
+                return tag
+        return None
 
     async def _at(self, name: str, tip: str) -> OnBranch:
         repo, project = self.finder.repo, self.finder.project

@@ -161,6 +161,8 @@ async def test_a_work_branch_with_a_number_hides_no_release(bot, gh, repo, branc
     [
         ("fix v1.1.0 revert v1.1.1", "has shipped in `v1.1.0`, and was then reverted", "`v1.1.1`"),
         ("fix revert v1.1.0", "has been reverted, and none of these releases has it", "`1.1.x`"),
+        ("fix revert v1.1.0 revert v1.1.1", "has shipped in `v1.1.1`", "| `v1.1.1` |"),
+        ("fix v1.1.0 revert v1.1.1 revert v1.1.2", "has shipped in `v1.1.0`", "| `v1.1.0` |"),
         ("fix v1.1.0-rc1", "is in no release yet", "`v1.1.0-rc1`, a candidate"),
         ("fix v1.1.0 release/next", "has shipped in `v1.1.0`", "`release/next`"),
         ("fix cli-v1.1.0 core-v2.1.0", "has shipped in `core-v2.1.0` and `cli-v1.1.0`", "`cli/"),
@@ -170,10 +172,11 @@ async def test_a_work_branch_with_a_number_hides_no_release(bot, gh, repo, branc
 async def test_status_in_a_project_that_tags_its_trunk(bot, gh, repo, steps, headline, rest):
     with gh.silent():
         repo.delete_branch("release/1.0")
-        source = merged(repo)
+        source = last = merged(repo)
         for step in steps.split()[1:]:
             if step == "revert":
-                source.revert().merge()
+                last = last.revert()
+                last.merge()
             else:
                 (repo.branch if "/" in step else repo.tag)(step, "main")
     reply = await bot.ask(source, "@bot status")
@@ -221,3 +224,12 @@ async def test_a_pick_that_the_trunk_has_merged_is_found_through_its_original(bo
     assert [(each["state"], each["release"]) for each in found["branches"]] == [
         ("picked", "v1.0.0")
     ]
+
+
+async def test_a_revert_on_one_branch_is_not_told_as_a_revert_everywhere(bot, gh, repo):
+    with gh.silent():
+        source = merged(repo)
+        repo.branch("release/1.1", "main")
+        merged(repo, base="release/1.0").revert().merge()
+    reply = await bot.ask(source, "@bot status")
+    assert reply.startswith("**This PR has been reverted on a release branch, and no other branch")
