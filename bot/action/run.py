@@ -135,10 +135,8 @@ async def _handle(
                 await work.do(name, event, delivery)
             lands_by = max((post.lands_by for post in await ctx.records.all(POSTS)), default=0)
             late = lands_by - clock.now()
-            is_finished, state.linger_seconds = (
-                True,
-                max(_LISTED_SECONDS * report.has_written, late),
-            )
+            state.linger_seconds = max(_LISTED_SECONDS * report.has_written, late)
+            is_finished = True
         except (OutOfTime, TimeoutError):
             waiting = sa.select(jobs.c.error).where(jobs.c.state == ledger.QUEUED).distinct()
             reasons = [row.error for row in await services.database.fetch(waiting) if row.error]
