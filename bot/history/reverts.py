@@ -225,9 +225,10 @@ async def _with_losses(story: Story, status: RevertStatus) -> RevertStatus:
     gone = [p for file in lost for p in file.places if p.deleted_by or not file.entry.exists]
     is_all = status.is_intact and len(gone) == len(story.places)
     deleted_by = next((place.deleted_by for place in gone if is_all and place.deleted_by), None)
-    # A release clears the notes that were written for it.
-    paths = tuple(file.first_path for file in lost if not is_release_notes(file.first_path))
-    return replace(status, lost=paths, deleted_by=deleted_by)
+    # A release clears the notes that came with a change. Alone, they are the change.
+    if not all(map(is_release_notes, story.patch)):
+        lost = [file for file in lost if not is_release_notes(file.first_path)]
+    return replace(status, lost=tuple(file.first_path for file in lost), deleted_by=deleted_by)
 
 
 async def _is_lost(repo: Repo, file: FollowedFile) -> bool:

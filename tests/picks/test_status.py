@@ -233,3 +233,11 @@ async def test_a_revert_on_one_branch_is_not_told_as_a_revert_everywhere(bot, gh
         merged(repo, base="release/1.0").revert().merge()
     reply = await bot.ask(source, "@bot status")
     assert reply.startswith("**This PR has been reverted on a release branch, and no other branch")
+
+
+async def test_a_change_of_notes_alone_is_there_only_in_part_if_some_are_gone(bot, gh, repo):
+    with gh.silent():
+        source = merged(repo, "Warn", {"CHANGES.rst": "Back up first.\n", "NEWS": "Mind it.\n"})
+        repo.branch("release/1.0", "main")
+        repo.commit("release/1.0", {"NEWS": None}, "Tidy up")
+    assert "has a part of it" in await bot.ask(source, "@bot status")
