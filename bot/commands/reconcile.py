@@ -4,7 +4,7 @@ A marker proves nothing. It points to a person's comment, which is read again wi
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from cachetools import LRUCache
@@ -68,15 +68,16 @@ async def read(ctx: Context, number: int, *, follow_up: bool = True) -> Conversa
     if conversation is None:
         return None
     known = await ctx.records.by_key(REPLIES, bucket=str(number))
+    posted = _replies_on(ctx, conversation)
     lost = {
         key: remark
-        for key, remark in _replies_on(ctx, conversation).items()
+        for key, remark in posted.items()
         if key not in known or await _is_blind(ctx, key, known[key])
     }
     if lost and follow_up:
         await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
     for key, remark in lost.items():
-        await _adopt(ctx, number, key, remark)
+        await _adopt(ctx, number, key, remark, posted)
     try:
         await ctx.enqueue(*await ctx.services.router.on_restore.run(ctx, conversation))
         # A hook may have passed over its markers for lack of a config.
@@ -121,9 +122,10 @@ def _replies_on(ctx: Context, conversation: Conversation) -> dict[str, Remark]:
 
 def posted_replies(ctx: Context, conversation: Conversation) -> dict[str, Reply]:
     """As GitHub shows them, which can be ahead of a database that is from a backup."""
+    posted = _replies_on(ctx, conversation)
     return {
-        key: replies.from_marker(conversation.number, marker, remark.body or "")
-        for key, remark in _replies_on(ctx, conversation).items()
+        key: replies.from_marker(conversation.number, marker, remark.body or "", posted)
+        for key, remark in posted.items()
         if (marker := markers.read(remark.body))
     }
 
@@ -143,10 +145,12 @@ async def _is_blind(ctx: Context, key: str, reply: Reply) -> bool:
     return reply.is_blind and not await ctx.comments.exists(reply.number, replies.SUBJECT + key)
 
 
-async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
+async def _adopt(
+    ctx: Context, number: int, key: str, comment: Comment, posted: Container[str]
+) -> None:
     marker = markers.read(comment.body)
     assert marker
-    reply = replies.from_marker(number, marker, comment.body or "")
+    reply = replies.from_marker(number, marker, comment.body or "", posted)
     await replies.drop_if_blind(ctx, key)
     if await ctx.comments.exists(number, marker.subject) is None:
         await ctx.comments.adopt(number, marker, comment)

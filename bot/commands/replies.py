@@ -1,7 +1,7 @@
 """The one reply to a command comment, put together from parts that jobs fill in."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -45,6 +45,10 @@ class Part(Struct, frozen=True, omit_defaults=True):
     shown: bool = False
     # The end of the wait that it tells of.
     until: float = 0
+    # The reply that has the answer in its place. That one is posted once this part points to it.
+    moved_to: str = ""
+    # The line for the reply that it was forwarded from, held back until this part is on GitHub.
+    summary: tuple[ReplyTarget, str] | None = None
 
 
 class Reply(Struct, omit_defaults=True):
@@ -80,6 +84,8 @@ class _Marked(Struct, omit_defaults=True):
     pending: list[str] = []
     lines: list[str] | None = None
     notes: dict[str, Any] = {}
+    # By part: the reply that has its answer.
+    moved: dict[str, str] = {}
 
 
 REPLIES = Kind("reply", Reply, bucket=lambda reply: str(reply.number), keep_days=400)
@@ -105,7 +111,7 @@ async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
         # An edited comment: outcomes of what it ran before stay, complaints about it go.
         kept = {name: part for name, part in stored.parts.items() if not name.startswith("line:")}
         # After a notice of delay, nobody is watching for an edit.
-        late = any(part.pending and part.shown for part in stored.parts.values())
+        late = any(part.shown and (part.pending or part.moved_to) for part in stored.parts.values())
         new = {name: replace(part, shown=late) for name, part in reply.parts.items()}
         return replace(reply, parts=kept | new)
 
@@ -137,8 +143,8 @@ def notes_in(replies: Mapping[str, Reply], shape: type[T]) -> list[tuple[ReplyTa
     return found
 
 
-def from_marker(number: int, marker: Marker, body: str) -> Reply:
-    """The record of a reply that the database has lost."""
+def from_marker(number: int, marker: Marker, body: str, posted: Container[str]) -> Reply:
+    """The record of a reply that the database has lost. `posted` are the thread's replies."""
     try:
         marked = msgspec.convert(marker.data, _Marked)
     except msgspec.ValidationError:
@@ -146,8 +152,11 @@ def from_marker(number: int, marker: Marker, body: str) -> Reply:
         is_pending = bool(_FORMAT_1_PENDING.search(body))
         return Reply(number, "", {"line:0": Part("", pending=is_pending, shown=True)})
     text = "" if markers.was_edited(body) else body
+    pending = {*marked.pending, *(name for name, key in marked.moved.items() if key not in posted)}
     parts = {
-        name: Part(text[start:end], pending=name in marked.pending, shown=True)
+        name: Part(
+            text[start:end], name in pending, shown=True, moved_to=marked.moved.get(name, "")
+        )
         for name, (start, end) in sorted(marked.parts.items(), key=lambda each: each[1])
     }
     return Reply(number, marked.user, parts, lines=marked.lines, notes=marked.notes)
@@ -198,32 +207,42 @@ async def answer_all(
     If it `is_plain`, its first line says all, so a forwarded answer needs no comment of its own.
     """
     superseded = ctx.render("commands/messages:superseded") if needs_person else ""
+    is_said = False
+
+    def in_full(reply_to: ReplyTarget) -> Part:
+        if (first := forwarded_from(reply_to)) and (found := _OUTCOME.match(text)):
+            outcome = f"**{found[1]}**" if needs_person else found[1]
+            line = _summary(ctx, reply_to.number, outcome, found[2], not is_plain)
+            return Part(text, summary=(first, line))
+        return Part(text)
 
     def edit(reply_to: ReplyTarget, stored: Reply | None) -> Reply:
         reply = stored or _unbegun(reply_to)
         part = reply.parts.get(reply_to.part, Part(""))
         was_read = part.shown and not part.quiet
-        is_late = needs_person and was_read and part.text != text
         quiet = is_plain and not was_read and forwarded_from(reply_to) is not None
-        new = Part(superseded if is_late else text, quiet=quiet, shown=part.shown)
+        new = replace(in_full(reply_to), quiet=quiet, shown=part.shown)
+        if needs_person and was_read and part.text != text:
+            new = replace(new, text=superseded)
+            if reply_to is targets[-1] and not is_said:
+                late = f"{reply_to.reply}+{markers.digest(reply_to.part + text)}"
+                new = replace(new, moved_to=late, summary=None)
         reply.parts[reply_to.part] = new
         return reply
 
-    texts = []
     for target in targets:
-        if reply := await ctx.records.change(REPLIES, target.reply, partial(edit, target)):
-            texts.append(reply.parts[target.part].text)
-    tasks = [post.task(reply=target.reply) for target in targets]
-    if targets and text not in texts:
-        last = targets[-1]
-        late = f"{last.reply}+{markers.digest(last.part + text)}"
-        await begin(ctx, late, Reply(last.number, last.user, {last.part: Part(text)}))
-        tasks.append(post.task(reply=late))
-    await ctx.enqueue(*tasks)
-    for target in targets:
-        if (first := forwarded_from(target)) and (found := _OUTCOME.match(text)):
-            outcome = f"**{found[1]}**" if needs_person else found[1]
-            await answer(ctx, first, _summary(ctx, target.number, outcome, found[2], not is_plain))
+        reply = await ctx.records.change(REPLIES, target.reply, partial(edit, target))
+        assert reply
+        part = reply.parts[target.part]
+        is_said = is_said or part.text == text
+        if part.moved_to:
+            late = Reply(target.number, target.user, {target.part: in_full(target)})
+            await ctx.records.change(REPLIES, part.moved_to, partial(_said_again, late))
+    await ctx.enqueue(*(post.task(reply=target.reply) for target in targets))
+
+
+def _said_again(late: Reply, stored: Reply | None) -> Reply:
+    return replace(stored, parts=stored.parts | late.parts) if stored else late
 
 
 async def answer_failure(ctx: Context, reply_to: ReplyTarget, error: Exception, job: int) -> None:
@@ -362,11 +381,32 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
     stored = await ctx.records.change(REPLIES, reply, show)
     if stored is None or not any(part.shown for part in stored.parts.values()):
         return
-    await _write(ctx, SUBJECT + reply, stored)
+    try:
+        await _write(ctx, SUBJECT + reply, stored)
+    except Permanent:
+        await _pass_on(ctx, reply, stored)
+        raise
+    await _pass_on(ctx, reply, stored)
     if await ctx.records.get(UNPOSTED, reply):
         # Delayed, so that it finds the record gone.
         await ctx.enqueue(show_unposted.task(number=stored.number).after(PATIENCE_SECONDS))
         await ctx.records.put(UNPOSTED, reply, None)
+
+
+async def _pass_on(ctx: Context, reply: str, written: Reply) -> None:
+    """Start what had to wait for this write. In this order, a lost database loses no answer."""
+
+    def handed_on(name: str, stored: Reply | None) -> Reply | None:
+        if stored and (part := stored.parts.get(name)) == written.parts[name]:
+            stored.parts[name] = replace(part, summary=None)
+        return stored
+
+    for name, part in written.parts.items():
+        if part.moved_to:
+            await ctx.enqueue(post.task(reply=part.moved_to))
+        if part.summary:
+            await answer(ctx, *part.summary)
+            await ctx.records.change(REPLIES, reply, partial(handed_on, name))
 
 
 async def _write(ctx: Context, subject: str, stored: Reply) -> None:
@@ -382,6 +422,7 @@ async def _write(ctx: Context, subject: str, stored: Reply) -> None:
         [name for name, part in stored.parts.items() if part.pending],
         stored.lines,
         stored.notes,
+        {name: part.moved_to for name, part in stored.parts.items() if part.moved_to},
     )
     try:
         await ctx.comments.put(

@@ -34,7 +34,8 @@ async def reply_must_wait(ctx: Context, reply_id: str, wait: RateLimited) -> Non
 async def show(ctx: Context, *, number: int) -> None:
     waiting = await ctx.records.by_key(UNPOSTED, bucket=str(number))
     replies = await ctx.records.by_key(REPLIES, bucket=str(number))
-    texts = [reply.text for key, reply in replies.items() if key in waiting]
+    moved = {p.moved_to for key in waiting.keys() & replies for p in replies[key].parts.values()}
+    texts = [reply.text for key, reply in replies.items() if key in waiting or key in moved]
     sha = await ctx.records.get(_SHOWN, number)
     if texts and not sha:
         await ctx.limiter.reserve(1, is_check=True)

@@ -10,7 +10,9 @@ from tests.support import (
     configure,
     merged,
     offered,
+    open_tracker,
     picks_of,
+    visible,
 )
 
 DOCS = "release notes: docs"
@@ -130,3 +132,56 @@ async def test_an_edit_below_a_thumbs_up_that_has_run_does_not_run_again(bot, re
     pull.unlabel("release notes: runtime")
     await wipe(bot)
     assert pull.labels == [DOCS]
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+@pytest.mark.parametrize("lost", ["it conflicts", "newer answer", "each write of the first reply"])
+async def test_a_late_answer_and_the_reply_that_points_to_it_outlive_a_wipe_between_them(
+    bot, gh, repo, lost, is_early
+):
+    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
+    pull = repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
+    if not is_early:
+        pull.merge()
+    await bot.sweep()
+    slow_git = gh.fail("*", "upload-pack", 502, times=None)
+    command = pull.comment(PICK)
+    text = f'reply:comment:{command.id}\\"' if "first" in lost else lost
+    outage = gh.fail("*", "/comments", 502, times=None, containing=text)
+    await bot.settle(20)
+    slow_git.clear()
+    if is_early:
+        pull.merge()
+    await bot.settle(90)
+    assert outage.hits
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+
+    said = [visible(reply.body) for reply in pull.bot_comments]
+    assert "it conflicts" in said[-1]
+    assert said[:-1] in ([], ["There is a newer answer below."])
+    await wipe(bot)
+    assert [visible(reply.body) for reply in pull.bot_comments] == said
+
+
+@pytest.mark.parametrize("lost", ["it conflicts.**", "Waiting for the merge.**"])
+async def test_a_list_of_outcomes_is_never_ahead_of_the_answers_that_it_sums_up(
+    bot, gh, repo, lost
+):
+    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
+    tracker, colliding = open_tracker(repo), merged(repo)
+    unmerged = repo.open_pull("Add", files={"new.py": "y = 1\n"}, labels=[NONE])
+    await bot.sweep()
+    outage = gh.fail("POST", "/comments", 502, times=None, containing=lost)
+    await bot.ask(tracker, f"@bot cherry-pick #{colliding.number} #{unmerged.number} -c critical")
+    assert outage.hits
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+    await merge(bot, unmerged)
+
+    (reply,) = colliding.bot_comments
+    assert "it conflicts" in reply.body
+    assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Add"]
+    assert not any("Not done yet" in comment.body for comment in tracker.bot_comments)
