@@ -223,7 +223,9 @@ class Others:
                 repo.report_check(
                     sha, f"job {n}", **{"conclusion": "success"} if n % every else failure
                 )
-        return Scene(repo, _has("New Failure", "test_25 failed"), pull, "@bot ci")
+        # At ten times the size, more jobs fail than the bot reads logs of.
+        check = _has(f" {3 * self.scale} New Failures", "AssertionError: test_")
+        return Scene(repo, check, pull, "@bot ci")
 
     def sign(self) -> Scene:
         repo = self.repo("cla: {document: https://example.com/cla, version: '1'}")

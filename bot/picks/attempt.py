@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from msgspec import Struct
 
 from bot.commands.pick_line import pick_command, with_category
+from bot.commands.replies import REPLIES
 from bot.concurrency import both
 from bot.config.model import Config
 from bot.domain.picks import PICKS, Pick, State
-from bot.domain.requests import PendingRequest, Request, deciding
+from bot.domain.requests import AGAIN, PendingRequest, Request, deciding
 from bot.engine.results import BuildsOn, Clean, Conflict
 from bot.git.errors import TooLarge
 from bot.git.repo import Repo
@@ -263,10 +264,10 @@ class Attempt:
         return await announce(ctx, self.config, pick, self.source, pull, tracker, partly)
 
     async def _existing(self, pull: Pull) -> Outcome:
-        if self.record.pick.opened_for == self.asked.reply_to.reply:
+        if is_asked_here := await self._is_asked_in(self.record.pick.opened_for):
             await self.record.apply(Pick.confirmed, self.asked.request)
         pick, request = self.record.pick, self.asked.request
-        if (pick.opened_for, pick.request) == (self.asked.reply_to.reply, request):
+        if is_asked_here and pick.request == request:
             # It was opened for this very request, and the database was lost before the reply.
             return await self._opened(pull)
         wanted, held = request.contents, pick.as_picked.contents
@@ -277,6 +278,12 @@ class Attempt:
             touched=not own_pull.is_untouched(self.record, pull),
             differs=any(wanted) and wanted != held,
         )
+
+    async def _is_asked_in(self, reply: str) -> bool:
+        """Each of the bot's own repeats has a new reply, which stands for one that was lost."""
+        own = self.asked.reply_to.reply
+        is_repeat = self.asked.is_again and reply.startswith(own.partition(AGAIN)[0] + AGAIN)
+        return reply == own or (is_repeat and not await self.record.ctx.records.get(REPLIES, reply))
 
     async def _without_pull(self, found: PlanOrMissing) -> Outcome:
         ctx, target = self.record.ctx, self.record.pick.target

@@ -83,6 +83,9 @@ class Sandbox(World):
     ) -> Fault:
         fault = Fault(method=method, path=path, when=when, times=times, containing=containing)
         fault.status, fault.delay, fault.headers, fault.body = status, delay, headers or {}, body
+        return self.add_fault(fault)
+
+    def add_fault(self, fault: Fault) -> Fault:
         self._faults.append(fault)
         return fault
 

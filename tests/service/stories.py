@@ -119,4 +119,26 @@ def reverts(repo):
     yield
 
 
-STORIES = [labels, picks, labelled_picks, tracker, reverts]
+def decisions(repo):
+    repo.commit("release/1.0", {"app.py": "x = 0\n"}, "Pin x")
+    yield
+    issue = open_tracker(repo)
+    yield
+    clean, colliding = merged(repo, "Applies", {"clean.py": "1\n"}), merged(repo, "Conflicts")
+    waits = repo.open_pull("Fix later", files={"later.py": "1\n"}, labels=[NONE])
+    yield
+    issue.comment(f"@bot cherry-pick #{clean.number} #{colliding.number} #{waits.number} -c docs")
+    yield
+    issue.comment(f"@bot reject #{clean.number} too risky")
+    yield
+    clean.comment(PICK)
+    yield
+    issue.comment(f"@bot approve #{clean.number}")
+    yield
+    issue.comment(f"@bot reject #{waits.number} not needed")
+    yield
+    waits.merge()
+    yield
+
+
+STORIES = [labels, picks, labelled_picks, tracker, reverts, decisions]

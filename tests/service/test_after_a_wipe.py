@@ -185,3 +185,19 @@ async def test_a_list_of_outcomes_is_never_ahead_of_the_answers_that_it_sums_up(
     assert "it conflicts" in reply.body
     assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Add"]
     assert not any("Not done yet" in comment.body for comment in tracker.bot_comments)
+
+
+async def test_a_pull_request_that_a_second_try_has_opened_is_finished(bot, gh, repo):
+    pull = merged(repo)
+    await bot.ask(pull, "@bot reject --onto release/1.0 too risky")
+    await bot.ask(pull, PICK)
+    outage = gh.fail("PATCH", r"/issues/\d+$", 502, times=None)
+    pull.comment("@bot approve --onto release/1.0")
+    await bot.settle(12)
+    (pick,) = picks_of(repo)
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+
+    assert (picks_of(repo), pick.labels, pick.assignees) == ([pick], [NONE], ["maintainer"])
+    assert pull.bot_comments[-1].body.startswith("**Picked onto")

@@ -2,16 +2,22 @@
 
 import os
 import re
+from dataclasses import dataclass, field
 from itertools import count
 
 import pytest
 
+from bot.sandbox.faults import Fault
 from bot.sandbox.server import Sandbox
 from tests.service.stories import STORIES, reverts
 from tests.support import FIDELITY, GATE, Bot, visible, widgets
 
 # Longer than a reminder's grace.
 A_WHILE = 600
+
+on_request = pytest.mark.skipif(
+    not os.environ.get("PICKWICK_DROP_EACH"), reason="set PICKWICK_DROP_EACH=1"
+)
 
 
 def plain(text):
@@ -130,7 +136,7 @@ async def test_every_event_is_dropped_and_only_the_sweep_runs(story, undisturbed
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not os.environ.get("PICKWICK_DROP_EACH"), reason="set PICKWICK_DROP_EACH=1")
+@on_request
 @pytest.mark.parametrize("story", STORIES)
 async def test_any_one_event_is_dropped_and_the_sweep_runs(story, undisturbed, tmp_path):
     def dropping(victim):
@@ -155,3 +161,58 @@ async def test_any_one_event_is_dropped_and_the_sweep_runs(story, undisturbed, t
     expected, used = await reference(story, undisturbed, tmp_path)
     for victim in (index for index, is_used in enumerate(used) if is_used):
         assert_same(await play(story, tmp_path / str(victim), dropping(victim)), expected)
+
+
+@dataclass(kw_only=True)
+class StuckWrite(Fault):
+    """Fails each try of the write that comes in this `place`, and lets the others overtake it."""
+
+    place: int
+    seen: list = field(default_factory=list)
+
+    def matches(self, call, body):
+        if not (call.is_write and super().matches(call, body)):
+            return False
+        write = call.method, call.path, re.findall(rb'subject\\":\\"([^\\]+)', body)
+        if write not in self.seen:
+            self.seen.append(write)
+        return self.seen.index(write) == self.place
+
+
+def without_words(states):
+    """A command that runs again can word its answer in another way."""
+    unsure = {"comments": None, "reactions": None}
+    return [
+        {name: each | unsure if isinstance(name, int) else each for name, each in state.items()}
+        for state in states
+    ]
+
+
+@pytest.mark.slow
+@on_request
+@pytest.mark.parametrize("story", STORIES)
+async def test_any_one_write_is_lost_with_the_database(story, undisturbed, tmp_path):
+    async def deliver(bot):
+        gh = bot.github
+        stuck.append(gh.add_fault(StuckWrite(place=place, times=None)))
+        while gh.webhooks.held:
+            gh.webhooks.release()
+            gh.webhooks.hold()
+            await bot.settle(12)
+        stuck[-1].clear()
+        if stuck[-1].hits:
+            await bot.restart(wipe=True)
+            bot.clock.skip(2)
+            await bot.server.sweep()
+        await bot.settle(A_WHILE)
+        while gh.webhooks.held:
+            await deliver_next(bot)
+
+    expected, _ = await reference(story, undisturbed, tmp_path)
+    for place in count():
+        stuck = []
+        states = await play(story, tmp_path / str(place), deliver)
+        assert_same(without_words(states), without_words(expected))
+        if not any(fault.hits for fault in stuck):
+            break
+    assert place
