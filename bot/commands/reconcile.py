@@ -67,17 +67,11 @@ async def read(ctx: Context, number: int, *, follow_up: bool = True) -> Conversa
     conversation = await read_conversation(ctx.github, ctx.repo.full_name, number)
     if conversation is None:
         return None
-    known = await ctx.records.by_key(REPLIES, bucket=str(number))
-    posted = _replies_on(ctx, conversation)
-    lost = {
-        key: remark
-        for key, remark in posted.items()
-        if key not in known or await _is_blind(ctx, key, known[key])
-    }
-    if lost and follow_up:
-        await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
-    for key, remark in lost.items():
-        await _adopt(ctx, number, key, remark, posted)
+    # An answer here can change a line of a list elsewhere, which must keep its other lines.
+    firsts = filter(None, map(replies.first_of, _replies_on(ctx, conversation)))
+    for other in {n for key, n in firsts if await ctx.records.get(REPLIES, key) is None}:
+        await _adopt_lost(ctx, await thread(ctx, other, conversation), follow_up=True)
+    await _adopt_lost(ctx, conversation, follow_up=follow_up)
     try:
         await ctx.enqueue(*await ctx.services.router.on_restore.run(ctx, conversation))
         # A hook may have passed over its markers for lack of a config.
@@ -138,6 +132,21 @@ async def needs_look(ctx: Context, comment: Comment, commands: Sequence[Command]
         return False
     ran = await ctx.records.get(RAN, f"comment:{comment.id}")
     return ran is None or not typed.keys() <= ran.lines.keys()
+
+
+async def _adopt_lost(ctx: Context, conversation: Conversation, *, follow_up: bool) -> None:
+    number = conversation.number
+    known = await ctx.records.by_key(REPLIES, bucket=str(number))
+    posted = _replies_on(ctx, conversation)
+    lost = {
+        key: remark
+        for key, remark in posted.items()
+        if key not in known or await _is_blind(ctx, key, known[key])
+    }
+    if lost and follow_up:
+        await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
+    for key, remark in lost.items():
+        await _adopt(ctx, number, key, remark, posted)
 
 
 async def _is_blind(ctx: Context, key: str, reply: Reply) -> bool:

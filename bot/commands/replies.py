@@ -177,10 +177,15 @@ async def forward(ctx: Context, reply_to: ReplyTarget, number: int, part: str) -
     return ReplyTarget(number, reply_to.user, key, part)
 
 
+def first_of(reply: str) -> tuple[str, int] | None:
+    """The reply that this one was forwarded from, and its thread."""
+    found = _FORWARDED.fullmatch(reply)
+    return (found[1], int(found[2])) if found else None
+
+
 def forwarded_from(target: ReplyTarget) -> ReplyTarget | None:
-    found = _FORWARDED.fullmatch(target.reply)
-    part = f"{target.part}:{target.number}"
-    return ReplyTarget(int(found[2]), target.user, found[1], part) if found else None
+    first = first_of(target.reply)
+    return first and ReplyTarget(first[1], target.user, first[0], f"{target.part}:{target.number}")
 
 
 def _summary(ctx: Context, number: int, outcome: str, address: str | None, has_more: bool) -> str:

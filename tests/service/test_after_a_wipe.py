@@ -201,3 +201,30 @@ async def test_a_pull_request_that_a_second_try_has_opened_is_finished(bot, gh, 
 
     assert (picks_of(repo), pick.labels, pick.assignees) == ([pick], [NONE], ["maintainer"])
     assert pull.bot_comments[-1].body.startswith("**Picked onto")
+
+
+@pytest.mark.both_ways
+@pytest.mark.parametrize("end", ["merged", "closed"])
+async def test_a_late_outcome_changes_only_its_own_line_in_a_list_from_before_the_wipe(
+    bot, gh, repo, end
+):
+    tracker, clean = open_tracker(repo), merged(repo)
+    unmerged = repo.open_pull("Add", files={"new.py": "y = 1\n"}, labels=[NONE])
+    await bot.settle()
+    await bot.ask(tracker, f"@bot cherry-pick #{clean.number} #{unmerged.number} -c critical")
+    await bot.settle(600)
+
+    def lists():
+        said = (visible(comment.body) for comment in tracker.bot_comments)
+        return [text.splitlines() for text in said if text.startswith("- #")]
+
+    ((picked, waits),) = lists()
+    # No sweep has read the tracker again.
+    await bot.restart(wipe=True)
+    unmerged.merge() if end == "merged" else unmerged.close()
+    await bot.settle(600)
+
+    ((first, second),) = lists()
+    assert first == picked
+    assert "Waiting" in waits
+    assert ("Picked onto" if end == "merged" else "Not picked") in second
