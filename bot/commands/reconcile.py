@@ -4,7 +4,7 @@ A marker proves nothing. It points to a person's comment, which is read again wi
 """
 
 import hashlib
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cachetools import LRUCache
@@ -29,6 +29,7 @@ from bot.runtime.context import Context
 from bot.runtime.installations import listening_since
 from bot.runtime.past_configs import config_at
 from bot.store.records import Kind
+from bot.store.refs import ReplyTarget
 
 # Time for the commands that were found on a thread to run before what depends on them.
 HEAD_START_SECONDS = 5
@@ -70,6 +71,7 @@ async def read(ctx: Context, number: int, *, follow_up: bool = True) -> Conversa
     # An answer here can change a line of a list elsewhere, which must keep its other lines.
     firsts = filter(None, map(replies.first_of, _replies_on(ctx, conversation)))
     for other in {n for key, n in firsts if await ctx.records.get(REPLIES, key) is None}:
+        # The caller follows up on its own thread at most.
         await _adopt_lost(ctx, await thread(ctx, other, conversation), follow_up=True)
     await _adopt_lost(ctx, conversation, follow_up=follow_up)
     try:
@@ -91,8 +93,18 @@ async def restore(ctx: Context, *numbers: int) -> bool:
     return any([await read(ctx, n) and await ctx.records.get(_RESTORED, n) for n in unread])
 
 
+async def repeat_if_deleted(ctx: Context, reply_to: ReplyTarget) -> None:
+    """For a forwarded answer. The list that is left would make its command count as done."""
+    first = replies.forwarded_from(reply_to)
+    is_read = await ctx.records.get(_RESTORED, reply_to.number)
+    if first and is_read and await ctx.records.get(REPLIES, reply_to.reply) is None:
+        await restore(ctx, first.number)
+        await ctx.records.put(RAN, first.reply, Ran({}))
+        await ctx.enqueue(reconcile_thread.task(number=first.number))
+
+
 async def thread(ctx: Context, number: int, at_hand: Conversation) -> Conversation:
-    """One that a marker points to. Nothing is restored from it, so no markers lead in a circle."""
+    """One that a marker points to. No hook runs on it, so no markers lead in a circle."""
     if number == at_hand.number:
         return at_hand
     return await read_conversation(ctx.github, ctx.repo.full_name, number) or Conversation(number)
@@ -116,10 +128,9 @@ def _replies_on(ctx: Context, conversation: Conversation) -> dict[str, Remark]:
 
 def posted_replies(ctx: Context, conversation: Conversation) -> dict[str, Reply]:
     """As GitHub shows them, which can be ahead of a database that is from a backup."""
-    posted = _replies_on(ctx, conversation)
     return {
-        key: replies.from_marker(conversation.number, marker, remark.body or "", posted)
-        for key, remark in posted.items()
+        key: replies.from_marker(conversation.number, marker, remark.body or "")
+        for key, remark in _replies_on(ctx, conversation).items()
         if (marker := markers.read(remark.body))
     }
 
@@ -137,16 +148,15 @@ async def needs_look(ctx: Context, comment: Comment, commands: Sequence[Command]
 async def _adopt_lost(ctx: Context, conversation: Conversation, *, follow_up: bool) -> None:
     number = conversation.number
     known = await ctx.records.by_key(REPLIES, bucket=str(number))
-    posted = _replies_on(ctx, conversation)
     lost = {
         key: remark
-        for key, remark in posted.items()
+        for key, remark in _replies_on(ctx, conversation).items()
         if key not in known or await _is_blind(ctx, key, known[key])
     }
     if lost and follow_up:
         await ctx.enqueue(reconcile_thread.task(number=number).after(HEAD_START_SECONDS))
     for key, remark in lost.items():
-        await _adopt(ctx, number, key, remark, posted)
+        await _adopt(ctx, number, key, remark)
 
 
 async def _is_blind(ctx: Context, key: str, reply: Reply) -> bool:
@@ -154,12 +164,10 @@ async def _is_blind(ctx: Context, key: str, reply: Reply) -> bool:
     return reply.is_blind and not await ctx.comments.exists(reply.number, replies.SUBJECT + key)
 
 
-async def _adopt(
-    ctx: Context, number: int, key: str, comment: Comment, posted: Container[str]
-) -> None:
+async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
     marker = markers.read(comment.body)
     assert marker
-    reply = replies.from_marker(number, marker, comment.body or "", posted)
+    reply = replies.from_marker(number, marker, comment.body or "")
     await replies.drop_if_blind(ctx, key)
     if await ctx.comments.exists(number, marker.subject) is None:
         await ctx.comments.adopt(number, marker, comment)

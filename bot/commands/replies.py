@@ -1,7 +1,7 @@
 """The one reply to a command comment, put together from parts that jobs fill in."""
 
 import re
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.domain.tasks import show_unposted
+from bot.domain.tasks import Task, show_unposted
 from bot.github import markers
 from bot.github.errors import Refused
 from bot.github.limits import Priority
@@ -45,8 +45,10 @@ class Part(Struct, frozen=True, omit_defaults=True):
     shown: bool = False
     # The end of the wait that it tells of.
     until: float = 0
-    # The reply that has the answer in its place. That one is posted once this part points to it.
+    # The new reply that has the answer in its place, until that one is posted.
     moved_to: str = ""
+    # In that new reply: the one to update afterwards.
+    moved_from: str = ""
     # The line for the reply that it was forwarded from, held back until this part is on GitHub.
     summary: tuple[ReplyTarget, str] | None = None
 
@@ -84,8 +86,6 @@ class _Marked(Struct, omit_defaults=True):
     pending: list[str] = []
     lines: list[str] | None = None
     notes: dict[str, Any] = {}
-    # By part: the reply that has its answer.
-    moved: dict[str, str] = {}
 
 
 REPLIES = Kind("reply", Reply, bucket=lambda reply: str(reply.number), keep_days=400)
@@ -111,7 +111,7 @@ async def begin(ctx: Context, reply_id: str, reply: Reply) -> None:
         # An edited comment: outcomes of what it ran before stay, complaints about it go.
         kept = {name: part for name, part in stored.parts.items() if not name.startswith("line:")}
         # After a notice of delay, nobody is watching for an edit.
-        late = any(part.shown and (part.pending or part.moved_to) for part in stored.parts.values())
+        late = any(part.shown and part.pending for part in stored.parts.values())
         new = {name: replace(part, shown=late) for name, part in reply.parts.items()}
         return replace(reply, parts=kept | new)
 
@@ -143,8 +143,8 @@ def notes_in(replies: Mapping[str, Reply], shape: type[T]) -> list[tuple[ReplyTa
     return found
 
 
-def from_marker(number: int, marker: Marker, body: str, posted: Container[str]) -> Reply:
-    """The record of a reply that the database has lost. `posted` are the thread's replies."""
+def from_marker(number: int, marker: Marker, body: str) -> Reply:
+    """The record of a reply that the database has lost."""
     try:
         marked = msgspec.convert(marker.data, _Marked)
     except msgspec.ValidationError:
@@ -152,11 +152,8 @@ def from_marker(number: int, marker: Marker, body: str, posted: Container[str]) 
         is_pending = bool(_FORMAT_1_PENDING.search(body))
         return Reply(number, "", {"line:0": Part("", pending=is_pending, shown=True)})
     text = "" if markers.was_edited(body) else body
-    pending = {*marked.pending, *(name for name, key in marked.moved.items() if key not in posted)}
     parts = {
-        name: Part(
-            text[start:end], name in pending, shown=True, moved_to=marked.moved.get(name, "")
-        )
+        name: Part(text[start:end], name in marked.pending, shown=True)
         for name, (start, end) in sorted(marked.parts.items(), key=lambda each: each[1])
     }
     return Reply(number, marked.user, parts, lines=marked.lines, notes=marked.notes)
@@ -241,7 +238,8 @@ async def answer_all(
         part = reply.parts[target.part]
         is_said = is_said or part.text == text
         if part.moved_to:
-            late = Reply(target.number, target.user, {target.part: in_full(target)})
+            moved = replace(in_full(target), moved_from=target.reply)
+            late = Reply(target.number, target.user, {target.part: moved})
             await ctx.records.change(REPLIES, part.moved_to, partial(_said_again, late))
     await ctx.enqueue(*(post.task(reply=target.reply) for target in targets))
 
@@ -386,9 +384,14 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
     stored = await ctx.records.change(REPLIES, reply, show)
     if stored is None or not any(part.shown for part in stored.parts.values()):
         return
+    # Its old marker keeps the request alive until the new reply is posted.
+    if _late_posts(stored) and await ctx.comments.exists(stored.number, SUBJECT + reply):
+        await ctx.enqueue(*_late_posts(stored))
+        return
     try:
         await _write(ctx, SUBJECT + reply, stored)
     except Permanent:
+        # This thread takes no comment, but a list on another one can still tell the outcome.
         await _pass_on(ctx, reply, stored)
         raise
     await _pass_on(ctx, reply, stored)
@@ -396,6 +399,10 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
         # Delayed, so that it finds the record gone.
         await ctx.enqueue(show_unposted.task(number=stored.number).after(PATIENCE_SECONDS))
         await ctx.records.put(UNPOSTED, reply, None)
+
+
+def _late_posts(reply: Reply) -> list[Task]:
+    return [post.task(reply=part.moved_to) for part in reply.parts.values() if part.moved_to]
 
 
 async def _pass_on(ctx: Context, reply: str, written: Reply) -> None:
@@ -406,9 +413,16 @@ async def _pass_on(ctx: Context, reply: str, written: Reply) -> None:
             stored.parts[name] = replace(part, summary=None)
         return stored
 
+    def has_moved(name: str, first: Reply | None) -> Reply | None:
+        if first and (part := first.parts.get(name)) and part.moved_to == reply:
+            first.parts[name] = replace(part, moved_to="")
+        return first
+
+    await ctx.enqueue(*_late_posts(written))
     for name, part in written.parts.items():
-        if part.moved_to:
-            await ctx.enqueue(post.task(reply=part.moved_to))
+        if part.moved_from:
+            await ctx.records.change(REPLIES, part.moved_from, partial(has_moved, name))
+            await ctx.enqueue(post.task(reply=part.moved_from))
         if part.summary:
             await answer(ctx, *part.summary)
             await ctx.records.change(REPLIES, reply, partial(handed_on, name))
@@ -424,10 +438,9 @@ async def _write(ctx: Context, subject: str, stored: Reply) -> None:
     marked = _Marked(
         stored.user,
         {name: (start := text.index(part), start + len(part)) for name, part in texts.items()},
-        [name for name, part in stored.parts.items() if part.pending],
+        [name for name, part in stored.parts.items() if part.pending or part.moved_to],
         stored.lines,
         stored.notes,
-        {name: part.moved_to for name, part in stored.parts.items() if part.moved_to},
     )
     try:
         await ctx.comments.put(

@@ -280,7 +280,11 @@ class Attempt:
         )
 
     async def _is_asked_in(self, reply: str) -> bool:
-        """Each of the bot's own repeats has a new reply, which stands for one that was lost."""
+        """Whether `reply`, for which a PR was opened, answers the request that is running now.
+
+        When the bot tries a request again, it makes a new reply. So an earlier try of the same
+        request counts too, if its reply was lost with the database.
+        """
         own = self.asked.reply_to.reply
         is_repeat = self.asked.is_again and reply.startswith(own.partition(AGAIN)[0] + AGAIN)
         return reply == own or (is_repeat and not await self.record.ctx.records.get(REPLIES, reply))

@@ -90,3 +90,7 @@ async def restore(ctx: Context, saved: Sequence[Pick], pulls: Iterable[BranchPul
         await ctx.records.add(PICKS, pick.key, pick)
     unsure = (p.source for p in saved if p.pending or p.state in _ONLY_THREADS_CONFIRM)
     await reconcile.restore(ctx, *unsure)
+    for pick in saved:
+        if pick.pending and await ctx.records.get(PICKS, pick.key) is None:
+            for each in pick.pending:
+                await reconcile.repeat_if_deleted(ctx, each.reply_to)

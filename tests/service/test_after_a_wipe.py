@@ -10,9 +10,7 @@ from tests.support import (
     configure,
     merged,
     offered,
-    open_tracker,
     picks_of,
-    visible,
 )
 
 DOCS = "release notes: docs"
@@ -132,99 +130,3 @@ async def test_an_edit_below_a_thumbs_up_that_has_run_does_not_run_again(bot, re
     pull.unlabel("release notes: runtime")
     await wipe(bot)
     assert pull.labels == [DOCS]
-
-
-@pytest.mark.parametrize("is_early", [False, True])
-@pytest.mark.parametrize("lost", ["it conflicts", "newer answer", "each write of the first reply"])
-async def test_a_late_answer_and_the_reply_that_points_to_it_outlive_a_wipe_between_them(
-    bot, gh, repo, lost, is_early
-):
-    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
-    pull = repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
-    if not is_early:
-        pull.merge()
-    await bot.sweep()
-    slow_git = gh.fail("*", "upload-pack", 502, times=None)
-    command = pull.comment(PICK)
-    text = f'reply:comment:{command.id}\\"' if "first" in lost else lost
-    outage = gh.fail("*", "/comments", 502, times=None, containing=text)
-    await bot.settle(20)
-    slow_git.clear()
-    if is_early:
-        pull.merge()
-    await bot.settle(90)
-    assert outage.hits
-    await bot.restart(wipe=True)
-    outage.clear()
-    await wipe(bot)
-
-    said = [visible(reply.body) for reply in pull.bot_comments]
-    assert "it conflicts" in said[-1]
-    assert said[:-1] in ([], ["There is a newer answer below."])
-    await wipe(bot)
-    assert [visible(reply.body) for reply in pull.bot_comments] == said
-
-
-@pytest.mark.parametrize("lost", ["it conflicts.**", "Waiting for the merge.**"])
-async def test_a_list_of_outcomes_is_never_ahead_of_the_answers_that_it_sums_up(
-    bot, gh, repo, lost
-):
-    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
-    tracker, colliding = open_tracker(repo), merged(repo)
-    unmerged = repo.open_pull("Add", files={"new.py": "y = 1\n"}, labels=[NONE])
-    await bot.sweep()
-    outage = gh.fail("POST", "/comments", 502, times=None, containing=lost)
-    await bot.ask(tracker, f"@bot cherry-pick #{colliding.number} #{unmerged.number} -c critical")
-    assert outage.hits
-    await bot.restart(wipe=True)
-    outage.clear()
-    await wipe(bot)
-    await merge(bot, unmerged)
-
-    (reply,) = colliding.bot_comments
-    assert "it conflicts" in reply.body
-    assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Add"]
-    assert not any("Not done yet" in comment.body for comment in tracker.bot_comments)
-
-
-async def test_a_pull_request_that_a_second_try_has_opened_is_finished(bot, gh, repo):
-    pull = merged(repo)
-    await bot.ask(pull, "@bot reject --onto release/1.0 too risky")
-    await bot.ask(pull, PICK)
-    outage = gh.fail("PATCH", r"/issues/\d+$", 502, times=None)
-    pull.comment("@bot approve --onto release/1.0")
-    await bot.settle(12)
-    (pick,) = picks_of(repo)
-    await bot.restart(wipe=True)
-    outage.clear()
-    await wipe(bot)
-
-    assert (picks_of(repo), pick.labels, pick.assignees) == ([pick], [NONE], ["maintainer"])
-    assert pull.bot_comments[-1].body.startswith("**Picked onto")
-
-
-@pytest.mark.both_ways
-@pytest.mark.parametrize("end", ["merged", "closed"])
-async def test_a_late_outcome_changes_only_its_own_line_in_a_list_from_before_the_wipe(
-    bot, gh, repo, end
-):
-    tracker, clean = open_tracker(repo), merged(repo)
-    unmerged = repo.open_pull("Add", files={"new.py": "y = 1\n"}, labels=[NONE])
-    await bot.settle()
-    await bot.ask(tracker, f"@bot cherry-pick #{clean.number} #{unmerged.number} -c critical")
-    await bot.settle(600)
-
-    def lists():
-        said = (visible(comment.body) for comment in tracker.bot_comments)
-        return [text.splitlines() for text in said if text.startswith("- #")]
-
-    ((picked, waits),) = lists()
-    # No sweep has read the tracker again.
-    await bot.restart(wipe=True)
-    unmerged.merge() if end == "merged" else unmerged.close()
-    await bot.settle(600)
-
-    ((first, second),) = lists()
-    assert first == picked
-    assert "Waiting" in waits
-    assert ("Picked onto" if end == "merged" else "Not picked") in second

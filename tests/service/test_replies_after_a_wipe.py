@@ -1,0 +1,189 @@
+"""Answers that take several comments stay whole with a new database."""
+
+import pytest
+
+from tests.service.test_after_a_wipe import wipe
+from tests.service.test_lost_requests import merge
+from tests.support import NONE, PICK, merged, open_tracker, picks_of, visible
+
+
+def said(thread):
+    return [visible(comment.body) for comment in thread.bot_comments]
+
+
+def lists(tracker):
+    return [text.splitlines() for text in said(tracker) if text.startswith("- #")]
+
+
+def opened(repo):
+    return repo.open_pull("Add", files={"new.py": "y = 1\n"}, labels=[NONE])
+
+
+async def forget(bot):
+    """Lose the database, and leave it to the next event to read GitHub."""
+    await bot.settle(600)
+    bot.clock.skip(2)
+    await bot.restart(wipe=True)
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+@pytest.mark.parametrize("lost", ["it conflicts", "newer answer", "each write of the first reply"])
+async def test_a_late_answer_and_the_reply_that_points_to_it_outlive_a_wipe_between_them(
+    bot, gh, repo, lost, is_early
+):
+    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
+    pull = repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
+    if not is_early:
+        pull.merge()
+    await bot.sweep()
+    slow_git = gh.fail("*", "upload-pack", 502, times=None)
+    command = pull.comment(PICK)
+    text = f'reply:comment:{command.id}\\"' if "first" in lost else lost
+    outage = gh.fail("*", "/comments", 502, times=None, containing=text)
+    await bot.settle(20)
+    slow_git.clear()
+    if is_early:
+        pull.merge()
+    await bot.settle(90)
+    assert outage.hits
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+
+    before = said(pull)
+    assert "it conflicts" in before[-1]
+    assert before[:-1] in ([], ["There is a newer answer below."])
+    await wipe(bot)
+    assert said(pull) == before
+
+
+@pytest.mark.parametrize("lost", ["it conflicts.**", "Waiting for the merge.**"])
+async def test_a_list_of_outcomes_is_never_ahead_of_the_answers_that_it_sums_up(
+    bot, gh, repo, lost
+):
+    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
+    tracker, colliding = open_tracker(repo), merged(repo)
+    unmerged = opened(repo)
+    await bot.sweep()
+    outage = gh.fail("POST", "/comments", 502, times=None, containing=lost)
+    await bot.ask(tracker, f"@bot cherry-pick #{colliding.number} #{unmerged.number} -c critical")
+    assert outage.hits
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+    await merge(bot, unmerged)
+
+    (reply,) = colliding.bot_comments
+    assert "it conflicts" in reply.body
+    assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Add"]
+    assert not any("Not done yet" in comment.body for comment in tracker.bot_comments)
+
+
+async def test_a_pull_request_that_a_second_try_has_opened_is_finished(bot, gh, repo):
+    pull = merged(repo)
+    await bot.ask(pull, "@bot reject --onto release/1.0 too risky")
+    await bot.ask(pull, PICK)
+    outage = gh.fail("PATCH", r"/issues/\d+$", 502, times=None)
+    pull.comment("@bot approve --onto release/1.0")
+    await bot.settle(12)
+    (pick,) = picks_of(repo)
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+
+    assert (picks_of(repo), pick.labels, pick.assignees) == ([pick], [NONE], ["maintainer"])
+    assert pull.bot_comments[-1].body.startswith("**Picked onto")
+
+
+@pytest.mark.both_ways
+@pytest.mark.parametrize("end", ["merged", "closed"])
+async def test_a_late_outcome_changes_only_its_own_line_in_a_list_from_before_the_wipe(
+    bot, gh, repo, end
+):
+    tracker, clean = open_tracker(repo), merged(repo)
+    unmerged = opened(repo)
+    await bot.settle()
+    await bot.ask(tracker, f"@bot cherry-pick #{clean.number} #{unmerged.number} -c critical")
+    ((picked, waits),) = lists(tracker)
+    await forget(bot)
+    unmerged.merge() if end == "merged" else unmerged.close()
+    await bot.settle(600)
+
+    ((first, second),) = lists(tracker)
+    assert first == picked
+    assert "Waiting" in waits
+    assert ("Picked onto" if end == "merged" else "Not picked") in second
+
+
+@pytest.mark.parametrize("lost", ["it conflicts.**", "newer answer"])
+async def test_a_late_answer_to_a_request_from_a_tracker_outlives_a_wipe(bot, gh, repo, lost):
+    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
+    tracker = open_tracker(repo)
+    pull = repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
+    await bot.sweep()
+    await bot.ask(tracker, f"@bot cherry-pick #{pull.number} -c critical")
+    outage = gh.fail("*", "/comments", 502, times=None, containing=lost)
+    pull.merge()
+    await bot.settle(60)
+    assert outage.hits
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+
+    pointer, late = said(pull)
+    assert pointer == "There is a newer answer below."
+    assert "it conflicts" in late
+    ((line,),) = lists(tracker)
+    assert "it conflicts" in line
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+async def test_deleting_a_late_answer_does_not_revive_a_dropped_request(bot, repo):
+    pull = opened(repo)
+    await bot.ask(pull, PICK)
+    pull.close()
+    await forget(bot)
+    assert "the request is dropped" in said(pull)[-1]
+    pull.bot_comments[-1].delete(by="maintainer")
+    for step in (pull.reopen, pull.merge):
+        step()
+        await forget(bot)
+    assert picks_of(repo) == []
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+async def test_a_request_from_a_tracker_outlives_its_deleted_reply(bot, repo):
+    tracker, done, pull = open_tracker(repo), merged(repo), opened(repo)
+    await bot.ask(tracker, f"@bot cherry-pick #{done.number} #{pull.number} -c docs")
+    picks_of(repo)[0].close()
+    pull.bot_comments[-1].delete(by="maintainer")
+    await forget(bot)
+    pull.merge()
+    await bot.settle(600)
+    await bot.sweep()
+
+    assert [pick.state for pick in picks_of(repo)] == ["closed", "open"]
+    assert picks_of(repo)[1].title == "[release/1.0] Add"
+    ((_, line),) = lists(tracker)
+    assert "Picked onto" in line
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+@pytest.mark.parametrize("is_on_tracker", [False, True])
+async def test_a_corrected_request_is_not_called_dropped(bot, repo, is_on_tracker):
+    tracker, pull = open_tracker(repo), opened(repo)
+    thread, what = (tracker, f"#{pull.number}") if is_on_tracker else (pull, "--onto release/1.0")
+    await bot.settle()
+    command = thread.comment(f"@bot cherry-pick {what} -c docs")
+    await forget(bot)
+    command.edit(f"@bot cherry-pick {what} -c critical")
+    await bot.settle(600)
+
+    (reply,) = said(pull)
+    assert "Waiting for the merge" in reply
+    await merge(bot, pull)
+    assert len(picks_of(repo)) == 1
+    assert any("Category:\nCritical" in text for text in said(tracker))
