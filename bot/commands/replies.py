@@ -385,16 +385,16 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
     if stored is None or not any(part.shown for part in stored.parts.values()):
         return
     # Its old marker keeps the request alive until the new reply is posted.
-    if _late_posts(stored) and await ctx.comments.exists(stored.number, SUBJECT + reply):
+    if _late_posts(stored) and await ctx.comments.can_edit(stored.number, SUBJECT + reply):
         await ctx.enqueue(*_late_posts(stored))
         return
     try:
         await _write(ctx, SUBJECT + reply, stored)
     except Permanent:
-        # This thread takes no comment, but a list on another one can still tell the outcome.
-        await _pass_on(ctx, reply, stored)
+        # This thread takes no new comment, but an older one or a list can still tell the outcome.
+        await _pass_on(ctx, reply, stored, is_posted=False)
         raise
-    await _pass_on(ctx, reply, stored)
+    await _pass_on(ctx, reply, stored, is_posted=True)
     if await ctx.records.get(UNPOSTED, reply):
         # Delayed, so that it finds the record gone.
         await ctx.enqueue(show_unposted.task(number=stored.number).after(PATIENCE_SECONDS))
@@ -405,7 +405,7 @@ def _late_posts(reply: Reply) -> list[Task]:
     return [post.task(reply=part.moved_to) for part in reply.parts.values() if part.moved_to]
 
 
-async def _pass_on(ctx: Context, reply: str, written: Reply) -> None:
+async def _pass_on(ctx: Context, reply: str, written: Reply, *, is_posted: bool) -> None:
     """Start what had to wait for this write. In this order, a lost database loses no answer."""
 
     def handed_on(name: str, stored: Reply | None) -> Reply | None:
@@ -415,7 +415,8 @@ async def _pass_on(ctx: Context, reply: str, written: Reply) -> None:
 
     def has_moved(name: str, first: Reply | None) -> Reply | None:
         if first and (part := first.parts.get(name)) and part.moved_to == reply:
-            first.parts[name] = replace(part, moved_to="")
+            text = (part if is_posted else written.parts[name]).text
+            first.parts[name] = replace(part, text=text, moved_to="")
         return first
 
     await ctx.enqueue(*_late_posts(written))

@@ -92,6 +92,14 @@ class Comments:
             return None
         return pending.post.id is not None
 
+    async def can_edit(self, number: int, subject: str) -> bool:
+        """Whether `put` would change a comment in place. People delete and edit them."""
+        comment_id = (await self._pending(number, subject)).post.id
+        if not comment_id:
+            return False
+        current = await self.github.find("issues/comments/{id}", Comment, id=comment_id)
+        return current is not None and not markers.was_edited(current.body)
+
     async def is_unindexed(self, number: int, subject: str) -> bool:
         """Whether the thread has a comment on `subject` that this database did not write."""
         if (await self._pending(number, subject)).is_known:

@@ -372,9 +372,10 @@ def request_in(call: CommandContext, source: int, target: str) -> Request | None
     # Which trackers were open then can no longer be checked.
     typed = [branch_typed(name) for name in call.line.many(ONTO)] or [ALL]
     is_named = any(name.casefold() == ALL or branch_named(name, [target]) for name in typed)
-    sources = [number_typed(word.text, call.ctx.repo.full_name) for word in call.line.operands]
-    is_named = is_named and source in (sources or [call.number])
-    is_refused = faults or _refusal(call, trusted) or call.line.has(DRY_RUN)
+    sources = _sources(call)
+    is_named = is_named and sources is not None and source in (sources or [call.number])
+    is_too_long = len(call.line.many(WITH)) > MAX_PREREQUISITES
+    is_refused = faults or is_too_long or _refusal(call, trusted) or call.line.has(DRY_RUN)
     return request if is_named and not is_refused else None
 
 

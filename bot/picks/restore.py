@@ -206,7 +206,7 @@ async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Not
         if note.at == last.requested_at:
             decided = PendingRequest(asked or Request(note.user), reply_to, note.at)
             is_confirmed = asked is not None
-        if is_waiting and (asked or not await _is_corrected(ctx, conversation, reply_to, note)):
+        if is_waiting:
             waiting = PendingRequest(asked or Request(note.user), reply_to, note.at).used()
             (pending if asked else unconfirmed).append(waiting)
     base = Pick(last.source, last.target, decided.request)
@@ -239,35 +239,23 @@ async def _restore(ctx: Context, conversation: Conversation, notes: Sequence[Not
 async def _confirmed(
     ctx: Context, conversation: Conversation, reply_to: ReplyTarget, note: Note
 ) -> Request | None:
-    """The request that a note points to, if its comment or label still says so."""
+    """The request that a note points to, if its comment or label still says so.
+
+    One that waits follows its author's edits.
+    """
     if reply_to.reply.startswith(LABEL_REPLY):
         return await _confirmed_label(ctx, conversation, note)
-    asked = await _asked_now(ctx, conversation, reply_to, note)
-    return next((request for request, _ in asked if request.digest == note.request), None)
-
-
-async def _is_corrected(
-    ctx: Context, conversation: Conversation, reply_to: ReplyTarget, note: Note
-) -> bool:
-    """Whether its author has edited it into another request for this pick, which will run."""
-    return any(
-        origin.updated_at > origin.created_at and not origin.edited_by
-        for _, origin in await _asked_now(ctx, conversation, reply_to, note)
-    )
-
-
-async def _asked_now(
-    ctx: Context, conversation: Conversation, reply_to: ReplyTarget, note: Note
-) -> list[tuple[Request, CommandSource]]:
-    """What the comment that a note points to asks for this pick, as it reads today."""
     first = replace(reply_to, reply=reply_to.reply.partition(AGAIN)[0])
     first = replies.forwarded_from(first) or first
     thread = await reconcile.thread(ctx, first.number, conversation)
-    return [
-        (request, call.origin)
-        for call in await reconcile.confirmed(ctx, thread, first.reply, note.user, CHERRY_PICK)
-        if (request := request_in(call, note.source, note.target))
-    ]
+    corrected = None
+    for call in await reconcile.confirmed(ctx, thread, first.reply, note.user, CHERRY_PICK):
+        request, origin = request_in(call, note.source, note.target), call.origin
+        if request and request.digest == note.request:
+            return request
+        if note.is_waiting and origin.updated_at > origin.created_at and not origin.edited_by:
+            corrected = request or corrected
+    return corrected
 
 
 async def _confirmed_label(ctx: Context, conversation: Conversation, note: Note) -> Request | None:

@@ -15,8 +15,13 @@ def lists(tracker):
     return [text.splitlines() for text in said(tracker) if text.startswith("- #")]
 
 
-def opened(repo):
-    return repo.open_pull("Add", files={"new.py": "y = 1\n"}, labels=[NONE])
+def opened(repo, title="Add"):
+    return repo.open_pull(title, files={f"{title}.py": "y = 1\n"}, labels=[NONE])
+
+
+def colliding(repo):
+    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
+    return repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
 
 
 async def forget(bot):
@@ -31,8 +36,7 @@ async def forget(bot):
 async def test_a_late_answer_and_the_reply_that_points_to_it_outlive_a_wipe_between_them(
     bot, gh, repo, lost, is_early
 ):
-    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
-    pull = repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
+    pull = colliding(repo)
     if not is_early:
         pull.merge()
     await bot.sweep()
@@ -62,18 +66,18 @@ async def test_a_list_of_outcomes_is_never_ahead_of_the_answers_that_it_sums_up(
     bot, gh, repo, lost
 ):
     repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
-    tracker, colliding = open_tracker(repo), merged(repo)
+    tracker, clashing = open_tracker(repo), merged(repo)
     unmerged = opened(repo)
     await bot.sweep()
     outage = gh.fail("POST", "/comments", 502, times=None, containing=lost)
-    await bot.ask(tracker, f"@bot cherry-pick #{colliding.number} #{unmerged.number} -c critical")
+    await bot.ask(tracker, f"@bot cherry-pick #{clashing.number} #{unmerged.number} -c critical")
     assert outage.hits
     await bot.restart(wipe=True)
     outage.clear()
     await wipe(bot)
     await merge(bot, unmerged)
 
-    (reply,) = colliding.bot_comments
+    (reply,) = clashing.bot_comments
     assert "it conflicts" in reply.body
     assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Add"]
     assert not any("Not done yet" in comment.body for comment in tracker.bot_comments)
@@ -117,9 +121,7 @@ async def test_a_late_outcome_changes_only_its_own_line_in_a_list_from_before_th
 
 @pytest.mark.parametrize("lost", ["it conflicts.**", "newer answer"])
 async def test_a_late_answer_to_a_request_from_a_tracker_outlives_a_wipe(bot, gh, repo, lost):
-    repo.commit("release/1.0", {"app.py": "x = 3\n"}, "Diverge")
-    tracker = open_tracker(repo)
-    pull = repo.open_pull("Fix", files={"app.py": "x = 2\n"}, labels=[NONE])
+    tracker, pull = open_tracker(repo), colliding(repo)
     await bot.sweep()
     await bot.ask(tracker, f"@bot cherry-pick #{pull.number} -c critical")
     outage = gh.fail("*", "/comments", 502, times=None, containing=lost)
@@ -187,3 +189,89 @@ async def test_a_corrected_request_is_not_called_dropped(bot, repo, is_on_tracke
     await merge(bot, pull)
     assert len(picks_of(repo)) == 1
     assert any("Category:\nCritical" in text for text in said(tracker))
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+@pytest.mark.parametrize("end", ["closed", "cancel", "reject --onto release/1.0 too risky"])
+async def test_a_deleted_reply_does_not_revive_another_request_of_its_command(bot, repo, end):
+    tracker, ended, pull = open_tracker(repo), opened(repo, "Ended"), opened(repo)
+    await bot.ask(tracker, f"@bot cherry-pick #{ended.number} #{pull.number} -c docs")
+    for step in (ended.close, ended.reopen) if end == "closed" else ():
+        step()
+        await bot.settle(600)
+    if end != "closed":
+        await bot.ask(ended, f"@bot {end}")
+    ended.merge()
+    await bot.settle(600)
+    before = said(ended)
+    pull.bot_comments[-1].delete(by="maintainer")
+    await forget(bot)
+    pull.merge()
+    await bot.settle(600)
+    await bot.sweep()
+
+    assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Add"]
+    assert said(ended) == before
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+async def test_a_waiting_request_is_the_line_that_an_edit_has_left(bot, repo):
+    tracker, pull = open_tracker(repo), opened(repo)
+    first = "@bot cherry-pick --onto release/1.0 -c docs"
+    command = pull.comment(first)
+    await bot.settle(600)
+    bot.clock.skip(5)
+    command.edit(f"{first}\n{PICK}")
+    await forget(bot)
+    command.edit(first)
+    await bot.settle(600)
+    await merge(bot, pull)
+
+    assert len(picks_of(repo)) == 1
+    assert any("Category:\nDocs" in text for text in said(tracker))
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+async def test_a_request_that_is_edited_into_a_refused_one_is_called_dropped(bot, repo):
+    tracker, pull, other = open_tracker(repo), opened(repo), opened(repo, "Other")
+    await bot.settle()
+    command = tracker.comment(f"@bot cherry-pick #{pull.number} -c docs")
+    await forget(bot)
+    command.edit(f"@bot cherry-pick #{pull.number} #{other.number} -c critical --with #1")
+    await bot.settle(600)
+    await merge(bot, pull)
+
+    assert picks_of(repo) == []
+    assert "is dropped" in said(pull)[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+@pytest.mark.parametrize("how", ["edited", "deleted"])
+async def test_a_late_answer_comes_last_though_the_first_reply_is_not_the_bots_own(bot, repo, how):
+    pull = colliding(repo)
+    await bot.ask(pull, PICK)
+    (first,) = pull.bot_comments
+    if how == "edited":
+        first.edit(f"A note.\n{first.body}", by="maintainer")
+    else:
+        first.delete(by="maintainer")
+    await merge(bot, pull)
+
+    assert "it conflicts" in said(pull)[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+async def test_a_late_answer_on_a_locked_thread_is_an_edit(bot, repo):
+    bot.expects_failures = True
+    pull = colliding(repo)
+    await bot.ask(pull, PICK)
+    pull.lock()
+    await merge(bot, pull)
+
+    (reply,) = said(pull)
+    assert "it conflicts" in reply
