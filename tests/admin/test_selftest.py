@@ -214,6 +214,11 @@ def test_new_branches_fit_the_patterns(patterns, existing):
     assert len({*map(branch_series, [*names, *existing])}) == len(existing) + 2
 
 
+def test_chance_does_not_decide_whether_names_are_found():
+    found = {new_branches(Picks(branches=("release/[67]",)), [], []) for _ in range(10)}
+    assert found == {("release/6", "release/7")}
+
+
 def test_no_version_is_taken_that_a_branch_or_a_tracker_has():
     assert new_branches(Picks(branches=("release/9.[0-9]",)), [], [(9,)]) is None
 

@@ -54,7 +54,8 @@ def _series() -> Iterator[tuple[Series, Series]]:
     """Long numbers first. Some patterns take only one digit, or one number, or three."""
     for digits in (4, 2, 1):
         most = 10**digits - 1
-        last = random.randint(most - most // 2, most)
-        yield (most, last - 1), (most, last)
-        yield (most, last - 1, 0), (most, last, 0)
-        yield (last - 1,), (last,)
+        # Several, as a pattern may leave some out. With one digit, these are all of them.
+        for last in random.sample(range(most - most // 2, most + 1), 5):
+            yield (most, last - 1), (most, last)
+            yield (most, last - 1, 0), (most, last, 0)
+            yield (last - 1,), (last,)
