@@ -93,18 +93,14 @@ async def restore(ctx: Context, *numbers: int) -> bool:
     return any([await read(ctx, n) and await ctx.records.get(_RESTORED, n) for n in unread])
 
 
-async def restore_deleted(ctx: Context, reply_to: ReplyTarget, note: object) -> None:
-    """Put back the note of a forwarded answer, if that is gone. It is confirmed like any other.
-
-    Its command must not run again: that is for other PRs too, whose requests may have ended.
-    """
+async def repeat_if_deleted(ctx: Context, reply_to: ReplyTarget) -> None:
+    """For a forwarded answer. The list that is left would make its command count as done."""
     first = replies.forwarded_from(reply_to)
     is_read = await ctx.records.get(_RESTORED, reply_to.number)
     if first and is_read and await ctx.records.get(REPLIES, reply_to.reply) is None:
         await restore(ctx, first.number)
-        await ctx.enqueue(reconcile_thread.task(number=reply_to.number).after(HEAD_START_SECONDS))
-        await replies.note(ctx, reply_to, note)
-        await read(ctx, reply_to.number)
+        await ctx.records.put(RAN, first.reply, Ran({}))
+        await ctx.enqueue(reconcile_thread.task(number=first.number))
 
 
 async def thread(ctx: Context, number: int, at_hand: Conversation) -> Conversation:

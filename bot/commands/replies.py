@@ -161,7 +161,6 @@ def from_marker(number: int, marker: Marker, body: str) -> Reply:
 
 async def forward(ctx: Context, reply_to: ReplyTarget, number: int, part: str) -> ReplyTarget:
     """A place on another thread for an answer. The first reply gets a line with its outcome."""
-    key = f"{reply_to.reply}+from:{reply_to.number}:{number}"
     line = _summary(ctx, number, "Not done yet", None, has_more=False)
 
     def edit(stored: Reply | None) -> Reply:
@@ -171,7 +170,23 @@ async def forward(ctx: Context, reply_to: ReplyTarget, number: int, part: str) -
         return reply
 
     await ctx.records.change(REPLIES, reply_to.reply, edit)
+    return _forwarded(reply_to, number, part)
+
+
+def _forwarded(reply_to: ReplyTarget, number: int, part: str) -> ReplyTarget:
+    key = f"{reply_to.reply}+from:{reply_to.number}:{number}"
     return ReplyTarget(number, reply_to.user, key, part)
+
+
+async def forwarded_note(
+    ctx: Context, reply_to: ReplyTarget, number: int, part: str, shape: type[T]
+) -> T | None:
+    """The note of an answer that is whole: on that thread, and as a line of the first reply."""
+    first = await ctx.records.get(REPLIES, reply_to.reply)
+    line = first.parts.get(f"{part}:{number}") if first else None
+    if line is None or line.pending:
+        return None
+    return dict(await notes_on(ctx, number, shape)).get(_forwarded(reply_to, number, part))
 
 
 def first_of(reply: str) -> tuple[str, int] | None:

@@ -132,7 +132,7 @@ async def _cherry_pick(call: CommandContext) -> None:
     trusted = call.rights.at_least(call.config.picks.role)
     if refusal := _refusal(call, trusted):
         return call.explain(f"picks/refusals:{refusal}", call=call, line=call.line.written())
-    if (numbers := _sources(call)) is None or (typed := await _targets_typed(call)) is None:
+    if (numbers := _sources(call)) is None or (typed := await targets_typed(call)) is None:
         return None
     if len(typed) + len(call.outcome.tasks) > MAX_TARGETS:
         return call.explain("picks/refusals:too_many", limit=MAX_TARGETS, what="targets")
@@ -176,7 +176,7 @@ def _sources(call: CommandContext) -> list[int] | None:
     return None
 
 
-async def _targets_typed(call: CommandContext) -> list[str] | None:
+async def targets_typed(call: CommandContext) -> list[str] | None:
     """Empty if it is not clear. None once the caller has been told why there is none."""
     typed = list(dict.fromkeys(map(branch_typed, call.line.many(ONTO))))
     if not typed and _is_slash(call) and call.origin.on_pull:
@@ -334,7 +334,7 @@ async def _withdraw_corrected(call: CommandContext, wanted: set[tuple[int, str]]
     for line in call.replaced:
         earlier = dataclasses.replace(call, line=line, outcome=CommentResult())
         numbers = _sources(earlier)
-        targets = {name.casefold() for name in await _targets_typed(earlier) or ()}
+        targets = {name.casefold() for name in await targets_typed(earlier) or ()}
         for number in [] if numbers is None else numbers or [call.number]:
             for pick in await call.ctx.records.all(PICKS, prefix=f"{number}:"):
                 reply_to = call.reply_to(f"pick:{pick.target}" + (f":{number}" if numbers else ""))

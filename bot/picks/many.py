@@ -8,6 +8,7 @@ import msgspec
 from bot.commands import reconcile, replies
 from bot.commands.context import CommandSource
 from bot.concurrency import both
+from bot.domain.pick_notes import Note
 from bot.domain.picks import Pick
 from bot.domain.requests import PendingRequest, Request
 from bot.github.limits import Priority
@@ -41,8 +42,13 @@ async def request_many(
         # They may have requests and decisions that are older than the database.
         reconcile.restore(ctx, *numbers),
     )
-    ordered = await _in_landing_order(ctx, pulls.values(), target)
     part = f"{'dry-run' if is_dry_run else 'pick'}:{target}"
+    ordered = []
+    for number in await _in_landing_order(ctx, pulls.values(), target):
+        # A command runs again if one of its answers is lost. The other requests may have ended.
+        noted = await replies.forwarded_note(ctx, ctx.reply_to, number, part, Note)
+        if said.is_edit or noted is None or (noted.user and noted.request != asked.digest):
+            ordered.append(number)
     targets = [await replies.forward(ctx, ctx.reply_to, number, part) for number in ordered]
     for reply_to in targets:
         source = reply_to.number

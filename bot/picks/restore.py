@@ -14,6 +14,7 @@ from bot.domain.decisions import Decision, decide, decisions_on
 from bot.domain.pick_notes import Note
 from bot.domain.pick_pulls import may_be_branch_of, pull_address, recover, state_of
 from bot.domain.picks import PICKS, Pick, pick_key
+from bot.domain.releases import branch_named
 from bot.domain.requests import AGAIN, LABEL_REPLY, PendingRequest, Request
 from bot.domain.tasks import Task, retry_pick, update_board
 from bot.github.conversations import Conversation
@@ -27,6 +28,7 @@ from bot.picks.commands import (
     label_request,
     remember_cancel,
     request_in,
+    targets_typed,
 )
 from bot.picks.decision_commands import APPROVE, REJECT, pulls_and_reason
 from bot.picks.decisions import after_decision
@@ -251,10 +253,15 @@ async def _confirmed(
     corrected = None
     for call in await reconcile.confirmed(ctx, thread, first.reply, note.user, CHERRY_PICK):
         request, origin = request_in(call, note.source, note.target), call.origin
-        if request and request.digest == note.request:
+        is_edited = note.is_waiting and origin.updated_at > origin.created_at
+        # An edit may have taken `--onto` out, and the line can then mean another branch.
+        meant = await targets_typed(call) if request and is_edited else None
+        if not request or (meant and not any(branch_named(n, [note.target]) for n in meant)):
+            continue
+        if request.digest == note.request:
             return request
-        if note.is_waiting and origin.updated_at > origin.created_at and not origin.edited_by:
-            corrected = request or corrected
+        if meant and not origin.edited_by:
+            corrected = request
     return corrected
 
 

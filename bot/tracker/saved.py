@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from bot.commands import reconcile
-from bot.domain.pick_notes import Note, from_board
+from bot.domain.pick_notes import from_board
 from bot.domain.picks import PICKS, Pick
 from bot.github.markers import Marker
 from bot.runtime.context import Context
@@ -93,4 +93,4 @@ async def restore(ctx: Context, saved: Sequence[Pick], pulls: Iterable[BranchPul
     for pick in saved:
         if pick.pending and await ctx.records.get(PICKS, pick.key) is None:
             for each in pick.pending:
-                await reconcile.restore_deleted(ctx, each.reply_to, Note.of(pick, each.at, each))
+                await reconcile.repeat_if_deleted(ctx, each.reply_to)

@@ -275,3 +275,43 @@ async def test_a_late_answer_on_a_locked_thread_is_an_edit(bot, repo):
 
     (reply,) = said(pull)
     assert "it conflicts" in reply
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+@pytest.mark.parametrize("is_cancelled", [False, True])
+async def test_a_deleted_reply_loses_neither_a_second_target_nor_a_later_cancel(
+    bot, repo, is_cancelled
+):
+    repo.branch("release/1.1")
+    tracker, pull = open_tracker(repo), opened(repo)
+    await bot.ask(
+        tracker, f"@bot cherry-pick #{pull.number} --onto release/1.0 release/1.1 -c docs"
+    )
+    await bot.settle(600)
+    pull.bot_comments[-1].delete(by="maintainer")
+    await forget(bot)
+    if is_cancelled:
+        await bot.ask(pull, "@bot cancel")
+    await bot.sweep()
+    await bot.settle(600)
+    await merge(bot, pull)
+
+    bases = sorted(pick.base for pick in picks_of(repo))
+    assert bases == ([] if is_cancelled else ["release/1.0", "release/1.1"])
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+@pytest.mark.parametrize("options", ["-c docs", "-c critical --exception"])
+async def test_an_edit_that_takes_onto_out_leaves_no_request_for_that_branch(bot, repo, options):
+    repo.branch("release/1.1")
+    tracker, pull = open_tracker(repo), opened(repo)
+    await bot.settle()
+    command = tracker.comment(f"@bot cherry-pick #{pull.number} --onto release/1.1 -c docs")
+    await forget(bot)
+    command.edit(f"@bot cherry-pick #{pull.number} {options}")
+    await bot.settle(600)
+    await merge(bot, pull)
+
+    assert [pick.base for pick in picks_of(repo)] == ["release/1.0"]
