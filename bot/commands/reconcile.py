@@ -172,10 +172,9 @@ async def _adopt(ctx: Context, number: int, key: str, comment: Comment) -> None:
     if await ctx.comments.exists(number, marker.subject) is None:
         await ctx.comments.adopt(number, marker, comment)
     # The jobs of a reply that awaits an outcome are gone, so its comment has to run again.
-    is_pending = any(part.pending for part in reply.parts.values())
-    if is_pending or reply.lines is not None:
-        ran = Ran(dict.fromkeys(() if is_pending else reply.lines or ()))
-        if ctx.services.is_temporary and not is_pending:
+    if reply.is_pending or reply.lines is not None:
+        ran = Ran(dict.fromkeys(() if reply.is_pending else reply.lines or ()))
+        if ctx.services.is_temporary and not reply.is_pending:
             # The event of an edit comes again with each re-run.
             ran = replace(ran, updated_at=comment.updated_at or "")
         await ctx.records.add(RAN, key, ran)

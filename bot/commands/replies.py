@@ -69,6 +69,10 @@ class Reply(Struct, omit_defaults=True):
     is_blind: bool = False
 
     @property
+    def is_pending(self) -> bool:
+        return any(part.pending for part in self.parts.values())
+
+    @property
     def text(self) -> str:
         text = ""
         for each in filter(None, dict.fromkeys(part.text.strip() for part in self.parts.values())):
@@ -389,7 +393,7 @@ async def post(ctx: Context, *, reply: str, now: bool = False) -> None:
         if stored is None:
             return None
         parts = stored.parts.values()
-        if now or any(part.shown for part in parts) or not any(part.pending for part in parts):
+        if now or any(part.shown for part in parts) or not stored.is_pending:
             stored.parts = {name: replace(part, shown=True) for name, part in stored.parts.items()}
         return stored
 

@@ -12,6 +12,7 @@ from bot.domain.pick_notes import Note
 from bot.domain.picks import Pick
 from bot.domain.requests import PendingRequest, Request
 from bot.github.limits import Priority
+from bot.github.models import seconds
 from bot.github.pulls import PullFacts, PullLookup
 from bot.history import references
 from bot.jobs.model import Lane
@@ -45,9 +46,8 @@ async def request_many(
     part = f"{'dry-run' if is_dry_run else 'pick'}:{target}"
     ordered = []
     for number in await _in_landing_order(ctx, pulls.values(), target):
-        # A command runs again if one of its answers is lost. The other requests may have ended.
         noted = await replies.forwarded_note(ctx, ctx.reply_to, number, part, Note)
-        if said.is_edit or noted is None or (noted.user and noted.request != asked.digest):
+        if not (noted and _has_answered(ctx, noted, said, at)):
             ordered.append(number)
     targets = [await replies.forward(ctx, ctx.reply_to, number, part) for number in ordered]
     for reply_to in targets:
@@ -65,6 +65,15 @@ async def request_many(
     unknown = [number for number in numbers if number not in pulls]
     text = ctx.render("picks/refusals:not_pulls", numbers=unknown) if unknown else ""
     await replies.answer(ctx, ctx.reply_to, text)
+
+
+def _has_answered(ctx: Context, noted: Note, said: CommandSource, at: float) -> bool:
+    """Whether it is from an earlier run of the comment as it reads now.
+
+    A new database runs a command again if one answer is lost. The other requests may have ended.
+    """
+    written_at = seconds(said.updated_at or said.said_at)
+    return not said.is_edit and written_at <= noted.at < ctx.services.started_at <= at
 
 
 async def _in_landing_order(ctx: Context, pulls: Collection[PullFacts], target: str) -> list[int]:

@@ -243,24 +243,27 @@ async def _confirmed(
 ) -> Request | None:
     """The request that a note points to, if its comment or label still says so.
 
-    One that waits follows its author's edits.
+    One that waits follows an edit by its author that is still to run.
     """
     if reply_to.reply.startswith(LABEL_REPLY):
         return await _confirmed_label(ctx, conversation, note)
     first = replace(reply_to, reply=reply_to.reply.partition(AGAIN)[0])
     first = replies.forwarded_from(first) or first
     thread = await reconcile.thread(ctx, first.number, conversation)
-    corrected = None
+    reply, corrected = await ctx.records.get(replies.REPLIES, first.reply), None
+    answered = reply.lines if reply and not reply.is_pending else None
     for call in await reconcile.confirmed(ctx, thread, first.reply, note.user, CHERRY_PICK):
         request, origin = request_in(call, note.source, note.target), call.origin
         is_edited = note.is_waiting and origin.updated_at > origin.created_at
-        # An edit may have taken `--onto` out, and the line can then mean another branch.
-        meant = await targets_typed(call) if request and is_edited else None
+        is_new = is_edited and call.line.digest not in (answered or ())
+        # An edit may have taken `--onto` out. On a PR, an old line meant the trackers of its day.
+        may_differ = is_new or (is_edited and not origin.on_pull)
+        meant = await targets_typed(call) if request and may_differ else None
         if not request or (meant and not any(branch_named(n, [note.target]) for n in meant)):
             continue
         if request.digest == note.request:
             return request
-        if meant and not origin.edited_by:
+        if is_new and meant and not origin.edited_by:
             corrected = request
     return corrected
 

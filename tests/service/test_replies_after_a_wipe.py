@@ -4,7 +4,7 @@ import pytest
 
 from tests.service.test_after_a_wipe import wipe
 from tests.service.test_lost_requests import merge
-from tests.support import NONE, PICK, merged, open_tracker, picks_of, visible
+from tests.support import NONE, PICK, configure, merged, open_tracker, picks_of, visible
 
 
 def said(thread):
@@ -217,8 +217,8 @@ async def test_a_deleted_reply_does_not_revive_another_request_of_its_command(bo
 
 @pytest.mark.slow
 @pytest.mark.both_ways
-async def test_a_waiting_request_is_the_line_that_an_edit_has_left(bot, repo):
-    tracker, pull = open_tracker(repo), opened(repo)
+async def test_a_request_whose_line_is_taken_out_is_called_dropped(bot, repo):
+    pull = opened(repo)
     first = "@bot cherry-pick --onto release/1.0 -c docs"
     command = pull.comment(first)
     await bot.settle(600)
@@ -229,8 +229,8 @@ async def test_a_waiting_request_is_the_line_that_an_edit_has_left(bot, repo):
     await bot.settle(600)
     await merge(bot, pull)
 
-    assert len(picks_of(repo)) == 1
-    assert any("Category:\nDocs" in text for text in said(tracker))
+    assert picks_of(repo) == []
+    assert "is dropped" in said(pull)[-1]
 
 
 @pytest.mark.slow
@@ -315,3 +315,59 @@ async def test_an_edit_that_takes_onto_out_leaves_no_request_for_that_branch(bot
     await merge(bot, pull)
 
     assert [pick.base for pick in picks_of(repo)] == ["release/1.0"]
+
+
+@pytest.mark.slow
+@pytest.mark.both_ways
+async def test_a_typo_fix_keeps_a_request_for_the_only_tracker_of_its_day(bot, repo):
+    old, pull = open_tracker(repo), opened(repo)
+    await bot.settle()
+    command = pull.comment("We need teh fix.\n\n@bot cherry-pick -c critical")
+    await forget(bot)
+    command.edit("We need the fix.\n\n@bot cherry-pick -c critical")
+    await bot.settle(600)
+    repo.branch("release/1.1")
+    open_tracker(repo, "[v1.1.0] Release Tracker")
+    old.close()
+    await forget(bot)
+    await merge(bot, pull)
+
+    assert [pick.base for pick in picks_of(repo)] == ["release/1.0"]
+
+
+@pytest.mark.slow
+async def test_a_typo_fix_does_not_adopt_options_that_were_refused_to_another(bot, repo):
+    configure(repo, "picks:\n  role: maintain\n")
+    repo.grant("writer", "write")
+    pull = opened(repo)
+    await bot.settle()
+    command = pull.comment(f"teh fix\n\n{PICK}")
+    for prose, by in (("teh fix", "writer"), ("the fix", "maintainer")):
+        await bot.settle(600)
+        bot.clock.skip(5)
+        command.edit(f"{prose}\n\n{PICK} --exception", by=by)
+    await forget(bot)
+    await merge(bot, pull)
+
+    assert picks_of(repo) == []
+    assert "is dropped" in said(pull)[-1]
+
+
+@pytest.mark.slow
+async def test_a_half_done_edit_is_not_taken_for_the_request_that_it_repeats(bot, gh, repo):
+    tracker, one, two = open_tracker(repo), opened(repo, "One"), opened(repo, "Two")
+    await bot.sweep()
+    command = tracker.comment(f"@bot cherry-pick #{one.number} -c docs")
+    await forget(bot)
+    command.edit(f"@bot cherry-pick #{two.number} -c docs")
+    await forget(bot)
+    outage = gh.fail("POST", "graphql", 502, times=None, containing="mergeCommit")
+    command.edit(f"@bot cherry-pick #{one.number} #{two.number} -c docs")
+    await bot.settle(20)
+    assert outage.hits
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+    await merge(bot, one)
+
+    assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] One"]
