@@ -127,3 +127,5 @@ class CommandContext(Caller):
     line: CommandLine
     # The lines of this command that the same edit took out of the comment.
     replaced: list[CommandLine]
+    # It has run before. Only what has lost its answer is still to do.
+    is_repeat: bool = False

@@ -44,6 +44,8 @@ class Ran(Struct, frozen=True):
     lines: dict[str, Typed | None]
     # The comment's, when the last of them ran.
     updated_at: str = ""
+    # Those that have run and must run again, because one of their answers is gone.
+    to_repeat: tuple[str, ...] = ()
 
 
 # By the id of the comment's reply.
@@ -99,8 +101,12 @@ async def repeat_if_deleted(ctx: Context, reply_to: ReplyTarget) -> None:
     is_read = await ctx.records.get(_RESTORED, reply_to.number)
     if first and is_read and await ctx.records.get(REPLIES, reply_to.reply) is None:
         await restore(ctx, first.number)
-        await ctx.records.put(RAN, first.reply, Ran({}))
+        await ctx.records.change(RAN, first.reply, _to_run_again)
         await ctx.enqueue(reconcile_thread.task(number=first.number))
+
+
+def _to_run_again(ran: Ran | None) -> Ran:
+    return Ran({}, to_repeat=(*ran.to_repeat, *ran.lines) if ran else ())
 
 
 async def thread(ctx: Context, number: int, at_hand: Conversation) -> Conversation:

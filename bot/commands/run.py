@@ -72,7 +72,8 @@ async def run_comment(
             return caller.explain("commands/messages:edited_by_another", origin=origin, lines=lines)
         for line in lines:
             replaced = [earlier for earlier in removed if earlier.command is line.command]
-            await _run_line(CommandContext(**vars(caller), line=line, replaced=replaced))
+            call = CommandContext(**vars(caller), line=line, replaced=replaced)
+            await _run_line(replace(call, is_repeat=line.digest in ran.to_repeat))
 
     added, taken_out = await off_the_loop(lambda: (read(typed), read(gone)))
     removed = [line for line, _ in taken_out]
@@ -85,8 +86,9 @@ async def run_comment(
     done = {digest: text for digest, text in ran.lines.items() if digest not in dropped}
     if len(lines) <= MAX_COMMANDS and not origin.edited_by:
         done |= {line.digest: text for line, text in added}
-    ran = Ran(done, max(ran.updated_at, origin.updated_at))
-    await respond(ctx, origin, act, str([line.meaning for line in lines]), ran)
+    to_repeat = tuple(each for each in ran.to_repeat if each not in done.keys() | dropped)
+    after = Ran(done, max(ran.updated_at, origin.updated_at), to_repeat)
+    await respond(ctx, origin, act, str([line.meaning for line in lines]), after)
 
 
 async def respond(

@@ -215,6 +215,7 @@ async def _hand_on(call: CommandContext, request: Request, target: str, numbers:
             request=as_json,
             at=call.ctx.now(),
             is_dry_run=is_dry_run,
+            is_repeat=call.is_repeat,
         )
         call.later(task, call.reply_to(f"many:{target}:{call.line.digest}"), message, target=target)
     elif is_dry_run:

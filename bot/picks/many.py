@@ -35,6 +35,7 @@ async def request_many(
     request: dict[str, Any],
     at: float,
     is_dry_run: bool,
+    is_repeat: bool = False,
 ) -> None:
     assert ctx.reply_to
     asked, said = msgspec.convert(request, Request), msgspec.convert(origin, CommandSource)
@@ -47,7 +48,7 @@ async def request_many(
     ordered = []
     for number in await _in_landing_order(ctx, pulls.values(), target):
         noted = await replies.forwarded_note(ctx, ctx.reply_to, number, part, Note)
-        if not (noted and _has_answered(ctx, noted, said, at)):
+        if not (noted and (is_repeat or _has_answered(ctx, noted, said, at))):
             ordered.append(number)
     targets = [await replies.forward(ctx, ctx.reply_to, number, part) for number in ordered]
     for reply_to in targets:
@@ -70,7 +71,7 @@ async def request_many(
 def _has_answered(ctx: Context, noted: Note, said: CommandSource, at: float) -> bool:
     """Whether it is from an earlier run of the comment as it reads now.
 
-    A new database runs a command again if one answer is lost. The other requests may have ended.
+    A new database runs a half-done command again. Its earlier requests may have ended since.
     """
     written_at = seconds(said.updated_at or said.said_at)
     return not said.is_edit and written_at <= noted.at < ctx.services.started_at <= at

@@ -62,10 +62,9 @@ async def _ended_pull(
         return None
     last = max(pulls, key=lambda pull: pull.number)
     marked = (found := recover(last, ctx.me)) and found.confirmed(request)
-    is_its_own = marked and (marked.opened_for, marked.request.digest) == (
-        origin.id,
-        request.digest,
-    )
+    # A forwarded reply, or that of a later try, adds a suffix to the comment's id.
+    asked = marked and (marked.opened_for.partition("+")[0], marked.request.digest)
+    is_its_own = asked == (origin.id, request.digest)
     has_ended_since = (last.closed_at or "") > max(origin.said_at, origin.updated_at)
     return last if is_its_own or has_ended_since else None
 

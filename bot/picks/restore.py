@@ -32,6 +32,7 @@ from bot.picks.commands import (
 )
 from bot.picks.decision_commands import APPROVE, REJECT, pulls_and_reason
 from bot.picks.decisions import after_decision
+from bot.picks.options import ONTO
 from bot.picks.overtaken import EARLY_CANCELS
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import rules_or_defaults
@@ -256,8 +257,8 @@ async def _confirmed(
         request, origin = request_in(call, note.source, note.target), call.origin
         is_edited = note.is_waiting and origin.updated_at > origin.created_at
         is_new = is_edited and call.line.digest not in (answered or ())
-        # An edit may have taken `--onto` out. On a PR, an old line meant the trackers of its day.
-        may_differ = is_new or (is_edited and not origin.on_pull)
+        # An edit may have taken `--onto` out. Other old lines meant the trackers of their day.
+        may_differ = is_new or (is_edited and not origin.on_pull and not call.line.many(ONTO))
         meant = await targets_typed(call) if request and may_differ else None
         if not request or (meant and not any(branch_named(n, [note.target]) for n in meant)):
             continue
