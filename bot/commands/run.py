@@ -73,12 +73,14 @@ async def run_comment(
         for line in lines:
             replaced = [earlier for earlier in removed if earlier.command is line.command]
             call = CommandContext(**vars(caller), line=line, replaced=replaced)
-            await _run_line(replace(call, is_repeat=line.digest in ran.to_repeat))
+            is_repeat = not is_new_edit and line.digest in ran.to_repeat
+            await _run_line(replace(call, is_repeat=is_repeat))
 
     added, taken_out = await off_the_loop(lambda: (read(typed), read(gone)))
     removed = [line for line, _ in taken_out]
     lines = await _not_removed(ctx, origin, [line for line, _ in added], removed)
-    if not (origin.is_edit and origin.updated_at > ran.updated_at):
+    is_new_edit = origin.is_edit and origin.updated_at > ran.updated_at
+    if not is_new_edit:
         lines = [line for line in lines if line.digest not in ran.lines]
     if not lines:
         return

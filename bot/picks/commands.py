@@ -217,12 +217,17 @@ async def _hand_on(call: CommandContext, request: Request, target: str, numbers:
             is_dry_run=is_dry_run,
             is_repeat=call.is_repeat,
         )
-        call.later(task, call.reply_to(f"many:{target}:{call.line.digest}"), message, target=target)
+        call.later(task, call.reply_to(part_for_many(call, target)), message, target=target)
     elif is_dry_run:
         task = dry_run.task(source=call.number, target=target, request=as_json)
         call.later(task, call.reply_to(f"dry-run:{target}"), message, target=target)
     else:
         await _accept(call, request, target)
+
+
+def part_for_many(call: CommandContext, target: str) -> str:
+    """The part of a tracker's reply that stands for this line's requests for one target."""
+    return f"many:{target}:{call.line.digest}"
 
 
 def _may_request(call: Caller) -> bool:

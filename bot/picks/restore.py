@@ -26,13 +26,13 @@ from bot.picks.commands import (
     CHERRY_PICK,
     MAX_EARLY_CANCELS,
     label_request,
+    part_for_many,
     remember_cancel,
     request_in,
     targets_typed,
 )
 from bot.picks.decision_commands import APPROVE, REJECT, pulls_and_reason
 from bot.picks.decisions import after_decision
-from bot.picks.options import ONTO
 from bot.picks.overtaken import EARLY_CANCELS
 from bot.picks.own_pull import Record, pick_behind
 from bot.picks.planning import rules_or_defaults
@@ -257,8 +257,9 @@ async def _confirmed(
         request, origin = request_in(call, note.source, note.target), call.origin
         is_edited = note.is_waiting and origin.updated_at > origin.created_at
         is_new = is_edited and call.line.digest not in (answered or ())
-        # An edit may have taken `--onto` out. Other old lines meant the trackers of their day.
-        may_differ = is_new or (is_edited and not origin.on_pull and not call.line.many(ONTO))
+        # An old line meant the trackers of its day. On a tracker, the reply says which those were.
+        was_meant = origin.on_pull or (reply and part_for_many(call, note.target) in reply.parts)
+        may_differ = is_new or (is_edited and not was_meant)
         meant = await targets_typed(call) if request and may_differ else None
         if not request or (meant and not any(branch_named(n, [note.target]) for n in meant)):
             continue

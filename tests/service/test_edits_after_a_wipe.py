@@ -1,9 +1,9 @@
-"""A command on a tracker runs again if a reply and the database are lost. Nothing is revived."""
+"""With a new database, an edit that asks again counts, and an edit of other text does not."""
 
 import pytest
 
 from tests.service.test_replies_after_a_wipe import forget, opened, said
-from tests.support import open_tracker, picks_of
+from tests.support import PICK, open_tracker, picks_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.both_ways]
 
@@ -106,3 +106,52 @@ async def test_a_typo_fix_keeps_onto_all_for_the_trackers_of_its_day(bot, repo):
     await forget(bot)
 
     assert await picks_after_merging(bot, repo, a) == [A, ("[release/1.1] A", "open")]
+
+
+async def test_a_line_for_all_does_not_confirm_a_line_that_was_taken_out(bot, repo):
+    repo.branch("release/1.1")
+    tracker, a = open_tracker(repo), opened(repo, "A")
+    line = f"@bot cherry-pick #{a.number} -c docs --onto"
+    command = await then(bot, tracker.comment, f"{line} all\n{line} release/1.1")
+    await then(bot, command.edit, f"{line} all")
+    await forget(bot)
+
+    assert await picks_after_merging(bot, repo, a) == [A]
+
+
+async def test_an_edit_asks_again_though_the_second_run_never_came(bot, repo):
+    tracker, a, b = open_tracker(repo), opened(repo, "A"), opened(repo, "B")
+    command = await ask(bot, tracker, a, b)
+    text = command.body
+    await then(bot, a.close)
+    await then(bot, a.reopen)
+    await then(bot, command.edit, "Not now.")
+    await lose_reply(bot, b)
+    await bot.sweep()
+    await bot.settle(600)
+    await then(bot, command.edit, text)
+
+    assert await picks_after_merging(bot, repo, a, b) == [A, B]
+
+
+@pytest.mark.parametrize("is_on_tracker", [False, True])
+async def test_an_edit_asks_again_after_the_pick_was_closed(bot, repo, is_on_tracker):
+    tracker, a = open_tracker(repo), opened(repo, "A")
+    await then(bot, a.merge)
+    command = await (ask(bot, tracker, a) if is_on_tracker else then(bot, a.comment, PICK))
+    text = command.body
+    await then(bot, picks_of(repo)[0].close)
+    await then(bot, command.edit, "Not now.")
+    await then(bot, command.edit, text)
+
+    assert await picks_after_merging(bot, repo) == [("[release/1.0] A", "closed"), A]
+
+
+async def test_a_merged_pick_is_called_present_when_its_line_gets_another_pull_request(bot, repo):
+    tracker, a, b = open_tracker(repo), opened(repo, "A"), opened(repo, "B")
+    await then(bot, a.merge)
+    command = await ask(bot, tracker, a)
+    await then(bot, picks_of(repo)[0].merge)
+    await then(bot, command.edit, command.body.replace(" -c", f" #{b.number} -c"))
+
+    assert "Already there" in "".join(said(a) + said(tracker))
