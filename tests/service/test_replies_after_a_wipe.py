@@ -371,3 +371,23 @@ async def test_a_half_done_edit_is_not_taken_for_the_request_that_it_repeats(bot
     await merge(bot, one)
 
     assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] One"]
+
+
+@pytest.mark.slow
+async def test_a_half_done_command_does_not_revive_a_request_that_has_ended(bot, gh, repo):
+    tracker, ended, pull = open_tracker(repo), opened(repo, "Ended"), opened(repo)
+    await bot.sweep()
+    outage = gh.fail("POST", f"issues/{pull.number}/comments", 502, times=None)
+    tracker.comment(f"@bot cherry-pick #{ended.number} #{pull.number} -c docs")
+    await bot.settle(30)
+    for step in (ended.close, ended.reopen):
+        step()
+        await bot.settle(30)
+    assert "Not done yet" in lists(tracker)[0][1]
+    await bot.restart(wipe=True)
+    outage.clear()
+    await wipe(bot)
+    await merge(bot, ended)
+    await merge(bot, pull)
+
+    assert [pick.title for pick in picks_of(repo)] == ["[release/1.0] Add"]
