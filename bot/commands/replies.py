@@ -193,6 +193,11 @@ async def forwarded_note(
     return dict(await notes_on(ctx, number, shape)).get(_forwarded(reply_to, number, part))
 
 
+def origin_id(reply: str) -> str:
+    """What a reply answers, such as `comment:12`. Each reply that follows from it adds a suffix."""
+    return reply.partition("+")[0]
+
+
 def first_of(reply: str) -> tuple[str, int] | None:
     """The reply that this one was forwarded from, and its thread."""
     found = _FORWARDED.fullmatch(reply)

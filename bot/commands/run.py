@@ -60,6 +60,7 @@ async def run_comment(
 ) -> None:
     """Run the lines that have not run yet. An event and a sweep can both bring the same ones."""
     names = await names_in_force(ctx, slash=any(name == SLASH for name, _ in (*typed, *gone)))
+    is_new_edit = origin.is_edit and origin.updated_at > ran.updated_at
 
     def read(texts: Sequence[Typed]) -> list[tuple[CommandLine, Typed]]:
         found = ((parse(text, commands), (name, text)) for name, text in texts if name in names)
@@ -72,14 +73,13 @@ async def run_comment(
             return caller.explain("commands/messages:edited_by_another", origin=origin, lines=lines)
         for line in lines:
             replaced = [earlier for earlier in removed if earlier.command is line.command]
-            call = CommandContext(**vars(caller), line=line, replaced=replaced)
             is_repeat = not is_new_edit and line.digest in ran.to_repeat
-            await _run_line(replace(call, is_repeat=is_repeat))
+            call = CommandContext(**vars(caller), line=line, replaced=replaced, is_repeat=is_repeat)
+            await _run_line(call)
 
     added, taken_out = await off_the_loop(lambda: (read(typed), read(gone)))
     removed = [line for line, _ in taken_out]
     lines = await _not_removed(ctx, origin, [line for line, _ in added], removed)
-    is_new_edit = origin.is_edit and origin.updated_at > ran.updated_at
     if not is_new_edit:
         lines = [line for line in lines if line.digest not in ran.lines]
     if not lines:
@@ -88,7 +88,7 @@ async def run_comment(
     done = {digest: text for digest, text in ran.lines.items() if digest not in dropped}
     if len(lines) <= MAX_COMMANDS and not origin.edited_by:
         done |= {line.digest: text for line, text in added}
-    to_repeat = tuple(each for each in ran.to_repeat if each not in done.keys() | dropped)
+    to_repeat = tuple(each for each in ran.to_repeat if each not in done and each not in dropped)
     after = Ran(done, max(ran.updated_at, origin.updated_at), to_repeat)
     await respond(ctx, origin, act, str([line.meaning for line in lines]), after)
 

@@ -48,7 +48,7 @@ async def request_many(
     ordered = []
     for number in await _in_landing_order(ctx, pulls.values(), target):
         noted = await replies.forwarded_note(ctx, ctx.reply_to, number, part, Note)
-        if not (noted and (is_repeat or _has_answered(ctx, noted, said, at))):
+        if not (noted and _has_answered(ctx, noted, said, at, is_repeat=is_repeat)):
             ordered.append(number)
     targets = [await replies.forward(ctx, ctx.reply_to, number, part) for number in ordered]
     for reply_to in targets:
@@ -68,11 +68,13 @@ async def request_many(
     await replies.answer(ctx, ctx.reply_to, text)
 
 
-def _has_answered(ctx: Context, noted: Note, said: CommandSource, at: float) -> bool:
-    """Whether it is from an earlier run of the comment as it reads now.
-
-    A new database runs a half-done command again. Its earlier requests may have ended since.
-    """
+def _has_answered(
+    ctx: Context, noted: Note, said: CommandSource, at: float, *, is_repeat: bool
+) -> bool:
+    """Whether the note is from an earlier run of this line. Its request may have ended since."""
+    if is_repeat:
+        return True
+    # A half-done command runs again too. Its marker does not say which of its lines were done.
     written_at = seconds(said.updated_at or said.said_at)
     return not said.is_edit and written_at <= noted.at < ctx.services.started_at <= at
 

@@ -62,10 +62,13 @@ async def _ended_pull(
         return None
     last = max(pulls, key=lambda pull: pull.number)
     marked = (found := recover(last, ctx.me)) and found.confirmed(request)
-    # A forwarded reply, or that of a later try, adds a suffix to the comment's id.
-    asked = marked and (marked.opened_for.partition("+")[0], marked.request.digest)
-    # An edit asks anew, though the comment is the same.
-    is_its_own = not origin.is_edit and asked == (origin.id, request.digest)
+    is_its_own = (
+        marked
+        and replies.origin_id(marked.opened_for) == origin.id
+        and marked.request.digest == request.digest
+        # An edit is a new request, though the comment is the same.
+        and not origin.is_edit
+    )
     has_ended_since = (last.closed_at or "") > max(origin.said_at, origin.updated_at)
     return last if is_its_own or has_ended_since else None
 
